@@ -1,0 +1,90 @@
+package kernel
+
+import "math"
+
+// ReLU sets dst to src, with negative values replaced by zero.
+func ReLU(dst, src []float32) {
+	need(src, len(dst))
+	for i := reluSIMD(dst, src); i < len(dst); i++ {
+		dst[i] = max(src[i], 0)
+	}
+}
+
+// ReLUGrad sets dst to dy where ReLU's output y is positive, and to zero elsewhere.
+func ReLUGrad(dst, dy, y []float32) {
+	need(dy, len(dst))
+	need(y, len(dst))
+	for i := reluGradSIMD(dst, dy, y); i < len(dst); i++ {
+		if y[i] > 0 {
+			dst[i] = dy[i]
+		} else {
+			dst[i] = 0
+		}
+	}
+}
+
+// Exp sets dst to e to the power of src, which is first clamped to -50..88.
+// The floor keeps a tiny probability, and the gradients made from it, out of
+// the denormal range, where some processors are a hundred times slower.
+func Exp(dst, src []float32) {
+	need(src, len(dst))
+	for i := expSIMD(dst, src); i < len(dst); i++ {
+		dst[i] = exp(src[i])
+	}
+}
+
+// Tanh sets dst to the hyperbolic tangent of src, with an absolute error under 1e-6.
+func Tanh(dst, src []float32) {
+	need(src, len(dst))
+	for i := tanhSIMD(dst, src); i < len(dst); i++ {
+		dst[i] = 1 - 2/(exp(min(src[i]+src[i], saturated))+1)
+	}
+}
+
+// TanhGrad sets dst to dy times the slope of Tanh where its output is y.
+func TanhGrad(dst, dy, y []float32) {
+	need(dy, len(dst))
+	need(y, len(dst))
+	for i := tanhGradSIMD(dst, dy, y); i < len(dst); i++ {
+		dst[i] = dy[i] * (1 - y[i]*y[i])
+	}
+}
+
+// Dropout zeroes a share of src and scales the rest up to keep its mean. Which
+// values it drops is a hash of their index and the seed, so the same call on
+// the gradient is the backward pass, and no mask is stored.
+func Dropout(dst, src []float32, rate float32, seed uint32) {
+	need(src, len(dst))
+	threshold, gain := uint32(rate*(1<<24)), 1/(1-rate)
+	for i := dropoutSIMD(dst, src, seed, threshold, gain); i < len(dst); i++ {
+		h := (seed + uint32(i)) * hashFirst
+		h = (h ^ h>>15) * hashSecond
+		h = (h ^ h>>13) * hashFirst
+		if h>>8 < threshold {
+			dst[i] = 0
+		} else {
+			dst[i] = src[i] * gain
+		}
+	}
+}
+
+const (
+	hashFirst, hashSecond = 0x9e3779b1, 0x85ebca6b // odd, with well mixed bits
+
+	expFloor, expCeiling = -50, 88
+	saturated            = 40          // tanh(saturated/2) is 1 in float32
+	rounder              = 3 << 22     // adding it leaves a float32 no bits for a fraction
+	ln2High              = 0.693359375 // nine bits, so that n times it is exact
+	ln2Low               = math.Ln2 - ln2High
+)
+
+// exp writes x as n·ln 2 + r with |r| at most ln 2 / 2, sums the Taylor series
+// of r, and multiplies by a float32 built with the exponent n.
+func exp(x float32) float32 {
+	x = min(max(x, expFloor), expCeiling)
+	rounded := x*math.Log2E + rounder
+	n := rounded - rounder
+	r := x - n*ln2High - n*ln2Low
+	series := 1 + r*(1+r*(1.0/2+r*(1.0/6+r*(1.0/24+r*(1.0/120+r*(1.0/720))))))
+	return series * math.Float32frombits(math.Float32bits(rounded)<<23+math.Float32bits(1))
+}
