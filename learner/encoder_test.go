@@ -1,0 +1,115 @@
+package learner
+
+import (
+	"bytes"
+	"slices"
+	"testing"
+)
+
+func smallEncoder() (*Encoder, scene) {
+	s := quadrants(1, 200)
+	return FitEncoder(s.recipe, 0, s.readings[0], s.targets, s.held), s
+}
+
+func TestOnlyAWhollyMissingReadingIsMissing(t *testing.T) {
+	e, _ := smallEncoder()
+	latents := e.Encode(Readings{Width: 2, Values: []float32{20, 0, unknown, 0, unknown, unknown, -1e30, 1e30}})
+	for row, latent := range slices.Collect(slices.Chunk(latents, e.Latent())) {
+		if missing := bytes.Contains(latent, []byte{Missing}); missing != (row == 2) {
+			t.Errorf("row %d has the latent %v", row, latent)
+		}
+	}
+}
+
+func TestLatentDoesNotDependOnTheBatch(t *testing.T) {
+	e, s := smallEncoder()
+	var singly []byte
+	for row := range s.readings[0].Len() {
+		singly = append(singly, e.Encode(s.readings[0].Slice(row, row+1))...)
+	}
+	if !bytes.Equal(singly, e.Encode(s.readings[0])) {
+		t.Error("readings encoded one by one give other latents")
+	}
+}
+
+func TestEncoderCarriesWhatEachLossAsksFor(t *testing.T) {
+	// One byte cannot hold both coordinates, and the label needs only the second.
+	s := newScene(Task{Classes: 2}, 1, 1000, func(_, y float64) float32 {
+		if y > 0 {
+			return 1
+		}
+		return 0
+	})
+	s.recipe.Latent = 1
+	accuracy := func(without ...string) float64 {
+		s.recipe.Without = without
+		l := s.encode()
+		return s.score(s.train(l, nil, 1), l).Accuracy()
+	}
+	if hinted, neither := accuracy("rebuild"), accuracy("rebuild", "labels"); hinted < 0.87 || hinted <= neither {
+		t.Errorf("accuracy is %.3f with the label's loss and %.3f with none", hinted, neither)
+	}
+}
+
+func TestEncoderStepAllocatesNothing(t *testing.T) {
+	e, s := smallEncoder()
+	rows, _ := labelled(s.targets, s.held)
+	trainer := newEncoderTrainer(e, s.recipe, s.readings[0], s.targets, s.held, rows, stream(1, 1))
+	if allocations := testing.AllocsPerRun(3, func() { trainer.step(0.01) }); allocations != 0 {
+		t.Errorf("a step allocates %v times", allocations)
+	}
+}
+
+func TestEncoderFileRoundTrips(t *testing.T) {
+	s := quadrants(1, 200)
+	pixels := Readings{Width: 3, Shape: Shape{1, 1, 3}, Pixels: bytes.Repeat([]byte{0, 9, 200, 255, 31}, 120)}
+	for _, r := range []Readings{s.readings[0], pixels, {Width: 2}, {}} {
+		e := FitEncoder(s.recipe, 0, r, s.targets, s.held)
+		read, err := UnmarshalEncoder(e.Marshal())
+		if err != nil {
+			t.Fatal(err)
+		}
+		if !bytes.Equal(read.Encode(r), e.Encode(r)) || !bytes.Equal(read.Marshal(), e.Marshal()) {
+			t.Errorf("an encoder of width %d changed", r.Width)
+		}
+		if !read.Fits(r) || read.Fits(Readings{Width: 7}) {
+			t.Errorf("an encoder of width %d fits the wrong readings", r.Width)
+		}
+	}
+}
+
+func TestUnmarshalEncoderRefuses(t *testing.T) {
+	for name, damage := range map[string]func(*Encoder){
+		"NaN weight":  func(e *Encoder) { e.net.Weights[0] = unknown },
+		"wrong shape": func(e *Encoder) { e.latent++ },
+		"zero spread": func(e *Encoder) { e.scaling.Spread[0] = 0 },
+		"few limits":  func(e *Encoder) { e.habits.low = e.habits.low[:1] },
+	} {
+		e, _ := smallEncoder()
+		damage(e)
+		if _, err := UnmarshalEncoder(e.Marshal()); err == nil {
+			t.Errorf("%s was accepted", name)
+		}
+	}
+	h, _ := smallHead()
+	if _, err := UnmarshalEncoder(h.Marshal()); err == nil {
+		t.Error("a head was accepted")
+	}
+}
+
+func FuzzUnmarshalEncoder(f *testing.F) {
+	e, _ := smallEncoder()
+	f.Add(e.Marshal())
+	f.Fuzz(func(t *testing.T, data []byte) {
+		e, err := UnmarshalEncoder(data)
+		if err != nil {
+			return
+		}
+		width := e.scaling.Width
+		for _, r := range []Readings{{Width: width, Values: make([]float32, width)}, {Width: width, Pixels: make([]byte, width)}} {
+			if e.Fits(r) && (len(e.Watch().Check(r)) != r.Len() || bytes.Contains(e.Encode(r), []byte{Missing})) {
+				t.Error("an accepted encoder loses a reading")
+			}
+		}
+	})
+}

@@ -1,0 +1,82 @@
+package learner
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+)
+
+// maxDimension caps every size that an encoder's or a head's file declares.
+const maxDimension = 1 << 20
+
+// Marshal returns the head as a model file. Equal heads give equal bytes.
+func (h *Head) Marshal() []byte {
+	return MarshalModel(describe("head", h.sizes()), map[string][]float32{
+		"weights":   h.net.Weights,
+		"sharpness": h.sharpness,
+		"units":     {h.mean, h.spread},
+	})
+}
+
+func (h *Head) sizes() map[string]*int {
+	return map[string]*int{"classes": &h.task.Classes, "slots": &h.slots, "latent": &h.latent, "hidden": &h.hidden}
+}
+
+// UnmarshalHead undoes Marshal. It refuses shapes and weights that no training gives.
+func UnmarshalHead(data []byte) (*Head, error) {
+	var h Head
+	tensors, err := readSized(data, "head", h.sizes())
+	if err != nil {
+		return nil, err
+	}
+	weights, units := tensors["weights"], tensors["units"]
+	h.sharpness = tensors["sharpness"]
+	if min(h.slots, h.latent, h.hidden) < 1 || int64(h.slots)*int64(h.latent+1) > maxDimension ||
+		denseSize(headWidths(h.task, h.slots, h.latent, h.hidden)...) != int64(len(weights)) ||
+		len(h.sharpness) != h.slots+1 || len(units) != 2 {
+		return nil, errors.New("head file's tensors do not match its shape: train again")
+	}
+	h.mean, h.spread = units[0], units[1]
+	if !Sane(weights) || !Sane(h.sharpness) || slices.Min(h.sharpness) <= 0 ||
+		!finite(h.mean) || !finite(h.spread) || h.task.Classes > 0 && (h.mean != 0 || h.spread != 1) {
+		return nil, errors.New("head file holds absurd or non-finite numbers: train again")
+	}
+	return h.withWeights(weights), nil
+}
+
+// describe returns the metadata of a model of the given kind and sizes.
+func describe(kind string, sizes map[string]*int) map[string]string {
+	meta := map[string]string{"kind": kind}
+	for name, size := range sizes {
+		meta[name] = strconv.Itoa(*size)
+	}
+	return meta
+}
+
+// readSized reads a model file whose metadata came from describe. It fills in
+// sizes and returns the tensors.
+func readSized(data []byte, kind string, sizes map[string]*int) (map[string][]float32, error) {
+	meta, tensors, err := UnmarshalModel(data)
+	if err != nil {
+		return nil, err
+	}
+	if meta["kind"] != kind {
+		return nil, fmt.Errorf("model file is of kind %q, not %q", meta["kind"], kind)
+	}
+	for name, size := range sizes {
+		if *size, err = strconv.Atoi(meta[name]); err != nil || *size < 0 || *size > maxDimension {
+			return nil, fmt.Errorf("%s file gives %s as %q, which is not in 0..%d: train again", kind, name, meta[name], maxDimension)
+		}
+	}
+	return tensors, nil
+}
+
+// denseSize returns the number of weights in dense layers of the given widths,
+// so that a file can be checked before anything is allocated for it.
+func denseSize(widths ...int) (size int64) {
+	for i, width := range widths[1:] {
+		size += int64(widths[i]+1) * int64(width)
+	}
+	return size
+}

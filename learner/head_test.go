@@ -1,0 +1,227 @@
+package learner
+
+import (
+	"bytes"
+	"math"
+	"slices"
+	"testing"
+)
+
+func TestHeadAnswersWithAnyNodesMissing(t *testing.T) {
+	s := quadrants(4, 1200)
+	l := s.encode()
+	for _, crew := range []int{1, 4} {
+		h := s.train(l, nil, crew)
+		whole, alone := s.score(h, l).Accuracy(), s.score(h, only(l, 2)).Accuracy()
+		if whole < 0.87 || alone < 0.78 || alone >= whole {
+			t.Errorf("crew of %d: accuracy %.3f whole and %.3f from one node", crew, whole, alone)
+		}
+	}
+}
+
+func TestHeadAnswersInTheUsersUnits(t *testing.T) {
+	s := newScene(Task{}, 4, 800, func(x, y float64) float32 { return float32(1e6 + 300*x - 100*y) })
+	l := s.encode()
+	if r2 := s.score(s.train(l, nil, 2), l).R2(); r2 < 0.95 {
+		t.Errorf("R² is %.3f", r2)
+	}
+}
+
+func TestRareClassIsNotDrowned(t *testing.T) {
+	s := newScene(Task{Classes: 2}, 2, 3000, func(x, _ float64) float32 {
+		if x > 2 {
+			return 1
+		}
+		return 0
+	})
+	s.recipe.Epochs = 8
+	l := s.encode()
+	tally := s.score(s.train(l, nil, 1), l)
+	if found, all := tally.Confusion[3], tally.Support(1); float64(found) < 0.75*float64(all) {
+		t.Errorf("found %d of %d rare rows", found, all)
+	}
+}
+
+func TestHeldAndUnlabelledRowsAreNotFittedOn(t *testing.T) {
+	s := quadrants(2, 200)
+	s.targets[1], s.targets[4] = unknown, unknown
+	want := s.train(s.encode(), nil, 1)
+	for row, held := range s.held {
+		if held {
+			s.targets[row] = 1 - s.targets[row]
+			s.readings[0].Values[2*row] += 3
+		}
+	}
+	if got := s.train(s.encode(), nil, 1); !Sane(got.net.Weights) || !slices.Equal(got.net.Weights, want.net.Weights) {
+		t.Error("changing held rows changed the weights")
+	}
+}
+
+func TestNothingToLearnFromGivesASaneHead(t *testing.T) {
+	for _, rows := range []int{0, 1, 2, 9} {
+		s := quadrants(2, rows)
+		l := NewLatents(rows, 2, 4)
+		h := s.train(l, nil, 4)
+		if _, err := UnmarshalHead(h.Marshal()); err != nil || math.IsInf(h.Loss(l, s.targets, s.held, 1), 0) {
+			t.Errorf("%d rows: loss %v, error %v", rows, h.Loss(l, s.targets, s.held, 1), err)
+		}
+	}
+}
+
+func TestCrewStartsAlikeAndSharesTheWork(t *testing.T) {
+	s := quadrants(2, 2000)
+	l := s.encode()
+	for _, crew := range []int{1, 3, 4, 16} {
+		first := NewHeadTrainer(s.recipe, l, s.targets, s.held, nil, 0, crew)
+		last := NewHeadTrainer(s.recipe, l, s.targets, s.held, nil, crew-1, crew)
+		if !slices.Equal(first.Weights(), last.Weights()) || first.Rounds() != last.Rounds() {
+			t.Errorf("crew of %d does not start alike", crew)
+		}
+		if epochs := float64(crew*first.rounds*first.perRound*len(first.batch)) / 1500; epochs < 30 || epochs > 34 {
+			t.Errorf("crew of %d trains for %.1f epochs, want 30", crew, epochs)
+		}
+		first.Train(0)
+		last.Train(0)
+		if crew > 1 && slices.Equal(first.Weights(), last.Weights()) {
+			t.Errorf("crew of %d draws the same batches", crew)
+		}
+	}
+}
+
+func TestHeadStepAllocatesNothing(t *testing.T) {
+	s := quadrants(3, 200)
+	trainer := NewHeadTrainer(s.recipe, s.encode(), s.targets, s.held, nil, 0, 1)
+	if allocations := testing.AllocsPerRun(3, func() { trainer.Train(0) }); allocations != 0 {
+		t.Errorf("a round allocates %v times", allocations)
+	}
+}
+
+func TestHeadIgnoresASlotThatItNeverSaw(t *testing.T) {
+	s := quadrants(3, 200)
+	l := s.encode()
+	h := s.train(only(l, 0, 2), nil, 2)
+	if !slices.Equal(h.Predict(l), h.Predict(only(l, 0, 2))) {
+		t.Error("an untrained slot changes the predictions")
+	}
+}
+
+func TestWidenKeepsPredictionsAndFoldsInALateNode(t *testing.T) {
+	s := quadrants(4, 1200)
+	all := s.encode()
+	early := NewLatents(all.Len(), 2, all.Width)
+	for sample := range all.Len() {
+		early.Put(sample, 0, all.At(sample, 0))
+		early.Put(sample, 1, all.At(sample, 1))
+	}
+	old := s.train(early, nil, 2)
+	wide := old.Widen(4, func(slot int) bool { return slot != 0 })
+	want := old.Predict(only(early, 1))
+	for i, p := range wide.Predict(all) {
+		if math.Abs(float64(p-want[i])) > 1e-5 {
+			t.Fatalf("probability %d went from %v to %v", i, want[i], p)
+		}
+	}
+	adapted := s.train(all, wide, 2)
+	if before, after := wide.Loss(all, s.targets, s.held, 7), adapted.Loss(all, s.targets, s.held, 7); after >= before {
+		t.Errorf("loss went from %.3f to %.3f", before, after)
+	}
+	if accuracy := s.score(adapted, only(all, 3)).Accuracy(); accuracy < 0.78 {
+		t.Errorf("the late node alone scores %.3f", accuracy)
+	}
+}
+
+func TestCalibrationFindsTheTrueSharpness(t *testing.T) {
+	rng := stream(1, 1)
+	for _, truth := range []float64{0.5, 1, 1.6} {
+		var b band
+		for range 20000 {
+			logit := 2 * rng.NormFloat64() // of the second class, over the first
+			if rng.Float64() < 1/(1+math.Exp(-truth*logit)) {
+				b = append(b, float32(-logit), 0)
+			} else {
+				b = append(b, 0, float32(logit))
+			}
+		}
+		if got := float64(b.sharpness(2)); math.Abs(got/truth-1) > 0.06 {
+			t.Errorf("sharpness is %.3f, want %v", got, truth)
+		}
+	}
+}
+
+func TestMaskKeepsSomeOfThosePresentEvenly(t *testing.T) {
+	const samples = 4000
+	l, rows := NewLatents(1, 5, 1), make([]int, samples)
+	for _, slot := range []int{0, 1, 3, 4} {
+		l.Put(0, slot, []byte{1})
+	}
+	var in headInputs
+	in.begin(l, rows, slices.Repeat([]bool{true}, 5))
+	in.mask(stream(1, 1))
+	var bySlot [5]float32
+	for i, heard := range in.heard {
+		var flags float32
+		for slot := range bySlot {
+			flags, bySlot[slot] = flags+in.flags(slot)[i], bySlot[slot]+in.flags(slot)[i]
+		}
+		if heard < 1 || flags != float32(heard) {
+			t.Fatalf("sample %d has %v flags and heard %d", i, flags, heard)
+		}
+	}
+	if present := slices.Delete(slices.Clone(bySlot[:]), 2, 3); bySlot[2] != 0 || slices.Max(present) > 1.05*slices.Min(present) {
+		t.Errorf("slots were kept %v times", bySlot)
+	}
+}
+
+func smallHead() (*Head, Latents) {
+	s := quadrants(2, 40)
+	s.recipe.Hidden = 4
+	l := s.encode()
+	return s.train(l, nil, 1), l
+}
+
+func TestHeadFileRoundTrips(t *testing.T) {
+	h, l := smallHead()
+	again, _ := smallHead()
+	if !bytes.Equal(h.Marshal(), again.Marshal()) {
+		t.Error("the same seed gave another head")
+	}
+	read, err := UnmarshalHead(h.Marshal())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if want := h.Predict(l); !slices.Equal(read.Predict(l), want) || !slices.Equal(h.Clone().Predict(l), want) {
+		t.Error("a copy predicts differently")
+	}
+}
+
+func TestUnmarshalHeadRefuses(t *testing.T) {
+	for name, damage := range map[string]func(*Head){
+		"NaN weight":     func(h *Head) { h.net.Weights[3] = unknown },
+		"absurd weight":  func(h *Head) { h.net.Weights[3] = 1e20 },
+		"wrong shape":    func(h *Head) { h.hidden++ },
+		"huge shape":     func(h *Head) { h.slots = 1 << 30 },
+		"zero sharpness": func(h *Head) { h.sharpness[1] = 0 },
+		"scaled classes": func(h *Head) { h.spread = 2 },
+	} {
+		h, _ := smallHead()
+		damage(h)
+		if _, err := UnmarshalHead(h.Marshal()); err == nil {
+			t.Errorf("%s was accepted", name)
+		}
+	}
+}
+
+func FuzzUnmarshalHead(f *testing.F) {
+	h, _ := smallHead()
+	f.Add(h.Marshal())
+	f.Fuzz(func(t *testing.T, data []byte) {
+		h, err := UnmarshalHead(data)
+		if err != nil {
+			return
+		}
+		l := Latents{Slots: h.Slots(), Width: h.Latent(), Data: bytes.Repeat([]byte{99}, h.Slots()*h.Latent())}
+		if answer := h.Predict(l); slices.ContainsFunc(answer, isNaN) {
+			t.Errorf("an accepted head answers %v", answer)
+		}
+	})
+}

@@ -1,0 +1,139 @@
+package learner
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+)
+
+const (
+	headRate  = 0.01
+	headDecay = 0.05
+	// Noise on the latents, against their unit variance, stops the head from
+	// learning its rows by heart.
+	headNoise = 0.2
+	// The crew's batches together hold about this many samples, within the
+	// limits for one trainer.
+	crewBatch          = 256
+	minBatch, maxBatch = 32, 128
+	// Averaging often keeps the trainers close; each round costs a copy of the
+	// weights on every link, at two bytes a weight.
+	minRounds, maxRounds = 8, 40
+	linkBytes            = 5_800_000
+	minRoundSteps        = 8
+)
+
+// HeadTrainer is one member of a crew that trains a head. Each member takes
+// its share of the steps, and the caller averages their weights between rounds.
+type HeadTrainer struct {
+	recipe           Recipe
+	latents          Latents
+	targets          []float32
+	validation       []int
+	head             *Head
+	objective        *objective
+	optimiser        *AdamW
+	rng              *rand.Rand
+	deck             deck
+	noise            noise
+	batch            []int
+	rounds, perRound int // perRound counts steps
+}
+
+// NewHeadTrainer returns the trainer of the given rank in a crew. It fits on
+// the rows that have a target and are not held, starting from start, or from
+// weights drawn from the recipe's seed if start is nil or of another shape.
+func NewHeadTrainer(recipe Recipe, latents Latents, targets []float32, held []bool, start *Head, rank, crew int) *HeadTrainer {
+	fit, validation := labelled(targets, held)
+	t := &HeadTrainer{
+		recipe: recipe, latents: latents, targets: targets, validation: validation,
+		objective: newObjective(recipe.Task, targets, fit),
+		rng:       stream(recipe.Seed, trainerStream+uint64(rank)),
+		deck:      deck{rows: fit},
+		batch:     make([]int, min(max(crewBatch/crew/minBatch*minBatch, minBatch), maxBatch)),
+	}
+	if start != nil && start.task == recipe.Task && start.slots == latents.Slots && start.latent == latents.Width {
+		t.head = start.Clone()
+		t.objective.mean, t.objective.spread = start.mean, start.spread
+	} else {
+		t.head = t.freshHead()
+	}
+	for slot := range t.head.known {
+		t.head.known[slot] = true
+	}
+	t.noise = newNoise(len(t.batch), t.rng)
+	t.optimiser = NewAdamW(t.head.Parameters(), headDecay)
+
+	steps := int(math.Ceil(recipe.headWork(len(fit)) / float64(crew*len(t.batch))))
+	affordable := min(max(linkBytes/(2*t.head.Parameters()), minRounds), maxRounds)
+	t.rounds = max(1, min(affordable, steps/minRoundSteps))
+	t.perRound = (steps + t.rounds - 1) / t.rounds
+	return t
+}
+
+// freshHead returns an untrained head. An input that training will never feed
+// starts at zero and so stays there, instead of keeping a random weight.
+func (t *HeadTrainer) freshHead() *Head {
+	h := &Head{
+		task: t.recipe.Task, slots: t.latents.Slots, latent: t.latents.Width, hidden: t.recipe.hidden(),
+		mean: t.objective.mean, spread: t.objective.spread,
+	}
+	h.net = MLP(headWidths(h.task, h.slots, h.latent, h.hidden)...)
+	h.net.Init(stream(t.recipe.Seed, startStream))
+	h.known = make([]bool, h.slots)
+	for slot := range h.slots {
+		covered := t.latents.covers(slot, t.deck.rows)
+		for unit := range h.hidden {
+			weights := h.slotWeights(h.net.Weights, unit, slot)
+			if !covered {
+				clear(weights)
+			} else if !t.recipe.uses("flags") {
+				weights[h.latent] = 0
+			}
+		}
+	}
+	return h
+}
+
+// Rounds returns the number of rounds, which is the same for the whole crew.
+func (t *HeadTrainer) Rounds() int { return t.rounds }
+
+// Weights returns the live weights, for the caller to average between rounds.
+func (t *HeadTrainer) Weights() []float32 { return t.head.net.Weights }
+
+// Train takes one round's steps. Any round may be the first.
+func (t *HeadTrainer) Train(round int) {
+	for step := range t.perRound {
+		t.step(headRate * OneCycle(round*t.perRound+step, t.rounds*t.perRound))
+	}
+}
+
+func (t *HeadTrainer) step(rate float32) {
+	net, inputs := t.head.net, &t.head.inputs
+	t.deck.deal(t.batch, t.rng)
+	inputs.begin(t.latents, t.batch, t.head.known)
+	if t.recipe.uses("masks") {
+		inputs.mask(t.rng)
+	}
+	x := inputs.load(t.latents)
+	inputs.jitter(headNoise, t.noise, t.rng)
+	if !t.recipe.uses("flags") {
+		for slot := range t.latents.Slots {
+			clear(inputs.flags(slot))
+		}
+	}
+	y := net.Forward(x)
+	t.objective.loss(y, t.targets, t.batch)
+	net.Backward(y)
+	t.optimiser.Step(net.Weights, net.Grads, rate)
+}
+
+// Head returns a head with the present weights, calibrated on the held rows.
+func (t *HeadTrainer) Head() *Head {
+	h := t.head.withWeights(t.Weights())
+	h.sharpness = slices.Repeat([]float32{1}, h.slots+1)
+	if h.task.Classes > 0 && t.recipe.uses("masks") {
+		h.calibrate(t.latents, t.targets, slices.Clone(t.validation), stream(t.recipe.Seed, maskStream))
+	}
+	return h
+}
