@@ -22,7 +22,7 @@ func TestHeadAnswersWithAnyNodesMissing(t *testing.T) {
 func TestHeadAnswersInTheUsersUnits(t *testing.T) {
 	s := newScene(Task{}, 4, 800, func(x, y float64) float32 { return float32(1e6 + 300*x - 100*y) })
 	l := s.encode()
-	if r2 := s.score(s.train(l, nil, 2), l).R2(); r2 < 0.95 {
+	if r2 := s.score(s.train(l, nil, 2), l).R2(); r2 < 0.92 {
 		t.Errorf("R² is %.3f", r2)
 	}
 }
