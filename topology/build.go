@@ -40,7 +40,7 @@ func Build(kind string, nodes int, seed uint64) (Graph, []Point, error) {
 		return within(points, 1.1), points, nil // the next but one is at least √2 away
 	case "geometric":
 		points := randomPoints(nodes, seed)
-		return connect(points), points, nil
+		return Geometric(points), points, nil
 	case "preferential":
 		g, err := preferential(nodes, seed)
 		return g, GridPoints(nodes), err
@@ -116,8 +116,9 @@ func within(points []Point, reach float64) Graph {
 	return g
 }
 
-// connect turns up every radio together until the field is one island.
-func connect(points []Point) Graph {
+// Geometric links the points that are in radio range, and turns up every radio
+// together until the field is one island. There must be points, all finite.
+func Geometric(points []Point) Graph {
 	for reach := radioRange; ; reach *= 1.05 {
 		if g := within(points, reach); len(g.Islands(Full(len(g)))) == 1 {
 			return g

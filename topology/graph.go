@@ -16,7 +16,10 @@ import (
 const MaxNodes = 1024
 
 // Point is a position in the field. The unit is one grid spacing.
-type Point struct{ X, Y float64 }
+type Point struct {
+	X float64 `toml:"x"`
+	Y float64 `toml:"y"`
+}
 
 // Distance returns how far apart p and q are.
 func (p Point) Distance(q Point) float64 { return math.Hypot(p.X-q.X, p.Y-q.Y) }
