@@ -1,0 +1,183 @@
+// Package lockstep is the arithmetic of the baselines: vfl, mvfl and dmvfl from
+// "Fault-Tolerant Vertical Federated Learning on Dynamic Networks" (Ganguli et
+// al.), and mags from its follow-up.
+//
+// A Part is one node's share of the work, cut into stages. A stage takes what
+// the neighbours offered in the stage before, computes, and offers something in
+// turn. How offers travel is a driver's business: Mesh hands slices over within
+// one process, and gossip.Node sends them as frames. Which rows make a batch and
+// which links fail during it follow from the seed and the step (see Course), so
+// nodes never have to agree on them.
+//
+// The package opens no socket or file, reads no clock and uses no global randomness.
+package lockstep
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math/bits"
+	"math/rand/v2"
+	"slices"
+
+	"patchwork/learner"
+	"patchwork/topology"
+)
+
+// The methods.
+const (
+	VFL   = "vfl"   // every node encodes; one, drawn from the seed, runs the head
+	MVFL  = "mvfl"  // every node runs a head of its own
+	DMVFL = "dmvfl" // mvfl with its hidden layer spread over further exchanges
+	MAGS  = "mags"  // mvfl trained with links dropped, gossiping only at inference
+)
+
+// The paper's recipe, and its follow-up's additions.
+const (
+	// HeldOneIn is the share of training rows kept for validation.
+	HeldOneIn = 5
+
+	defaultEpochs = 100
+	defaultDepth  = 2
+	batchSize     = 64
+	learningRate  = 1e-3
+	magsDropout   = 0.3
+	magsGossip    = 4
+)
+
+// Caps on what a plan may ask for.
+const (
+	MaxLatent = 256
+	MaxHidden = 4096
+	MaxDepth  = 16
+	MaxGossip = 64
+)
+
+// The random streams that a plan's seed is split into.
+const (
+	serverStream = iota << 32
+	weightStream
+	orderStream
+)
+
+// Plan is what all nodes of a mesh agree on. Zero sizes mean the paper's.
+type Plan struct {
+	Method    string
+	Task      learner.Task
+	Graph     topology.Graph
+	Positions []topology.Point
+	Seed      uint64
+	Epochs    int
+	Latent    int            // floats that an encoder puts out
+	Hidden    int            // if set, the nets take the shape of relay's, with a head this wide
+	Depth     int            // dmvfl's extra exchanges
+	Gossip    int            // rounds of gossip after the heads
+	Rule      Rule           // nil means the geometric mean
+	Fault     topology.Fault // suffered during training
+}
+
+// Settle checks the plan and fills in its defaults. Everything else in the package takes a settled plan.
+func (p Plan) Settle() (Plan, error) {
+	nodes := len(p.Graph)
+	switch {
+	case !slices.Contains([]string{VFL, MVFL, DMVFL, MAGS}, p.Method):
+		return p, fmt.Errorf("%q is not a lockstep method: choose vfl, mvfl, dmvfl or mags", p.Method)
+	case nodes == 0 || len(p.Positions) != nodes:
+		return p, fmt.Errorf("a plan needs nodes and a position for each, not %d nodes and %d positions", nodes, len(p.Positions))
+	case p.Method == VFL && p.Gossip > 0:
+		return p, errors.New("vfl has one head, so there is nothing to gossip about: drop --gossip or use mvfl")
+	case p.Method != DMVFL && p.Depth > 0:
+		return p, fmt.Errorf("%s has no depth: drop --depth or use dmvfl", p.Method)
+	case p.Method == DMVFL && p.Hidden > 0:
+		return p, errors.New("dmvfl has no hidden layer to size: drop --hidden, or widen it with --latent")
+	case p.Epochs < 0:
+		return p, fmt.Errorf("--epochs is %d: give a positive number", p.Epochs)
+	}
+	if err := cmp.Or(within("--latent", p.Latent, MaxLatent), within("--hidden", p.Hidden, MaxHidden),
+		within("--depth", p.Depth, MaxDepth), within("--gossip", p.Gossip, MaxGossip)); err != nil {
+		return p, err
+	}
+
+	p.Epochs = cmp.Or(p.Epochs, defaultEpochs)
+	p.Latent = cmp.Or(p.Latent, min(max(64/nodes, 2), 16)) // 16, 4 and 2 at the paper's 4, 16 and 49 nodes
+	if p.Rule == nil {
+		p.Rule = GeometricMean
+	}
+	switch p.Method {
+	case DMVFL:
+		p.Depth = cmp.Or(p.Depth, defaultDepth)
+	case MAGS:
+		p.Gossip = cmp.Or(p.Gossip, magsGossip)
+		if p.Fault.Kind == "" {
+			p.Fault = topology.Fault{Kind: "link", Rate: magsDropout}
+		}
+	}
+	p.Fault.Seed = p.Seed
+	return p, p.Fault.Validate(nodes)
+}
+
+func within(flag string, value, most int) error {
+	if value < 0 || value > most {
+		return fmt.Errorf("%s is %d: give a number from 0 to %d", flag, value, most)
+	}
+	return nil
+}
+
+// Exchanges is how many times nodes talk on the way from reading to prediction.
+func (p Plan) Exchanges() int { return 1 + p.Depth + p.Gossip }
+
+// Predicts reports whether a node runs a head. Under vfl only the server does.
+func (p Plan) Predicts(slot int) bool {
+	return p.Method != VFL || slot == p.random(serverStream).IntN(len(p.Graph))
+}
+
+func (p Plan) random(stream uint64) *rand.Rand { return rand.New(rand.NewPCG(p.Seed, stream)) }
+
+// circle is the slots that a node can hear: its neighbours and itself, ascending.
+func (p Plan) circle(slot int) []int {
+	return slices.Sorted(slices.Values(append(slices.Clone(p.Graph[slot]), slot)))
+}
+
+// layers builds a node's chain: the encoder, any deep layers, the head, then the gossip rounds.
+// The paper gives every head an input for every node. Those of nodes that are not neighbours
+// are always zero, so they are left out, which lets large sparse meshes fit in memory.
+func (p Plan) layers(slot, inputs int) []Layer {
+	nodes, circle := len(p.Graph), len(p.Graph[slot])+1
+	rng := p.random(weightStream + uint64(slot))
+	heard, outputs := circle*p.Latent, p.Task.Outputs()
+
+	// The paper's widths at its three sizes: 64, 16 and 4 in the encoder; 64, 64 and 98 in the head.
+	encoder := max(64>>max(bits.Len(uint(nodes-1))-2, 0), 2*p.Latent)
+	head := []int{heard, min(max(nodes*p.Latent, 64), 128), outputs}
+	if p.Hidden > 0 {
+		encoder, head = 64, []int{heard, p.Hidden, max(p.Hidden/2, 1), outputs}
+	}
+
+	first := learner.NewNet(inputs, learner.Dense(encoder), learner.ReLU(), learner.Dense(p.Latent), learner.ReLU())
+	first.Init(rng)
+	chain := []Layer{encoding{first}}
+	for range p.Depth {
+		count := max(nodes/p.Depth, 1)
+		net := learner.NewNet(heard, learner.Dense(count*p.Latent), learner.ReLU())
+		chain = append(chain, &pooled{Layer: newJoined(net, p.Latent, rng), count: count})
+		head = []int{heard, outputs}
+	}
+	if !p.Predicts(slot) {
+		return append(chain, idle{})
+	}
+	for round := range p.Gossip + 1 {
+		var layer Layer
+		if round == 0 {
+			layer = newJoined(learner.MLP(head...), p.Latent, rng)
+		} else {
+			layer = p.Rule.Mix(circle)
+		}
+		// A head that is trained without gossip needs log-probabilities whatever the rule.
+		alone := round == 0 && (p.Gossip == 0 || p.Method == MAGS)
+		if p.Task.Classes > 0 && (alone || p.Rule.Normalises(round, p.Gossip)) {
+			layer = &normalised{Layer: layer}
+		}
+		chain = append(chain, layer)
+	}
+	return chain
+}
