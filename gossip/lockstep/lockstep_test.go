@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"patchwork/learner"
+	"patchwork/learner/kernel"
 	"patchwork/topology"
 )
 
@@ -99,6 +100,10 @@ func TestGradientsAcrossTheMesh(t *testing.T) {
 				pass := Pass{Train, course.fitted, fault.Draw(0, plan.Positions)}
 				for _, part := range mesh.parts {
 					part.rate = 0
+					for _, layer := range part.layers {
+						weights, _ := layer.Parameters()
+						kernel.Scale(weights, 2) // or little gradient would reach the deepest layers
+					}
 				}
 				s.run(mesh, pass)
 

@@ -18,6 +18,8 @@ type Mesh struct {
 	parts   []*Part
 	places  [][]int       // places[i][k] is node i's place in the circle of the kth node of its own
 	inboxes [][][]float32 // by slot
+	scores  []learner.Matrix
+	fusion  mean
 }
 
 func newMesh(plan Plan, parts []*Part) *Mesh {
@@ -106,6 +108,22 @@ func (m *Mesh) run(pass Pass, from, to int, readings []learner.Readings, targets
 // goroutine. Each Part then holds its Answer. To use more cores, give each a Clone.
 func (m *Mesh) Predict(readings []learner.Readings, rows []int, draw topology.Draw) {
 	m.run(Pass{Predict, rows, draw}, 0, len(m.parts), readings, nil, solo)
+}
+
+// Fuse returns the last prediction as a sink has it that hears the given nodes: the geometric mean of
+// their probabilities, or the mean of their values. It has no Data if none of them answered.
+// The result is valid until the next Answer.
+func (m *Mesh) Fuse(heard topology.Set) learner.Matrix {
+	m.scores = m.scores[:0]
+	for slot := range heard.All() {
+		if scores := m.parts[slot].scores(); scores.Data != nil {
+			m.scores = append(m.scores, scores)
+		}
+	}
+	if len(m.scores) == 0 {
+		return learner.Matrix{}
+	}
+	return m.parts[0].interpret(m.fusion.Forward(m.scores))
 }
 
 // Sent counts the offers that nodes made to their neighbours in the last

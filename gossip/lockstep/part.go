@@ -198,16 +198,24 @@ func (p *Part) loss(said learner.Matrix) (loss float32) {
 
 // Answer returns the finished pass's class probabilities, or values in the user's units, a
 // column for each sample. It has no Data if the node was down or runs no head.
-func (p *Part) Answer() learner.Matrix {
-	said := p.said[p.depth-1]
-	if said.Data == nil || !p.pass.Draw.Up(p.slot) {
+func (p *Part) Answer() learner.Matrix { return p.interpret(p.scores()) }
+
+func (p *Part) scores() learner.Matrix {
+	if !p.pass.Draw.Up(p.slot) {
 		return learner.Matrix{}
 	}
-	p.answer.Resize(said.Rows, said.Cols)
+	return p.said[p.depth-1]
+}
+
+func (p *Part) interpret(scores learner.Matrix) learner.Matrix {
+	if scores.Data == nil {
+		return scores
+	}
+	p.answer.Resize(scores.Rows, scores.Cols)
 	if p.plan.Task.Classes > 0 {
-		learner.Softmax(p.answer, said)
+		learner.Softmax(p.answer, scores)
 	} else {
-		kernel.Affine(p.answer.Data, said.Data, p.spread, p.mean)
+		kernel.Affine(p.answer.Data, scores.Data, p.spread, p.mean)
 	}
 	return p.answer
 }
