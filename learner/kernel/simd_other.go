@@ -1,3 +1,5 @@
+//go:build !amd64
+
 package kernel
 
 // Where there is no assembly, the twins do nothing and the Go loops do it all.

@@ -2,6 +2,7 @@ package kernel
 
 // Transpose fills dst, src.Cols rows of src.Rows values, with the transpose of src.
 func Transpose(dst []float32, src Block) {
+	src.check()
 	need(dst, src.Rows*src.Cols)
 	if transposeSIMD(dst, src) {
 		return

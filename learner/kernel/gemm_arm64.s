@@ -1,0 +1,110 @@
+// The micro-kernels, whose Go loop is in panel's comment.
+//
+// One skeleton, PANEL, serves every kernel. A kernel defines GET and PUT, which
+// move one row of its width, FILL, which broadcasts to one, and FMA. The sums
+// are in V0 to V23, a row of b in V24 to V27, and values of a in V28 to V31.
+
+#include "go_asm.h"
+#include "textflag.h"
+
+// R0 to R5 point into the tile's rows of a.
+#define A_ROW    R6
+#define A_COL    R7
+#define B_ROW    R8
+#define C_ROW    R9
+#define BIAS_ROW R10
+#define A_TILE   R11 // a, c and the bias at the tile's first row
+#define C_TILE   R12
+#define BIAS     R13
+#define B_AT     R14 // row k of b
+#define C_AT     R15
+#define DEPTH    R19 // counted down
+#define ROWS     R20
+#define P        R21
+
+// Steps for one row: a points into a, x holds the value there, and s to v hold
+// the sums. f is s under its scalar name.
+#define START_ROW(a, x, f, s, t, u, v) MOVD A_TILE, a; ADD A_ROW, A_TILE
+#define FILL_ROW(a, x, f, s, t, u, v)  FILL(s, t, u, v); ADD BIAS_ROW, BIAS
+#define LOAD_ROW(a, x, f, s, t, u, v)  GET(C_AT, f, s, t, u, v); ADD C_ROW, C_AT
+#define FMA_ROW(a, x, f, s, t, u, v)   VLD1R.P (a)(A_COL), [x]; FMA(x, s, t, u, v)
+#define STORE_ROW(a, x, f, s, t, u, v) PUT(C_TILE, f, s, t, u, v); ADD C_ROW, C_TILE
+
+#define ROWS1(step) step(R0, V28.S4, F0, V0.S4, V1.S4, V2.S4, V3.S4)
+#define ROWS2(step) ROWS1(step); step(R1, V29.S4, F4, V4.S4, V5.S4, V6.S4, V7.S4)
+#define ROWS3(step) ROWS2(step); step(R2, V30.S4, F8, V8.S4, V9.S4, V10.S4, V11.S4)
+#define ROWS4(step) ROWS3(step); step(R3, V31.S4, F12, V12.S4, V13.S4, V14.S4, V15.S4)
+#define ROWS5(step) ROWS4(step); step(R4, V28.S4, F16, V16.S4, V17.S4, V18.S4, V19.S4)
+#define ROWS6(step) ROWS5(step); step(R5, V29.S4, F20, V20.S4, V21.S4, V22.S4, V23.S4)
+
+// TILE computes the next n rows, if that many are left, and starts over. Its
+// last three arguments are labels for its own use.
+#define TILE(n, rows, load, loop, skip) \
+	CMP   $n, ROWS                   \
+	BLT   skip                       \
+	rows(START_ROW)                  \
+	MOVD  panel_b(P), B_AT           \
+	MOVD  panel_depth(P), DEPTH      \
+	MOVBU panel_accumulate(P), C_AT  \
+	CBNZ  C_AT, load                 \
+	rows(FILL_ROW)                   \
+	JMP   loop                       \
+load:                                \
+	MOVD  C_TILE, C_AT               \
+	rows(LOAD_ROW)                   \
+loop:                                \
+	GET(B_AT, F24, V24.S4, V25.S4, V26.S4, V27.S4) \
+	ADD   B_ROW, B_AT                \
+	rows(FMA_ROW)                    \
+	SUBS  $1, DEPTH                  \
+	BNE   loop                       \
+	rows(STORE_ROW)                  \
+	SUB   $n, ROWS                   \
+	JMP   next                       \
+skip:
+
+#define PANEL \
+	MOVD p+0(FP), P                  \
+	MOVD panel_aRow(P), A_ROW        \
+	MOVD panel_aCol(P), A_COL        \
+	MOVD panel_bRow(P), B_ROW        \
+	MOVD panel_cRow(P), C_ROW        \
+	MOVD panel_biasRow(P), BIAS_ROW  \
+	MOVD panel_a(P), A_TILE          \
+	MOVD panel_c(P), C_TILE          \
+	MOVD panel_bias(P), BIAS         \
+	MOVD panel_rows(P), ROWS         \
+next:                                \
+	TILE(6, ROWS6, load6, loop6, skip6) \
+	TILE(5, ROWS5, load5, loop5, skip5) \
+	TILE(4, ROWS4, load4, loop4, skip4) \
+	TILE(3, ROWS3, load3, loop3, skip3) \
+	TILE(2, ROWS2, load2, loop2, skip2) \
+	TILE(1, ROWS1, load1, loop1, skip1) \
+	RET
+
+#define GET(at, f, s, t, u, v) VLD1 (at), [s, t, u, v]
+#define PUT(at, f, s, t, u, v) VST1 [s, t, u, v], (at)
+#define FILL(s, t, u, v)       VLD1R (BIAS), [s]; VLD1R (BIAS), [t]; VLD1R (BIAS), [u]; VLD1R (BIAS), [v]
+#define FMA(x, s, t, u, v)     VFMLA V24.S4, x, s; VFMLA V25.S4, x, t; VFMLA V26.S4, x, u; VFMLA V27.S4, x, v
+TEXT ·panel16NEON(SB), NOSPLIT, $0-8
+	PANEL
+#undef GET
+#undef PUT
+#undef FILL
+#undef FMA
+
+#define GET(at, f, s, t, u, v) VLD1 (at), [s]
+#define PUT(at, f, s, t, u, v) VST1 [s], (at)
+#define FILL(s, t, u, v)       VLD1R (BIAS), [s]
+#define FMA(x, s, t, u, v)     VFMLA V24.S4, x, s
+TEXT ·panel4NEON(SB), NOSPLIT, $0-8
+	PANEL
+#undef GET
+#undef PUT
+
+// The same arithmetic, of which only the first lane is loaded and stored.
+#define GET(at, f, s, t, u, v) FMOVS (at), f
+#define PUT(at, f, s, t, u, v) FMOVS f, (at)
+TEXT ·panel1NEON(SB), NOSPLIT, $0-8
+	PANEL

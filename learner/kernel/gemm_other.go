@@ -1,0 +1,7 @@
+//go:build !amd64 && !arm64
+
+package kernel
+
+func levels() []level { return []level{portable} }
+
+func (p *panel) multiply(int) int { panic("kernel: the portable level has no micro-kernel") }

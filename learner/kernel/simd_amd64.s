@@ -1,0 +1,348 @@
+// The twins of the element-wise loops. In each, DI is the first slice, AX the
+// index, and CX where to stop.
+
+#include "go_asm.h"
+#include "textflag.h"
+
+// BEGIN reports how many values the routine will do, and returns if that is
+// none, before any instruction that the processor may lack.
+#define BEGIN(base, length, result) \
+	XORQ    AX, AX                       \
+	MOVQ    base, DI                     \
+	MOVQ    length, CX                   \
+	CMPQ    ·active(SB), $const_portable \
+	CMOVQEQ AX, CX                       \
+	ANDQ    $-8, CX                      \
+	MOVQ    CX, result                   \
+	JNZ     2(PC)                        \
+	RET
+
+#define NEXT ADDQ $8, AX; CMPQ AX, CX; JLT loop
+#define END  VZEROUPPER; RET
+
+#define CONSTANT(offset, to) VBROADCASTSS ·constants+offset(SB), to
+
+// FOLD sums the lanes of Y0 into the first.
+#define FOLD \
+	VEXTRACTF128 $1, Y0, X1 \
+	VADDPS       X1, X0, X0 \
+	VMOVHLPS     X0, X0, X1 \
+	VADDPS       X1, X0, X0 \
+	VMOVSHDUP    X0, X1     \
+	VADDSS       X1, X0, X0
+
+// BINARY is dst[i] = x[i] op y[i].
+#define BINARY(op) \
+	BEGIN(dst_base+0(FP), dst_len+8(FP), ret+72(FP)) \
+	MOVQ    x_base+24(FP), SI  \
+	MOVQ    y_base+48(FP), DX  \
+loop:                          \
+	VMOVUPS (SI)(AX*4), Y0     \
+	op      (DX)(AX*4), Y0, Y0 \
+	VMOVUPS Y0, (DI)(AX*4)     \
+	NEXT                       \
+	END
+
+// EXP sets Y0 to exp(Y0), step for step as in Go. It uses Y1 to Y3, and the
+// constants that EXP_CONSTANTS leaves in Y4 to Y15. VMAXPS and VMINPS return
+// their first operand if either is NaN, which keeps a NaN a NaN.
+#define EXP_CONSTANTS \
+	CONSTANT(constantTable_expFloor, Y4)   \
+	CONSTANT(constantTable_expCeiling, Y5) \
+	CONSTANT(constantTable_log2E, Y6)      \
+	CONSTANT(constantTable_rounder, Y7)    \
+	CONSTANT(constantTable_ln2High, Y8)    \
+	CONSTANT(constantTable_ln2Low, Y9)     \
+	CONSTANT(constantTable_series+16, Y10) \
+	CONSTANT(constantTable_series+12, Y11) \
+	CONSTANT(constantTable_series+8, Y12)  \
+	CONSTANT(constantTable_series+4, Y13)  \
+	CONSTANT(constantTable_series, Y14)    \
+	CONSTANT(constantTable_one, Y15)
+
+#define HORNER(sum, coefficient) VMULPS Y0, sum, Y2; VADDPS coefficient, Y2, Y2
+
+#define EXP \
+	VMAXPS Y0, Y4, Y0  \
+	VMINPS Y0, Y5, Y0  \
+	VMULPS Y6, Y0, Y1  \
+	VADDPS Y7, Y1, Y1  \ // rounded
+	VSUBPS Y7, Y1, Y2  \ // n
+	VMULPS Y8, Y2, Y3  \
+	VSUBPS Y3, Y0, Y0  \
+	VMULPS Y9, Y2, Y3  \
+	VSUBPS Y3, Y0, Y0  \ // r
+	HORNER(Y10, Y11)   \
+	HORNER(Y2, Y12)    \
+	HORNER(Y2, Y13)    \
+	HORNER(Y2, Y14)    \
+	HORNER(Y2, Y15)    \
+	HORNER(Y2, Y15)    \
+	VPSLLD $23, Y1, Y1 \
+	VPADDD Y15, Y1, Y1 \
+	VMULPS Y1, Y2, Y0
+
+// FLUSH zeroes the lanes of x that are smaller than tiny. It uses Y3, and the
+// mask of all but the sign in Y15.
+#define NOT_LESS 5
+#define FLUSH(x, tiny) VANDPS Y15, x, Y3; VCMPPS $NOT_LESS, tiny, Y3, Y3; VANDPS Y3, x, x
+
+#define SPREAD(from, x, y) MOVL from, BX; VMOVD BX, x; VPBROADCASTD x, y
+
+// dst[i] += a * src[i]
+TEXT ·axpySIMD(SB), NOSPLIT, $0-64
+	BEGIN(dst_base+0(FP), dst_len+8(FP), ret+56(FP))
+	MOVQ         src_base+24(FP), SI
+	VBROADCASTSS a+48(FP), Y1
+
+loop:
+	VMULPS  (SI)(AX*4), Y1, Y0
+	VADDPS  (DI)(AX*4), Y0, Y0
+	VMOVUPS Y0, (DI)(AX*4)
+	NEXT
+	END
+
+// dst[i] = a*src[i] + b
+TEXT ·affineSIMD(SB), NOSPLIT, $0-64
+	BEGIN(dst_base+0(FP), dst_len+8(FP), ret+56(FP))
+	MOVQ         src_base+24(FP), SI
+	VBROADCASTSS a+48(FP), Y1
+	VBROADCASTSS b+52(FP), Y2
+
+loop:
+	VMULPS  (SI)(AX*4), Y1, Y0
+	VADDPS  Y2, Y0, Y0
+	VMOVUPS Y0, (DI)(AX*4)
+	NEXT
+	END
+
+TEXT ·subSIMD(SB), NOSPLIT, $0-80
+	BINARY(VSUBPS)
+
+TEXT ·mulSIMD(SB), NOSPLIT, $0-80
+	BINARY(VMULPS)
+
+TEXT ·maxSIMD(SB), NOSPLIT, $0-80
+	BINARY(VMAXPS)
+
+// dst[i] += x[i] * y[i]
+TEXT ·mulAddSIMD(SB), NOSPLIT, $0-80
+	BEGIN(dst_base+0(FP), dst_len+8(FP), ret+72(FP))
+	MOVQ x_base+24(FP), SI
+	MOVQ y_base+48(FP), DX
+
+loop:
+	VMOVUPS (SI)(AX*4), Y0
+	VMULPS  (DX)(AX*4), Y0, Y0
+	VADDPS  (DI)(AX*4), Y0, Y0
+	VMOVUPS Y0, (DI)(AX*4)
+	NEXT
+	END
+
+// sum += x[i]
+TEXT ·sumSIMD(SB), NOSPLIT, $0-36
+	MOVL $0, sum+32(FP)
+	BEGIN(x_base+0(FP), x_len+8(FP), done+24(FP))
+	VXORPS Y0, Y0, Y0
+
+loop:
+	VADDPS (DI)(AX*4), Y0, Y0
+	NEXT
+	FOLD
+	VMOVSS X0, sum+32(FP)
+	END
+
+// sum += x[i] * y[i]
+TEXT ·dotSIMD(SB), NOSPLIT, $0-60
+	MOVL $0, sum+56(FP)
+	BEGIN(x_base+0(FP), x_len+8(FP), done+48(FP))
+	MOVQ   y_base+24(FP), SI
+	VXORPS Y0, Y0, Y0
+
+loop:
+	VMOVUPS (DI)(AX*4), Y1
+	VMULPS  (SI)(AX*4), Y1, Y1
+	VADDPS  Y1, Y0, Y0
+	NEXT
+	FOLD
+	VMOVSS  X0, sum+56(FP)
+	END
+
+// dst[i] = max(src[i], 0)
+TEXT ·reluSIMD(SB), NOSPLIT, $0-56
+	BEGIN(dst_base+0(FP), dst_len+8(FP), ret+48(FP))
+	MOVQ   src_base+24(FP), SI
+	VXORPS Y1, Y1, Y1
+
+loop:
+	VMAXPS  (SI)(AX*4), Y1, Y0
+	VMOVUPS Y0, (DI)(AX*4)
+	NEXT
+	END
+
+// dst[i] = dy[i] if 0 < y[i], else 0
+#define LESS 1
+TEXT ·reluGradSIMD(SB), NOSPLIT, $0-80
+	BEGIN(dst_base+0(FP), dst_len+8(FP), ret+72(FP))
+	MOVQ   dy_base+24(FP), SI
+	MOVQ   y_base+48(FP), DX
+	VXORPS Y1, Y1, Y1
+
+loop:
+	VCMPPS  $LESS, (DX)(AX*4), Y1, Y0
+	VANDPS  (SI)(AX*4), Y0, Y0
+	VMOVUPS Y0, (DI)(AX*4)
+	NEXT
+	END
+
+// dst[i] = exp(src[i])
+TEXT ·expSIMD(SB), NOSPLIT, $0-56
+	BEGIN(dst_base+0(FP), dst_len+8(FP), ret+48(FP))
+	MOVQ src_base+24(FP), SI
+	EXP_CONSTANTS
+
+loop:
+	VMOVUPS (SI)(AX*4), Y0
+	EXP
+	VMOVUPS Y0, (DI)(AX*4)
+	NEXT
+	END
+
+// dst[i] = 1 - 2/(exp(min(2*src[i], saturated)) + 1)
+TEXT ·tanhSIMD(SB), NOSPLIT, $0-56
+	BEGIN(dst_base+0(FP), dst_len+8(FP), ret+48(FP))
+	MOVQ src_base+24(FP), SI
+	EXP_CONSTANTS
+	CONSTANT(constantTable_saturated, Y5) // in place of EXP's ceiling
+
+loop:
+	VMOVUPS (SI)(AX*4), Y0
+	VADDPS  Y0, Y0, Y0
+	EXP
+	VADDPS  Y15, Y0, Y0
+	VDIVPS  Y0, Y15, Y0
+	VADDPS  Y0, Y0, Y0
+	VSUBPS  Y0, Y15, Y0
+	VMOVUPS Y0, (DI)(AX*4)
+	NEXT
+	END
+
+// dst[i] = dy[i] * (1 - y[i]*y[i])
+TEXT ·tanhGradSIMD(SB), NOSPLIT, $0-80
+	BEGIN(dst_base+0(FP), dst_len+8(FP), ret+72(FP))
+	MOVQ dy_base+24(FP), SI
+	MOVQ y_base+48(FP), DX
+	CONSTANT(constantTable_one, Y1)
+
+loop:
+	VMOVUPS (DX)(AX*4), Y0
+	VMULPS  Y0, Y0, Y0
+	VSUBPS  Y0, Y1, Y0
+	VMULPS  (SI)(AX*4), Y0, Y0
+	VMOVUPS Y0, (DI)(AX*4)
+	NEXT
+	END
+
+// dst[i] = 0 if hash(seed+i)>>8 < threshold, else src[i] * gain
+TEXT ·dropoutSIMD(SB), NOSPLIT, $0-72
+	BEGIN(dst_base+0(FP), dst_len+8(FP), ret+64(FP))
+	MOVQ         src_base+24(FP), SI
+	VBROADCASTSS gain+56(FP), Y2
+	VBROADCASTSS threshold+52(FP), Y3
+	SPREAD($const_hashFirst, X4, Y4)
+	SPREAD($const_hashSecond, X5, Y5)
+	SPREAD($8, X6, Y6)
+	VBROADCASTSS seed+48(FP), Y7
+	VPADDD       ·constants+constantTable_lanes(SB), Y7, Y7
+
+loop:
+	VPMULLD  Y4, Y7, Y0
+	VPSRLD   $15, Y0, Y1
+	VPXOR    Y1, Y0, Y0
+	VPMULLD  Y5, Y0, Y0
+	VPSRLD   $13, Y0, Y1
+	VPXOR    Y1, Y0, Y0
+	VPMULLD  Y4, Y0, Y0
+	VPSRLD   $8, Y0, Y0
+	VPCMPGTD Y0, Y3, Y0
+	VMULPS   (SI)(AX*4), Y2, Y1
+	VANDNPS  Y1, Y0, Y0
+	VMOVUPS  Y0, (DI)(AX*4)
+	VPADDD   Y6, Y7, Y7
+	NEXT
+	END
+
+// See Adam. Y0 is the gradient, Y1 the mean and Y2 the variance.
+#define NOT_EQUAL 4
+TEXT ·adamSIMD(SB), NOSPLIT, $0-112
+	BEGIN(weights_base+0(FP), weights_len+8(FP), ret+104(FP))
+	MOVQ         grads_base+24(FP), SI
+	MOVQ         mean_base+48(FP), R8
+	MOVQ         variance_base+72(FP), R9
+	MOVQ         s+96(FP), DX
+	VXORPS       Y5, Y5, Y5
+	CONSTANT(constantTable_one, Y0)
+	VBROADCASTSS AdamStep_Beta1(DX), Y6
+	VSUBPS       Y6, Y0, Y7
+	VBROADCASTSS AdamStep_Beta2(DX), Y8
+	VSUBPS       Y8, Y0, Y9
+	VBROADCASTSS AdamStep_Rate(DX), Y10
+	VBROADCASTSS AdamStep_Epsilon(DX), Y11
+	VBROADCASTSS AdamStep_Shrink(DX), Y12
+	CONSTANT(constantTable_tinyGradient, Y13)
+	CONSTANT(constantTable_tinyVariance, Y14)
+	SPREAD($0x7fffffff, X15, Y15)
+
+loop:
+	VMOVUPS (SI)(AX*4), Y0
+	FLUSH(Y0, Y13)
+
+	VMULPS  (R8)(AX*4), Y6, Y1
+	VMULPS  Y0, Y7, Y3
+	VADDPS  Y3, Y1, Y1
+	FLUSH(Y1, Y13)
+	VMOVUPS Y1, (R8)(AX*4)
+
+	VMULPS  (R9)(AX*4), Y8, Y2
+	VMULPS  Y0, Y0, Y3
+	VMULPS  Y3, Y9, Y3
+	VADDPS  Y3, Y2, Y2
+	FLUSH(Y2, Y14)
+	VMOVUPS Y2, (R9)(AX*4)
+
+	VSQRTPS Y2, Y3
+	VADDPS  Y11, Y3, Y3
+	VMULPS  Y10, Y1, Y1
+	VDIVPS  Y3, Y1, Y1
+	VMOVUPS (DI)(AX*4), Y4
+	VMULPS  Y12, Y4, Y3
+	VADDPS  Y3, Y1, Y1
+	VCMPPS  $NOT_EQUAL, Y5, Y2, Y2
+	VANDPS  Y2, Y1, Y1
+	VSUBPS  Y1, Y4, Y4
+	VMOVUPS Y4, (DI)(AX*4)
+	NEXT
+	END
+
+// dst[i] = float16(src[i])
+#define NEAREST_EVEN 0
+TEXT ·halveSIMD(SB), NOSPLIT, $0-56
+	BEGIN(src_base+0(FP), src_len+8(FP), ret+48(FP))
+	MOVQ dst_base+24(FP), SI
+
+loop:
+	VMOVUPS   (DI)(AX*4), Y0
+	VCVTPS2PH $NEAREST_EVEN, Y0, (SI)(AX*2)
+	NEXT
+	END
+
+// dst[i] = float32(src[i])
+TEXT ·widenSIMD(SB), NOSPLIT, $0-56
+	BEGIN(dst_base+0(FP), dst_len+8(FP), ret+48(FP))
+	MOVQ src_base+24(FP), SI
+
+loop:
+	VCVTPH2PS (SI)(AX*2), Y0
+	VMOVUPS   Y0, (DI)(AX*4)
+	NEXT
+	END
