@@ -1,0 +1,101 @@
+package dataset
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"patchwork/learner"
+)
+
+// An imageFormat knows its files by name, and reads the training and the test
+// files together because they must agree on size and classes.
+type imageFormat struct {
+	owns func(file) bool
+	read func(s *Set, train, test, all []file) error
+}
+
+var imageFormats = []imageFormat{
+	{isIDX, readIDX},
+	{isCIFAR, readCIFAR},
+	{isPicture, readPictures},
+}
+
+func loadImages(options Options, files []file) (*Set, error) {
+	found := slices.IndexFunc(imageFormats, func(format imageFormat) bool { return slices.ContainsFunc(files, format.owns) })
+	if found < 0 {
+		return nil, fmt.Errorf("%s holds no data that Patchwork reads: give --data IDX files (train-images-idx3-ubyte and the like), "+
+			"CIFAR binary batches, PNG or JPEG images in a folder for each class, or CSV tables", options.Path)
+	}
+	format := imageFormats[found]
+	train := filter(files, func(f file) bool { return format.owns(f) && !isTest(f) })
+	test := filter(files, func(f file) bool { return format.owns(f) && isTest(f) })
+	if options.Test != "" {
+		others, err := list(options.Test)
+		if err != nil {
+			return nil, fmt.Errorf("--test: %w", err)
+		}
+		test = filter(others, format.owns)
+		if marked := filter(test, isTest); len(marked) > 0 {
+			test = marked
+		}
+		if len(test) == 0 {
+			return nil, fmt.Errorf("%s holds no images of the kind that %s does: give --test the same format as --data", options.Test, options.Path)
+		}
+	}
+	if len(train) == 0 {
+		return nil, fmt.Errorf("%s holds only test data: put the training files (train-*) beside it, and give --data their folder", options.Path)
+	}
+
+	s := &Set{Scene: Scene{Target: Target{Name: "label"}, Block: 1}, Unsplit: len(test) == 0}
+	if err := format.read(s, train, test, files); err != nil {
+		return nil, err
+	}
+	if classes := len(s.Scene.Target.Classes); classes < 2 || classes > MaxClasses {
+		return nil, fmt.Errorf("%s has %d classes of image: give it from 2 to %d (for PNG and JPEG files, a folder each)", options.Path, classes, MaxClasses)
+	}
+	if s.Unsplit {
+		order := shuffled(s.Train.Len())
+		cut := len(order) - int(testShare*float64(len(order)))
+		s.Train, s.Test = s.Train.Pick(order[:cut]), s.Train.Pick(order[cut:])
+		s.note("no test files: a random %.0f%% of the images are the test rows", 100*testShare)
+	}
+	s.Scene.Image = new(s.Train.shape)
+	return s, nil
+}
+
+// isTest reports whether a file's path marks it as test data, as
+// t10k-images-idx3-ubyte, test_batch.bin and cats_test.tar/cat/1.png do. The
+// innermost mark counts. A picture's own name and its class's say nothing.
+func isTest(f file) bool {
+	at := f.path
+	if isPicture(f) {
+		at = path.Dir(path.Dir(at))
+	}
+	words := strings.FieldsFunc(strings.ToLower(at), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	for _, word := range slices.Backward(words) {
+		switch word {
+		case "test", "testing", "t10k":
+			return true
+		case "train", "training":
+			return false
+		}
+	}
+	return false
+}
+
+// numberedClasses names the classes of a format that only numbers them.
+func numberedClasses(s *Set) []string {
+	classes := make([]string, 1+int(slices.Max(slices.Concat(s.Train.Targets, s.Test.Targets))))
+	for class := range classes {
+		classes[class] = strconv.Itoa(class)
+	}
+	return classes
+}
+
+func describeShape(s learner.Shape) string {
+	return fmt.Sprintf("%dx%dx%d", s.Width, s.Height, s.Channels)
+}

@@ -1,0 +1,127 @@
+package dataset
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"patchwork/dataset/table"
+	"patchwork/learner"
+)
+
+// A Scene is what all nodes watch together and what they should say about it.
+type Scene struct {
+	// Image is the size of the whole picture, or nil if no node sees one.
+	Image  *learner.Shape `toml:"image,omitempty,inline"`
+	Target Target         `toml:"target"`
+	// Block is the number of consecutive rows that are validated on together:
+	// 1 unless the rows are ordered in time. See [Held].
+	Block int64 `toml:"block"`
+}
+
+// Blank returns no rows, with the width and shape of a view's readings.
+func (s Scene) Blank(v View) learner.Readings {
+	if v.Patch != nil && s.Image != nil {
+		shape := v.Patch.shape(*s.Image)
+		return learner.Readings{Width: size(shape), Shape: shape, Pixels: []uint8{}}
+	}
+	return learner.Readings{Width: v.width(), Values: []float32{}}
+}
+
+// Held reports whether a sample is kept out of training, to validate on. About
+// one block in oneIn is. The answer is a hash of the sample's block, so it is
+// fair to files that are sorted by class, the same on every node, and does not
+// change when more samples arrive.
+func Held(sample, block int64, oneIn int) bool {
+	// SplitMix64's output function.
+	h := uint64(sample/max(block, 1)+1) * 0x9e3779b97f4a7c15
+	h = (h ^ h>>30) * 0xbf58476d1ce4e5b9
+	h = (h ^ h>>27) * 0x94d049bb133111eb
+	return oneIn > 0 && (h^h>>31)%uint64(oneIn) == 0
+}
+
+// A Target is the thing to predict, in the user's own words.
+type Target struct {
+	Name string `toml:"name"`
+	// Classes names each class. With none, the target is a numeric value.
+	Classes []string `toml:"classes,omitempty"`
+}
+
+// Task returns the target as the learner sees it.
+func (t Target) Task() learner.Task { return learner.Task{Classes: len(t.Classes)} }
+
+// Format spells a class index or a value as the user does. What is unknown
+// is the empty string.
+func (t Target) Format(v float32) string {
+	switch {
+	case len(t.Classes) == 0 && !isNaN(v):
+		return strconv.FormatFloat(float64(v), 'f', -1, 32)
+	case v >= 0 && v < float32(len(t.Classes)):
+		return t.Classes[int(v)]
+	}
+	return ""
+}
+
+// Parse is the inverse of Format, and forgives what retyping does to a class:
+// a full stop after it, 1.0 for 1, another letter case. An empty cell or "NA"
+// gives NaN.
+func (t Target) Parse(text string) (float32, error) {
+	text = strings.TrimSpace(text)
+	if len(t.Classes) == 0 {
+		return number(text)
+	}
+	if class := findName(t.Classes, text); class >= 0 {
+		return float32(class), nil
+	}
+	if table.Missing(text) {
+		return missing, nil
+	}
+	return 0, fmt.Errorf("%.40q is not a class of %s: use one of %s", text, t.Name, abridge(t.Classes))
+}
+
+// findName returns the index of a class or a category, or -1.
+func findName(names []string, text string) int {
+	if i := slices.Index(names, text); i >= 0 {
+		return i
+	}
+	plain := func(name string) string { return strings.TrimSuffix(respell(name), ".") }
+	text = plain(text)
+	return slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(plain(name), text) })
+}
+
+// respell undoes what exports do to a name that is a number: pandas writes 1.0
+// for 1, and half the world 2,5 for 2.5. Codes such as 007 and 1.10 stay.
+func respell(name string) string {
+	if v, err := table.Number(name); err == nil && table.IsNumber(name) && strings.ContainsAny(name, ".,") {
+		if v == math.Trunc(v) {
+			return strconv.FormatFloat(v, 'f', -1, 64)
+		}
+		return strings.Replace(name, ",", ".", 1)
+	}
+	return name
+}
+
+// number parses a lone numeric cell.
+func number(text string) (float32, error) {
+	v, err := table.Number(text)
+	if math.Abs(v) > math.MaxFloat32 {
+		return 0, fmt.Errorf("%.40q is too large: use a larger unit", text)
+	}
+	return float32(v), err
+}
+
+// missing stands for a cell or a target that nobody knows.
+var missing = float32(math.NaN())
+
+func isNaN(v float32) bool { return math.IsNaN(float64(v)) }
+
+// abridge lists names for a person to read.
+func abridge(names []string) string {
+	const most = 20
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}

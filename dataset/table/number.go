@@ -1,0 +1,160 @@
+package table
+
+import (
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// A mark is one way to write numbers: with a decimal point or a decimal comma.
+// Whichever is not the decimal mark may group thousands, as spaces may.
+type mark struct {
+	decimal, other string
+	grouped        *regexp.Regexp
+}
+
+var (
+	point = mark{".", ",", regexp.MustCompile(`^[-+]?[1-9]\d{0,2}([, ']\d{3})+(\.\d*)?$`)}
+	comma = mark{",", ".", regexp.MustCompile(`^[-+]?[1-9]\d{0,2}([. ']\d{3})+(,\d*)?$`)}
+
+	typography = strings.NewReplacer("\u2212", "-", "\u00a0", " ", "\u202f", " ", "\u2009", " ", "\u2019", "'")
+)
+
+func (m mark) parse(cell string) (float64, bool) {
+	if v, ok := m.parsePlain(cell); ok {
+		return v, true
+	}
+	cell = strings.TrimSpace(strings.TrimSuffix(typography.Replace(cell), "%"))
+	if m.grouped.MatchString(cell) {
+		cell = strings.NewReplacer(m.other, "", " ", "", "'", "").Replace(cell)
+	}
+	return m.parsePlain(cell)
+}
+
+func (m mark) parsePlain(cell string) (float64, bool) {
+	// ParseFloat also takes Go's own spellings, which in a table are codes.
+	if strings.Contains(cell, m.other) || strings.ContainsAny(cell, "_xXnN") {
+		return 0, false
+	}
+	v, err := strconv.ParseFloat(strings.Replace(cell, m.decimal, ".", 1), 64)
+	return v, err == nil
+}
+
+// A numeral is a cell's value under each mark, or NaN where it has none.
+type numeral struct{ point, comma float64 }
+
+func parseNumber(cell string) numeral {
+	r := numeral{math.NaN(), math.NaN()}
+	if !strings.ContainsAny(cell, "0123456789") {
+		return r
+	}
+	if v, ok := point.parse(cell); ok {
+		r.point = v
+	}
+	// Most cells are settled by now, and the second parse is the slow one.
+	switch last := strings.LastIndexAny(cell, ".,"); {
+	case last < 0:
+		r.comma = r.point
+	case !math.IsNaN(r.point) && cell[last] == '.' && (len(cell)-last < 4 || len(cell)-last > 6):
+	default:
+		if v, ok := comma.parse(cell); ok {
+			r.comma = v
+		}
+	}
+	return r
+}
+
+// marks records which decimal marks some cells have proved to be in use.
+type marks struct{ point, comma bool }
+
+func (r numeral) proves() marks {
+	point, comma := !math.IsNaN(r.point), !math.IsNaN(r.comma)
+	return marks{point && !comma, comma && !point}
+}
+
+func (m marks) or(other marks) marks { return marks{m.point || other.point, m.comma || other.comma} }
+
+func (r numeral) valid() bool { return !math.IsNaN(r.point) || !math.IsNaN(r.comma) }
+
+func (r numeral) ambiguous() bool { return r.point < r.comma || r.point > r.comma }
+
+// IsNumber reports whether a cell is a number under either decimal mark.
+func IsNumber(cell string) bool { return parseNumber(cell).valid() }
+
+// NoNumber is [Missing] for a numeric column. It also takes spellings that in
+// a column of text could be real values.
+func NoNumber(cell string) bool {
+	switch strings.ToLower(strings.TrimLeft(cell, "+-")) {
+	case "", ".", "–", "—", "na", "nan", "none", "nil", "inf", "infinity", "∞":
+		return true
+	}
+	return Missing(cell)
+}
+
+// Number parses a lone cell, with no column around it to show the decimal
+// mark: 1.234 has a decimal point, and 1,234 is refused. Missing is NaN.
+func Number(cell string) (float64, error) {
+	cell = strings.TrimSpace(cell)
+	switch r := parseNumber(cell); {
+	case r.ambiguous() && strings.Contains(cell, ","):
+		return 0, r.ambiguity(cell)
+	case r.proves().comma:
+		return r.comma, nil
+	case r.valid() || NoNumber(cell):
+		return r.point, nil
+	}
+	return 0, fmt.Errorf("%.40q is not a number", cell)
+}
+
+func (r numeral) ambiguity(cell string) error {
+	return fmt.Errorf("%q could be %v or %v: write numbers without thousands separators, and with other than three decimals", cell, r.point, r.comma)
+}
+
+// Numbers parses a column. Missing cells are NaN. The decimal mark is the one
+// that the column's cells prove, or else the one that the whole file's do.
+func (t *Table) Numbers(column int) ([]float64, error) {
+	var proved marks
+	numerals, doubt := make([]numeral, t.Len()), -1
+	for row := range numerals {
+		cell := t.Cell(row, column)
+		r := parseNumber(cell)
+		if !r.valid() && !NoNumber(cell) {
+			return nil, t.Errorf(row, "%.40q in column %s is not a number: correct the cell, or empty it", cell, t.Header[column])
+		}
+		if proved = proved.or(r.proves()); proved.point && proved.comma {
+			return nil, t.Errorf(row, "%.40q in column %s has another decimal mark than the cells above it: use one throughout", cell, t.Header[column])
+		}
+		if r.ambiguous() && doubt < 0 {
+			doubt = row
+		}
+		numerals[row] = r
+	}
+	if doubt >= 0 && proved == (marks{}) {
+		cell := t.Cell(doubt, column)
+		// Only where semicolons separate cells is 1.234 likely to be a thousand.
+		if proved = t.fileMarks(); proved.point == proved.comma && (t.separator == ';' || strings.Contains(cell, ",")) {
+			return nil, t.Errorf(doubt, "in column %s, %w", t.Header[column], numerals[doubt].ambiguity(cell))
+		}
+	}
+	values := make([]float64, len(numerals))
+	for row, r := range numerals {
+		if values[row] = r.point; proved.comma && !proved.point {
+			values[row] = r.comma
+		}
+	}
+	return values, nil
+}
+
+func (t *Table) fileMarks() marks {
+	if t.marks == nil {
+		t.marks = new(marks)
+		for row := range t.Len() {
+			for column := range t.Header {
+				*t.marks = t.marks.or(parseNumber(t.Cell(row, column)).proves())
+			}
+		}
+	}
+	return *t.marks
+}

@@ -1,0 +1,140 @@
+package dataset
+
+import (
+	"fmt"
+	"strings"
+
+	"patchwork/dataset/table"
+	"patchwork/learner"
+)
+
+// A View is what one node sees of the scene: a patch of its image or some of
+// its columns. The zero View sees nothing.
+type View struct {
+	Patch   *Patch   `toml:"patch,omitempty,inline"`
+	Columns []Column `toml:"columns,omitempty,inline"`
+}
+
+// A Patch is a rectangle of the scene's image, in pixels from its top left.
+type Patch struct {
+	X      int `toml:"x"`
+	Y      int `toml:"y"`
+	Width  int `toml:"width"`
+	Height int `toml:"height"`
+}
+
+// A Column is one measured quantity. It is numeric unless it has categories.
+type Column struct {
+	Name       string   `toml:"name"`
+	Categories []string `toml:"categories,omitempty"`
+}
+
+// Readings returns what a view sees of every row. A categorical column is
+// one-hot, and a column that the part lacks is missing throughout.
+func (p Part) Readings(v View) learner.Readings {
+	r := Scene{Image: &p.shape}.Blank(v)
+	if v.Patch != nil {
+		r.Pixels = make([]uint8, 0, p.Len()*r.Width)
+		for row := range p.Len() {
+			r.Pixels = v.Patch.cut(r.Pixels, p.pixels[row*size(p.shape):], p.shape)
+		}
+		return r
+	}
+	cells := make(map[string][]float32, len(p.columns))
+	for i, column := range p.columns {
+		cells[column.Name] = p.cells[i]
+	}
+	r.Values = make([]float32, p.Len()*r.Width)
+	at := 0
+	for _, column := range v.Columns {
+		source := cells[column.Name]
+		for row := range p.Len() {
+			cell := missing
+			if source != nil {
+				cell = source[row]
+			}
+			column.put(r.Values[row*r.Width+at:], cell)
+		}
+		at += column.width()
+	}
+	return r
+}
+
+// Record returns the one reading that a view has of a live record, which maps
+// column names to cells. Names match as [table.Key] has it, and "power" stands
+// for "station03:power". Columns that the record lacks are missing, and so are
+// categories that training never saw; a record with none of the view's columns
+// is an error.
+func (v View) Record(record map[string]string) (learner.Readings, error) {
+	byKey := make(map[string]string, len(record))
+	for name, text := range record {
+		byKey[table.Key(name)] = text
+	}
+	r := learner.Readings{Width: v.width(), Values: make([]float32, v.width())}
+	at, found := 0, false
+	for _, column := range v.Columns {
+		text, ok := record[column.Name]
+		if !ok {
+			text, ok = byKey[table.Key(column.Name)]
+		}
+		if _, own, qualified := strings.Cut(column.Name, ":"); !ok && qualified {
+			text, ok = byKey[table.Key(own)]
+		}
+		cell, err := column.parse(text)
+		if err != nil {
+			return learner.Readings{}, fmt.Errorf("column %s: %w", column.Name, err)
+		}
+		column.put(r.Values[at:], cell)
+		at, found = at+column.width(), found || ok
+	}
+	if !found {
+		return learner.Readings{}, fmt.Errorf("the record has none of this node's columns: send %s", describeColumns(v.Columns))
+	}
+	return r, nil
+}
+
+func (c Column) parse(text string) (float32, error) {
+	if len(c.Categories) == 0 {
+		return number(text)
+	}
+	if category := findName(c.Categories, strings.TrimSpace(text)); category >= 0 {
+		return float32(category), nil
+	}
+	return missing, nil
+}
+
+func (p Patch) shape(image learner.Shape) learner.Shape {
+	return learner.Shape{Height: p.Height, Width: p.Width, Channels: image.Channels}
+}
+
+// cut appends the patch's pixels of an image to dst.
+func (p Patch) cut(dst, image []uint8, shape learner.Shape) []uint8 {
+	for y := p.Y; y < p.Y+p.Height; y++ {
+		dst = append(dst, image[(y*shape.Width+p.X)*shape.Channels:][:p.Width*shape.Channels]...)
+	}
+	return dst
+}
+
+func (v View) width() int {
+	width := 0
+	for _, column := range v.Columns {
+		width += column.width()
+	}
+	return width
+}
+
+func (c Column) width() int { return max(1, len(c.Categories)) }
+
+// put writes a cell at the start of dst, which must be zero there.
+func (c Column) put(dst []float32, cell float32) {
+	switch {
+	case isNaN(cell):
+		for i := range c.width() {
+			dst[i] = missing
+		}
+	case len(c.Categories) == 0:
+		dst[0] = cell
+	default:
+		dst[int(cell)] = 1
+	}
+}
