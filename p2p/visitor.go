@@ -1,0 +1,170 @@
+package p2p
+
+import (
+	"context"
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+
+	"github.com/libp2p/go-libp2p/core/crypto"
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/multiformats/go-multistream"
+)
+
+// Visitor calls nodes, and listens on nothing. It is safe for concurrent use,
+// and several visitors may use one key at once.
+type Visitor struct {
+	// MDNS makes the visitor look on the local network for nodes that are not
+	// at their addresses. Set it before the first call.
+	MDNS bool
+
+	key   crypto.PrivKey
+	meter meter
+
+	mu sync.Mutex
+	// endpoints has one for each node called, and is nil once closed. A shared
+	// one would dial 160 at a time, so nodes in reach would wait behind those
+	// that are not.
+	endpoints map[peer.ID]*endpoint
+}
+
+// NewVisitor returns a visitor that is known to nodes by key.
+func NewVisitor(key ed25519.PrivateKey) (*Visitor, error) {
+	private, err := identity(key)
+	if err != nil {
+		return nil, err
+	}
+	return &Visitor{key: private, endpoints: make(map[peer.ID]*endpoint)}, nil
+}
+
+// Call sends a request of at most MaxRequest bytes and returns the reply. It
+// dials if it must, with no backoff, and never sends a request twice. Its error
+// matches [ErrUnreachable], [ErrWrongKey], [ErrRefused] or ctx's where they
+// apply.
+func (v *Visitor) Call(ctx context.Context, to Peer, request []byte) ([]byte, error) {
+	if len(request) > MaxRequest {
+		return nil, fmt.Errorf("request of %d bytes is over the limit of %d; send it in parts", len(request), MaxRequest)
+	}
+	id, err := peerID(to.Key)
+	if err != nil {
+		return nil, err
+	}
+	e, err := v.endpointFor(id)
+	if err != nil {
+		return nil, err
+	}
+	// A connection kept from earlier may be to a node that has since restarted.
+	retry := e.Connectedness(id) == network.Connected
+	for {
+		conn, err := e.dial(ctx, id, to.Addrs)
+		if err != nil {
+			return nil, err
+		}
+		stream, err := openRequest(ctx, conn)
+		if err == nil {
+			return exchange(ctx, stream, request)
+		}
+		// A silent connection would fail the next call too.
+		if len(conn.GetStreams()) == 0 {
+			_ = conn.Close()
+		}
+		if !retry || ctx.Err() != nil {
+			return nil, explainCall(ctx, err)
+		}
+		retry = false
+	}
+}
+
+// openRequest returns a stream on which the node has shown itself to be alive.
+func openRequest(ctx context.Context, conn network.Conn) (network.Stream, error) {
+	stream, err := conn.NewStream(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer context.AfterFunc(ctx, func() { _ = stream.Reset() })()
+	if err := multistream.SelectProtoOrFail(requestProtocol, stream); err != nil {
+		_ = stream.Reset()
+		return nil, err
+	}
+	return stream, nil
+}
+
+func exchange(ctx context.Context, stream network.Stream, request []byte) ([]byte, error) {
+	defer context.AfterFunc(ctx, func() { _ = stream.Reset() })()
+	var reply []byte
+	err := writeFrame(stream, request)
+	if err == nil {
+		reply, err = readFrame(stream)
+	}
+	if err != nil {
+		_ = stream.Reset()
+		return nil, explainCall(ctx, err)
+	}
+	_ = stream.Close() // the reply is whole, whatever becomes of the stream
+	return reply, nil
+}
+
+func explainCall(ctx context.Context, err error) error {
+	switch {
+	case ctx.Err() != nil:
+		return fmt.Errorf("no reply from the node: %w", ctx.Err())
+	case errors.Is(err, &network.ConnError{Remote: true, ErrorCode: network.ConnGated}),
+		errors.Is(err, &network.StreamError{Remote: true, ErrorCode: network.StreamGated}):
+		return fmt.Errorf("%w; it was revoked, or the node's manifest does not list it as a sink yet", ErrRefused)
+	case errors.Is(err, &network.ConnError{Remote: true, ErrorCode: network.ConnResourceLimitExceeded}):
+		return fmt.Errorf("the node already has %d connections from this key; end some of the commands that use it", maxConnections)
+	case errors.Is(err, &network.StreamError{Remote: true, ErrorCode: replyTooLarge}):
+		return fmt.Errorf("the node's reply is over the limit of %d bytes; ask for less at a time", MaxRequest)
+	case errors.Is(err, multistream.ErrNotSupported[string]{}):
+		return fmt.Errorf("the node does not speak %s; run the same release on both", requestProtocol)
+	}
+	return fmt.Errorf("lost the node during the call: %w", err)
+}
+
+func (v *Visitor) endpointFor(id peer.ID) (*endpoint, error) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.endpoints == nil {
+		return nil, net.ErrClosed
+	}
+	if v.endpoints[id] == nil {
+		e, err := newEndpoint(v.key, &gate{admits: func(other peer.ID) bool { return other == id }}, &v.meter, v.MDNS)
+		if err != nil {
+			return nil, err
+		}
+		v.endpoints[id] = e
+	}
+	return v.endpoints[id], nil
+}
+
+// Hangup closes the connection to a node, failing any calls on it. A later
+// call dials again.
+func (v *Visitor) Hangup(node Peer) {
+	id, err := peerID(node.Key)
+	if err != nil {
+		return // nothing can have connected to it
+	}
+	v.mu.Lock()
+	e := v.endpoints[id]
+	v.mu.Unlock()
+	if e != nil {
+		_ = e.ClosePeer(id)
+	}
+}
+
+// Traffic returns the bytes written to and read from all TCP sockets so far.
+func (v *Visitor) Traffic() (sent, received int64) { return v.meter.totals() }
+
+// Close hangs up on every node.
+func (v *Visitor) Close() (err error) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, e := range v.endpoints {
+		err = errors.Join(err, e.close())
+	}
+	v.endpoints = nil
+	return err
+}
