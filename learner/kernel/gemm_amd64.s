@@ -8,7 +8,7 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-#define P        R13
+#define WORK     R13
 #define A_ROW    R8
 #define A_COL    R9
 #define B_ROW    R10
@@ -34,7 +34,7 @@
 #define STORE(get, put, at, b, sum) put(sum, at(C_TILE))
 
 // Steps for one row: a is its value in column k of a.
-#define FILL_ROW(a, s, t, u, v)  VBROADCASTSS (BIAS), SCALAR; VECTORS(FILL, s, t, u, v); ADDQ panel_biasRow(P), BIAS
+#define FILL_ROW(a, s, t, u, v)  VBROADCASTSS (BIAS), SCALAR; VECTORS(FILL, s, t, u, v); ADDQ panel_biasRow(WORK), BIAS
 #define LOAD_ROW(a, s, t, u, v)  VECTORS(LOAD, s, t, u, v); ADDQ C_ROW, C
 #define FMA_ROW(a, s, t, u, v)   VBROADCASTSS a, SCALAR; VECTORS(FMA, s, t, u, v)
 #define STORE_ROW(a, s, t, u, v) VECTORS(STORE, s, t, u, v); ADDQ C_ROW, C_TILE
@@ -49,56 +49,56 @@
 // TILE computes the next n rows, if that many are left, and starts over. Its
 // last three arguments are labels for its own use.
 #define TILE(n, rows, load, loop, skip) \
-	CMPQ ROWS, $n                     \
-	JLT  skip                         \
-	MOVQ A_TILE, A_UPPER              \
-	LEAQ (A_TILE)(A_ROW*2), A_LOWER   \
-	ADDQ A_ROW, A_LOWER               \
-	MOVQ panel_b(P), B                \
-	MOVQ panel_depth(P), DEPTH        \
-	CMPB panel_accumulate(P), $0      \
-	JNE  load                         \
-	rows(FILL_ROW)                    \
-	JMP  loop                         \
-load:                                 \
-	MOVQ C_TILE, C                    \
-	rows(LOAD_ROW)                    \
-	PCALIGN $32                       \
-loop:                                 \
-	VECTORS(FETCH, _, _, _, _)        \
-	rows(FMA_ROW)                     \
-	ADDQ A_COL, A_UPPER               \
-	ADDQ A_COL, A_LOWER               \
-	ADDQ B_ROW, B                     \
-	DECQ DEPTH                        \
-	JNZ  loop                         \
-	rows(STORE_ROW)                   \
-	IMUL3Q $n, A_ROW, AX              \
-	ADDQ AX, A_TILE                   \
-	SUBQ $n, ROWS                     \
-	JNZ  next                         \
-	JMP  done                         \
+	CMPQ ROWS, $n                   \
+	JLT  skip                       \
+	MOVQ A_TILE, A_UPPER            \
+	LEAQ (A_TILE)(A_ROW*2), A_LOWER \
+	ADDQ A_ROW, A_LOWER             \
+	MOVQ panel_b(WORK), B           \
+	MOVQ panel_depth(WORK), DEPTH   \
+	CMPB panel_accumulate(WORK), $0 \
+	JNE  load                       \
+	rows(FILL_ROW)                  \
+	JMP  loop                       \
+load:                                   \
+	MOVQ C_TILE, C                  \
+	rows(LOAD_ROW)                  \
+	PCALIGN $32                     \
+loop:                                   \
+	VECTORS(FETCH, _, _, _, _)      \
+	rows(FMA_ROW)                   \
+	ADDQ A_COL, A_UPPER             \
+	ADDQ A_COL, A_LOWER             \
+	ADDQ B_ROW, B                   \
+	DECQ DEPTH                      \
+	JNZ  loop                       \
+	rows(STORE_ROW)                 \
+	IMUL3Q $n, A_ROW, AX            \
+	ADDQ AX, A_TILE                 \
+	SUBQ $n, ROWS                   \
+	JNZ  next                       \
+	JMP  done                       \
 skip:
 
 #define PANEL \
-	MOVQ p+0(FP), P                   \
-	MOVQ panel_aRow(P), A_ROW         \
-	MOVQ panel_aCol(P), A_COL         \
-	MOVQ panel_bRow(P), B_ROW         \
-	MOVQ panel_cRow(P), C_ROW         \
-	MOVQ panel_a(P), A_TILE           \
-	MOVQ panel_c(P), C_TILE           \
-	MOVQ panel_bias(P), BIAS          \
-	MOVQ panel_rows(P), ROWS          \
-next:                                 \
+	MOVQ p+0(FP), WORK                  \
+	MOVQ panel_aRow(WORK), A_ROW        \
+	MOVQ panel_aCol(WORK), A_COL        \
+	MOVQ panel_bRow(WORK), B_ROW        \
+	MOVQ panel_cRow(WORK), C_ROW        \
+	MOVQ panel_a(WORK), A_TILE          \
+	MOVQ panel_c(WORK), C_TILE          \
+	MOVQ panel_bias(WORK), BIAS         \
+	MOVQ panel_rows(WORK), ROWS         \
+next:                                       \
 	TILE(6, ROWS6, load6, loop6, skip6) \
 	TILE(5, ROWS5, load5, loop5, skip5) \
 	TILE(4, ROWS4, load4, loop4, skip4) \
 	TILE(3, ROWS3, load3, loop3, skip3) \
 	TILE(2, ROWS2, load2, loop2, skip2) \
 	TILE(1, ROWS1, load1, loop1, skip1) \
-done:                                 \
-	VZEROUPPER                        \
+done:                                       \
+	VZEROUPPER                          \
 	RET
 
 // AVX-512: sums in Z0 to Z23, b in Z24 to Z27, the last vector's mask in K1.

@@ -20,7 +20,7 @@
 #define C_AT     R15
 #define DEPTH    R19 // counted down
 #define ROWS     R20
-#define P        R21
+#define WORK     R21
 
 // Steps for one row: a points into a, x holds the value there, and s to v hold
 // the sums. f is s under its scalar name.
@@ -40,41 +40,41 @@
 // TILE computes the next n rows, if that many are left, and starts over. Its
 // last three arguments are labels for its own use.
 #define TILE(n, rows, load, loop, skip) \
-	CMP   $n, ROWS                   \
-	BLT   skip                       \
-	rows(START_ROW)                  \
-	MOVD  panel_b(P), B_AT           \
-	MOVD  panel_depth(P), DEPTH      \
-	MOVBU panel_accumulate(P), C_AT  \
-	CBNZ  C_AT, load                 \
-	rows(FILL_ROW)                   \
-	JMP   loop                       \
-load:                                \
-	MOVD  C_TILE, C_AT               \
-	rows(LOAD_ROW)                   \
-loop:                                \
+	CMP   $n, ROWS                                 \
+	BLT   skip                                     \
+	rows(START_ROW)                                \
+	MOVD  panel_b(WORK), B_AT                      \
+	MOVD  panel_depth(WORK), DEPTH                 \
+	MOVBU panel_accumulate(WORK), C_AT             \
+	CBNZ  C_AT, load                               \
+	rows(FILL_ROW)                                 \
+	JMP   loop                                     \
+load:                                                  \
+	MOVD  C_TILE, C_AT                             \
+	rows(LOAD_ROW)                                 \
+loop:                                                  \
 	GET(B_AT, F24, V24.S4, V25.S4, V26.S4, V27.S4) \
-	ADD   B_ROW, B_AT                \
-	rows(FMA_ROW)                    \
-	SUBS  $1, DEPTH                  \
-	BNE   loop                       \
-	rows(STORE_ROW)                  \
-	SUB   $n, ROWS                   \
-	JMP   next                       \
+	ADD   B_ROW, B_AT                              \
+	rows(FMA_ROW)                                  \
+	SUBS  $1, DEPTH                                \
+	BNE   loop                                     \
+	rows(STORE_ROW)                                \
+	SUB   $n, ROWS                                 \
+	JMP   next                                     \
 skip:
 
 #define PANEL \
-	MOVD p+0(FP), P                  \
-	MOVD panel_aRow(P), A_ROW        \
-	MOVD panel_aCol(P), A_COL        \
-	MOVD panel_bRow(P), B_ROW        \
-	MOVD panel_cRow(P), C_ROW        \
-	MOVD panel_biasRow(P), BIAS_ROW  \
-	MOVD panel_a(P), A_TILE          \
-	MOVD panel_c(P), C_TILE          \
-	MOVD panel_bias(P), BIAS         \
-	MOVD panel_rows(P), ROWS         \
-next:                                \
+	MOVD p+0(FP), WORK                  \
+	MOVD panel_aRow(WORK), A_ROW        \
+	MOVD panel_aCol(WORK), A_COL        \
+	MOVD panel_bRow(WORK), B_ROW        \
+	MOVD panel_cRow(WORK), C_ROW        \
+	MOVD panel_biasRow(WORK), BIAS_ROW  \
+	MOVD panel_a(WORK), A_TILE          \
+	MOVD panel_c(WORK), C_TILE          \
+	MOVD panel_bias(WORK), BIAS         \
+	MOVD panel_rows(WORK), ROWS         \
+next:                                       \
 	TILE(6, ROWS6, load6, loop6, skip6) \
 	TILE(5, ROWS5, load5, loop5, skip5) \
 	TILE(4, ROWS4, load4, loop4, skip4) \

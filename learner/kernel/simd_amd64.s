@@ -34,13 +34,13 @@
 // BINARY is dst[i] = x[i] op y[i].
 #define BINARY(op) \
 	BEGIN(dst_base+0(FP), dst_len+8(FP), ret+72(FP)) \
-	MOVQ    x_base+24(FP), SI  \
-	MOVQ    y_base+48(FP), DX  \
-loop:                          \
-	VMOVUPS (SI)(AX*4), Y0     \
-	op      (DX)(AX*4), Y0, Y0 \
-	VMOVUPS Y0, (DI)(AX*4)     \
-	NEXT                       \
+	MOVQ    x_base+24(FP), SI                        \
+	MOVQ    y_base+48(FP), DX                        \
+loop:                                                    \
+	VMOVUPS (SI)(AX*4), Y0                           \
+	op      (DX)(AX*4), Y0, Y0                       \
+	VMOVUPS Y0, (DI)(AX*4)                           \
+	NEXT                                             \
 	END
 
 // EXP sets Y0 to exp(Y0), step for step as in Go. It uses Y1 to Y3, and the

@@ -3,13 +3,13 @@
 
 // QUAD transposes the 4x4 square in each half of a, b, c and d. It uses Y8 to Y11.
 #define QUAD(a, b, c, d) \
-	VUNPCKLPS b, a, Y8    \
-	VUNPCKHPS b, a, Y9    \
-	VUNPCKLPS d, c, Y10   \
-	VUNPCKHPS d, c, Y11   \
-	VUNPCKLPD Y10, Y8, a  \
-	VUNPCKHPD Y10, Y8, b  \
-	VUNPCKLPD Y11, Y9, c  \
+	VUNPCKLPS b, a, Y8   \
+	VUNPCKHPS b, a, Y9   \
+	VUNPCKLPS d, c, Y10  \
+	VUNPCKHPS d, c, Y11  \
+	VUNPCKLPD Y10, Y8, a \
+	VUNPCKHPD Y10, Y8, b \
+	VUNPCKLPD Y11, Y9, c \
 	VUNPCKHPD Y11, Y9, d
 
 // EMIT stores the lower or the upper halves of a and b as the next row of dst.
@@ -24,7 +24,7 @@
 	MOVQ    cols+16(FP), CX  \
 	SUBQ    $8, CX           \
 	MOVQ    $-8, AX          \
-loop:                        \
+loop:                            \
 	ADDQ    $8, AX           \
 	CMPQ    AX, CX           \
 	CMOVQGT CX, AX           \
