@@ -20,6 +20,12 @@ func (m *Matrix) Resize(rows, cols int) {
 	m.Rows, m.Cols, m.Data = rows, cols, m.Data[:size]
 }
 
+// Zero is Resize with every value set to zero.
+func (m *Matrix) Zero(rows, cols int) {
+	m.Resize(rows, cols)
+	clear(m.Data)
+}
+
 // Set makes m a copy of src.
 func (m *Matrix) Set(src Matrix) {
 	m.Resize(src.Rows, src.Cols)
@@ -39,6 +45,9 @@ func (m Matrix) Row(i int) []float32 { return m.Data[i*m.Cols : (i+1)*m.Cols] }
 func (m Matrix) Slice(from, to int) Matrix {
 	return Matrix{to - from, m.Cols, m.Data[from*m.Cols : to*m.Cols]}
 }
+
+// Group returns the ith group of size rows, such as the channels at one position.
+func (m Matrix) Group(i, size int) Matrix { return m.Slice(i*size, (i+1)*size) }
 
 // Block returns m in the form that the kernel takes.
 func (m Matrix) Block() kernel.Block {
