@@ -10,11 +10,8 @@
 package dataset
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
-	"math/rand/v2"
-	"os"
 
 	"patchwork/learner"
 )
@@ -24,10 +21,6 @@ const (
 	MaxBytes = 1 << 30
 	// MaxClasses caps the classes of a target.
 	MaxClasses = 1000
-
-	// testShare is the part of the data kept for testing when the files do not
-	// say which rows those are.
-	testShare = 0.2
 )
 
 // Options say where the data is and, for tables, how to read it. Each field
@@ -50,17 +43,26 @@ type Set struct {
 	// Unsplit says that the files named no test rows, so Load chose them.
 	Unsplit bool
 
-	notes []string // what Describe should tell the user beyond the counts
+	// Steps is the length of the window in a row of [LoadStations], else 0.
+	Steps int
+
+	whole    Part    // every row of an unsplit set: shuffled, or in time order
+	groups   []group // the nodes, where --node or a folder's files name them
+	stations []Silo
+
+	// What Describe tells the user, beyond the counts.
+	time           string
+	ignored, notes []string
 }
 
 // Load reads the images or tables that the options name.
 func Load(options Options) (*Set, error) {
-	if _, err := os.Stat(options.Path); errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%q does not exist: give --data a file or folder of images or tables", options.Path)
-	}
 	files, err := list(options.Path)
 	if err != nil {
 		return nil, err
+	}
+	if tables := tablesOf(options.Path, options, files); len(tables) > 0 {
+		return loadTables(options, tables)
 	}
 	return loadImages(options, files)
 }
@@ -105,7 +107,7 @@ func (p Part) Pick(rows []int) Part {
 	return picked
 }
 
-func pick[T uint8 | int64 | float32](data []T, width int, rows []int) []T {
+func pick[T uint8 | float32](data []T, width int, rows []int) []T {
 	picked := make([]T, 0, len(rows)*width)
 	for _, row := range rows {
 		picked = append(picked, data[row*width:][:width]...)
@@ -115,9 +117,3 @@ func pick[T uint8 | int64 | float32](data []T, width int, rows []int) []T {
 
 // size returns the number of values in an image.
 func size(s learner.Shape) int { return s.Height * s.Width * s.Channels }
-
-// shuffled returns 0..n-1 in an order that depends on n alone: the run's seed
-// must not change which row a sample names.
-func shuffled(n int) []int {
-	return rand.New(rand.NewPCG(1, 2)).Perm(n)
-}

@@ -15,7 +15,7 @@ func (s *Set) Describe(w io.Writer, names []string, views []View) {
 	line := func(topic, format string, args ...any) {
 		_, _ = fmt.Fprintf(out, topic+"\t"+format+"\n", args...)
 	}
-	line("rows", "%d for training, %d for testing", s.Train.Len(), s.Test.Len())
+	line("rows", "%s", s.describeRows())
 	line("target", "%s", s.describeTarget())
 	if image := s.Scene.Image; image != nil {
 		colour := "colour"
@@ -23,17 +23,44 @@ func (s *Set) Describe(w io.Writer, names []string, views []View) {
 			colour = "grey"
 		}
 		line("images", "%dx%d, %s", image.Width, image.Height, colour)
+	}
+	switch {
+	case len(views) == 0:
+	case s.Scene.Image != nil:
 		line("nodes", "%d, with patches of %s", len(views), describePatches(views))
-	} else {
+	default:
 		line("nodes", "%d", len(views))
 		for slot, view := range views {
-			line("", "%s: %s", names[slot], describeColumns(view.Columns))
+			line("", "%s: %s", names[slot], strings.ReplaceAll(describeColumns(view.Columns), names[slot]+":", ""))
 		}
+	}
+	if s.time != "" {
+		line("time", "%s", s.time)
+	}
+	for _, ignored := range s.ignored {
+		line("ignored", "%s", ignored)
+	}
+	if gaps := s.describeGaps(); gaps != "" {
+		line("gaps", "%s", gaps)
+	}
+	if train, test := unknown(s.Train.Targets), unknown(s.Test.Targets); train+test > 0 {
+		line("no label", "%d training rows, %d test rows", train, test)
 	}
 	for _, note := range s.notes {
 		line("note", "%s", note)
 	}
 	_ = out.Flush()
+}
+
+func (s *Set) describeRows() string {
+	text := fmt.Sprintf("%d for training, %d for testing", s.Train.Len(), s.Test.Len())
+	switch {
+	case !s.Unsplit:
+		return text
+	case s.Scene.Block > 1:
+		return text + " (whole blocks of time, as there is no test file)"
+	}
+	return text + " (drawn at random, as there is no test file)"
 }
 
 func (s *Set) describeTarget() string {
@@ -45,15 +72,33 @@ func (s *Set) describeTarget() string {
 		}
 		return fmt.Sprintf("%s, a value from %s to %s", target.Name, target.Format(slices.Min(known)), target.Format(slices.Max(known)))
 	}
-	counts := make([]int, len(target.Classes))
-	for _, class := range known {
-		counts[int(class)]++
-	}
+	counts := target.count(known)
 	classes := make([]string, len(counts))
 	for class, count := range counts {
 		classes[class] = fmt.Sprintf("%s (%d)", target.Classes[class], count)
 	}
 	return fmt.Sprintf("%s, %d classes: %s", target.Name, len(classes), abridge(classes))
+}
+
+// describeGaps counts the missing cells of each column. A run of columns with
+// the same count, as a sensor's outage leaves, is listed once.
+func (s *Set) describeGaps() string {
+	counts := make([]int, len(s.Train.columns))
+	for i := range counts {
+		counts[i] = unknown(s.Train.cells[i]) + unknown(s.Test.cells[i])
+	}
+	var gaps []string
+	for first, end := 0, 0; first < len(counts); first = end {
+		for end < len(counts) && counts[end] == counts[first] {
+			end++
+		}
+		if name := s.Train.columns[first].Name; counts[first] > 0 && end-first > 1 {
+			gaps = append(gaps, fmt.Sprintf("%s to %s (%d each)", name, s.Train.columns[end-1].Name, counts[first]))
+		} else if counts[first] > 0 {
+			gaps = append(gaps, fmt.Sprintf("%s (%d)", name, counts[first]))
+		}
+	}
+	return abridge(gaps)
 }
 
 func describePatches(views []View) string {

@@ -35,6 +35,9 @@ type file struct {
 // list returns the files at or below root, with tars unpacked.
 func list(root string) ([]file, error) {
 	info, err := os.Stat(root)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%q does not exist: give the path of a file or folder of images or tables", root)
+	}
 	if err != nil {
 		return nil, err
 	}

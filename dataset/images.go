@@ -24,11 +24,18 @@ var imageFormats = []imageFormat{
 	{isPicture, readPictures},
 }
 
+func isImage(f file) bool {
+	return slices.ContainsFunc(imageFormats, func(format imageFormat) bool { return format.owns(f) })
+}
+
 func loadImages(options Options, files []file) (*Set, error) {
 	found := slices.IndexFunc(imageFormats, func(format imageFormat) bool { return slices.ContainsFunc(files, format.owns) })
 	if found < 0 {
 		return nil, fmt.Errorf("%s holds no data that Patchwork reads: give --data IDX files (train-images-idx3-ubyte and the like), "+
 			"CIFAR binary batches, PNG or JPEG images in a folder for each class, or CSV tables", options.Path)
+	}
+	if options.Label+options.Time != "" || options.Task == "value" || len(options.Nodes)+len(options.Ignore) > 0 {
+		return nil, fmt.Errorf("%s holds images, which have no columns: leave out --label, --time, --task, --node and --ignore", options.Path)
 	}
 	format := imageFormats[found]
 	train := filter(files, func(f file) bool { return format.owns(f) && !isTest(f) })
@@ -58,10 +65,8 @@ func loadImages(options Options, files []file) (*Set, error) {
 		return nil, fmt.Errorf("%s has %d classes of image: give it from 2 to %d (for PNG and JPEG files, a folder each)", options.Path, classes, MaxClasses)
 	}
 	if s.Unsplit {
-		order := shuffled(s.Train.Len())
-		cut := len(order) - int(testShare*float64(len(order)))
-		s.Train, s.Test = s.Train.Pick(order[:cut]), s.Train.Pick(order[cut:])
-		s.note("no test files: a random %.0f%% of the images are the test rows", 100*testShare)
+		s.whole = s.Train.Pick(shuffled(s.Train.Len()))
+		s.holdOut(testShare)
 	}
 	s.Scene.Image = new(s.Train.shape)
 	return s, nil

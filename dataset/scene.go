@@ -30,18 +30,6 @@ func (s Scene) Blank(v View) learner.Readings {
 	return learner.Readings{Width: v.width(), Values: []float32{}}
 }
 
-// Held reports whether a sample is kept out of training, to validate on. About
-// one block in oneIn is. The answer is a hash of the sample's block, so it is
-// fair to files that are sorted by class, the same on every node, and does not
-// change when more samples arrive.
-func Held(sample, block int64, oneIn int) bool {
-	// SplitMix64's output function.
-	h := uint64(sample/max(block, 1)+1) * 0x9e3779b97f4a7c15
-	h = (h ^ h>>30) * 0xbf58476d1ce4e5b9
-	h = (h ^ h>>27) * 0x94d049bb133111eb
-	return oneIn > 0 && (h^h>>31)%uint64(oneIn) == 0
-}
-
 // A Target is the thing to predict, in the user's own words.
 type Target struct {
 	Name string `toml:"name"`
@@ -81,6 +69,17 @@ func (t Target) Parse(text string) (float32, error) {
 	return 0, fmt.Errorf("%.40q is not a class of %s: use one of %s", text, t.Name, abridge(t.Classes))
 }
 
+// count returns how many of the targets are of each class.
+func (t Target) count(targets []float32) []int {
+	counts := make([]int, len(t.Classes))
+	for _, class := range targets {
+		if !isNaN(class) {
+			counts[int(class)]++
+		}
+	}
+	return counts
+}
+
 // findName returns the index of a class or a category, or -1.
 func findName(names []string, text string) int {
 	if i := slices.Index(names, text); i >= 0 {
@@ -117,11 +116,12 @@ var missing = float32(math.NaN())
 
 func isNaN(v float32) bool { return math.IsNaN(float64(v)) }
 
-// abridge lists names for a person to read.
+// abridge lists names for a person to read. It keeps the last ones, since that
+// is where a table's label tends to be.
 func abridge(names []string) string {
-	const most = 20
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	const first, last = 17, 3
+	if skipped := len(names) - first - last; skipped > 1 {
+		names = slices.Concat(names[:first], []string{fmt.Sprintf("(%d more)", skipped)}, names[first+skipped:])
 	}
 	return strings.Join(names, ", ")
 }

@@ -1,0 +1,202 @@
+package dataset
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+
+	"patchwork/dataset/table"
+)
+
+const (
+	// MaxCategories caps a text column's distinct values. Each is an input of
+	// the encoder and an entry in the manifest.
+	MaxCategories = 256
+	// fewValues is the most distinct whole numbers that look like classes
+	// rather than a measurement.
+	fewValues = 20
+)
+
+// A field is one column of one sheet.
+type field struct {
+	*sheet
+	column int
+}
+
+func (f field) name() string { return f.Header[f.column] }
+
+// distinct returns the field's values, sorted as numbers if they are, and how
+// many cells hold one. It gives up once it has more than limit.
+func (f field) distinct(limit int) (values []string, filled int) {
+	seen, names := map[string]bool{}, map[string]bool{}
+	for row := 0; row < f.Len() && len(names) <= limit; row++ {
+		if cell := f.Cell(row, f.column); !table.Missing(cell) {
+			if filled++; !seen[cell] {
+				seen[cell], names[respell(cell)] = true, true
+			}
+		}
+	}
+	return slices.SortedFunc(maps.Keys(names), compareNames), filled
+}
+
+func compareNames(a, b string) int {
+	x, _ := table.Number(a)
+	y, _ := table.Number(b)
+	return cmp.Or(cmp.Compare(x, y), strings.Compare(a, b))
+}
+
+// numeric reports whether the field is meant to hold numbers, even if a few
+// cells do not. Those are then errors: taking such a column for categories
+// would hide them. A scale such as 1, 2, 3, "more" is categories.
+func (f field) numeric() bool {
+	numbers, words := 0, 0
+	for row := range f.Len() {
+		switch cell := f.Cell(row, f.column); {
+		case table.IsNumber(cell):
+			numbers++
+		case !table.NoNumber(cell):
+			words++
+		}
+	}
+	if words > 0 && numbers >= words && numbers < 19*words {
+		values, _ := f.distinct(fewValues)
+		return len(values) > fewValues
+	}
+	return numbers > 0 && numbers >= words
+}
+
+func (f field) numbers() ([]float32, error) {
+	values, err := f.Numbers(f.column)
+	cells := make([]float32, len(values))
+	for row, v := range values {
+		if math.Abs(v) > math.MaxFloat32 {
+			return nil, f.Errorf(row, "%.40q in column %s is too large: correct the cell, or empty it", f.Cell(row, f.column), f.name())
+		}
+		cells[row] = float32(v)
+	}
+	return cells, err
+}
+
+// cells reads the field as numbers or, given names, as indices into them.
+// Any other name is missing.
+func (f field) cells(names []string) ([]float32, error) {
+	if len(names) == 0 {
+		return f.numbers()
+	}
+	cells, known := make([]float32, f.Len()), map[string]float32{}
+	for row := range cells {
+		text := f.Cell(row, f.column)
+		cell, ok := known[text]
+		if !ok {
+			if cell = float32(findName(names, text)); cell < 0 {
+				cell = missing
+			}
+			known[text] = cell
+		}
+		cells[row] = cell
+	}
+	return cells, nil
+}
+
+// read is [field.cells] for a column that another sheet has shown to exist.
+func (s *sheet) read(name string, names []string) ([]float32, error) {
+	column, ok := s.Column(name)
+	if !ok {
+		return nil, fmt.Errorf("%s has no column %s, as the other files do: add it, or pass --ignore %q", s.Name, name, name)
+	}
+	return field{s, column}.cells(names)
+}
+
+// idName matches Id, row_number, sensor_id, userID, and what R and pandas call
+// an index. It spares heat_index and humid.
+var idName = regexp.MustCompile(`(?i)^(id|idx|index|level_0|row|row[ _.]?(id|no|num|number|names?)|no\.?|nr\.?|#|uuid|guid|\.\.\.1|unnamed: 0(\.\d+)?)$|[ _.-](id|uuid)$|^id[ _.-]|(?-i:[a-z]I[Dd]$)`)
+
+// judge decides how to read a field as a feature. If it should not be one,
+// judge says why; insist overrules the reasons that are only suspicions.
+func (f field) judge(insist bool) (column Column, reason string, err error) {
+	column.Name = f.name()
+	numeric := f.numeric()
+	values, filled := f.distinct(MaxCategories)
+	switch {
+	case filled == 0:
+		return column, "empty", nil
+	case insist:
+	case slices.Contains(f.clock, f.column) || clockName.MatchString(table.Key(f.name())) || f.holdsTimes(f.column):
+		return column, "time", nil
+	case idName.MatchString(f.name()):
+		return column, "an id", nil
+	case numeric && f.counts():
+		return column, "a row number or id", nil
+	case !numeric && len(values) > fewValues && 10*len(values) > 9*filled:
+		return column, "text that hardly repeats", nil
+	}
+	if numeric {
+		return column, "", nil
+	}
+	if len(values) > MaxCategories {
+		if insist {
+			return column, "", fmt.Errorf("%s: column %s has more than %d categories: merge some, or leave it out", f.Name, f.name(), MaxCategories)
+		}
+		return column, fmt.Sprintf("text with over %d values", MaxCategories), nil
+	}
+	column.Categories = values
+	return column, "", nil
+}
+
+// counts reports whether the field numbers the rows: with whole numbers that
+// never repeat, and either only rise or, shuffled, leave few numbers out.
+func (f field) counts() bool {
+	const enough = 20 // rows, for that to be no accident
+	if f.Len() < enough || !f.mostly(f.column, func(cell string) bool { v, _ := table.Number(cell); return v == math.Trunc(v) }) {
+		return false
+	}
+	values, err := f.Numbers(f.column)
+	if err != nil || slices.ContainsFunc(values, func(v float64) bool { return v != math.Trunc(v) }) {
+		return false
+	}
+	rising := slices.IsSorted(values)
+	slices.Sort(values)
+	dense := values[len(values)-1]-values[0] < 2*float64(len(values))
+	return (rising || dense) && len(slices.Compact(values)) == f.Len()
+}
+
+// readTarget decides what the label's fields, training rows first, ask for.
+func readTarget(name, task string, fields []field) (Target, error) {
+	target, first := Target{Name: name}, fields[0]
+	values, filled := first.distinct(MaxClasses)
+	switch task {
+	case "":
+		whole := !slices.ContainsFunc(values, func(text string) bool { v, _ := table.Number(text); return v > math.Floor(v) })
+		if first.numeric() && (!whole || len(values) > fewValues) {
+			return target, nil
+		}
+	case "value":
+		return target, nil
+	case "classes":
+	default:
+		return target, fmt.Errorf("--task is %q: use classes or value", task)
+	}
+	if filled == 0 {
+		return target, fmt.Errorf("%s: column %s is empty: give --label a column with the answers in it", first.Name, first.name())
+	}
+	target.Classes = values
+	for _, f := range fields[1:] {
+		others, _ := f.distinct(MaxClasses)
+		for _, class := range others {
+			if findName(target.Classes, class) < 0 {
+				target.Classes = append(target.Classes, class)
+			}
+		}
+	}
+	switch classes := len(target.Classes); {
+	case classes > MaxClasses:
+		return target, fmt.Errorf("%s: column %s has more than %d classes: check --label, or pass --task value if it is a number", first.Name, first.name(), MaxClasses)
+	case classes < 2:
+		return target, fmt.Errorf("%s: column %s is always %q, so there is nothing to learn: add rows of other classes", first.Name, first.name(), values[0])
+	}
+	return target, nil
+}
