@@ -1,0 +1,72 @@
+package gossip
+
+import (
+	"slices"
+
+	"patchwork/topology"
+)
+
+const (
+	// When a link comes up, its ends complete each other's last RecentSpans spans
+	// or RecentSamples samples, whichever is less. Older ones are united by the sink.
+	RecentSpans   = 2048
+	RecentSamples = 64 << 10
+	// catchUpSamples and catchUpSpans cap what is in motion before catching up adds
+	// more, so that it neither floods a queue nor delays new readings much.
+	catchUpSamples = 8 << 10
+	catchUpSpans   = 256
+)
+
+// supply is a span that a neighbour has less of than this node.
+type supply struct {
+	to   int
+	span Span
+	has  topology.Set
+}
+
+// recent lists the spans that neighbours should complete, newest first. Spans
+// played under injected faults are meant to stay incomplete.
+func (n *Node) recent() []Holding {
+	samples := 0
+	return slices.DeleteFunc(n.Store.Recent(RecentSpans), func(h Holding) bool {
+		samples += h.Span.Count
+		return h.Span.Take != 0 || h.Have.Len() == 0 || samples > RecentSamples
+	})
+}
+
+func (r *relay) receiveHoldings(from int, holdings []Holding) {
+	theirs := make(map[Span]topology.Set, len(holdings))
+	for _, h := range holdings {
+		theirs[h.Span] = h.Have
+	}
+	r.backlog = slices.DeleteFunc(r.backlog, func(s supply) bool { return s.to == from })
+	for _, b := range r.batches {
+		if b.span.Take == 0 {
+			b.supply(from, theirs[b.span])
+			r.stir(b)
+		}
+	}
+	for _, h := range r.n.recent() {
+		if r.open[h.Span] == nil && !theirs[h.Span].Covers(h.Have) {
+			r.backlog = append(r.backlog, supply{to: from, span: h.Span, has: theirs[h.Span]})
+		}
+	}
+}
+
+func (r *relay) advanceBacklog() {
+	if len(r.backlog) == 0 {
+		return
+	}
+	samples := 0
+	for _, b := range r.batches {
+		samples += b.span.Count
+	}
+	for len(r.backlog) > 0 && samples < catchUpSamples && len(r.batches) < catchUpSpans {
+		next := r.backlog[0]
+		r.backlog = r.backlog[1:]
+		if r.n.live(next.to) {
+			r.batch(next.span).supply(next.to, next.has)
+			samples += next.span.Count
+		}
+	}
+}

@@ -1,0 +1,90 @@
+package gossip
+
+import (
+	"bytes"
+	"errors"
+	"math"
+	"slices"
+
+	"patchwork/learner"
+)
+
+// corpus is the tables of all nodes, joined on their labelled samples.
+type corpus struct {
+	store Store
+	// tables has an entry for each slot, or nil.
+	tables  []*Entry
+	width   int
+	samples []int64
+	targets []float32
+	held    []bool
+}
+
+func joinTables(store Store, data Data, tables []*Entry, width int) (*corpus, error) {
+	c := &corpus{store: store, tables: tables, width: width}
+	var seen []byte
+	for _, entry := range tables {
+		t, err := readTable(store, entry)
+		if err != nil || bytes.Equal(t.Samples, seen) {
+			continue
+		}
+		if samples, ok := c.samplesOf(t); ok {
+			seen = t.Samples
+			c.samples = append(c.samples, samples...)
+			slices.Sort(c.samples)
+			c.samples = slices.Compact(c.samples)
+		}
+	}
+	targets, held, err := data.Labels(c.samples)
+	if err != nil {
+		return nil, err
+	}
+	labelled := c.samples[:0]
+	for i, sample := range c.samples {
+		if !math.IsNaN(float64(targets[i])) {
+			labelled, c.targets, c.held = append(labelled, sample), append(c.targets, targets[i]), append(c.held, held[i])
+		}
+	}
+	if c.samples = labelled; len(labelled) == 0 {
+		return nil, errors.New("none of the training latents has a label")
+	}
+	return c, nil
+}
+
+// samplesOf returns a table's samples, if it has the latents to go with them.
+func (c *corpus) samplesOf(t table) ([]int64, bool) {
+	if len(t.Columns) == 0 {
+		return nil, false
+	}
+	samples, err := unpackSamples(t.Samples, min(MaxExamples, len(t.Columns[0].Latents)/c.width))
+	return samples, err == nil
+}
+
+// latents gathers each slot's latents under the given encoder. It holds one
+// table in memory at a time. A table that lacks the encoder, or is garbage,
+// counts as missing.
+func (c *corpus) latents(encoders []EncoderID) learner.Latents {
+	latents := learner.NewLatents(len(c.samples), len(encoders), c.width)
+	all := packSamples(c.samples)
+	for slot, id := range encoders {
+		t, _ := readTable(c.store, c.tables[slot])
+		column, found := t.column(id)
+		if !found {
+			continue
+		}
+		if bytes.Equal(t.Samples, all) && len(column.Latents) == len(c.samples)*c.width {
+			latents.Fill(slot, column.Latents)
+			continue
+		}
+		samples, _ := c.samplesOf(t)
+		if len(column.Latents) != len(samples)*c.width {
+			continue
+		}
+		for i, sample := range samples {
+			if row, found := slices.BinarySearch(c.samples, sample); found {
+				latents.Put(row, slot, column.Latents[i*c.width:][:c.width])
+			}
+		}
+	}
+	return latents
+}

@@ -1,0 +1,184 @@
+package gossip
+
+import (
+	"slices"
+
+	"patchwork/topology"
+)
+
+const (
+	// ChunkSize keeps one message's time on a 250 kbit/s radio under the silence
+	// after which a neighbour counts as dead.
+	ChunkSize = 64 << 10
+	// maxFetching keeps the pipe full without holding many half items in memory.
+	maxFetching = 4
+	// A chunk is asked for again after fetchPatience, and a holder is given up
+	// after fetchTries. Its next offer brings it back.
+	fetchPatience = 3 * second
+	fetchTries    = 3
+)
+
+// Want asks for part of an item's body.
+type Want struct {
+	_            struct{} `cbor:",toarray"`
+	Body         Hash
+	Offset, Size int
+}
+
+// Chunk answers a Want. It is empty if the sender no longer has the body.
+type Chunk struct {
+	_      struct{} `cbor:",toarray"`
+	Body   Hash
+	Offset int
+	Data   []byte
+}
+
+// fetch pulls one item from one holder at a time, a chunk at a time. The
+// receiver sets the pace, so an item crosses into a node once and no queue grows.
+type fetch struct {
+	entry   *Entry
+	holders topology.Set
+	body    []byte
+	// from is the holder that was last asked, if active.
+	active bool
+	from   int
+	asked  ticks
+	tries  int
+}
+
+func (c *catalogue) findFetch(k key) (int, bool) {
+	return slices.BinarySearchFunc(c.fetches, k, func(f *fetch, k key) int { return f.entry.key().compare(k) })
+}
+
+func (n *Node) fetching() bool { return len(n.catalogue.fetches) > 0 }
+
+// caughtUp reports whether the node has all that its live neighbours have.
+func (n *Node) caughtUp() bool {
+	return !n.fetching() && !slices.ContainsFunc(n.neighbours, func(nb *neighbour) bool {
+		// A neighbour that cannot hear us will never say hello unasked twice.
+		return nb.live && !nb.met && n.now < silence
+	})
+}
+
+func (n *Node) receiveOffer(from int, entry *Entry) {
+	if !n.wanted(entry) {
+		return
+	}
+	c := &n.catalogue
+	if held := c.held[entry.key()]; held != nil && held.Body == entry.Body {
+		if body, err := n.Body(held); err == nil && n.adopt(entry, body, func(slot int) bool { return slot == from }) == nil {
+			return
+		}
+	}
+	i, found := c.findFetch(entry.key())
+	switch {
+	case !found:
+		c.fetches = slices.Insert(c.fetches, i, &fetch{entry: entry})
+	case entry.Beats(c.fetches[i].entry, n.Members):
+		c.fetches[i] = &fetch{entry: entry}
+	case c.fetches[i].entry.Beats(entry, n.Members):
+		return
+	}
+	c.fetches[i].holders.Add(from)
+}
+
+// startFetches asks for the most urgent items. The manifest and labels come
+// before all else, so that no node acts on an order without them.
+func (n *Node) startFetches() {
+	c := &n.catalogue
+	c.fetches = slices.DeleteFunc(c.fetches, func(f *fetch) bool { return f.holders.Len() == 0 })
+	var busy []int
+	for _, f := range c.fetches {
+		if f.active {
+			busy = append(busy, f.from)
+		}
+	}
+	for _, f := range c.fetches {
+		if len(busy) >= maxFetching || f.entry.Kind > KindLabels && c.fetches[0].entry.Kind <= KindLabels {
+			return
+		}
+		if f.active {
+			continue
+		}
+		f.active, f.tries, f.from = true, 0, n.pickHolder(f, busy)
+		busy = append(busy, f.from)
+		n.ask(f)
+	}
+}
+
+// pickHolder spreads the load: it prefers a holder that is not busy with this
+// node, and otherwise differs from item to item and node to node.
+func (n *Node) pickHolder(f *fetch, busy []int) int {
+	holders := slices.Collect(f.holders.All())
+	if free := slices.DeleteFunc(slices.Clone(holders), func(slot int) bool { return slices.Contains(busy, slot) }); len(free) > 0 {
+		holders = free
+	}
+	return holders[scramble(uint64(n.Self), f.entry.digest())%uint64(len(holders))]
+}
+
+func (n *Node) ask(f *fetch) {
+	f.asked = n.now
+	n.send(f.from, &Message{Want: &Want{Body: f.entry.Body, Offset: len(f.body), Size: n.Chunk}})
+}
+
+func (f *fetch) giveUpHolder() {
+	f.holders.Remove(f.from)
+	f.active = false
+}
+
+func (n *Node) tickFetches() {
+	if !n.fetching() {
+		return
+	}
+	links := n.links()
+	for _, f := range n.catalogue.fetches {
+		f.holders = f.holders.Intersect(links)
+		switch {
+		case !f.active:
+		case !links.Has(f.from) || f.tries == fetchTries:
+			f.giveUpHolder()
+		case n.now-f.asked >= fetchPatience<<f.tries:
+			f.tries++
+			n.ask(f)
+		}
+	}
+}
+
+func (n *Node) receiveWant(from int, want *Want) {
+	if want.Offset < 0 || want.Size <= 0 {
+		return
+	}
+	// A body that cannot be read goes back empty, and the asker tries elsewhere.
+	data, _ := n.Store.Read(want.Body, want.Offset, min(want.Size, n.Chunk))
+	n.send(from, &Message{Chunk: &Chunk{Body: want.Body, Offset: want.Offset, Data: data}})
+}
+
+func (n *Node) receiveChunk(chunk *Chunk) {
+	i := slices.IndexFunc(n.catalogue.fetches, func(f *fetch) bool {
+		return f.active && f.entry.Body == chunk.Body && len(f.body) == chunk.Offset
+	})
+	if i < 0 {
+		return
+	}
+	f := n.catalogue.fetches[i]
+	switch {
+	case len(chunk.Data) == 0:
+		f.giveUpHolder()
+		return
+	case len(f.body) == 0:
+		f.body = slices.Clip(chunk.Data)
+	default:
+		// Growing by what has arrived bounds what a false size can cost.
+		f.body = append(slices.Grow(f.body, min(f.entry.Size-len(f.body), 16*len(f.body))), chunk.Data...)
+	}
+	if len(f.body) < f.entry.Size {
+		f.tries = 0
+		n.ask(f)
+		return
+	}
+	if err := n.adopt(f.entry, f.body, f.holders.Has); err != nil {
+		n.Log.Warn("could not keep an item", "kind", f.entry.Kind, "slot", f.entry.Slot, "from", f.from, "cause", err)
+		f.body = nil
+		f.giveUpHolder()
+	}
+}

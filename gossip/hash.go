@@ -1,0 +1,41 @@
+package gossip
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+)
+
+// Hash names a body of bytes by its content. The zero Hash names nothing.
+type Hash [16]byte
+
+// HashOf returns the first half of data's SHA-256.
+func HashOf(data []byte) Hash {
+	sum := sha256.Sum256(data)
+	return Hash(sum[:len(Hash{})])
+}
+
+// String returns enough of the hash for a person to tell two apart.
+func (h Hash) String() string { return hex.EncodeToString(h[:4]) }
+
+// EncoderID is the start of an encoder's hash. It is short because it travels
+// with every parcel, and only has to tell apart the few encoders of one slot.
+// Zero means no encoder.
+type EncoderID uint32
+
+func encoderID(encoder []byte) EncoderID {
+	hash := HashOf(encoder)
+	return max(1, EncoderID(binary.LittleEndian.Uint32(hash[:])))
+}
+
+// scramble mixes words into one that looks random (the SplitMix64 finaliser).
+func scramble(words ...uint64) uint64 {
+	var x uint64
+	for _, word := range words {
+		x += word + 0x9e3779b97f4a7c15
+		x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
+		x = (x ^ x>>27) * 0x94d049bb133111eb
+		x ^= x >> 31
+	}
+	return x
+}

@@ -1,0 +1,51 @@
+package gossip
+
+import (
+	"fmt"
+
+	"github.com/fxamacker/cbor/v2"
+)
+
+// Message is what one node says to one neighbour. Any of its parts may be set.
+// A message is never changed once sent, so the in-memory network can hand it
+// over without a copy. The version of this format is in p2p's protocol id.
+type Message struct {
+	Beat    *Beat     `cbor:"1,keyasint,omitempty"`
+	Hello   *Hello    `cbor:"2,keyasint,omitempty"`
+	Reports []*Report `cbor:"3,keyasint,omitempty"`
+	Offers  []*Entry  `cbor:"4,keyasint,omitempty"`
+	Want    *Want     `cbor:"5,keyasint,omitempty"`
+	Chunk   *Chunk    `cbor:"6,keyasint,omitempty"`
+	Share   *Share    `cbor:"7,keyasint,omitempty"`
+	Latents *Latents  `cbor:"8,keyasint,omitempty"`
+}
+
+// Encode returns m's form on the wire.
+func (m *Message) Encode() []byte { return Marshal(m) }
+
+// Decode reads a message from the wire. The node that receives it checks its
+// parts against the mesh.
+func Decode(data []byte) (*Message, error) {
+	m, err := Unmarshal[Message](data)
+	if err != nil {
+		return nil, fmt.Errorf("malformed message: %w", err)
+	}
+	return &m, nil
+}
+
+// Marshal encodes one of Patchwork's wire or stored types as CBOR.
+func Marshal[T any](value T) []byte {
+	data, err := cbor.Marshal(value)
+	if err != nil {
+		panic(err) // only a type with no CBOR form fails, whatever its value
+	}
+	return data
+}
+
+// Unmarshal is the inverse of [Marshal]. The decoder checks every declared
+// length against the input before it allocates, and caps lists at 131,072.
+func Unmarshal[T any](data []byte) (T, error) {
+	var value T
+	err := cbor.Unmarshal(data, &value)
+	return value, err
+}

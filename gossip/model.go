@@ -1,0 +1,144 @@
+package gossip
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"patchwork/learner"
+	"patchwork/topology"
+)
+
+// modelFormat is the version of a head item's body.
+const modelFormat = 1
+
+// Header says where a finished head came from.
+type Header struct {
+	Format int    `cbor:"1,keyasint"`
+	Run    uint64 `cbor:"2,keyasint"`
+	Parent Hash   `cbor:"3,keyasint"`
+	// Encoders has, by slot, the encoder whose latents the head reads.
+	Encoders []EncoderID  `cbor:"4,keyasint"`
+	Loss     float64      `cbor:"5,keyasint"`
+	Trainers topology.Set `cbor:"6,keyasint"`
+}
+
+// Encoder returns the encoder that the head expects of a slot, or zero.
+func (h Header) Encoder(slot int) EncoderID {
+	if slot < 0 || slot >= len(h.Encoders) {
+		return 0
+	}
+	return h.Encoders[slot]
+}
+
+// Covers returns the slots whose latents the head reads.
+func (h Header) Covers() topology.Set {
+	var covers topology.Set
+	for slot, encoder := range h.Encoders {
+		if encoder != 0 {
+			covers.Add(slot)
+		}
+	}
+	return covers
+}
+
+// Reads reports whether the head was trained on the parcel's encoder.
+func (h Header) Reads(parcel Parcel) bool {
+	return parcel.Encoder != 0 && parcel.Encoder == h.Encoder(parcel.Slot)
+}
+
+// Model is a finished relay head under its header. It never changes, but Answer
+// is not safe for concurrent use.
+type Model struct {
+	Header
+	Hash Hash
+	Head *learner.Head
+}
+
+type modelBody struct {
+	Header Header `cbor:"1,keyasint"`
+	Head   []byte `cbor:"2,keyasint"`
+}
+
+func marshalModel(header Header, head *learner.Head) (Entry, []byte) {
+	header.Format = modelFormat
+	entry := Entry{Kind: KindHead, Version: header.Run, Run: header.Run, Covers: header.Covers(), Loss: header.Loss}
+	return entry, Marshal(modelBody{Header: header, Head: head.Marshal()})
+}
+
+// DecodeModel reads the body of a head item, and checks that its weights are sane.
+func DecodeModel(body []byte) (*Model, error) {
+	stored, err := Unmarshal[modelBody](body)
+	if err != nil {
+		return nil, fmt.Errorf("malformed head: %w", err)
+	}
+	if stored.Header.Format != modelFormat {
+		return nil, fmt.Errorf("the head has format %d and this build reads %d: upgrade Patchwork", stored.Header.Format, modelFormat)
+	}
+	head, err := learner.UnmarshalHead(stored.Head)
+	if err != nil {
+		return nil, err
+	}
+	if head.Slots() != len(stored.Header.Encoders) {
+		return nil, errors.New("the head does not fit its header")
+	}
+	return &Model{Header: stored.Header, Hash: HashOf(body), Head: head}, nil
+}
+
+// Readable counts the parcels that the model reads.
+func (m *Model) Readable(parcels []Parcel) int {
+	count := 0
+	for _, parcel := range parcels {
+		if m.Reads(parcel) {
+			count++
+		}
+	}
+	return count
+}
+
+// Answer predicts count samples from whichever parcels the model reads. Nodes
+// and the sink both answer through it.
+//
+// A suspect latent counts as missing, unless most of a sample's latents are
+// suspect. Then it is the scene that changed, and drift is true.
+func (m *Model) Answer(count int, parcels []Parcel) (answers Answers, drift bool) {
+	width := m.Head.Latent()
+	parcels = slices.DeleteFunc(slices.Clone(parcels), func(p Parcel) bool { return !m.Reads(p) || len(p.Data) != count*width })
+	latents := learner.NewLatents(count, m.Head.Slots(), width)
+	answers.Model = m.Hash
+	var heard, suspect topology.Set
+	sameForAll := true
+	for row := range count {
+		heard, suspect = heard[:0], suspect[:0]
+		for _, parcel := range parcels {
+			if parcel.Data[row*width] == learner.Missing {
+				continue
+			}
+			heard.Add(parcel.Slot)
+			if parcel.Suspect.Has(row) {
+				suspect.Add(parcel.Slot)
+			}
+		}
+		if doubts := suspect.Len(); doubts > max(1, heard.Len()/2) {
+			drift = true
+		} else if doubts > 0 {
+			heard = heard.Minus(suspect)
+		}
+		for _, parcel := range parcels {
+			if latent := parcel.Data[row*width:][:width]; latent[0] != learner.Missing && heard.Has(parcel.Slot) {
+				latents.Put(row, parcel.Slot, latent)
+			}
+		}
+		if row > 0 && heard.Equal(answers.Heard[row-1]) {
+			answers.Heard = append(answers.Heard, answers.Heard[row-1])
+		} else {
+			answers.Heard = append(answers.Heard, heard.Clone())
+			sameForAll = row == 0
+		}
+	}
+	if sameForAll {
+		answers.Heard = []topology.Set{answers.Heard[0]}
+	}
+	answers.Outputs = slices.Clone(m.Head.Predict(latents))
+	return answers, drift
+}

@@ -1,0 +1,151 @@
+package gossip
+
+import (
+	"cmp"
+	"slices"
+
+	"patchwork/topology"
+)
+
+const (
+	// beatEvery trades idle traffic against how soon a silent death is noticed.
+	beatEvery = second
+	// silence lets three heartbeats in a row go missing.
+	silence = 4 * second
+)
+
+// Beat is a heartbeat. It also lets the receiver notice that news was lost.
+type Beat struct {
+	// Digest sums the sender's reports and catalogue.
+	Digest uint64 `cbor:"1,keyasint"`
+	// Unmet asks for a Hello.
+	Unmet bool `cbor:"2,keyasint,omitempty"`
+}
+
+// Hello marks a message that carries all of the sender's reports and offers.
+type Hello struct {
+	// Recent lets the receiver fill in the latents that the sender missed.
+	Recent []Holding `cbor:"1,keyasint,omitempty"`
+}
+
+type neighbour struct {
+	slot  int
+	live  bool
+	heard ticks
+	// met is whether its Hello has come since the link last came up.
+	met bool
+	// disagreement is the pair of digests at its last beat, if they differed.
+	disagreement [2]uint64
+	// reports and offers wait for the next Drain.
+	reports []*Report
+	offers  []*Entry
+}
+
+// LinkUp tells the node that a new connection to a neighbour works. Whatever
+// was sent on an earlier one may be lost.
+func (n *Node) LinkUp(slot int) {
+	if nb := n.neighbour(slot); nb != nil {
+		nb.live = false
+		n.hear(nb)
+	}
+}
+
+// LinkDown tells the node that the connection to a neighbour closed, which
+// saves waiting for its heartbeats to go missing.
+func (n *Node) LinkDown(slot int) {
+	if nb := n.neighbour(slot); nb != nil && nb.live {
+		*nb = neighbour{slot: slot}
+		n.reports.stale()
+		n.Log.Info("lost a neighbour", "slot", slot)
+	}
+}
+
+func (n *Node) neighbour(slot int) *neighbour {
+	i, found := slices.BinarySearchFunc(n.neighbours, slot, func(nb *neighbour, slot int) int { return cmp.Compare(nb.slot, slot) })
+	if !found {
+		return nil
+	}
+	return n.neighbours[i]
+}
+
+// live reports whether slot is a neighbour that has been heard lately.
+func (n *Node) live(slot int) bool {
+	nb := n.neighbour(slot)
+	return nb != nil && nb.live
+}
+
+func (n *Node) links() topology.Set {
+	var links topology.Set
+	for _, nb := range n.neighbours {
+		if nb.live {
+			links.Add(nb.slot)
+		}
+	}
+	return links
+}
+
+// hear counts any message as a sign of life, so that a heartbeat stuck behind
+// bulk data on a slow link does no harm.
+func (n *Node) hear(nb *neighbour) {
+	nb.heard = n.now
+	if nb.live {
+		return
+	}
+	nb.live, nb.met = true, false
+	n.reports.stale()
+	n.Log.Info("linked to a neighbour", "slot", nb.slot)
+	n.greet(nb)
+}
+
+func (n *Node) greet(nb *neighbour) {
+	nb.reports, nb.offers = nil, nil
+	n.send(nb.slot, &Message{Hello: &Hello{Recent: n.recent()}, Reports: n.reports.all(), Offers: n.Entries()})
+}
+
+func (n *Node) tickNeighbours() {
+	for _, nb := range n.neighbours {
+		if nb.live && n.now-nb.heard > silence {
+			n.LinkDown(nb.slot)
+			n.out.Silent = append(n.out.Silent, nb.slot)
+		}
+	}
+	if n.now%beatEvery == 0 {
+		n.beat()
+	}
+}
+
+func (n *Node) digest() uint64 { return n.reports.digest ^ n.catalogue.digest }
+
+func (n *Node) beat() {
+	for _, nb := range n.neighbours {
+		n.send(nb.slot, &Message{Beat: &Beat{Digest: n.digest(), Unmet: !nb.met}})
+	}
+}
+
+// receiveBeat repeats everything if the neighbour asks, or if the two digests
+// differ and neither has moved since its last beat: news still on its way would
+// have moved one.
+func (n *Node) receiveBeat(nb *neighbour, beat *Beat) {
+	pair := [2]uint64{n.digest(), beat.Digest}
+	switch {
+	case beat.Unmet:
+		n.greet(nb)
+	case pair[0] != pair[1] && pair == nb.disagreement:
+		nb.reports, nb.offers = n.reports.all(), n.Entries()
+		pair = [2]uint64{}
+	}
+	nb.disagreement = pair
+}
+
+// flushNews sends offers at once. Reports come in bursts, so they wait for a
+// tick, unless an offer is leaving anyway.
+func (n *Node) flushNews() {
+	due := n.reports.due
+	n.reports.due = false
+	for _, nb := range n.neighbours {
+		if len(nb.offers) > 0 || due && len(nb.reports) > 0 {
+			n.send(nb.slot, &Message{Reports: nb.reports, Offers: nb.offers})
+			nb.reports, nb.offers = nil, nil
+		}
+	}
+}

@@ -1,0 +1,126 @@
+package gossip
+
+import (
+	"errors"
+	"fmt"
+
+	"patchwork/learner"
+)
+
+// Relay is Patchwork's own method. Each node fits an encoder alone and publishes
+// its training latents (table.go). A crew of neighbours trains the head on them
+// and averages it (relay_train.go). To predict, nodes relay their latents to
+// the whole island, and each runs the head on what reached it (relay_serve.go).
+type Relay struct {
+	// Recipe's Epochs and Effort give way to those of the order.
+	Recipe learner.Recipe
+	// Trainers is the size of the crew.
+	Trainers int
+	// Hops limits how far a latent travels. Zero means no limit.
+	Hops int
+}
+
+type relay struct {
+	Relay
+	n *Node
+	// model is the installed head, and sensor the encoder that it names for this
+	// node. Either may be nil.
+	model  *Model
+	sensor *sensor
+
+	tabling
+	training
+	serving
+}
+
+func (m Relay) start(n *Node) method {
+	return &relay{Relay: m, n: n, serving: serving{open: map[Span]*batch{}}}
+}
+
+// recipe returns the recipe for the current order.
+func (r *relay) recipe() learner.Recipe {
+	recipe, order := r.Recipe, r.n.order()
+	if order.Epochs > 0 {
+		recipe.Epochs = order.Epochs
+	}
+	if order.Effort > 0 {
+		recipe.Effort = order.Effort
+	}
+	return recipe
+}
+
+func (r *relay) vet(entry *Entry, body []byte) error {
+	if entry.Kind == KindTable {
+		return nil // any bytes make sane latents, and trainers skip a table that they cannot read
+	}
+	if entry.Kind != KindHead {
+		return errors.New("relay has no use for this kind of item")
+	}
+	model, err := DecodeModel(body)
+	if err != nil {
+		return err
+	}
+	if model.Head.Task() != r.Recipe.Task || model.Head.Latent() != r.Recipe.Latent || model.Head.Slots() > len(r.n.Graph) {
+		return errors.New("the head is for another mesh")
+	}
+	if model.Run != entry.Version || model.Loss != entry.Loss || !model.Covers().Equal(entry.Covers) {
+		return fmt.Errorf("head %s is not what its entry promised", model.Hash)
+	}
+	return nil
+}
+
+func (r *relay) adopted(entry *Entry, body []byte) {
+	switch {
+	case entry.Kind == KindHead:
+		r.model, _ = DecodeModel(body) // vetted
+		r.n.Log.Info("installed a head", "model", r.model.Hash, "run", r.model.Run, "covers", entry.Covers.Len(), "loss", entry.Loss)
+		r.loadSensor()
+	case entry.Kind == KindTable && entry.Slot == r.n.Self:
+		r.loadSensor()
+	}
+	r.lastNews = r.n.now
+	r.review = true
+}
+
+func (r *relay) receive(from int, m *Message) {
+	if m.Hello != nil {
+		r.receiveHoldings(from, m.Hello.Recent)
+	}
+	if m.Latents != nil {
+		r.receiveLatents(from, m.Latents)
+	}
+	if m.Share != nil {
+		r.shares.put(from, m.Share)
+	}
+}
+
+func (r *relay) tick() {
+	r.review = true
+	r.tickBatches()
+}
+
+func (r *relay) advance() {
+	if r.review && !r.n.fetching() {
+		r.review = false
+		r.advanceTable()
+		r.planTraining()
+	}
+	r.advanceTraining()
+	r.advanceBatches()
+}
+
+func (r *relay) progress() Progress {
+	var p Progress
+	if r.model != nil {
+		p = Progress{Model: r.model.Hash, Run: r.model.Run, Covers: r.model.Covers(), Trainers: r.model.Trainers, Loss: r.model.Loss}
+	}
+	p.Phase, p.Done = r.phase()
+	if r.run != nil {
+		p.Training = r.run.number
+	}
+	if r.dataFault != nil {
+		p.Warnings = append(p.Warnings, Warn(WarnData, r.dataFault))
+	}
+	p.Warnings = append(p.Warnings, r.sensorWarnings()...)
+	return p
+}

@@ -1,0 +1,221 @@
+package gossip
+
+import (
+	"cmp"
+	"slices"
+
+	"patchwork/learner"
+	"patchwork/topology"
+)
+
+const (
+	// maxOpenSpans caps the spans that a node keeps in memory. Latents for further
+	// ones are dropped, and come again as repairs.
+	maxOpenSpans = 2048
+	// playerPatience is how long a replayed span waits for a player that is alive
+	// and yet sends nothing.
+	playerPatience = int(5 * second)
+)
+
+// serving is the state of a node's predictions.
+type serving struct {
+	open map[Span]*batch
+	// batches has the same, oldest first, because map order would not be repeatable.
+	batches []*batch
+	// stirred are the batches that events have touched since the last advance.
+	stirred []*batch
+	backlog []supply
+	// verdict is on the node's latest reading, and drift on its latest answer.
+	verdict learner.Verdict
+	drift   bool
+}
+
+// batch is a span that is still in motion.
+type batch struct {
+	*Spread
+	// players is nil unless the span is replayed.
+	players topology.Set
+	fault   *topology.Fault
+	// stored names the model of the answers in the store, if any.
+	stored Hash
+	age    int
+	// jobs counts the jobs at work on the batch, and unanswered is whether it has
+	// changed since the head last ran.
+	jobs                int
+	unanswered, stirred bool
+}
+
+// batch returns the open batch of a span, loading it from the store if need be.
+func (r *relay) batch(span Span) *batch {
+	b := r.open[span]
+	if b == nil {
+		b = &batch{Spread: NewSpread(span, r.n.routes(), r.Hops)}
+		if record, found := r.n.Store.Record(span); found {
+			b.restore(record)
+			b.stored = record.Answers.Model
+		}
+		r.open[span], r.batches = b, append(r.batches, b)
+	}
+	r.stir(b)
+	return b
+}
+
+func (r *relay) stir(b *batch) {
+	if !b.stirred {
+		b.stirred, r.stirred = true, append(r.stirred, b)
+	}
+}
+
+func (r *relay) play(p Play) {
+	b, sensor := r.batch(p.Span), r.sensor
+	b.players, b.fault, b.quiet = p.Players, p.Fault, 0
+	parcel, verdict := Parcel{Slot: r.n.Self}, r.verdict
+	b.jobs++
+	r.n.work(func() {
+		if sensor != nil && p.Readings.Len() == p.Span.Count && sensor.encoder.Fits(p.Readings) {
+			parcel, verdict = sensor.pack(r.n.Self, p.Readings)
+		}
+	}, func() {
+		b.jobs--
+		if !b.have.Has(parcel.Slot) || r.improves(b, parcel) {
+			b.Add(parcel)
+		}
+		r.verdict, b.unanswered = verdict, true
+		r.stir(b)
+	})
+}
+
+// improves reports whether the head reads a parcel but not the one that the
+// batch has from the same node, as when samples are played again after training.
+func (r *relay) improves(b *batch, parcel Parcel) bool {
+	return r.model != nil && r.model.Reads(parcel) && !r.model.Reads(b.parcels[b.index(parcel.Slot)])
+}
+
+func (r *relay) receiveLatents(from int, m *Latents) {
+	if !r.wellFormed(m) || r.open[m.Span] == nil && (len(m.Parcels) == 0 || len(r.open) >= maxOpenSpans) {
+		return
+	}
+	b := r.batch(m.Span)
+	b.fault = cmp.Or(b.fault, m.Fault)
+	for _, parcel := range m.Parcels {
+		if b.have.Has(parcel.Slot) && r.improves(b, parcel) {
+			b.Add(parcel)
+		}
+	}
+	b.Receive(from, m)
+	b.unanswered = b.unanswered || len(b.fresh) > 0
+}
+
+func (r *relay) wellFormed(m *Latents) bool {
+	slots := len(r.n.Graph)
+	if !m.Span.Valid() || len(m.Have) > slots || m.Fault != nil && (m.Span.Take == 0 || m.Fault.Validate(slots) != nil) {
+		return false
+	}
+	return !slices.ContainsFunc(m.Parcels, func(p Parcel) bool {
+		size := m.Span.Count * r.Recipe.Latent
+		if p.Encoder == 0 {
+			size = 0
+		}
+		return p.Slot < 0 || p.Slot >= slots || len(p.Data) != size || len(p.Suspect) > MaxSpan/8
+	})
+}
+
+// complete reports whether the batch has a parcel from everyone who can send one.
+func (b *batch) complete() bool {
+	if b.players == nil {
+		return b.have.Covers(b.routes.Island)
+	}
+	return b.have.Covers(b.routes.Island.Intersect(b.players))
+}
+
+// settled reports whether the batch's answers are stored and as good as they will get.
+func (b *batch) settled() bool {
+	switch {
+	case b.jobs > 0 || b.unanswered:
+		return false
+	case b.complete():
+		return true
+	case b.players != nil && b.fault == nil:
+		return b.quiet >= playerPatience*b.patience()
+	}
+	return b.Idle()
+}
+
+func (r *relay) settled(span Span) bool { return r.open[span] == nil || r.open[span].settled() }
+
+func (r *relay) tickBatches() {
+	r.batches = slices.DeleteFunc(r.batches, func(b *batch) bool {
+		if !b.stirred && b.settled() && b.Idle() {
+			delete(r.open, b.span)
+			return true
+		}
+		b.age++
+		b.Tick()
+		r.stir(b)
+		return false
+	})
+}
+
+// advanceBatches runs the head when a batch is complete or has gone quiet, not
+// for each latent. A latent that comes after that revises the answer.
+func (r *relay) advanceBatches() {
+	r.advanceBacklog()
+	for _, b := range r.stirred {
+		b.stirred, b.routes = false, r.n.routes()
+		b.Flush(func(to int, m *Latents) { r.sendLatents(b, to, m) })
+		if b.unanswered && b.jobs == 0 && (b.complete() || b.quiet > 4*b.patience()) {
+			r.answer(b)
+		}
+	}
+	clear(r.stirred)
+	r.stirred = r.stirred[:0]
+}
+
+func (r *relay) sendLatents(b *batch, to int, m *Latents) {
+	if b.fault != nil && !b.fault.Draw(b.span.First, r.n.Positions).Link(b.age, r.n.Self, to) {
+		return
+	}
+	m.Fault = b.fault
+	perMessage := max(1, 2*ChunkSize/(b.span.Count*r.Recipe.Latent))
+	for len(m.Parcels) > perMessage {
+		part := *m
+		part.Parcels, m.Parcels = m.Parcels[:perMessage], m.Parcels[perMessage:]
+		r.n.send(to, &Message{Latents: &part})
+	}
+	r.n.send(to, &Message{Latents: m})
+}
+
+func (r *relay) answer(b *batch) {
+	record := Record{Span: b.span, Parcels: slices.Clone(b.parcels)}
+	slices.SortFunc(record.Parcels, func(a, b Parcel) int { return cmp.Compare(a.Slot, b.Slot) })
+	members := slices.DeleteFunc(slices.Clone(record.Parcels), func(p Parcel) bool { return !r.n.Members.Has(p.Slot) })
+	model, stored, drift := r.model, b.stored, false
+	b.unanswered = false
+	b.jobs++
+	r.n.work(func() {
+		if model = r.modelFor(members, model, stored); model != nil {
+			record.Answers, drift = model.Answer(b.span.Count, members)
+		}
+	}, func() {
+		b.jobs--
+		b.stored, r.drift = record.Answers.Model, drift
+		r.n.Store.Put(record)
+		r.stir(b)
+	})
+}
+
+// modelFor returns the installed model, unless the one that last answered the
+// span reads more of its parcels because they predate a change of encoders.
+func (r *relay) modelFor(parcels []Parcel, installed *Model, stored Hash) *Model {
+	if installed == nil || stored == (Hash{}) || stored == installed.Hash || installed.Readable(parcels) == len(parcels) {
+		return installed
+	}
+	body, err := r.n.Store.Read(stored, 0, MaxItem)
+	if err != nil {
+		return installed
+	}
+	if old, err := DecodeModel(body); err == nil && old.Readable(parcels) > installed.Readable(parcels) {
+		return old
+	}
+	return installed
+}

@@ -1,0 +1,247 @@
+package gossip
+
+import (
+	"slices"
+
+	"patchwork/learner"
+	"patchwork/topology"
+)
+
+const (
+	// tablePatience is how long a crew waits for the next table from a node that is
+	// alive but slow. A table that comes later is folded in by another run.
+	tablePatience = 120 * second
+	// foldInDelay lets the other nodes that came back together publish their tables,
+	// so that one run folds them all in.
+	foldInDelay = second
+	// retryAfter spaces attempts at work that failed for lack of disk or data.
+	retryAfter = 30 * second
+)
+
+// training is the state of a node's work on the head.
+type training struct {
+	// review is whether anything has happened that could start a run.
+	review bool
+	// lastNews is when the catalogue last changed.
+	lastNews   ticks
+	trainAfter ticks
+	shares     shares
+	run        *run
+}
+
+// run is one crew member's attempt at a head.
+type run struct {
+	number uint64
+	crew   []int
+	// parent is the installed model when the run began, or nil.
+	parent *Model
+	// encoders are those that the new head will read. fallback differs where the
+	// parent reads an older one.
+	encoders, fallback []EncoderID
+
+	// The rest is nil until the tables have been joined.
+	corpus    *corpus
+	latents   learner.Latents
+	trainer   *learner.HeadTrainer
+	averaging *averaging
+	judging   bool
+}
+
+// dueRun returns the run that the mesh needs next, or zero. One is due if the
+// operator has ordered it, or if a member has a table that the head cannot read.
+func (r *relay) dueRun() uint64 {
+	ordered := r.n.order().Run
+	if r.model == nil || r.model.Run < ordered {
+		return ordered
+	}
+	for slot := range r.n.Members.All() {
+		if t := r.n.Held(KindTable, slot); t != nil && len(t.Encoders) > 0 && !slices.Contains(t.Encoders, r.model.Encoder(slot)) {
+			return r.model.Run + 1
+		}
+	}
+	return 0
+}
+
+// gathered counts the able nodes whose table for the current order is here.
+func (r *relay) gathered() (have, want int) {
+	for slot := range r.n.able().All() {
+		want++
+		if t := r.n.Held(KindTable, slot); t != nil && t.Run >= r.n.order().Run {
+			have++
+		}
+	}
+	return have, want
+}
+
+// starved reports whether no table has any latents.
+func (r *relay) starved() bool {
+	for slot := range r.n.Members.All() {
+		if t := r.n.Held(KindTable, slot); t != nil && len(t.Encoders) > 0 {
+			return false
+		}
+	}
+	return true
+}
+
+func (r *relay) phase() (Phase, float64) {
+	switch {
+	case r.run != nil && r.run.averaging != nil:
+		return Training, float64(r.run.averaging.round) / float64(r.run.averaging.rounds)
+	case r.run != nil:
+		return Training, 0
+	case r.fitting:
+		return Fitting, 0
+	case r.dueRun() == 0:
+		return Idle, 0
+	}
+	if have, want := r.gathered(); have < want {
+		return Gathering, float64(have) / float64(want)
+	}
+	if r.starved() {
+		return Starved, 0
+	}
+	return Waiting, 0
+}
+
+// planTraining starts a run if one is due and this node is in its crew. A crew
+// that loses members goes on with the rest. If it loses all, the island picks another.
+func (r *relay) planTraining() {
+	n, number := r.n, r.dueRun()
+	if r.run != nil && !r.run.judging && number != r.run.number && !r.run.nearlyDone() {
+		n.Log.Info("another head made this run needless", "run", r.run.number)
+		r.run = nil
+	}
+	if r.run != nil || number == 0 || r.fitting || n.now < r.trainAfter || !n.caughtUp() || r.starved() {
+		return
+	}
+	quiet := n.now - r.lastNews
+	if have, want := r.gathered(); have < want && quiet < tablePatience || number > n.order().Run && quiet < foldInDelay {
+		return
+	}
+	able := n.able()
+	crew := pickCrew(n.Graph, n.Positions, able, number, r.Trainers)
+	if !slices.Contains(crew, n.Self) {
+		return
+	}
+	for slot := range able.All() {
+		if report := n.reports.bySlot[slot]; report != nil && report.Training >= number && !slices.Contains(crew, slot) && slot != n.Self {
+			return
+		}
+	}
+	r.startRun(number, crew)
+}
+
+// nearlyDone reports whether the run may as well offer its head beside its partners'.
+func (run *run) nearlyDone() bool {
+	return run.averaging != nil && run.averaging.round >= run.averaging.rounds-1
+}
+
+func (r *relay) startRun(number uint64, crew []int) {
+	n := r.n
+	run := &run{number: number, crew: crew}
+	var parent Header
+	if r.model != nil {
+		run.parent = &Model{Header: r.model.Header, Hash: r.model.Hash, Head: r.model.Head.Clone()}
+		parent = r.model.Header
+	}
+	tables := make([]*Entry, len(n.Graph))
+	run.encoders, run.fallback = make([]EncoderID, len(tables)), make([]EncoderID, len(tables))
+	for slot := range n.Members.All() {
+		// A slot whose table is out of reach keeps its place, so no head covers less than its parent.
+		run.encoders[slot], run.fallback[slot] = parent.Encoder(slot), parent.Encoder(slot)
+		if tables[slot] = n.Held(KindTable, slot); tables[slot] != nil && len(tables[slot].Encoders) > 0 {
+			run.encoders[slot] = tables[slot].Encoders[0]
+			if !slices.Contains(tables[slot].Encoders, parent.Encoder(slot)) {
+				run.fallback[slot] = run.encoders[slot]
+			}
+		}
+	}
+	r.run = run
+	n.Log.Info("training the head", "run", number, "crew", crew)
+
+	recipe := r.recipe()
+	recipe.Seed += number - 1
+	var err error
+	n.workLong(func() {
+		if run.corpus, err = joinTables(n.Store, n.Data, tables, recipe.Latent); err != nil {
+			return
+		}
+		run.latents = run.corpus.latents(run.encoders)
+		var start *learner.Head
+		if run.parent != nil && slices.Equal(run.encoders, run.fallback) {
+			start = run.widenedParent()
+		}
+		run.trainer = learner.NewHeadTrainer(recipe, run.latents, run.corpus.targets, run.corpus.held, start, slices.Index(crew, n.Self), len(crew))
+	}, func() {
+		if err != nil {
+			r.dataFault = err
+			r.endRun(run, err)
+			return
+		}
+		run.averaging = &averaging{
+			n: n, inbox: &r.shares, lineage: run.lineage(), pupil: run.trainer, rounds: run.trainer.Rounds(),
+			partners: pickPartners(n.Graph, crew, n.Self), rows: 1, half: true,
+		}
+	})
+}
+
+// lineage is the same for crew members that start from the same weights and inputs.
+func (run *run) lineage() Hash {
+	header := Header{Run: run.number, Encoders: run.encoders}
+	if run.parent != nil {
+		header.Parent = run.parent.Hash
+	}
+	return HashOf(Marshal(header))
+}
+
+// widenedParent is the parent with zero weights for the inputs that are new to it.
+func (run *run) widenedParent() *learner.Head {
+	return run.parent.Head.Widen(len(run.fallback), func(slot int) bool {
+		return run.fallback[slot] != 0 && run.fallback[slot] == run.parent.Encoder(slot)
+	})
+}
+
+func (r *relay) advanceTraining() {
+	run := r.run
+	if run == nil || run.averaging == nil || run.judging {
+		return
+	}
+	if run.averaging.advance(); !run.averaging.finished() {
+		return
+	}
+	run.judging = true
+	var entry Entry
+	var body []byte
+	r.n.workLong(func() { entry, body = run.judge() }, func() { r.endRun(run, r.n.Publish(entry, body)) })
+}
+
+// judge returns the head to offer: the new one, unless the parent does better on
+// the same rows and masks. Then it is the parent again, under the new run's
+// number, so that the run is over.
+func (run *run) judge() (Entry, []byte) {
+	c, head := run.corpus, run.trainer.Head()
+	header := Header{Run: run.number, Encoders: run.encoders, Trainers: topology.SetOf(run.crew...)}
+	header.Loss = head.Loss(run.latents, c.targets, c.held, run.number)
+	if run.parent == nil {
+		return marshalModel(header, head)
+	}
+	header.Parent = run.parent.Hash
+	latents, parent := run.latents, run.widenedParent()
+	if !slices.Equal(run.encoders, run.fallback) {
+		latents = c.latents(run.fallback)
+	}
+	if loss := parent.Loss(latents, c.targets, c.held, run.number); !(header.Loss <= loss) {
+		head, header.Encoders, header.Loss = parent, run.fallback, loss
+	}
+	return marshalModel(header, head)
+}
+
+func (r *relay) endRun(run *run, err error) {
+	if r.run == run {
+		r.run, r.shares, r.review = nil, shares{}, true
+	}
+	if err != nil {
+		r.n.Log.Error("the run failed here", "run", run.number, "cause", err)
+		r.trainAfter = r.n.now + retryAfter
+	}
+}

@@ -1,0 +1,156 @@
+package gossip
+
+import (
+	"slices"
+
+	"patchwork/topology"
+)
+
+// maxReportText caps the text in a report, which every node stores and floods.
+const maxReportText = 2 << 10
+
+// Report is what a node tells the whole mesh about itself.
+type Report struct {
+	Slot    int    `cbor:"1,keyasint,omitempty"`
+	Version uint64 `cbor:"2,keyasint,omitempty"`
+	// Links are the neighbours that it hears.
+	Links topology.Set `cbor:"3,keyasint,omitempty"`
+	// Training is the run whose head it is training, or zero.
+	Training uint64 `cbor:"4,keyasint,omitempty"`
+	// Unfit means that it cannot store anything, so nobody should rely on it.
+	Unfit bool `cbor:"5,keyasint,omitempty"`
+	// Model is what it answers with, and Run the run that made that model.
+	Model  Hash   `cbor:"6,keyasint"`
+	Run    uint64 `cbor:"7,keyasint,omitempty"`
+	Health Health `cbor:"8,keyasint"`
+}
+
+// reports holds the latest report of every node.
+type reports struct {
+	bySlot []*Report
+	digest uint64
+	// routes is derived from the reports, and nil when out of date.
+	routes *Routes
+	// sent is when this node last reported, and refute the highest version of its
+	// own report that it has seen from an earlier life.
+	sent   ticks
+	refute uint64
+	due    bool
+}
+
+func newReports(slots int) reports { return reports{bySlot: make([]*Report, slots)} }
+
+func (r *reports) stale() { r.routes = nil }
+
+func (r *reports) all() []*Report {
+	return slices.DeleteFunc(slices.Clone(r.bySlot), func(report *Report) bool { return report == nil })
+}
+
+func (r *reports) put(report *Report) {
+	old := r.bySlot[report.Slot]
+	if old != nil {
+		r.digest ^= old.digest()
+	}
+	if old == nil || !old.Links.Equal(report.Links) {
+		r.stale()
+	}
+	r.bySlot[report.Slot] = report
+	r.digest ^= report.digest()
+}
+
+func (r *Report) digest() uint64 { return scramble(uint64(r.Slot), r.Version) }
+
+// sameState reports whether two reports agree on all that cannot wait.
+func (r *Report) sameState(other *Report) bool {
+	return r.Links.Equal(other.Links) && r.Training == other.Training && r.Unfit == other.Unfit && r.Model == other.Model &&
+		slices.EqualFunc(r.Health.Warnings, other.Health.Warnings, func(a, b Warning) bool { return a.Code == b.Code })
+}
+
+func (n *Node) receiveReport(from int, report *Report) {
+	if report == nil || !n.member(report.Slot) || len(report.Links) > len(n.Graph) || report.Health.textSize() > maxReportText {
+		return
+	}
+	held := n.reports.bySlot[report.Slot]
+	switch {
+	case report.Slot == n.Self:
+		// Versions are not stored, so a restarted node learns here where it left off.
+		if held == nil || report.Version > held.Version || report.Version == held.Version && !report.sameState(held) {
+			n.reports.refute = max(n.reports.refute, report.Version)
+		}
+	case held == nil || report.Version > held.Version:
+		n.floodReport(from, report)
+	}
+}
+
+func (n *Node) member(slot int) bool { return slot >= 0 && slot < len(n.Graph) && n.Members.Has(slot) }
+
+func (n *Node) floodReport(from int, report *Report) {
+	n.reports.put(report)
+	for _, nb := range n.neighbours {
+		// The author tells its own neighbours, which spares a complete graph n³ copies.
+		if nb.live && nb.slot != from && nb.slot != report.Slot && (report.Slot == n.Self || !report.Links.Has(nb.slot)) {
+			nb.reports = append(nb.reports, report)
+		}
+	}
+}
+
+// tickReports reports at once on a change of state. Figures of health can wait
+// for a period that grows with the mesh, which keeps a link's idle traffic level.
+func (n *Node) tickReports() {
+	r := &n.reports
+	r.due = true
+	report, held := n.report(), r.bySlot[n.Self]
+	period := ticks(max(10, len(n.Graph)/2)) * second
+	if held != nil && r.refute == 0 && report.sameState(held) && n.now-r.sent < period {
+		return
+	}
+	report.Version = max(report.Version, r.refute) + 1
+	r.sent, r.refute = n.now, 0
+	n.floodReport(n.Self, &report)
+}
+
+// report describes the node as it is now, under the version last sent.
+func (n *Node) report() Report {
+	progress := n.method.progress()
+	report := Report{
+		Slot: n.Self, Links: n.links(), Training: progress.Training, Unfit: n.trouble != nil,
+		Model: progress.Model, Run: progress.Run, Health: n.health,
+	}
+	report.Health.Warnings = slices.Concat(n.health.Warnings, progress.Warnings)
+	if n.trouble != nil {
+		report.Health.Warnings = append(report.Health.Warnings, Warn(WarnStore, n.trouble))
+	}
+	if held := n.reports.bySlot[n.Self]; held != nil {
+		report.Version = held.Version
+	}
+	return report
+}
+
+// routes returns the node's view of the living mesh. A far link counts only if
+// both ends report it, so the last report of a dead node does no harm.
+func (n *Node) routes() *Routes {
+	if n.reports.routes != nil {
+		return n.reports.routes
+	}
+	links := n.links()
+	hears := func(a, b int) bool {
+		if a == n.Self || b == n.Self {
+			return links.Has(a + b - n.Self)
+		}
+		report := n.reports.bySlot[a]
+		return report != nil && report.Links.Has(b)
+	}
+	n.reports.routes = NewRoutes(n.Graph, n.Self, func(a, b int) bool { return hears(a, b) && hears(b, a) })
+	return n.reports.routes
+}
+
+// able returns the nodes on the island that can take part in training.
+func (n *Node) able() topology.Set {
+	var able topology.Set
+	for slot := range n.routes().Island.All() {
+		if report := n.reports.bySlot[slot]; report == nil || !report.Unfit {
+			able.Add(slot)
+		}
+	}
+	return able
+}

@@ -1,0 +1,127 @@
+package gossip
+
+import (
+	"bytes"
+	"slices"
+
+	"patchwork/learner"
+)
+
+const (
+	// maxShareRows caps the weight that a partner may claim in the mean.
+	maxShareRows = MaxExamples
+	// keptShares is how many rounds of one partner a node remembers: it may be one
+	// round ahead, and its next may be half way here.
+	keptShares = 3
+)
+
+// Share is one chunk of a node's weights after a round.
+type Share struct {
+	Lineage Hash `cbor:"1,keyasint"`
+	Round   int  `cbor:"2,keyasint,omitempty"`
+	// Rows is the sender's weight in the mean, and Work all the rows that went
+	// into its weights before this round.
+	Rows float64 `cbor:"3,keyasint,omitempty"`
+	Work float64 `cbor:"4,keyasint,omitempty"`
+	// Met is one more than the last round in which the sender took in the
+	// receiver's weights.
+	Met   int    `cbor:"5,keyasint,omitempty"`
+	Part  int    `cbor:"6,keyasint,omitempty"`
+	Parts int    `cbor:"7,keyasint"`
+	Data  []byte `cbor:"8,keyasint"`
+}
+
+// share is a node's weights after a round, as far as they have arrived.
+type share struct {
+	Share
+	parts   [][]byte
+	missing int
+	// judged is whether rejoin has looked at it.
+	judged bool
+}
+
+func (s *share) send(n *Node, to, met int) {
+	for i, data := range s.parts {
+		chunk := s.Share
+		chunk.Met, chunk.Part, chunk.Parts, chunk.Data = met, i, len(s.parts), data
+		n.send(to, &Message{Share: &chunk})
+	}
+}
+
+// decode returns the weights, if there are size of them and they are sane.
+func (s *share) decode(size int, half bool) ([]float32, bool) {
+	data := bytes.Join(s.parts, nil)
+	var weights learner.Floats
+	switch {
+	case half && len(data) == 2*size:
+		weights = make([]float32, size)
+		learner.Widen(weights, data)
+	case !half && len(data) == 4*size:
+		if weights.UnmarshalBinary(data) != nil {
+			return nil, false
+		}
+	default:
+		return nil, false
+	}
+	return weights, learner.Sane(weights)
+}
+
+// shares holds the last few shares of each neighbour. It outlives a run, since a
+// partner's first share can come before this node has started.
+type shares struct {
+	bySlot map[int][]*share
+}
+
+func (in *shares) put(from int, chunk *Share) {
+	if chunk.Parts > MaxItem/ChunkSize || chunk.Part < 0 || chunk.Part >= chunk.Parts || len(chunk.Data) == 0 || len(chunk.Data) > ChunkSize ||
+		chunk.Round < 0 || !(chunk.Rows >= 0 && chunk.Rows <= maxShareRows && chunk.Work >= 0) {
+		return
+	}
+	s := in.find(from, chunk.Lineage, chunk.Round)
+	if s == nil {
+		s = &share{Share: *chunk, parts: make([][]byte, chunk.Parts), missing: chunk.Parts}
+		if in.bySlot == nil {
+			in.bySlot = map[int][]*share{}
+		}
+		kept := append(in.bySlot[from], s)
+		in.bySlot[from] = slices.Delete(kept, 0, max(0, len(kept)-keptShares))
+	}
+	if chunk.Part < len(s.parts) && s.parts[chunk.Part] == nil {
+		s.parts[chunk.Part] = chunk.Data
+		s.missing--
+	}
+}
+
+func (in *shares) find(slot int, lineage Hash, round int) *share {
+	for _, s := range in.bySlot[slot] {
+		if s.Lineage == lineage && s.Round == round {
+			return s
+		}
+	}
+	return nil
+}
+
+// round returns a neighbour's share of a round if all of it is here.
+func (in *shares) round(slot int, lineage Hash, round int) *share {
+	if s := in.find(slot, lineage, round); s != nil && s.missing == 0 {
+		return s
+	}
+	return nil
+}
+
+// partial reports whether only some of a neighbour's share of a round is here.
+func (in *shares) partial(slot int, lineage Hash, round int) bool {
+	s := in.find(slot, lineage, round)
+	return s != nil && s.missing > 0
+}
+
+// latest returns a neighbour's whole share of the highest round, or nil.
+func (in *shares) latest(slot int, lineage Hash) *share {
+	var latest *share
+	for _, s := range in.bySlot[slot] {
+		if s.Lineage == lineage && s.missing == 0 && (latest == nil || s.Round > latest.Round) {
+			latest = s
+		}
+	}
+	return latest
+}

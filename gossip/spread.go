@@ -1,0 +1,232 @@
+package gossip
+
+import (
+	"patchwork/topology"
+)
+
+const (
+	// MaxSpan caps the samples in a span. Messages cost more than bytes, so replays
+	// use spans of this size.
+	MaxSpan = 512
+	// repairTries is how often a latent is pushed to a live neighbour that never
+	// announces it, each time after twice the wait.
+	repairTries = 3
+)
+
+// Span is a run of consecutive samples that travel together.
+type Span struct {
+	_     struct{} `cbor:",toarray"`
+	First int64
+	Count int
+	// Take is zero unless the samples are played under injected faults, when it
+	// keeps that playing apart from every other.
+	Take uint64
+}
+
+// Valid reports whether the span is within the limits.
+func (s Span) Valid() bool { return s.First >= 0 && s.First < 1<<62 && s.Count > 0 && s.Count <= MaxSpan }
+
+// Parcel is one node's latents for a span.
+type Parcel struct {
+	_    struct{} `cbor:",toarray"`
+	Slot int
+	// Encoder is zero, and Data empty, if the node has nothing to add. It says so,
+	// and nobody waits for it.
+	Encoder EncoderID
+	Data    []byte
+	// Suspect has the rows at which the node doubts its sensor.
+	Suspect topology.Set
+	// Hops counts the links that the parcel has crossed.
+	Hops int
+}
+
+// Latents carries parcels to a neighbour, and announces which the sender has.
+type Latents struct {
+	_       struct{} `cbor:",toarray"`
+	Span    Span
+	Have    topology.Set
+	Parcels []Parcel
+	// Fault travels with a faulty span, which may reach a node before its readings.
+	Fault *topology.Fault
+}
+
+// Spread is one node's grow-only set of parcels for one span.
+//
+// A new parcel goes at once along its source's shortest-path tree, so on a sound
+// mesh it reaches each node exactly once. When parcels stop coming the node
+// announces what it has, and a little later pushes to each neighbour whatever
+// that neighbour has not announced. Silence means that it lacks it, so latents
+// also cross links that work in one direction only.
+type Spread struct {
+	span     Span
+	routes   *Routes
+	hopLimit int
+
+	have    topology.Set
+	parcels []Parcel
+	// fresh indexes the parcels that have not gone down their trees yet.
+	fresh []int
+	links []spreadLink
+	// quiet counts the ticks since the last new parcel.
+	quiet int
+}
+
+type spreadLink struct {
+	// known is what the neighbour has announced.
+	known topology.Set
+	// untold is whether it needs to hear what this node has.
+	untold bool
+	tries  int
+	// announce and repair are sends that wait for Flush.
+	announce, repair bool
+}
+
+// NewSpread returns an empty set. A hopLimit of zero means none.
+func NewSpread(span Span, routes *Routes, hopLimit int) *Spread {
+	return &Spread{span: span, routes: routes, hopLimit: hopLimit, links: make([]spreadLink, len(routes.neighbours))}
+}
+
+// Have returns the slots whose parcels are in the set.
+func (s *Spread) Have() topology.Set { return s.have }
+
+// Parcels returns the set, in order of arrival.
+func (s *Spread) Parcels() []Parcel { return s.parcels }
+
+// Add puts a parcel in the set, in place of any that the slot has there.
+func (s *Spread) Add(parcel Parcel) {
+	at := len(s.parcels)
+	if s.have.Has(parcel.Slot) {
+		at = s.index(parcel.Slot)
+		s.parcels[at] = parcel
+		for i := range s.links {
+			s.links[i].known.Remove(parcel.Slot)
+		}
+	} else {
+		s.have.Add(parcel.Slot)
+		s.parcels = append(s.parcels, parcel)
+	}
+	s.fresh = append(s.fresh, at)
+	s.quiet = 0
+}
+
+func (s *Spread) index(slot int) int {
+	for i := range s.parcels {
+		if s.parcels[i].Slot == slot {
+			return i
+		}
+	}
+	return -1
+}
+
+// restore fills the set with parcels that were spread before, and so are owed to nobody.
+func (s *Spread) restore(record Record) {
+	s.parcels, s.have = append(s.parcels, record.Parcels...), record.Slots()
+	for i := range s.links {
+		s.links[i].known = s.have.Clone()
+	}
+}
+
+func (s *Spread) link(slot int) *spreadLink {
+	for i, neighbour := range s.routes.neighbours {
+		if neighbour == slot {
+			return &s.links[i]
+		}
+	}
+	return nil
+}
+
+// Receive unites a neighbour's message with the set.
+func (s *Spread) Receive(from int, m *Latents) {
+	for _, parcel := range m.Parcels {
+		if !s.have.Has(parcel.Slot) || s.hopLimit > 0 && parcel.Hops < s.parcels[s.index(parcel.Slot)].Hops {
+			s.Add(parcel)
+		}
+	}
+	link := s.link(from)
+	link.known.Merge(m.Have)
+	link.untold = link.untold || len(m.Parcels) > 0
+}
+
+// supply pushes a neighbour all that it says it lacks.
+func (s *Spread) supply(to int, has topology.Set) {
+	*s.link(to) = spreadLink{known: has.Clone(), repair: true}
+	s.quiet = 0
+}
+
+// patience is the ticks of quiet after which the trees are taken to have
+// delivered all that they will. Larger meshes have deeper trees.
+func (s *Spread) patience() int { return 1 + len(s.routes.graph)/32 }
+
+// Tick tells the set that one tick has passed.
+func (s *Spread) Tick() {
+	s.quiet++
+	complete := s.have.Covers(s.routes.Island)
+	for i := range s.links {
+		link := &s.links[i]
+		link.announce = link.untold && (complete || s.quiet >= s.patience())
+		if s.quiet >= 3*s.patience()<<link.tries && s.owes(i) {
+			link.repair = true
+			link.tries++
+		}
+	}
+}
+
+// owes reports whether the i-th neighbour still has a repair coming. One that
+// seems dead gets a single push, in case it can hear without being heard.
+func (s *Spread) owes(i int) bool {
+	link := &s.links[i]
+	if link.known.Covers(s.have) || link.tries >= repairTries {
+		return false
+	}
+	return link.tries == 0 || s.routes.works(s.routes.self, s.routes.neighbours[i])
+}
+
+// Idle reports whether the set will send nothing more unless something arrives.
+func (s *Spread) Idle() bool {
+	for i, link := range s.links {
+		if link.untold || link.repair || s.owes(i) {
+			return false
+		}
+	}
+	return len(s.fresh) == 0
+}
+
+// Flush sends what is due.
+func (s *Spread) Flush(send func(to int, m *Latents)) {
+	var have topology.Set
+	for i, to := range s.routes.neighbours {
+		link := &s.links[i]
+		if len(s.fresh) > 0 {
+			link.untold, link.tries = true, 0
+		}
+		var parcels []Parcel
+		if link.repair {
+			for _, parcel := range s.parcels {
+				parcels = s.pack(parcels, parcel, link)
+			}
+		} else {
+			for _, at := range s.fresh {
+				if s.routes.feed(i).Has(s.parcels[at].Slot) {
+					parcels = s.pack(parcels, s.parcels[at], link)
+				}
+			}
+		}
+		if len(parcels) > 0 || link.announce {
+			if have == nil {
+				have = s.have.Clone()
+			}
+			send(to, &Latents{Span: s.span, Have: have, Parcels: parcels})
+			link.untold = false
+		}
+		link.announce, link.repair = false, false
+	}
+	s.fresh = s.fresh[:0]
+}
+
+func (s *Spread) pack(parcels []Parcel, parcel Parcel, link *spreadLink) []Parcel {
+	if link.known.Has(parcel.Slot) || s.hopLimit > 0 && parcel.Hops >= s.hopLimit {
+		return parcels
+	}
+	parcel.Hops++
+	return append(parcels, parcel)
+}

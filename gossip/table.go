@@ -1,0 +1,197 @@
+package gossip
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+
+	"patchwork/learner"
+)
+
+const (
+	// tableFormat is the version of a table item's body.
+	tableFormat = 1
+	// maxTableEncoders allows a new encoder beside the one that the head names.
+	maxTableEncoders = 2
+	// MaxExamples caps the rows of a table.
+	MaxExamples = 1 << 24
+)
+
+// table is all that the mesh needs from one node in order to train. Every node
+// keeps every table, so a dead node stays in later training, and its
+// replacement gets its encoder back.
+type table struct {
+	Format int `cbor:"1,keyasint"`
+	// Samples is packed by packSamples.
+	Samples []byte `cbor:"2,keyasint,omitempty"`
+	// Columns has the newest encoder first. While the installed head names an older
+	// one, that follows, so that a new head can be compared with it on the same rows.
+	Columns []column `cbor:"3,keyasint,omitempty"`
+}
+
+// column is an encoder and its latents for each of the table's samples.
+type column struct {
+	Encoder []byte `cbor:"1,keyasint"`
+	Latents []byte `cbor:"2,keyasint"`
+	// Rows and Effort went into fitting the encoder.
+	Rows   int     `cbor:"3,keyasint"`
+	Effort float64 `cbor:"4,keyasint"`
+}
+
+func (t table) column(id EncoderID) (column, bool) {
+	for _, c := range t.Columns {
+		if encoderID(c.Encoder) == id {
+			return c, true
+		}
+	}
+	return column{}, false
+}
+
+// readTable returns the empty table for a nil entry.
+func readTable(store Store, entry *Entry) (table, error) {
+	if entry == nil {
+		return table{}, nil
+	}
+	body, err := store.Read(entry.Body, 0, entry.Size)
+	if err != nil {
+		return table{}, err
+	}
+	t, err := Unmarshal[table](body)
+	if err != nil || t.Format != tableFormat {
+		return table{}, fmt.Errorf("the training latents of slot %d are not in format %d", entry.Slot, tableFormat)
+	}
+	return t, nil
+}
+
+// packSamples writes ascending samples as (step, repeats) pairs of varints, so
+// that the rows of a file or a day of windows take a few bytes.
+func packSamples(samples []int64) []byte {
+	var packed []byte
+	last := int64(-1)
+	for len(samples) > 0 {
+		step, repeats := samples[0]-last, 0
+		for ; repeats < len(samples) && samples[repeats]-last == step; repeats++ {
+			last += step
+		}
+		packed = binary.AppendUvarint(binary.AppendUvarint(packed, uint64(step)), uint64(repeats))
+		samples = samples[repeats:]
+	}
+	return packed
+}
+
+// unpackSamples refuses to produce more than limit samples.
+func unpackSamples(packed []byte, limit int) ([]int64, error) {
+	var samples []int64
+	last := int64(-1)
+	for len(packed) > 0 {
+		step, a := binary.Uvarint(packed)
+		repeats, b := binary.Uvarint(packed[max(a, 0):])
+		if a <= 0 || b <= 0 || step == 0 || repeats > uint64(limit-len(samples)) || repeats > uint64(1<<62-last)/step {
+			return nil, errors.New("malformed list of samples")
+		}
+		samples = slices.Grow(samples, int(repeats))
+		for range repeats {
+			last += int64(step)
+			samples = append(samples, last)
+		}
+		packed = packed[a+b:]
+	}
+	return samples, nil
+}
+
+// tabling is the state of a node's work on its own table.
+type tabling struct {
+	fitting bool
+	// tabled is the last run that this life of the node made a table for, and
+	// retryAt when to try again after the store refused it.
+	tabled  uint64
+	retryAt ticks
+	// dataFault is why the node could not use its own data.
+	dataFault error
+}
+
+// advanceTable publishes the node's table for the current order. A node with
+// nothing to offer publishes an empty one, so that nobody waits for it, and
+// looks at its data again at its next start.
+func (r *relay) advanceTable() {
+	n, run := r.n, r.n.order().Run
+	held := n.Held(KindTable, n.Self)
+	current := held != nil && held.Run >= run && (len(held.Encoders) > 0 || r.tabled == run)
+	if run == 0 || current || r.fitting || n.now < r.retryAt || !n.caughtUp() {
+		return
+	}
+	var installed EncoderID
+	if r.model != nil {
+		installed = r.model.Encoder(n.Self)
+	}
+	r.fitting = true
+	recipe := r.recipe()
+	var made table
+	var body []byte
+	var fault error
+	n.workLong(func() {
+		old, _ := readTable(n.Store, held) // an unreadable table is as good as none
+		if made, fault = makeTable(n.Data, recipe, n.Self, old, installed); fault != nil {
+			made = old
+		}
+		made.Format = tableFormat
+		body = Marshal(made)
+	}, func() {
+		r.fitting, r.tabled, r.dataFault, r.review = false, run, fault, true
+		entry := Entry{Kind: KindTable, Slot: n.Self, Version: n.NextVersion(KindTable), Run: run}
+		for _, c := range made.Columns {
+			entry.Encoders = append(entry.Encoders, encoderID(c.Encoder))
+		}
+		if err := n.Publish(entry, body); err != nil {
+			n.Log.Error("could not store the training latents", "cause", err)
+			r.retryAt = n.now + retryAfter
+		}
+	})
+}
+
+// makeTable encodes the node's labelled readings. It keeps its encoder, and with
+// it what the head has learned, until it has half as many rows again or is asked
+// for more effort.
+func makeTable(data Data, recipe learner.Recipe, slot int, old table, installed EncoderID) (table, error) {
+	samples, readings, err := data.Examples()
+	if err != nil {
+		return table{}, err
+	}
+	if len(samples) > MaxExamples {
+		return table{}, fmt.Errorf("%d labelled readings, and the limit is %d", len(samples), MaxExamples)
+	}
+	// A replacement device has not got the readings that the old one recorded.
+	if len(samples) == 0 || readings.Width == 0 || len(old.Columns) > 0 && 2*len(samples) < old.Columns[0].Rows {
+		return old, nil
+	}
+	made := table{Samples: packSamples(samples)}
+	effort := recipe.Effort
+	if effort == 0 {
+		effort = 1
+	}
+	if len(old.Columns) > 0 && 2*len(samples) < 3*old.Columns[0].Rows && effort <= old.Columns[0].Effort {
+		made.Columns = []column{old.Columns[0]}
+	} else {
+		targets, held, err := data.Labels(samples)
+		if err != nil {
+			return table{}, err
+		}
+		encoder := learner.FitEncoder(recipe, slot, readings, targets, held)
+		made.Columns = []column{{Encoder: encoder.Marshal(), Rows: len(samples), Effort: effort}}
+	}
+	if c, found := old.column(installed); found && installed != encoderID(made.Columns[0].Encoder) {
+		made.Columns = append(made.Columns, c)
+	}
+	for i := range made.Columns {
+		encoder, err := learner.UnmarshalEncoder(made.Columns[i].Encoder)
+		if err != nil {
+			return table{}, err
+		}
+		if !encoder.Fits(readings) {
+			return table{}, errors.New("the readings no longer fit the node's encoder")
+		}
+		made.Columns[i].Latents = encoder.Encode(readings)
+	}
+	return made, nil
+}
