@@ -221,11 +221,11 @@ func TestAllNodesKeepTheEpochWithTheLowestLoss(t *testing.T) {
 	for epoch := range plan.Epochs {
 		mesh.train(course, epoch, s.readings, s.targets)
 		for _, part := range mesh.parts {
-			if part.Loss() != mesh.parts[0].Loss() {
-				t.Fatalf("epoch %d: node %d has the loss at %v and node 0 at %v", epoch, part.slot, part.Loss(), mesh.parts[0].Loss())
+			if part.meshLoss() != mesh.parts[0].meshLoss() {
+				t.Fatalf("epoch %d: node %d has the loss at %v and node 0 at %v", epoch, part.slot, part.meshLoss(), mesh.parts[0].meshLoss())
 			}
 		}
-		losses, weights = append(losses, mesh.parts[0].Loss()), append(weights, mesh.parts[3].appendWeights(nil))
+		losses, weights = append(losses, mesh.parts[0].meshLoss()), append(weights, mesh.parts[3].appendWeights(nil))
 	}
 	best := slices.Index(losses, slices.Min(losses))
 	if best == len(losses)-1 {

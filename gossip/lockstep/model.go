@@ -19,6 +19,11 @@ func (p *Part) Parameters() (count int) {
 	return count
 }
 
+// Fits reports whether readings are of the kind and width that the part was trained on.
+func (p *Part) Fits(readings learner.Readings) bool {
+	return readings.Width == p.scaling.Width && (len(readings.Values) > 0) == (len(p.scaling.Mean) > 0)
+}
+
 func (p *Part) appendWeights(all []float32) []float32 {
 	for _, layer := range p.layers {
 		weights, _ := layer.Parameters()

@@ -16,6 +16,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"math/bits"
 	"math/rand/v2"
 	"slices"
@@ -51,6 +52,7 @@ const (
 	MaxHidden = 4096
 	MaxDepth  = 16
 	MaxGossip = 64
+	MaxEpochs = 5000 // so that steps fit 32 bits on the largest data
 )
 
 // The random streams that a plan's seed is split into.
@@ -68,6 +70,7 @@ type Plan struct {
 	Positions []topology.Point
 	Seed      uint64
 	Epochs    int
+	Effort    float64        // multiplies Epochs; 0 means 1
 	Latent    int            // floats that an encoder puts out
 	Hidden    int            // if set, the nets take the shape of relay's, with a head this wide
 	Depth     int            // dmvfl's extra exchanges
@@ -90,15 +93,17 @@ func (p Plan) Settle() (Plan, error) {
 		return p, fmt.Errorf("%s has no depth: drop --depth or use dmvfl", p.Method)
 	case p.Method == DMVFL && p.Hidden > 0:
 		return p, errors.New("dmvfl has no hidden layer to size: drop --hidden, or widen it with --latent")
-	case p.Epochs < 0:
-		return p, fmt.Errorf("--epochs is %d: give a positive number", p.Epochs)
 	}
 	if err := cmp.Or(within("--latent", p.Latent, MaxLatent), within("--hidden", p.Hidden, MaxHidden),
 		within("--depth", p.Depth, MaxDepth), within("--gossip", p.Gossip, MaxGossip)); err != nil {
 		return p, err
 	}
 
-	p.Epochs = cmp.Or(p.Epochs, defaultEpochs)
+	epochs := math.Ceil(float64(cmp.Or(p.Epochs, defaultEpochs)) * cmp.Or(p.Effort, 1))
+	if p.Effort < 0 || !(epochs >= 1 && epochs <= MaxEpochs) {
+		return p, fmt.Errorf("--epochs and --effort come to %v epochs: ask for 1 to %d", epochs, MaxEpochs)
+	}
+	p.Epochs, p.Effort = int(epochs), 0
 	p.Latent = cmp.Or(p.Latent, min(max(64/nodes, 2), 16)) // 16, 4 and 2 at the paper's 4, 16 and 49 nodes
 	if p.Rule == nil {
 		p.Rule = GeometricMean

@@ -56,13 +56,15 @@ func (p *Part) pool(stage int, inbox, offers [][]float32) {
 		return
 	}
 	// With nothing to validate on, the latest weights are the best known.
-	if loss := p.Loss(); r.bestLoss == unknown || loss != unknown && loss < r.bestLoss {
+	if loss := p.meshLoss(); r.bestLoss == unknown || loss != unknown && loss < r.bestLoss {
 		r.best, r.bestLoss = p.appendWeights(r.best[:0]), loss
 	}
 }
 
-// Loss is the mesh's mean validation loss at the last review, or -1 if there is none.
-func (p *Part) Loss() float32 {
+// BestLoss is the mesh's lowest mean validation loss so far, or -1 if there is none.
+func (p *Part) BestLoss() float32 { return p.review.bestLoss }
+
+func (p *Part) meshLoss() float32 {
 	var sum, count float32
 	for _, loss := range p.review.losses {
 		if loss != unknown {
