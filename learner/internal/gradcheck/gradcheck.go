@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	nudge     = 1.0 / 512
-	tolerance = 0.005 // float32 rounding, divided by the nudge, is most of this
-	probes    = 400   // of the weights, and again of the inputs
+	coarse, fine = 0x1p-9, 0x1p-12 // nudges
+	tolerance    = 0.002           // float32 rounding, divided by the nudge, is most of this
+	probes       = 400             // of the weights, and again of the inputs
 )
 
 // Random returns a matrix of values in -1..1.
@@ -65,22 +65,26 @@ func Net(t *testing.T, net *learner.Net, batch int) {
 
 // Slopes checks that grads is the gradient of loss with respect to values. Each
 // must lie between the slopes to the left and to the right, which holds even
-// where a nudge crosses the kink of a ReLU.
+// where a nudge crosses the kink of a ReLU. In a deep net it can cross two
+// that bend opposite ways, so a finer nudge gets a second try.
 func Slopes(t *testing.T, name string, values, grads []float32, loss func() float64) {
 	t.Helper()
 	centre := loss()
+	slope := func(i int, nudge float32) float64 {
+		v := values[i]
+		defer func() { values[i] = v }()
+		values[i] += nudge
+		return (loss() - centre) / float64(nudge)
+	}
+	agrees := func(i int, nudge float32) bool {
+		got, left, right := float64(grads[i]), slope(i, -nudge), slope(i, nudge)
+		slack := tolerance * max(1, math.Abs(got))
+		return min(left, right)-slack <= got && got <= max(left, right)+slack
+	}
 	order := rand.New(rand.NewPCG(5, 6)).Perm(len(values))
 	for _, i := range order[:min(probes, len(order))] {
-		v := values[i]
-		values[i] = v - nudge
-		left := (centre - loss()) / nudge
-		values[i] = v + nudge
-		right := (loss() - centre) / nudge
-		values[i] = v
-		got := float64(grads[i])
-		slack := tolerance * max(1, math.Abs(got))
-		if math.IsNaN(got+left+right) || got < min(left, right)-slack || got > max(left, right)+slack {
-			t.Fatalf("%s %d of %d: gradient %.5f, but the slopes are %.5f and %.5f", name, i, len(values), got, left, right)
+		if !agrees(i, coarse) && !agrees(i, fine) {
+			t.Fatalf("%s %d of %d: gradient %.5f, but the slopes are %.5f and %.5f", name, i, len(values), grads[i], slope(i, -coarse), slope(i, coarse))
 		}
 	}
 }
