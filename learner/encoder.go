@@ -7,21 +7,21 @@ import (
 )
 
 const (
-	encoderRate  = 0.01
-	encoderDecay = 0.05
+	encoderRate  = 0.015
+	encoderDecay = 0.01
 	encoderBatch = 64
 	// However many nodes share the work, an encoder takes this many steps.
 	minEncoderSteps = 24
-	// The hidden layer has this many units for each input or byte of latent,
+	// The first layer has this many units for each input or byte of latent,
 	// up to a limit.
 	encoderFanOut    = 4
 	maxEncoderHidden = 64
 	// Against the loss on the label, the weight of the share of a reading's
 	// variance that its latent fails to rebuild. What the label needs of this
 	// node alone is less than what the head can use beside the others.
-	rebuildWeight = 2.0
+	rebuildWeight = 1.0
 	// Noise on the latent makes an encoder use the whole range of its bytes.
-	encoderNoise = 0.1
+	encoderNoise = 0.03
 )
 
 // Encoder turns one node's readings into latents. It is not safe for
@@ -34,8 +34,14 @@ type Encoder struct {
 	x              Matrix
 }
 
+// widths returns the widths of the encoder's dense layers, the input's first.
+func (e *Encoder) widths() []int {
+	return []int{e.scaling.Inputs(), e.hidden, (e.hidden + 1) / 2, e.latent}
+}
+
 func (e *Encoder) newNet() *Net {
-	return NewNet(e.scaling.Inputs(), Dense(e.hidden), ReLU(), Dense(e.latent), Tanh())
+	w := e.widths()
+	return NewNet(w[0], Dense(w[1]), ReLU(), Dense(w[2]), ReLU(), Dense(w[3]), Tanh())
 }
 
 // FitEncoder trains a node's encoder, with no help from other nodes, so that
@@ -59,7 +65,7 @@ func FitEncoder(recipe Recipe, slot int, readings Readings, targets []float32, h
 	t := newEncoderTrainer(e, recipe, readings, targets, held, rows, rng)
 	steps := max(int(recipe.encoderWork(len(rows)))/encoderBatch, minEncoderSteps)
 	for step := range steps {
-		t.step(encoderRate * OneCycle(step, steps))
+		t.step(encoderRate * ramp(step, steps))
 	}
 	return e
 }

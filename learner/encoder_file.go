@@ -34,7 +34,7 @@ func UnmarshalEncoder(data []byte) (*Encoder, error) {
 	columns := len(mean)
 	if min(e.hidden, e.latent) < 1 || columns != 0 && columns != e.scaling.Width ||
 		len(spread) != columns || len(e.habits.low) != columns || len(e.habits.high) != columns ||
-		denseSize(e.scaling.Inputs(), e.hidden, e.latent) != int64(len(weights)) {
+		denseSize(e.widths()...) != int64(len(weights)) {
 		return nil, errors.New("encoder file's tensors do not match its shape: train again")
 	}
 	if !Sane(weights) ||

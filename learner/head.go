@@ -8,7 +8,7 @@ import (
 
 const (
 	// latentGain brings a latent to about unit variance at the head's input.
-	latentGain = 2.0 / latentSteps
+	latentGain = 3.0 / latentSteps
 	// Inference runs on this many samples at a time, which stay in cache.
 	inferenceBatch = 128
 	// Loss judges a head on about this many masked samples, and at most

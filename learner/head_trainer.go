@@ -7,14 +7,14 @@ import (
 )
 
 const (
-	headRate  = 0.01
+	headRate  = 0.005
 	headDecay = 0.05
 	// Noise on the latents, against their unit variance, stops the head from
 	// learning its rows by heart.
-	headNoise = 0.2
+	headNoise = 0.3
 	// The crew's batches together hold about this many samples, within the
 	// limits for one trainer.
-	crewBatch          = 256
+	crewBatch          = 512
 	minBatch, maxBatch = 32, 128
 	// Averaging often keeps the trainers close; each round costs a copy of the
 	// weights on every link, at two bytes a weight.
@@ -104,7 +104,7 @@ func (t *HeadTrainer) Weights() []float32 { return t.head.net.Weights }
 // Train takes one round's steps. Any round may be the first.
 func (t *HeadTrainer) Train(round int) {
 	for step := range t.perRound {
-		t.step(headRate * OneCycle(round*t.perRound+step, t.rounds*t.perRound))
+		t.step(headRate * ramp(round*t.perRound+step, t.rounds*t.perRound))
 	}
 }
 

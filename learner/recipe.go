@@ -28,12 +28,12 @@ const (
 	defaultHidden = 256
 	// The head sees this many samples for each square root of a training row:
 	// more data is worth more work, but fewer passes.
-	headVisits = 5000
+	headVisits = 9500
 	// Beyond this many passes a small set has nothing more to teach.
 	maxDefaultEpochs = 100
 	// The encoders of a mesh together see this many samples for each one that
 	// the head sees. They are small, so that is about half the head's work.
-	encoderVisits = 3.0
+	encoderVisits = 2.0
 	// In a mesh smaller than this, an encoder trains no longer than in one of this size.
 	sharingNodes = 16
 	// A class weighs its rarity to this power. At 0 rare classes drown; at 1
@@ -87,6 +87,14 @@ func (r Recipe) headWork(rows int) float64 {
 func (r Recipe) encoderWork(rows int) float64 {
 	share := encoderVisits / float64(max(r.Nodes, sharingNodes))
 	return min(share*r.effort()*defaultVisits(rows), r.headWork(rows))
+}
+
+// ramp returns the share of the peak learning rate to use at a step: a short
+// rise, then a straight fall. On runs as short as relay's it beats OneCycle.
+func ramp(step, steps int) float32 {
+	const rise = 0.05
+	at := (float32(step) + 0.5) / float32(steps)
+	return max(0, min(at/rise, (1-at)/(1-rise)))
 }
 
 // Each use of the recipe's seed draws from a stream of its own.
