@@ -1,13 +1,10 @@
 package dataset
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"math"
 	"regexp"
 	"slices"
-	"strings"
 
 	"patchwork/dataset/table"
 )
@@ -29,24 +26,28 @@ type field struct {
 
 func (f field) name() string { return f.Header[f.column] }
 
-// distinct returns the field's values, sorted as numbers if they are, and how
-// many cells hold one. It gives up once it has more than limit.
+// distinct returns the field's values in order, each in its most common
+// spelling, and how many cells it saw one in. It gives up beyond limit values.
 func (f field) distinct(limit int) (values []string, filled int) {
-	seen, names := map[string]bool{}, map[string]bool{}
-	for row := 0; row < f.Len() && len(names) <= limit; row++ {
-		if cell := f.Cell(row, f.column); !table.Missing(cell) {
-			if filled++; !seen[cell] {
-				seen[cell], names[respell(cell)] = true, true
-			}
+	counts, folded, commonest := map[string]int{}, map[string]string{}, map[string]string{}
+	for row := 0; row < f.Len() && len(commonest) <= limit; row++ {
+		cell := f.Cell(row, f.column)
+		if table.Missing(cell) {
+			continue
+		}
+		filled++
+		if counts[cell]++; counts[cell] == 1 {
+			folded[cell] = fold(cell)
+		}
+		if key := folded[cell]; counts[cell] > counts[commonest[key]] {
+			commonest[key] = cell
 		}
 	}
-	return slices.SortedFunc(maps.Keys(names), compareNames), filled
-}
-
-func compareNames(a, b string) int {
-	x, _ := table.Number(a)
-	y, _ := table.Number(b)
-	return cmp.Or(cmp.Compare(x, y), strings.Compare(a, b))
+	for _, cell := range commonest {
+		values = append(values, respell(cell))
+	}
+	slices.SortFunc(values, compareNames)
+	return values, filled
 }
 
 // numeric reports whether the field is meant to hold numbers, even if a few
@@ -87,12 +88,15 @@ func (f field) cells(names []string) ([]float32, error) {
 	if len(names) == 0 {
 		return f.numbers()
 	}
-	cells, known := make([]float32, f.Len()), map[string]float32{}
+	cells, known, byFold := make([]float32, f.Len()), map[string]float32{}, map[string]float32{}
+	for i, name := range names {
+		byFold[fold(name)] = float32(i)
+	}
 	for row := range cells {
 		text := f.Cell(row, f.column)
 		cell, ok := known[text]
 		if !ok {
-			if cell = float32(findName(names, text)); cell < 0 {
+			if cell, ok = byFold[fold(text)]; !ok || table.Missing(text) {
 				cell = missing
 			}
 			known[text] = cell
@@ -148,7 +152,7 @@ func (f field) judge(insist bool) (column Column, reason string, err error) {
 }
 
 // counts reports whether the field numbers the rows: with whole numbers that
-// never repeat, and either only rise or, shuffled, leave few numbers out.
+// never repeat, and either are in order or, shuffled, leave few numbers out.
 func (f field) counts() bool {
 	const enough = 20 // rows, for that to be no accident
 	if f.Len() < enough || !f.mostly(f.column, func(cell string) bool { v, _ := table.Number(cell); return v == math.Trunc(v) }) {
@@ -158,10 +162,10 @@ func (f field) counts() bool {
 	if err != nil || slices.ContainsFunc(values, func(v float64) bool { return v != math.Trunc(v) }) {
 		return false
 	}
-	rising := slices.IsSorted(values)
+	ordered := monotonic(values)
 	slices.Sort(values)
 	dense := values[len(values)-1]-values[0] < 2*float64(len(values))
-	return (rising || dense) && len(slices.Compact(values)) == f.Len()
+	return (ordered || dense) && len(slices.Compact(values)) == f.Len()
 }
 
 // readTarget decides what the label's fields, training rows first, ask for.

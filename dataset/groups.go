@@ -80,12 +80,15 @@ func splitPatterns(lists ...string) []string {
 	return patterns
 }
 
+// literal disarms what path.Match would give a meaning, stars and question
+// marks aside.
+var literal = strings.NewReplacer("/", "\x00", "[", `\[`, `\`, `\\`)
+
 // matcher returns a test of column names against a name or a glob. Only * and
 // ? are special, since names such as "speed [m/s]" are common. In a folder, a
 // pattern with no file in it applies to every file.
 func matcher(pattern string) func(column string) bool {
-	// path.Match stops at slashes, and gives brackets and backslashes a meaning.
-	glob := strings.NewReplacer("/", "\x00", "[", `\[`, `\`, `\\`).Replace(table.Key(pattern))
+	glob := literal.Replace(table.Key(pattern))
 	match := func(name string) bool {
 		ok, _ := path.Match(glob, strings.ReplaceAll(table.Key(name), "/", "\x00"))
 		return ok

@@ -16,7 +16,7 @@ func (s *Set) readFolder(options Options, files []file) ([]*sheet, error) {
 	sheets := make([]*sheet, len(files))
 	err := each(len(files), func(i int) (err error) {
 		if !strings.EqualFold(files[i].stem(), "metadata") {
-			sheets[i], err = readSheet(files[i], options)
+			sheets[i], err = readTimed(files[i], options)
 		}
 		return err
 	})
@@ -117,7 +117,7 @@ func findLabelled(sheets []*sheet, label string) (*sheet, error) {
 			if row < 0 {
 				continue
 			}
-			if a, b := first.Cell(at, first.column), sheet.Cell(row, column); !table.Missing(a) && !table.Missing(b) && respell(a) != respell(b) {
+			if a, b := first.Cell(at, first.column), sheet.Cell(row, column); !table.Missing(a) && !table.Missing(b) && fold(a) != fold(b) {
 				return nil, fmt.Errorf("%s and %s each have their own %s: say whose to predict, as in --label %s:%s", first.Name, sheet.Name, label, first.stem, label)
 			}
 		}

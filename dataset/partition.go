@@ -27,8 +27,8 @@ const (
 
 // Partition deals rows over participants, and returns the set that the silos'
 // rows index: s itself if its files named the test rows, else s split 70/30.
-// Each row with a label goes to one silo, and a silo's test rows are skewed as
-// its training rows are. The skews are:
+// Each row goes to one silo, except training rows with no label, and a silo's
+// test rows are skewed as its training rows are. The skews are:
 //
 //   - "none" or "": equal shares of every class.
 //   - "base", "high": Dirichlet shares of the rows, and of each class.
@@ -60,6 +60,9 @@ func (s *Set) Partition(participants int, skew string, seed uint64) (*Set, []Sil
 	for i, rows := range deal(train, shares, rng) {
 		silos[i].Train = rows
 	}
+	// Test rows with no label still need someone to answer for them.
+	test = append(test, slices.DeleteFunc(upTo(s.Test.Len()), func(row int) bool { return !isNaN(s.Test.Targets[row]) }))
+	shares = append(shares, slices.Repeat([]float64{1}, participants))
 	for i, rows := range deal(test, shares, rng) {
 		if silos[i].Test = rows; len(silos[i].Train) == 0 {
 			return nil, nil, fmt.Errorf("participant %d of %d gets no training rows: lower --nodes, or use a milder --skew", i, participants)

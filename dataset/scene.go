@@ -80,28 +80,6 @@ func (t Target) count(targets []float32) []int {
 	return counts
 }
 
-// findName returns the index of a class or a category, or -1.
-func findName(names []string, text string) int {
-	if i := slices.Index(names, text); i >= 0 {
-		return i
-	}
-	plain := func(name string) string { return strings.TrimSuffix(respell(name), ".") }
-	text = plain(text)
-	return slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(plain(name), text) })
-}
-
-// respell undoes what exports do to a name that is a number: pandas writes 1.0
-// for 1, and half the world 2,5 for 2.5. Codes such as 007 and 1.10 stay.
-func respell(name string) string {
-	if v, err := table.Number(name); err == nil && table.IsNumber(name) && strings.ContainsAny(name, ".,") {
-		if v == math.Trunc(v) {
-			return strconv.FormatFloat(v, 'f', -1, 64)
-		}
-		return strings.Replace(name, ",", ".", 1)
-	}
-	return name
-}
-
 // number parses a lone numeric cell.
 func number(text string) (float32, error) {
 	v, err := table.Number(text)

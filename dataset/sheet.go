@@ -30,8 +30,6 @@ func (f file) stem() string {
 	return name[:max(1, min(len(name), len(f.base())-len(f.ext())))]
 }
 
-// readSheet reads a table and its clock. A table in a folder need not have the
-// column that --time names; the caller decides what to make of that.
 func readSheet(f file, options Options) (*sheet, error) {
 	stream, err := f.open()
 	if err != nil {
@@ -45,7 +43,16 @@ func readSheet(f file, options Options) (*sheet, error) {
 	if t.Len() == 0 {
 		return nil, fmt.Errorf("%s has no rows below its header: add the data, or export it again", t.Name)
 	}
-	s := &sheet{Table: t, stem: f.stem()}
+	return &sheet{Table: t, stem: f.stem()}, nil
+}
+
+// readTimed reads a table and its clock. A table in a folder need not have the
+// column that --time names; the caller decides what to make of that.
+func readTimed(f file, options Options) (*sheet, error) {
+	s, err := readSheet(f, options)
+	if err != nil {
+		return nil, err
+	}
 	s.findClock(options)
 	return s, s.readClock()
 }
@@ -93,7 +100,7 @@ func (s *sheet) findClock(options Options) {
 		case len(named) > 0:
 			s.clock = named[:1]
 		default:
-			if i := slices.IndexFunc(free, s.runsForward); i >= 0 {
+			if i := slices.IndexFunc(free, s.runsInOrder); i >= 0 {
 				s.clock = []int{free[i]}
 			}
 		}
@@ -147,8 +154,8 @@ func (s *sheet) holdsDates(column int) bool {
 	})
 }
 
-// runsForward tells a log's timestamps from, say, dates of birth.
-func (s *sheet) runsForward(column int) bool {
+// runsInOrder tells a log's timestamps from, say, dates of birth.
+func (s *sheet) runsInOrder(column int) bool {
 	unix := func(cell string) bool {
 		t, err := table.Time(cell)
 		return err == nil && t.Year() > 2000 && len(cell) >= 10
@@ -157,8 +164,16 @@ func (s *sheet) runsForward(column int) bool {
 		return false
 	}
 	times, err := s.millis(column)
-	// Dates that cannot be read are worth an error, which readClock gives.
-	return err != nil && s.holdsTimes(column) || err == nil && slices.IsSorted(slices.DeleteFunc(times, math.IsNaN))
+	if err != nil {
+		// A first column of dates is surely the clock, and readClock will complain.
+		return column == 0 && s.holdsTimes(column)
+	}
+	return monotonic(slices.DeleteFunc(times, math.IsNaN))
+}
+
+// monotonic reports whether values are sorted, up or down.
+func monotonic[T cmp.Ordered](values []T) bool {
+	return slices.IsSorted(values) || slices.IsSortedFunc(values, func(a, b T) int { return cmp.Compare(b, a) })
 }
 
 func (s *sheet) millis(column int) ([]float64, error) {

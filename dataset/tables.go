@@ -2,6 +2,7 @@ package dataset
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -86,7 +87,8 @@ func tablesOf(root string, options Options, files []file) []file {
 // sortTables tells the files of training rows from those of test rows.
 func sortTables(options Options, files []file) (train, test []file, err error) {
 	train, test = filter(files, func(f file) bool { return !isTest(f) }), filter(files, isTest)
-	if len(train) != len(test) { // Then "test" is only a part of some node's name.
+	// Among many files side by side, "test" is only a part of some node's name.
+	if len(train) == 0 || len(train) > 1 && !slices.ContainsFunc(test, func(f file) bool { return strings.Contains(f.path, "/") }) {
 		train, test = files, nil
 	}
 	if options.Test != "" {
@@ -103,7 +105,11 @@ func sortTables(options Options, files []file) (train, test []file, err error) {
 func readWide(options Options, files []file) ([]source, error) {
 	sheets := make([]*sheet, len(files))
 	err := each(len(files), func(i int) (err error) {
-		sheets[i], err = readSheet(files[i], options)
+		if i == 0 {
+			sheets[i], err = readTimed(files[i], options)
+		} else { // Test rows stay as they come, so their times do not matter.
+			sheets[i], err = readSheet(files[i], options)
+		}
 		return err
 	})
 	if err == nil && options.Time != "" && sheets[0].clock == nil {
@@ -260,6 +266,7 @@ func (s *Set) adopt(features []feature, owners owners) error {
 		return s.groupByOwner(owners)
 	case features[0].prefix != "":
 		s.groups = groupByPrefix(s.Train.columns, ":")
+		slices.SortFunc(s.groups, func(a, b group) int { return strings.Compare(a.name, b.name) })
 	}
 	return nil
 }
@@ -272,17 +279,17 @@ func (s *Set) arrange(first *sheet) error {
 		return fmt.Errorf("%s has %d rows with a label, and learning needs at least %d: add more", first.Name, known, fewestKnown)
 	}
 	s.Scene.Block = 1
-	order := first.inTimeOrder()
 	if first.clock != nil {
 		s.Scene.Block = int64(max(2, s.Train.Len()/timeBlocks))
 		s.time = first.describeClock() + fmt.Sprintf("; validation is on whole blocks of %d rows", s.Scene.Block)
 	}
 	if !s.Unsplit {
-		if !slices.IsSorted(order) && !slices.IsSortedFunc(order, func(a, b int) int { return b - a }) {
+		if first.dated && !monotonic(slices.DeleteFunc(slices.Clone(first.times), math.IsNaN)) {
 			s.note("%s is not in time order, so validation may flatter the score: sort it by time", first.Name)
 		}
 		return nil
 	}
+	order := first.inTimeOrder()
 	if first.clock == nil {
 		order = shuffled(len(order))
 	}

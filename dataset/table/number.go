@@ -19,6 +19,7 @@ var (
 	point = mark{".", ",", regexp.MustCompile(`^[-+]?[1-9]\d{0,2}([, ']\d{3})+(\.\d*)?$`)}
 	comma = mark{",", ".", regexp.MustCompile(`^[-+]?[1-9]\d{0,2}([. ']\d{3})+(,\d*)?$`)}
 
+	ungroup    = strings.NewReplacer(" ", "", "'", "")
 	typography = strings.NewReplacer("\u2212", "-", "\u00a0", " ", "\u202f", " ", "\u2009", " ", "\u2019", "'")
 )
 
@@ -28,7 +29,7 @@ func (m mark) parse(cell string) (float64, bool) {
 	}
 	cell = strings.TrimSpace(strings.TrimSuffix(typography.Replace(cell), "%"))
 	if m.grouped.MatchString(cell) {
-		cell = strings.NewReplacer(m.other, "", " ", "", "'", "").Replace(cell)
+		cell = ungroup.Replace(strings.ReplaceAll(cell, m.other, ""))
 	}
 	return m.parsePlain(cell)
 }

@@ -1,0 +1,136 @@
+package dataset_test
+
+import (
+	"archive/tar"
+	"compress/gzip"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"patchwork/dataset"
+)
+
+// files maps paths to contents.
+type files map[string]string
+
+func folder(t *testing.T, contents files) string {
+	t.Helper()
+	dir := t.TempDir()
+	for name, text := range contents {
+		path := filepath.Join(dir, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return dir
+}
+
+func gzipped(text string) string {
+	var out strings.Builder
+	w := gzip.NewWriter(&out)
+	_, _ = w.Write([]byte(text))
+	_ = w.Close()
+	return out.String()
+}
+
+func tarred(contents files) string {
+	var out strings.Builder
+	w := tar.NewWriter(&out)
+	for name, text := range contents {
+		_ = w.WriteHeader(&tar.Header{Name: name, Size: int64(len(text))})
+		_, _ = w.Write([]byte(text))
+	}
+	_ = w.Close()
+	return out.String()
+}
+
+// rows writes a table of n rows.
+func rows(header string, n int, row func(i int) string) string {
+	lines := []string{header}
+	for i := range n {
+		lines = append(lines, row(i))
+	}
+	return strings.Join(lines, "\n") + "\n"
+}
+
+func load(t *testing.T, contents files, options dataset.Options) *dataset.Set {
+	t.Helper()
+	options.Path = folder(t, contents)
+	set, err := dataset.Load(options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return set
+}
+
+// equal compares values as they print, so that NaN equals NaN.
+func equal[T any](t *testing.T, what string, got T, want string) {
+	t.Helper()
+	if text := fmt.Sprint(got); text != want {
+		t.Errorf("%s: got %s, want %s", what, text, want)
+	}
+}
+
+func refused(t *testing.T, err error, want string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("got error %v, want one with %q", err, want)
+	}
+}
+
+func TestHeldKeepsBlocksWhole(t *testing.T) {
+	held := 0
+	for sample := range int64(100_000) {
+		if dataset.Held(sample, 10, 10) != dataset.Held(sample/10*10, 10, 10) {
+			t.Fatalf("sample %d is apart from its block", sample)
+		}
+		if dataset.Held(sample, 10, 10) {
+			held++
+		}
+	}
+	if held < 9000 || held > 11000 {
+		t.Errorf("%d of 100000 samples are held, want about a tenth", held)
+	}
+}
+
+func TestTargetsKeepTheUsersSpelling(t *testing.T) {
+	target := dataset.Target{Name: "state", Classes: []string{"1", "A", "Busy", "a"}}
+	for text, want := range map[string]string{"1.0": "1", "a": "a", "A": "A", " BUSY. ": "Busy", "NA": ""} {
+		class, err := target.Parse(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		equal(t, text, target.Format(class), want)
+	}
+	_, err := target.Parse("idle")
+	refused(t, err, "use one of 1, A, Busy, a")
+
+	value, _ := dataset.Target{}.Parse("2,5")
+	equal(t, "a value", dataset.Target{}.Format(value), "2.5")
+	_, err = dataset.Target{}.Parse("1e99")
+	refused(t, err, "too large")
+}
+
+func TestRecord(t *testing.T) {
+	view := dataset.View{Columns: []dataset.Column{{Name: "hall:Temp C"}, {Name: "door", Categories: []string{"open", "shut"}}}}
+	for want, record := range map[string]map[string]string{
+		"[21.5 0 1]":  {"temp_c": "21,5", "door": "Shut", "battery": "low"},
+		"[NaN 1 0]":   {"door": "open"},
+		"[0 NaN NaN]": {"hall:Temp C": "0", "door": "ajar"},
+	} {
+		r, err := view.Record(record)
+		if err != nil {
+			t.Fatal(err)
+		}
+		equal(t, fmt.Sprint(record), r.Values, want)
+	}
+	_, err := view.Record(map[string]string{"Temp C": "warm"})
+	refused(t, err, `"warm" is not a number`)
+	_, err = view.Record(map[string]string{"humidity": "3"})
+	refused(t, err, "none of this node's columns")
+}
