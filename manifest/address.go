@@ -1,0 +1,137 @@
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/multiformats/go-multiaddr"
+)
+
+const (
+	// MaxAddrs caps a node's addresses.
+	MaxAddrs = 8
+	// DHCP is the address of a node that has no fixed one.
+	DHCP = "dhcp"
+
+	loopback = "127.0.0.1"
+)
+
+var hostName = regexp.MustCompile(`^([\w-]+\.)*[\w-]*[A-Za-z][\w-]*\.?$`)
+
+// ListenAddrs returns the multiaddrs that the node listens on: Listen if it is
+// set. Otherwise a loopback address is used as it is, and any other becomes all
+// interfaces at its port, since it may be a router's or not be assigned yet.
+func (n Node) ListenAddrs() []string {
+	if len(n.Listen) > 0 {
+		return n.Listen
+	}
+	var listen []string
+	for _, addr := range n.Addrs {
+		host, port, _ := splitAddr(addr) // a valid manifest has no bad address
+		ip, _ := netip.ParseAddr(host)   // a name gives the zero address
+		switch {
+		case ip.IsLoopback():
+		case host == "localhost":
+			addr = joinAddr(loopback, port)
+		case ip.Is6() || strings.HasPrefix(addr, "/dns6/"):
+			addr = joinAddr("::", port)
+		default:
+			addr = joinAddr("0.0.0.0", port)
+		}
+		if !slices.Contains(listen, addr) {
+			listen = append(listen, addr)
+		}
+	}
+	return listen
+}
+
+// Local reports whether the node listens on loopback alone, and so can be
+// reached only from its own machine.
+func (n Node) Local() bool {
+	return !slices.ContainsFunc(n.ListenAddrs(), func(addr string) bool {
+		host, _, _ := splitAddr(addr)
+		return !net.ParseIP(host).IsLoopback()
+	})
+}
+
+// Port returns the first port that the node listens on.
+func (n Node) Port() int {
+	_, port, _ := splitAddr(n.ListenAddrs()[0]) // a valid node listens somewhere
+	return port
+}
+
+// setAddress gives the node an address as people write one: a host, host:port,
+// a multiaddr, DHCP, or nothing for loopback. port is the default.
+func (n *Node) setAddress(address string, port int) error {
+	if strings.HasPrefix(address, "/") {
+		n.Addrs, n.Listen = []string{address}, nil
+		return nil
+	}
+	host := strings.Trim(address, "[]")
+	if before, after, err := net.SplitHostPort(address); err == nil {
+		host = before
+		if port, err = strconv.Atoi(after); err != nil {
+			return fmt.Errorf("the address %q has no number for a port: write it like 10.0.0.5:21000", address)
+		}
+	}
+	switch _, err := netip.ParseAddr(host); {
+	case port < 1 || port > 65535:
+		return fmt.Errorf("there is no port %d: use 1 to 65535", port)
+	case host == "":
+		n.Addrs, n.Listen = []string{joinAddr(loopback, port)}, nil
+	case strings.EqualFold(host, DHCP):
+		n.Addrs, n.Listen = nil, []string{joinAddr("0.0.0.0", port)}
+	case err == nil || hostName.MatchString(host):
+		n.Addrs, n.Listen = []string{joinAddr(host, port)}, nil
+	default:
+		return fmt.Errorf("%q is neither an IP address nor a host name: write it like 10.0.0.5, pi3.lan:21000 or %s", address, DHCP)
+	}
+	return nil
+}
+
+func joinAddr(host string, port int) string {
+	protocol := "dns4"
+	if ip, err := netip.ParseAddr(host); err == nil && ip.Is4() {
+		protocol = "ip4"
+	} else if err == nil {
+		protocol = "ip6"
+	}
+	return fmt.Sprintf("/%s/%s/tcp/%d", protocol, host, port)
+}
+
+func splitAddr(addr string) (host string, port int, err error) {
+	hosts := []int{multiaddr.P_IP4, multiaddr.P_IP6, multiaddr.P_DNS, multiaddr.P_DNS4, multiaddr.P_DNS6}
+	parts, err := multiaddr.NewMultiaddr(addr)
+	if err != nil || len(parts) != 2 || !slices.Contains(hosts, parts[0].Code()) || parts[1].Code() != multiaddr.P_TCP {
+		return "", 0, fmt.Errorf("%q is not a TCP multiaddr: write it like /ip4/10.0.0.5/tcp/21000", addr)
+	}
+	port, err = strconv.Atoi(parts[1].Value())
+	return parts[0].Value(), port, err
+}
+
+// ports returns count ports from first up, or if first is 0, as many distinct
+// ones that are free now.
+func ports(first, count int) ([]int, error) {
+	if first < 0 || first > 65536-count {
+		return nil, fmt.Errorf("%d ports from %d do not fit: give --port 1 to %d, or 0 for any free ports", count, first, 65536-count)
+	}
+	ports := make([]int, count)
+	for i := range ports {
+		ports[i] = first + i
+		if first == 0 {
+			listener, err := net.Listen("tcp", loopback+":0")
+			if err != nil {
+				return nil, errors.Join(errors.New("cannot find a free port: give --port"), err)
+			}
+			defer func() { _ = listener.Close() }() // held to the end, or the next might repeat it
+			ports[i] = listener.Addr().(*net.TCPAddr).Port
+		}
+	}
+	return ports, nil
+}

@@ -1,0 +1,178 @@
+package manifest
+
+import (
+	"cmp"
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// issue is a kit that a new version brings with it.
+type issue struct {
+	dir string
+	key ed25519.PrivateKey
+	// data writes a node's data file in the folder that it is given.
+	data func(dir string) error
+}
+
+// amend signs and installs the version that edit makes of the latest one.
+func (f *Folder) amend(edit func(next *Manifest) (*issue, error)) error {
+	return locked(f.Dir, func() error {
+		next, err := readManifest(filepath.Join(f.Dir, manifestFile), Parse)
+		if err != nil {
+			return err
+		}
+		return f.publish(next, edit)
+	})
+}
+
+// publish edits, signs and installs next. The caller holds the folder's lock.
+//
+// A new kit is written aside first, so that a failure changes nothing, and
+// moved into place only once the manifest is installed, so that no crash can
+// leave two different manifests with one version.
+func (f *Folder) publish(next *Manifest, edit func(next *Manifest) (*issue, error)) error {
+	operator, err := f.OperatorKey()
+	if err != nil {
+		return err
+	}
+	kit, err := edit(next)
+	if err != nil {
+		return err
+	}
+	next.Version++
+	if next, err = next.signed(operator); err != nil {
+		return err
+	}
+	staging := filepath.Join(f.Dir, stagingDir)
+	if kit != nil {
+		defer func() { _ = os.RemoveAll(staging) }()
+		if err := kit.stage(staging, next); err != nil {
+			return err
+		}
+	}
+	if err := writeManifest(f.Dir, next); err != nil {
+		return err
+	}
+	f.Manifest = next
+	if kit != nil {
+		if err := f.swap(staging, kit.dir); err != nil {
+			return fmt.Errorf("version %d is signed, but its new kit is not in place: %w: mend that, then replace the node or revoke and add the sink", next.Version, err)
+		}
+	}
+	f.refresh()
+	return nil
+}
+
+func (k *issue) stage(dir string, m *Manifest) error {
+	if err := os.RemoveAll(dir); err != nil { // a crash may have left one
+		return err
+	}
+	if err := writeKit(dir, k.key, m.Marshal()); err != nil || k.data == nil {
+		return err
+	}
+	return k.data(dir)
+}
+
+// swap moves a staged kit to dir. Whatever was there is retired under the last
+// version that knew it, never deleted.
+func (f *Folder) swap(staged, dir string) error {
+	if exists(dir) {
+		retired := fmt.Sprintf("%s-v%d", filepath.Base(dir), f.Manifest.Version-1)
+		if err := move(dir, filepath.Join(f.Dir, retiredDir, retired)); err != nil {
+			return err
+		}
+	}
+	return move(staged, dir)
+}
+
+func move(from, to string) error {
+	if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
+		return err
+	}
+	return os.Rename(from, to)
+}
+
+// refresh brings the kits in the operator's folder up to date. It passes over
+// one that is absent, damaged or of another mesh: a working kit learns the new
+// version by gossip anyway, so this only saves it from starting out of date.
+func (f *Folder) refresh() {
+	for slot := range f.Manifest.Nodes {
+		_ = install(f.KitDir(slot), nil, f.Manifest)
+	}
+	for _, sink := range f.Manifest.Sinks {
+		_ = install(f.SinkDir(sink.Name), nil, f.Manifest)
+	}
+}
+
+// Sign validates a mesh.toml that was edited by hand in the operator's folder,
+// and signs it as the next version. It refuses a change that would orphan what
+// kits and stores hold. An unchanged manifest keeps its version.
+func Sign(dir string) (*Folder, error) {
+	last, err := readManifest(filepath.Join(dir, signedFile), Parse)
+	if err != nil {
+		return nil, err
+	}
+	f := &Folder{Dir: dir, Manifest: last}
+	if f.Key, err = readKey(filepath.Join(dir, keyFile)); err != nil {
+		return nil, err
+	}
+	if err := locked(dir, f.signEdit); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func (f *Folder) signEdit() error {
+	last, lastErr := readManifest(filepath.Join(f.Dir, signedFile), Parse)
+	edited, err := readManifest(filepath.Join(f.Dir, manifestFile), parseUnsigned)
+	if err := cmp.Or(lastErr, err); err != nil {
+		return err
+	}
+	if f.Manifest = last; digest(edited) == digest(last) {
+		return nil
+	}
+	return f.publish(edited, func(next *Manifest) (*issue, error) {
+		next.Version = max(next.Version, last.Version)
+		if err := last.permits(next); err != nil {
+			return nil, fmt.Errorf("%w (%s holds the manifest as it was last signed)", err, filepath.Join(f.Dir, signedFile))
+		}
+		return nil, nil
+	})
+}
+
+// permits reports whether everything stored under m still reads under next.
+func (m *Manifest) permits(next *Manifest) error {
+	if !slices.EqualFunc(m.Nodes, next.Nodes, func(a, b Node) bool { return a.Name == b.Name }) {
+		return errors.New(`slots are permanent, so nodes cannot be added, removed, renamed or reordered by hand: undo that, and use "patchwork node add" or "patchwork node revoke"`)
+	}
+	changed := map[string]bool{
+		"mesh":          m.Mesh != next.Mesh,
+		"operator":      !m.Operator.Is(ed25519.PublicKey(next.Operator)),
+		"scene":         digest(m.Scene) != digest(next.Scene),
+		"rows":          m.Rows != next.Rows,
+		"method.name":   m.Method.Name != next.Method.Name,
+		"method.split":  m.Method.Split != next.Method.Split,
+		"method.latent": m.Method.Latent != next.Method.Latent,
+		"method.hidden": m.Method.Hidden != next.Method.Hidden,
+		"method.depth":  m.Method.Depth != next.Method.Depth,
+		"method.model":  m.Method.Model != next.Method.Model,
+		"method.skew":   m.Method.Skew != next.Method.Skew,
+	}
+	for slot, node := range m.Nodes {
+		if !node.Key.Is(ed25519.PublicKey(next.Nodes[slot].Key)) {
+			return fmt.Errorf(`the key of %q cannot change by hand: undo that, and use "patchwork node replace"`, node.Name)
+		}
+		changed[fmt.Sprintf("the view of %q", node.Name)] = digest(node.View) != digest(next.Nodes[slot].View)
+	}
+	maps.DeleteFunc(changed, func(_ string, differs bool) bool { return !differs })
+	if len(changed) > 0 {
+		return fmt.Errorf(`stored data and models depend on %s: undo the change, or start a new mesh with "patchwork init"`, strings.Join(slices.Sorted(maps.Keys(changed)), " and "))
+	}
+	return nil
+}

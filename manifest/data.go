@@ -1,0 +1,220 @@
+package manifest
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io/fs"
+	"math"
+	"os"
+	"slices"
+
+	"patchwork/dataset"
+	"patchwork/learner"
+)
+
+// A data file is a header, the targets, the training readings and the test
+// readings, little-endian. That stream is cut into blocks, each followed by a
+// checksum, so that a few rows can be read and trusted without the rest.
+const (
+	dataMagic  = "patchwork data\n\x00"
+	dataFormat = 1
+	blockBytes = 16 << 10
+	// MaxDataBytes caps a kit's data file.
+	MaxDataBytes = 1 << 30
+	// operatorSlot marks the operator's file, which holds labels alone.
+	operatorSlot = -1
+)
+
+type dataHeader struct {
+	Magic  [len(dataMagic)]byte
+	Format uint32
+	Slot   int32
+	Mesh   [sha256.Size]byte
+	View   [sha256.Size]byte
+	// First is the sample that the first row stands for.
+	First, Targets, Train, Test int64
+}
+
+// data is a data file as the manifest says that it must be. Every size comes
+// from there, so none in the file is ever believed.
+type data struct {
+	path   string
+	header dataHeader
+	blank  learner.Readings
+	cell   int64  // the bytes in one value of a reading
+	fix    string // what to do if the file is wrong
+}
+
+// kitData describes a slot's data file: the training labels and what it sees.
+func (m *Manifest) kitData(path string, slot int) data {
+	view := m.Nodes[slot].View
+	d := m.data(path, slot, view, m.Rows.Train)
+	d.fix = `copy the kit again, or make a new one with "patchwork node replace" and --data`
+	if view.Patch != nil {
+		d.cell = 1
+	}
+	return d
+}
+
+// labelData describes the operator's file of training and test labels.
+func (m *Manifest) labelData(path string) data {
+	d := m.data(path, operatorSlot, dataset.View{}, m.Rows.Train+m.Rows.Test)
+	d.fix = "restore it from a copy"
+	return d
+}
+
+func (m *Manifest) data(path string, slot int, view dataset.View, targets int64) data {
+	return data{path: path, blank: m.Scene.Blank(view), cell: 4, header: dataHeader{
+		Magic: [len(dataMagic)]byte([]byte(dataMagic)), Format: dataFormat,
+		Slot: int32(slot), Mesh: sha256.Sum256([]byte(m.Mesh)), View: digest(view),
+		Targets: targets, Train: m.Rows.Train, Test: m.Rows.Test,
+	}}
+}
+
+// empty reports whether there is nothing to keep, and so no file.
+func (d data) empty() bool { return d.header.Train+d.header.Test == 0 }
+
+// offset returns where a row's reading starts in the stream.
+func (d data) offset(row int64) int64 {
+	return int64(binary.Size(d.header)) + 4*d.header.Targets + row*int64(d.blank.Width)*d.cell
+}
+
+func (d data) streamBytes() int64 { return d.offset(d.header.Train + d.header.Test) }
+
+func (d data) checkSize() error {
+	if d.streamBytes() > MaxDataBytes {
+		return fmt.Errorf("%s would exceed %d MB: use fewer rows, or more nodes", d.path, MaxDataBytes>>20)
+	}
+	return nil
+}
+
+// write saves the targets, and the training and then the test readings.
+func (d data) write(targets []float32, readings ...learner.Readings) error {
+	if err := d.checkSize(); err != nil || d.empty() {
+		return err
+	}
+	stream, _ := binary.Append(make([]byte, 0, d.streamBytes()), binary.LittleEndian, d.header) // fixed sizes cannot fail
+	stream = appendFloats(stream, targets)
+	for _, r := range readings {
+		stream = appendFloats(append(stream, r.Pixels...), r.Values)
+	}
+	file, index := make([]byte, 0, withChecksums(int64(len(stream)))), int64(0)
+	for block := range slices.Chunk(stream, blockBytes) {
+		file = binary.LittleEndian.AppendUint32(append(file, block...), checksum(index, block))
+		index++
+	}
+	return writeFile(d.path, file)
+}
+
+// check reads the whole file, a block at a time.
+func (d data) check() error { return d.read(0, d.streamBytes(), func([]byte) {}) }
+
+func (d data) targets() ([]float32, error) {
+	return d.floats(int64(binary.Size(d.header)), d.offset(0))
+}
+
+// readings returns count rows from a row on, counting training rows first.
+func (d data) readings(row, count int64) (r learner.Readings, err error) {
+	r = d.blank
+	from, to := d.offset(row), d.offset(row+count)
+	if d.cell == 1 {
+		r.Pixels = make([]uint8, 0, to-from)
+		err = d.read(from, to, func(piece []byte) { r.Pixels = append(r.Pixels, piece...) })
+	} else {
+		r.Values, err = d.floats(from, to)
+	}
+	return r, err
+}
+
+// floats relies on the header and the blocks being whole multiples of four
+// bytes, so that no value straddles two pieces.
+func (d data) floats(from, to int64) ([]float32, error) {
+	values := make([]float32, 0, (to-from)/4)
+	err := d.read(from, to, func(piece []byte) {
+		for value := range slices.Chunk(piece, 4) {
+			values = append(values, math.Float32frombits(binary.LittleEndian.Uint32(value)))
+		}
+	})
+	return values, err
+}
+
+// read passes a span of the stream to use, in verified pieces.
+func (d data) read(from, to int64, use func(piece []byte)) error {
+	if err := d.checkSize(); err != nil || d.empty() {
+		return err
+	}
+	file, err := os.Open(d.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return d.wrong("is missing")
+	}
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	if err := d.checkHeader(file); err != nil {
+		return err
+	}
+	buffer, end := make([]byte, blockBytes+crc32.Size), d.streamBytes()
+	for from < to {
+		index := from / blockBytes
+		start := index * blockBytes
+		size := min(blockBytes, end-start)
+		if _, err := file.ReadAt(buffer[:size+crc32.Size], withChecksums(start)); err != nil {
+			return err
+		}
+		if checksum(index, buffer[:size]) != binary.LittleEndian.Uint32(buffer[size:]) {
+			return d.wrong("is damaged")
+		}
+		use(buffer[from-start : min(size, to-start)])
+		from = start + size
+	}
+	return nil
+}
+
+func (d data) checkHeader(file *os.File) error {
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	var got dataHeader
+	short := binary.Read(file, binary.LittleEndian, &got) != nil
+	switch size := withChecksums(d.streamBytes()); {
+	case short:
+		return d.wrong("is truncated")
+	case got.Magic != d.header.Magic:
+		return d.wrong("is not a Patchwork data file")
+	case got.Format != dataFormat:
+		return d.wrong(fmt.Sprintf("has format %d, and this build reads %d", got.Format, dataFormat))
+	case got.Mesh != d.header.Mesh:
+		return d.wrong("belongs to another mesh")
+	case got.Slot != d.header.Slot:
+		return d.wrong("belongs to another node")
+	case got != d.header:
+		return d.wrong("does not hold the rows and the view that the manifest describes")
+	case info.Size() < size:
+		return d.wrong(fmt.Sprintf("is truncated, at %d of %d bytes", info.Size(), size))
+	case info.Size() > size:
+		return d.wrong("is damaged")
+	}
+	return nil
+}
+
+func (d data) wrong(how string) error { return fmt.Errorf("%s %s: %s", d.path, how, d.fix) }
+
+// withChecksums returns the size on disk of the first bytes of a stream.
+func withChecksums(bytes int64) int64 {
+	return bytes + crc32.Size*((bytes+blockBytes-1)/blockBytes)
+}
+
+// checksum starts from the block's index, so that a misplaced block fails too.
+func checksum(index int64, block []byte) uint32 {
+	return crc32.Update(uint32(index), crc32.IEEETable, block)
+}
+
+func appendFloats(dst []byte, values []float32) []byte {
+	dst, _ = binary.Append(dst, binary.LittleEndian, values) // fixed sizes cannot fail
+	return dst
+}

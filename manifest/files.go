@@ -1,0 +1,114 @@
+package manifest
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+	"github.com/natefinch/atomic"
+)
+
+// The entries of a kit, and of a sink's or the operator's folder.
+const (
+	manifestFile = "mesh.toml"
+	lockFile     = ".mesh.lock"
+	keyFile      = "key"
+	dataFile     = "data"
+
+	operatorKeyFile = "operator.key"
+	signedFile      = "mesh.signed.toml" // what Sign compares an edit with
+	labelsFile      = "labels"
+	nodesDir        = "nodes"
+	sinksDir        = "sinks"
+	retiredDir      = "retired"
+	stagingDir      = ".staging"
+)
+
+func readManifest(path string, parse func([]byte) (*Manifest, error)) (*Manifest, error) {
+	text, err := readFile(path, MaxBytes)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf(`%s has no %s: give a folder that "patchwork init" made`, filepath.Dir(path), filepath.Base(path))
+	}
+	if err != nil {
+		return nil, err
+	}
+	m, err := parse(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return m, nil
+}
+
+// install puts next in dir, unless a later version got there first. If the
+// manifest there does not parse, next must follow held instead; with held nil
+// it is left alone, since it may be an edit that awaits signing.
+func install(dir string, held, next *Manifest) error {
+	return locked(dir, func() error {
+		current, err := readManifest(filepath.Join(dir, manifestFile), Parse)
+		if current = cmp.Or(current, held); current == nil {
+			return err
+		}
+		if _, err := current.Accept(next.Marshal()); errors.Is(err, ErrStale) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		return writeManifest(dir, next)
+	})
+}
+
+// writeManifest saves m in dir, with a second copy if dir is the operator's.
+func writeManifest(dir string, m *Manifest) error {
+	text := m.Marshal()
+	if err := writeFile(filepath.Join(dir, manifestFile), text); err != nil || !exists(filepath.Join(dir, operatorKeyFile)) {
+		return err
+	}
+	return writeFile(filepath.Join(dir, signedFile), text)
+}
+
+// locked runs change while no other process changes dir's manifest. Readers
+// need no lock, because every write is a rename.
+func locked(dir string, change func() error) error {
+	lock := flock.New(filepath.Join(dir, lockFile))
+	if err := lock.Lock(); err != nil {
+		return fmt.Errorf("cannot lock %s: %w", dir, err)
+	}
+	return errors.Join(change(), lock.Unlock())
+}
+
+func readFile(path string, limit int64) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	content, err := io.ReadAll(io.LimitReader(file, limit+1))
+	if int64(len(content)) > limit {
+		return nil, fmt.Errorf("%s is larger than any file of its kind (%d bytes): restore it from a copy", path, limit)
+	}
+	return content, err
+}
+
+// writeFile replaces a file in one step that survives a power cut.
+func writeFile(path string, content []byte) error {
+	if err := atomic.WriteFile(path, bytes.NewReader(content)); err != nil {
+		return fmt.Errorf("cannot write %s: %w", path, err)
+	}
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	_ = dir.Sync() // Windows cannot sync a folder, and writes its renames through
+	return dir.Close()
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}

@@ -1,0 +1,131 @@
+package manifest
+
+import (
+	"cmp"
+	"crypto/ed25519"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"patchwork/dataset"
+)
+
+// homeSink names the sink whose key is in the operator's folder.
+const homeSink = "home-sink"
+
+// Init makes the operator's folder for a new mesh: the manifest, the keys, the
+// labels and a kit for each node. dir must be empty or not exist, and is left
+// so if Init fails.
+func Init(dir string, set *dataset.Set, plan Plan) (*Folder, error) {
+	layout, err := plan.Lay(set)
+	if err != nil {
+		return nil, err
+	}
+	if layout.Method.Split == "rows" {
+		return nil, errors.New("kits cannot be split by rows: use --split features")
+	}
+	nodes, keys, err := layout.enrol(plan.Port)
+	if err != nil {
+		return nil, err
+	}
+	operator, f := newKey(), &Folder{Dir: dir, Key: newKey()}
+	first := &Manifest{
+		Format: Format, Version: 1, Mesh: rand.Text(), Operator: Key(public(operator)),
+		Seed: plan.Seed, Topology: layout.Topology, StoreMB: cmp.Or(plan.StoreMB, DefaultStoreMB),
+		Method: layout.Method, Scene: set.Scene, Rows: rowsOf(set),
+		Sinks: []Sink{{Name: homeSink, Key: Key(public(f.Key))}}, Nodes: nodes,
+	}
+	if f.Manifest, err = first.signed(operator); err != nil {
+		return nil, err
+	}
+	undo, err := claim(dir, operator)
+	if err != nil {
+		return nil, err
+	}
+	if err := f.fill(set, keys); err != nil {
+		return nil, errors.Join(err, undo())
+	}
+	return f, nil
+}
+
+func rowsOf(set *dataset.Set) Rows { return Rows{int64(set.Train.Len()), int64(set.Test.Len())} }
+
+// enrol gives each node of the layout an address and a key.
+func (l *Layout) enrol(firstPort int) ([]Node, []ed25519.PrivateKey, error) {
+	ports, err := ports(firstPort, len(l.Names))
+	if err != nil {
+		return nil, nil, err
+	}
+	nodes, keys := make([]Node, len(l.Names)), make([]ed25519.PrivateKey, len(l.Names))
+	for slot, name := range l.Names {
+		keys[slot] = newKey()
+		node := Node{Name: name, Key: Key(public(keys[slot])), At: l.Positions[slot], View: l.Views[slot]}
+		for _, neighbour := range l.Graph[slot] {
+			node.Neighbours = append(node.Neighbours, l.Names[neighbour])
+		}
+		if err := node.setAddress(l.Addresses[slot], ports[slot]); err != nil {
+			return nil, nil, fmt.Errorf("node %q: %w", name, err)
+		}
+		nodes[slot] = node
+	}
+	return nodes, keys, nil
+}
+
+// claim takes an empty or absent dir by writing the operator's key there, which
+// only one of several Inits can do. undo puts dir back as it was.
+func claim(dir string, operator ed25519.PrivateKey) (undo func() error, err error) {
+	entries, err := os.ReadDir(dir)
+	absent := errors.Is(err, fs.ErrNotExist)
+	if err != nil && !absent {
+		return nil, fmt.Errorf("%w: give a new or empty folder", err)
+	}
+	if len(entries) > 0 {
+		return nil, fmt.Errorf("%s is not empty, and init never overwrites keys: give a new or empty folder", dir)
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	if err := writeKey(filepath.Join(dir, operatorKeyFile), operator); err != nil {
+		return nil, err
+	}
+	return func() (err error) {
+		for _, name := range []string{manifestFile, signedFile, nodesDir, labelsFile, keyFile, operatorKeyFile} {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, name)))
+		}
+		if absent {
+			err = errors.Join(err, os.Remove(dir))
+		}
+		return err
+	}, nil
+}
+
+// fill writes the manifest last, so that nothing opens a folder that a power
+// cut left unfinished.
+func (f *Folder) fill(set *dataset.Set, keys []ed25519.PrivateKey) error {
+	text := f.Manifest.Marshal()
+	for slot, key := range keys {
+		if err := writeKit(f.KitDir(slot), key, text); err != nil {
+			return err
+		}
+		if err := f.Manifest.cutData(f.KitDir(slot), slot, set); err != nil {
+			return err
+		}
+	}
+	if err := f.labels().write(slices.Concat(set.Train.Targets, set.Test.Targets)); err != nil {
+		return err
+	}
+	if err := writeKey(filepath.Join(f.Dir, keyFile), f.Key); err != nil {
+		return err
+	}
+	return writeManifest(f.Dir, f.Manifest)
+}
+
+// cutData writes a slot's own slice of the data in dir.
+func (m *Manifest) cutData(dir string, slot int, set *dataset.Set) error {
+	view := m.Nodes[slot].View
+	return m.kitData(filepath.Join(dir, dataFile), slot).write(set.Train.Targets, set.Train.Readings(view), set.Test.Readings(view))
+}

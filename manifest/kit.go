@@ -1,0 +1,105 @@
+package manifest
+
+import (
+	"cmp"
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"patchwork/learner"
+)
+
+// Kit is the folder that one device needs: its key, the manifest and its own
+// slice of the data. It holds no path, so it works wherever it is copied.
+//
+// Training and TestRows are safe to call at any time from any goroutine.
+// Install writes Manifest, which the caller must guard.
+type Kit struct {
+	Dir      string
+	Key      ed25519.PrivateKey
+	Slot     int
+	Manifest *Manifest
+
+	data data
+}
+
+// OpenKit reads a kit, and checks its key, its manifest and all its data.
+func OpenKit(dir string) (*Kit, error) {
+	m, key, err := open(dir)
+	if err != nil {
+		return nil, err
+	}
+	slot, ok := m.SlotOfKey(public(key))
+	switch {
+	case m.Role(public(key)) >= Reader || exists(filepath.Join(dir, operatorKeyFile)):
+		return nil, fmt.Errorf("%s is an operator's or a sink's folder, not a node's kit: give one such as %s",
+			dir, filepath.Join("DIR", nodesDir, FolderName(m.Nodes[0].Name)))
+	case !ok:
+		return nil, fmt.Errorf(`the key in %s was revoked or replaced, or is of another mesh: get a new kit from "patchwork node add" or "patchwork node replace"`, dir)
+	}
+	kit := &Kit{Dir: dir, Key: key, Slot: slot, Manifest: m, data: m.kitData(filepath.Join(dir, dataFile), slot)}
+	if err := kit.data.check(); err != nil {
+		return nil, err
+	}
+	return kit, nil
+}
+
+// open reads the manifest and the key that every kind of folder has.
+func open(dir string) (*Manifest, ed25519.PrivateKey, error) {
+	m, err := readManifest(filepath.Join(dir, manifestFile), Parse)
+	if err != nil {
+		return nil, nil, err
+	}
+	key, err := readKey(filepath.Join(dir, keyFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, fmt.Errorf("%s has no file named %s: copy the whole folder", dir, keyFile)
+	}
+	return m, key, err
+}
+
+// Install makes a later version the kit's manifest, atomically. It does so
+// even if that version revokes this node, which then cannot start again.
+func (k *Kit) Install(next *Manifest) error {
+	if err := install(k.Dir, k.Manifest, next); err != nil {
+		return err
+	}
+	k.Manifest = later(k.Manifest, next)
+	return nil
+}
+
+func later(a, b *Manifest) *Manifest {
+	if b.Version > a.Version {
+		return b
+	}
+	return a
+}
+
+// Training reads the training rows from disk, and returns them with the sample
+// that the first stands for. A blind node gets targets, and readings of width 0.
+func (k *Kit) Training() (first int64, r learner.Readings, targets []float32, err error) {
+	if targets, err = k.data.targets(); err != nil {
+		return 0, r, nil, err
+	}
+	r, err = k.data.readings(0, k.data.header.Train)
+	return k.data.header.First, r, targets, err
+}
+
+// TestRows reads count test rows, the first of which is number from.
+func (k *Kit) TestRows(from, count int) (learner.Readings, error) {
+	header := k.data.header
+	if from < 0 || count < 0 || int64(count) > header.Test-int64(from) {
+		return learner.Readings{}, fmt.Errorf("cannot read %d test rows from row %d: there are %d in all", count, from, header.Test)
+	}
+	return k.data.readings(header.Train+int64(from), int64(count))
+}
+
+// writeKit makes a folder that holds a key and the manifest's text.
+func writeKit(dir string, key ed25519.PrivateKey, manifest []byte) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return cmp.Or(writeKey(filepath.Join(dir, keyFile), key), writeFile(filepath.Join(dir, manifestFile), manifest))
+}

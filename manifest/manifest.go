@@ -1,0 +1,178 @@
+// Package manifest owns a mesh's one description, and the folders that carry
+// it: the operator's, each node's kit and each sink's.
+//
+// A [Manifest] is versioned and signed by the operator. [Init] writes the
+// first with its keys and kits, and a [Folder]'s methods sign the later ones.
+// A daemon starts from [OpenKit], and a sink from [OpenFolder].
+//
+// The package dials nothing and starts no process. Spreading a manifest is
+// gossip's work, and a node's store belongs to the daemon.
+package manifest
+
+import (
+	"crypto/ed25519"
+	"slices"
+
+	"patchwork/dataset"
+	"patchwork/topology"
+)
+
+// Manifest describes a mesh. Treat one as immutable: a change is a new
+// version with a new signature.
+type Manifest struct {
+	Format    int           `toml:"format" comment:"The layout of this file."`
+	Version   uint64        `toml:"version" comment:"Rises with each change. Nodes keep the highest that they have seen."`
+	Mesh      string        `toml:"mesh" comment:"A random name that tells this mesh from every other."`
+	Operator  Key           `toml:"operator" comment:"The only key that may sign this file or start training."`
+	Signature Signature     `toml:"signature" comment:"Covers every value in this file, but not comments or layout."`
+	Seed      uint64        `toml:"seed" comment:"Seeds all training."`
+	Topology  string        `toml:"topology" comment:"How the neighbours below were first chosen."`
+	StoreMB   int           `toml:"store_mb" comment:"The cap on each node's stored predictions. The oldest go first."`
+	Method    Method        `toml:"method" comment:"How the mesh learns."`
+	Scene     dataset.Scene `toml:"scene" comment:"What the nodes watch together, and what they say about it."`
+	Rows      Rows          `toml:"rows" comment:"The rows in each kit's data file."`
+	Sinks     []Sink        `toml:"sinks,omitempty" comment:"The visitors that may collect answers."`
+	Nodes     []Node        `toml:"nodes" comment:"A node's place in this list is its slot, which is permanent."`
+}
+
+// Rows counts the samples that the mesh was given in files.
+type Rows struct {
+	Train int64 `toml:"train"`
+	Test  int64 `toml:"test"`
+}
+
+// Node is one slot of the mesh. A revoked node keeps its slot, its neighbours
+// and its view, for the day that it is added again.
+type Node struct {
+	Name    string `toml:"name"`
+	Key     Key    `toml:"key"`
+	Revoked bool   `toml:"revoked,omitempty"`
+	// Addrs are the multiaddrs at which others reach the node. With none, it
+	// can be found only by mDNS.
+	Addrs []string `toml:"addrs,omitempty"`
+	// Listen overrides where the node listens; see [Node.ListenAddrs].
+	Listen []string       `toml:"listen,omitempty"`
+	At     topology.Point `toml:"at,inline"`
+	// Neighbours are names. Two nodes are linked if either names the other.
+	Neighbours []string     `toml:"neighbours"`
+	View       dataset.View `toml:"view,omitempty"`
+}
+
+// Blind reports whether the node sees nothing, and so only relays.
+func (n Node) Blind() bool { return n.View.Patch == nil && len(n.View.Columns) == 0 }
+
+// Sink is a visitor's key.
+type Sink struct {
+	Name     string `toml:"name"`
+	Key      Key    `toml:"key"`
+	ReadOnly bool   `toml:"read_only,omitempty"`
+}
+
+// Role is what a key may do in a mesh.
+type Role int
+
+// The roles. From Reader on, each may do all that the one before may.
+const (
+	Stranger Role = iota // unknown or revoked
+	Member               // a node
+	Reader               // a read-only sink
+	Writer               // any other sink
+	Operator             // starts training and changes the manifest
+)
+
+// Role returns what the holder of a key is to the mesh.
+func (m *Manifest) Role(key ed25519.PublicKey) Role {
+	if m.Operator.Is(key) {
+		return Operator
+	}
+	if _, ok := m.SlotOfKey(key); ok {
+		return Member
+	}
+	switch i := slices.IndexFunc(m.Sinks, func(s Sink) bool { return s.Key.Is(key) }); {
+	case i < 0:
+		return Stranger
+	case m.Sinks[i].ReadOnly:
+		return Reader
+	}
+	return Writer
+}
+
+// Slot returns the slot of the node with that name, revoked or not.
+func (m *Manifest) Slot(name string) (int, bool) {
+	slot := slices.IndexFunc(m.Nodes, func(n Node) bool { return n.Name == name })
+	return slot, slot >= 0
+}
+
+// SlotOfKey returns the slot of the member with that key.
+func (m *Manifest) SlotOfKey(key ed25519.PublicKey) (int, bool) {
+	slot := slices.IndexFunc(m.Nodes, func(n Node) bool { return !n.Revoked && n.Key.Is(key) })
+	return slot, slot >= 0
+}
+
+// Names returns the names of the given slots, in order. It skips slots that
+// this version does not know, and never returns nil.
+func (m *Manifest) Names(slots topology.Set) []string {
+	names := make([]string, 0, slots.Len())
+	for slot := range slots.All() {
+		if slot < len(m.Nodes) {
+			names = append(names, m.Nodes[slot].Name)
+		}
+	}
+	return names
+}
+
+// Everyone returns the names of the members, then of the sinks.
+func (m *Manifest) Everyone() []string {
+	names := m.Names(m.Members())
+	for _, sink := range m.Sinks {
+		names = append(names, sink.Name)
+	}
+	return names
+}
+
+// Members returns the slots that are not revoked.
+func (m *Manifest) Members() topology.Set {
+	var members topology.Set
+	for slot, node := range m.Nodes {
+		if !node.Revoked {
+			members.Add(slot)
+		}
+	}
+	return members
+}
+
+// Positions returns where each slot stands.
+func (m *Manifest) Positions() []topology.Point {
+	positions := make([]topology.Point, len(m.Nodes))
+	for slot, node := range m.Nodes {
+		positions[slot] = node.At
+	}
+	return positions
+}
+
+// Views returns what each slot sees.
+func (m *Manifest) Views() []dataset.View {
+	views := make([]dataset.View, len(m.Nodes))
+	for slot, node := range m.Nodes {
+		views[slot] = node.View
+	}
+	return views
+}
+
+// Graph returns the links between members. A revoked slot has none.
+func (m *Manifest) Graph() topology.Graph {
+	members := make(map[string]int, len(m.Nodes))
+	for slot := range m.Members().All() {
+		members[m.Nodes[slot].Name] = slot
+	}
+	var edges []topology.Edge
+	for _, slot := range members {
+		for _, name := range m.Nodes[slot].Neighbours {
+			if other, ok := members[name]; ok {
+				edges = append(edges, topology.Edge{slot, other})
+			}
+		}
+	}
+	graph, _ := topology.FromEdges(len(m.Nodes), edges) // a valid manifest has no bad edge
+	return graph
+}

@@ -1,0 +1,171 @@
+package manifest
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"patchwork/learner"
+	"patchwork/topology"
+)
+
+// The caps on a Method's sizes. Each is far beyond what helps, and keeps a
+// slip of the finger from exhausting a sensor's memory.
+const (
+	MaxLatent = 256
+	MaxHidden = 4096
+	MaxGossip = 64
+	MaxDepth  = 16
+)
+
+// The choices for a Method's named settings. Each list starts with the default.
+var (
+	MethodNames = []string{"relay", "vfl", "mvfl", "dmvfl", "mags"}
+	Splits      = []string{"features", "rows"}
+	Rules       = []string{"gm", "logit", "ugm", "ugmn"}
+	TrainFaults = []string{"link", "device"}
+	Aggregates  = []string{"rehearse", "fedavg"}
+)
+
+// Method says how a mesh learns. Each field is the command-line flag of the
+// same name, and is zero where it does not apply.
+type Method struct {
+	Name  string `toml:"name"`
+	Split string `toml:"split"`
+
+	// Latent is the width of a latent and Hidden that of the head. Where
+	// Resolve leaves them zero, the method's own nets decide.
+	Latent int `toml:"latent,omitempty" comment:"The width of one node's latent."`
+	Hidden int `toml:"hidden,omitempty" comment:"The width of the head."`
+
+	Trainers int `toml:"trainers,omitempty" comment:"How many nodes train the head together."`
+	Hops     int `toml:"hops,omitempty" comment:"How far a latent is relayed. Without this key, as far as it can go."`
+
+	Gossip     int     `toml:"gossip,omitempty" comment:"Rounds in which neighbours average their predictions."`
+	Rule       string  `toml:"rule,omitempty" comment:"How they average them."`
+	Depth      int     `toml:"depth,omitempty" comment:"Further exchanges of latents."`
+	TrainFault string  `toml:"train_fault,omitempty" comment:"What is made to fail in training, and how often."`
+	TrainRate  float64 `toml:"train_rate,omitempty"`
+
+	Aggregate string `toml:"aggregate,omitempty"`
+	Model     string `toml:"model,omitempty"`
+	Skew      string `toml:"skew,omitempty"`
+}
+
+// Resolve returns the method with its defaults for a mesh of that many nodes
+// filled in, or says which setting is wrong.
+func (m Method) Resolve(nodes int) (Method, error) {
+	m.Name, m.Split = cmp.Or(m.Name, MethodNames[0]), cmp.Or(m.Split, Splits[0])
+	switch {
+	case m.Split == "rows":
+		m.Aggregate, m.Model, m.Skew = cmp.Or(m.Aggregate, Aggregates[0]), cmp.Or(m.Model, "mlp"), cmp.Or(m.Skew, "none")
+	case m.Name == "relay":
+		m.Latent, m.Trainers = cmp.Or(m.Latent, learner.DefaultLatent(nodes)), cmp.Or(m.Trainers, 4)
+	case m.Name == "dmvfl":
+		m.Depth = cmp.Or(m.Depth, 2)
+	case m.Name == "mags":
+		m.Gossip, m.TrainRate = cmp.Or(m.Gossip, 4), cmp.Or(m.TrainRate, 0.3)
+	}
+	if m.Gossip > 0 {
+		m.Rule = cmp.Or(m.Rule, Rules[0])
+	}
+	if m.TrainRate > 0 {
+		m.TrainFault = cmp.Or(m.TrainFault, TrainFaults[0])
+	}
+	return m, m.check()
+}
+
+// String names the method as the paper does, such as "mvfl-g4".
+func (m Method) String() string {
+	switch {
+	case m.Split == "rows":
+		return m.Aggregate
+	case m.TrainGossip() > 0:
+		return fmt.Sprintf("%s-g%d", m.Name, m.Gossip)
+	}
+	return m.Name
+}
+
+// Relay reports whether the mesh relays latents: it neither trains in
+// lockstep, as the paper's methods do, nor is split by rows.
+func (m Method) Relay() bool { return m.Name == "relay" && m.Split != "rows" }
+
+// TrainGossip returns the gossip rounds that training goes through. MAGS
+// gossips at inference only.
+func (m Method) TrainGossip() int {
+	if m.Name == "mags" {
+		return 0
+	}
+	return m.Gossip
+}
+
+func (m Method) check() error {
+	return cmp.Or(
+		oneOf("--method", m.Name, MethodNames),
+		oneOf("--split", m.Split, Splits),
+		between("--latent", m.Latent, MaxLatent),
+		between("--hidden", m.Hidden, MaxHidden),
+		between("--trainers", m.Trainers, topology.MaxNodes),
+		between("--hops", m.Hops, topology.MaxNodes),
+		between("--gossip", m.Gossip, MaxGossip),
+		between("--depth", m.Depth, MaxDepth),
+		m.checkApplies(),
+		oneOf("--rule", m.Rule, Rules),
+		oneOf("--train-fault", m.TrainFault, TrainFaults),
+		oneOf("--aggregate", m.Aggregate, Aggregates),
+		m.checkTrainRate(),
+	)
+}
+
+// checkApplies refuses a setting that the method would silently ignore.
+func (m Method) checkApplies() error {
+	const paper = "--method vfl, mvfl, dmvfl or mags"
+	rows, lockstep := m.Split == "rows", m.Name != "relay"
+	for _, s := range []struct {
+		flag         string
+		set, applies bool
+		needs        string
+	}{
+		{"--method " + m.Name, lockstep, !rows, "--split features"},
+		{"--latent", m.Latent != 0, !rows, "--split features"},
+		{"--trainers", m.Trainers != 0, m.Relay(), "--method relay with --split features"},
+		{"--hops", m.Hops != 0, m.Relay(), "--method relay with --split features"},
+		{"--gossip", m.Gossip != 0, lockstep && m.Name != "vfl", "--method mvfl, dmvfl or mags"},
+		{"--rule", m.Rule != "", m.Gossip > 0, "--gossip with at least one round"},
+		{"--depth", m.Depth != 0, m.Name == "dmvfl", "--method dmvfl"},
+		{"--train-rate", m.TrainRate != 0, lockstep, paper},
+		{"--train-fault", m.TrainFault != "", lockstep, paper},
+		{"--train-fault", m.TrainFault != "", m.TrainRate != 0, "a --train-rate above 0"},
+		{"--aggregate", m.Aggregate != "", rows, "--split rows"},
+		{"--model", m.Model != "", rows, "--split rows"},
+		{"--skew", m.Skew != "", rows, "--split rows"},
+	} {
+		if s.set && !s.applies {
+			return fmt.Errorf("%s does not apply here: leave it out, or use %s", s.flag, s.needs)
+		}
+	}
+	return nil
+}
+
+func (m Method) checkTrainRate() error {
+	if !(m.TrainRate >= 0 && m.TrainRate < 1) {
+		return errors.New("--train-rate is a share: use at least 0 and less than 1, such as 0.3")
+	}
+	return nil
+}
+
+func oneOf(flag, value string, choices []string) error {
+	if value != "" && !slices.Contains(choices, value) {
+		return fmt.Errorf("unknown %s %q: use one of %s", flag, value, strings.Join(choices, ", "))
+	}
+	return nil
+}
+
+func between(flag string, value, most int) error {
+	if value < 0 || value > most {
+		return fmt.Errorf("%s %d is out of range: use 1 to %d", flag, value, most)
+	}
+	return nil
+}

@@ -1,0 +1,62 @@
+package manifest
+
+import (
+	"archive/tar"
+	"compress/gzip"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"time"
+)
+
+// Pack writes a node's or a sink's kit as a tar.gz of one folder: its key, the
+// latest manifest and its data, but nothing that it has stored or logged.
+func (f *Folder) Pack(w io.Writer, name string) error {
+	dir, err := f.checkedKit(name)
+	if err != nil {
+		return err
+	}
+	zipped := gzip.NewWriter(w)
+	archive := tar.NewWriter(zipped)
+	folder := tar.Header{Name: FolderName(name) + "/", Mode: 0o700, ModTime: time.Now().Truncate(time.Second)}
+	if err := archive.WriteHeader(&folder); err != nil {
+		return err
+	}
+	for _, file := range []string{filepath.Join(dir, keyFile), filepath.Join(f.Dir, manifestFile), filepath.Join(dir, dataFile)} {
+		content, err := os.ReadFile(file)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue // the kit was checked, so it needs no data
+		}
+		if err != nil {
+			return err
+		}
+		header := tar.Header{Name: path.Join(folder.Name, filepath.Base(file)), Mode: 0o600, Size: int64(len(content)), ModTime: folder.ModTime}
+		if err := archive.WriteHeader(&header); err != nil {
+			return err
+		}
+		if _, err := archive.Write(content); err != nil {
+			return err
+		}
+	}
+	return errors.Join(archive.Close(), zipped.Close())
+}
+
+// checkedKit returns the folder of a kit that will work on its device.
+func (f *Folder) checkedKit(name string) (string, error) {
+	if slot, ok := f.Manifest.Slot(name); ok {
+		_, err := OpenKit(f.KitDir(slot))
+		return f.KitDir(slot), err
+	}
+	switch sink := slices.IndexFunc(f.Manifest.Sinks, func(s Sink) bool { return s.Name == name }); {
+	case sink < 0:
+		return "", f.Manifest.unknown(name)
+	case f.Manifest.Sinks[sink].Key.Is(public(f.Key)):
+		return "", errors.New(`this folder's own key stays here: make another sink with "patchwork sink add"`)
+	}
+	_, err := OpenFolder(f.SinkDir(name))
+	return f.SinkDir(name), err
+}

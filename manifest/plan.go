@@ -1,0 +1,142 @@
+package manifest
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"patchwork/dataset"
+	"patchwork/topology"
+)
+
+// The defaults of a Plan.
+const (
+	DefaultPort    = 21000
+	DefaultStoreMB = 256
+)
+
+// Plan is what an operator decides about a new mesh. The zero Plan is relay on
+// a grid, on loopback at free ports.
+type Plan struct {
+	Nodes    int    // 0 leaves the count to Hosts or the data
+	Topology string // one of topology.Kinds; leave it empty to give Edges
+	// Edges are pairs of nodes, each given by name or else by slot.
+	Edges   [][2]string
+	Hosts   []Host // none, or one for each node
+	Method  Method
+	Port    int // slot i listens on Port+i; 0 takes free ports
+	Seed    uint64
+	StoreMB int
+}
+
+// Host is a real device.
+type Host struct {
+	Name string
+	// Address is a host, host:port, a multiaddr or DHCP. Empty means loopback.
+	Address string
+	At      *topology.Point // nil leaves the position to the topology
+}
+
+// Layout is a Plan worked out for some data: all that a simulation needs of a
+// mesh. Its slices go by slot.
+type Layout struct {
+	Topology  string
+	Method    Method // resolved
+	Names     []string
+	Views     []dataset.View
+	Addresses []string
+	Positions []topology.Point
+	Graph     topology.Graph
+}
+
+// Lay deals the data over the plan's nodes, and places and links them.
+func (p Plan) Lay(set *dataset.Set) (*Layout, error) {
+	if p.Nodes == 0 && set.Scene.Image != nil {
+		p.Nodes = len(p.Hosts)
+	}
+	names, views, err := set.Split(p.Nodes)
+	if err != nil {
+		return nil, err
+	}
+	l := &Layout{Topology: cmp.Or(p.Topology, "grid"), Names: names, Views: views, Addresses: make([]string, len(names))}
+	if l.Method, err = p.Method.Resolve(len(names)); err != nil {
+		return nil, err
+	}
+	if l.Graph, l.Positions, err = topology.Build(l.Topology, len(names), p.Seed); err != nil {
+		return nil, err
+	}
+	if len(p.Hosts) > 0 {
+		if err := l.place(p.Hosts, set.Scene.Image != nil); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case p.Edges != nil && p.Topology != "":
+		return nil, errors.New("--edges and --topology both say who neighbours whom: leave one out")
+	case p.Edges != nil:
+		err = l.link(p.Edges)
+	case l.Topology == "geometric":
+		l.Graph = topology.Geometric(l.Positions) // the hosts may have moved them
+	}
+	return l, err
+}
+
+// place gives each node its host. Hosts are matched to nodes by name, except
+// that an image's patches have no names of their own and take them in order.
+func (l *Layout) place(hosts []Host, patches bool) error {
+	if len(hosts) != len(l.Names) {
+		return fmt.Errorf("there are %d hosts for %d nodes: list one for each of %s", len(hosts), len(l.Names), strings.Join(l.Names, ", "))
+	}
+	if patches && slices.ContainsFunc(hosts, func(h Host) bool { return !slices.Contains(l.Names, h.Name) }) {
+		for slot, host := range hosts {
+			l.Names[slot] = host.Name
+		}
+	}
+	var placed topology.Set
+	for _, host := range hosts {
+		slot := slices.Index(l.Names, host.Name)
+		switch {
+		case slot < 0:
+			return fmt.Errorf("the host %q is not a node of the data: use the names %s, or assign its columns with --node", host.Name, strings.Join(l.Names, ", "))
+		case placed.Has(slot):
+			return fmt.Errorf("the host %q is listed twice: give each its own name", host.Name)
+		case (host.At == nil) != (hosts[0].At == nil):
+			return fmt.Errorf("only one of the hosts %q and %q has a position: give one to all or to none", hosts[0].Name, host.Name)
+		case host.At != nil:
+			if err := checkPosition(*host.At); err != nil {
+				return fmt.Errorf("host %q: %w", host.Name, err)
+			}
+			l.Positions[slot] = *host.At
+		}
+		placed.Add(slot)
+		l.Addresses[slot] = host.Address
+	}
+	return nil
+}
+
+// link replaces the graph with a user's own, which must be connected.
+func (l *Layout) link(pairs [][2]string) (err error) {
+	edges := make([]topology.Edge, len(pairs))
+	for i, pair := range pairs {
+		for end, name := range pair {
+			slot := slices.Index(l.Names, name)
+			if slot < 0 {
+				if slot, err = strconv.Atoi(name); err != nil {
+					return fmt.Errorf("the edges name %q, which is no node: use a number from 0, or one of %s", name, strings.Join(l.Names, ", "))
+				}
+			}
+			edges[i][end] = slot
+		}
+	}
+	l.Topology = "edges"
+	if l.Graph, err = topology.FromEdges(len(l.Names), edges); err != nil {
+		return err
+	}
+	if islands := l.Graph.Islands(topology.Full(len(l.Names))); len(islands) > 1 {
+		return fmt.Errorf("the edges leave no path from %q to %q: add one", l.Names[0], l.Names[slices.Collect(islands[1].All())[0]])
+	}
+	return nil
+}

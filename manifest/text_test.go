@@ -1,0 +1,99 @@
+package manifest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"reflect"
+	"strings"
+	"testing"
+)
+
+// The file was signed once and must never be regenerated: it stands for every
+// manifest in the field.
+func TestAnOldSignatureStillHolds(t *testing.T) {
+	m := must(Parse(must(os.ReadFile("testdata/format1.toml"))))
+	if again := must(Parse(m.Marshal())); !reflect.DeepEqual(m, again) {
+		t.Errorf("a round trip gave %+v", again)
+	}
+}
+
+func TestALaterOptionalKeyKeepsTheDigest(t *testing.T) {
+	type later struct {
+		Rows
+		Note  string
+		Input struct{ Topics []string }
+	}
+	rows := Rows{1, 2}
+	if digest(later{Rows: rows}) != digest(rows) || digest(later{Rows: rows, Note: "set"}) == digest(rows) {
+		t.Error("a key must count exactly when it is set")
+	}
+}
+
+func TestCommentsAndLayoutAreNotSigned(t *testing.T) {
+	text := strings.ReplaceAll(string(newMesh(t).Manifest.Marshal()), "\n", "  # a note\r\n")
+	must(Parse([]byte("\ufeff" + strings.ReplaceAll(text, " = ", "="))))
+}
+
+func TestEditsAreExplained(t *testing.T) {
+	text := string(newMesh(t).Manifest.Marshal())
+	line := func(of string) string {
+		return fmt.Sprintf("line %d:", 1+strings.Count(text[:strings.Index(text, of)], "\n"))
+	}
+	for _, c := range []struct {
+		old, new string
+		want     []string
+	}{
+		{"neighbours =", "neighbors =", []string{line("neighbours ="), `"nodes.neighbors"`, "neighbours, view"}},
+		{"store_mb", "storemb", []string{line("store_mb"), `"storemb"`, "store_mb"}},
+		{"[method]", "[methods]", []string{line("[method]"), `"methods"`, "method, scene"}},
+		{"{x = 0.0", "{z = 0.0", []string{line("{x = 0.0"), "z", "one of x, y"}},
+		{"seed = 1", "seed = 'one'", []string{line("seed = 1")}},
+		{"operator = '", "operator = 'ab", []string{line("operator = '"), "64 hexadecimal"}},
+		{"format = 1", "format = 2\nnovelty = 1", []string{"upgrade"}},
+		{"['n01', 'n02']", "['n01', 'n2']", []string{`"n00"`, `"n2"`}},
+		{"latent = 8", "", []string{"latent = 8"}},
+		{"{x = 0.0", "{x = nan", []string{"position"}},
+		{"width = 14", "width = 29", []string{"within 28x28"}},
+		{"seed = 1", "seed = 2", []string{"changed after it was signed", "patchwork sign"}},
+		{"tcp/4001", "tcp/4009", []string{"changed after it was signed"}},
+	} {
+		_, err := Parse([]byte(strings.Replace(text, c.old, c.new, 1)))
+		wantError(t, err, c.want...)
+	}
+}
+
+func TestAccept(t *testing.T) {
+	f := newMesh(t)
+	first := f.Manifest
+	check(f.Revoke("n00"))
+	if must(first.Accept(f.Manifest.Marshal())).Version != 2 {
+		t.Error("version 2 was not accepted")
+	}
+	for _, old := range []*Manifest{first, f.Manifest} {
+		if _, err := f.Manifest.Accept(old.Marshal()); !errors.Is(err, ErrStale) {
+			t.Errorf("version %d after 2: %v", old.Version, err)
+		}
+	}
+	other, key := *f.Manifest, newKey()
+	other.Operator = Key(public(key))
+	_, err := first.Accept(must(other.signed(key)).Marshal())
+	wantError(t, err, "not signed by this mesh's operator")
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add(must(os.ReadFile("testdata/format1.toml")))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		m, err := parseUnsigned(text)
+		if err != nil {
+			return
+		}
+		if len(m.Graph()) != len(m.Nodes) || len(m.Nodes[0].ListenAddrs()) == 0 {
+			t.Error("a valid manifest has no graph or no address")
+		}
+		if again := must(parseUnsigned(m.Marshal())); !bytes.Equal(again.signedBytes(), m.signedBytes()) {
+			t.Error("a round trip changed what is signed")
+		}
+	})
+}

@@ -1,0 +1,182 @@
+package manifest
+
+import (
+	"cmp"
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"math"
+	"net/netip"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"patchwork/dataset"
+	"patchwork/learner"
+	"patchwork/topology"
+)
+
+// The caps on what a manifest may declare.
+const (
+	MaxSinks   = 256
+	MaxStoreMB = 1 << 20
+	MaxRows    = 1 << 28
+
+	maxImageSide  = 1 << 13
+	maxChannels   = 4
+	maxCoordinate = 1e9
+)
+
+// validate checks everything but the signature.
+func (m *Manifest) validate() error {
+	switch {
+	case m.Format != Format:
+		return fmt.Errorf(`this is no manifest of format %d: "patchwork init" writes one`, Format)
+	case m.Version < 1 || m.Version > math.MaxInt64 || m.Mesh == "" || len(m.Operator) != ed25519.PublicKeySize:
+		return errors.New("version, mesh or operator is missing: restore the lines that init wrote")
+	case m.Seed > math.MaxInt64:
+		return fmt.Errorf("the seed is too large: use at most %d", int64(math.MaxInt64))
+	case m.StoreMB < 1 || m.StoreMB > MaxStoreMB:
+		return fmt.Errorf("store_mb is %d: use 1 to %d", m.StoreMB, MaxStoreMB)
+	case min(m.Rows.Train, m.Rows.Test) < 0 || max(m.Rows.Train, m.Rows.Test) > MaxRows:
+		return fmt.Errorf("the rows number %d and %d: keep each to 0 to %d", m.Rows.Train, m.Rows.Test, MaxRows)
+	case len(m.Nodes) > topology.MaxNodes || len(m.Sinks) > MaxSinks:
+		return fmt.Errorf("there are %d nodes and %d sinks: keep to %d and %d", len(m.Nodes), len(m.Sinks), topology.MaxNodes, MaxSinks)
+	case m.Members().Len() == 0:
+		return errors.New("the mesh has no members: keep at least one node")
+	}
+	if err := cmp.Or(m.validateMethod(), m.validateScene(), m.validateIdentities()); err != nil {
+		return err
+	}
+	names := make(map[string]bool, len(m.Nodes))
+	for _, node := range m.Nodes {
+		names[node.Name] = true
+	}
+	for _, node := range m.Nodes {
+		if err := cmp.Or(node.validateLinks(names), checkPosition(node.At), checkView(node.View, m.Scene.Image)); err != nil {
+			return fmt.Errorf("node %q: %w", node.Name, err)
+		}
+	}
+	return m.validateAddrs()
+}
+
+// validateMethod wants the defaults spelled out, because they depend on the
+// node count and the build, and both change during a mesh's life.
+func (m *Manifest) validateMethod() error {
+	resolved, err := m.Method.Resolve(len(m.Nodes))
+	if err != nil {
+		return fmt.Errorf("method: %w", err)
+	}
+	if resolved != m.Method {
+		return fmt.Errorf("method: a key is missing: write it in full, as in\n%s", mustTOML(resolved))
+	}
+	return nil
+}
+
+func (m *Manifest) validateScene() error {
+	image, target := m.Scene.Image, m.Scene.Target
+	switch {
+	case image != nil && (min(image.Height, image.Width, image.Channels) < 1 || max(image.Height, image.Width) > maxImageSide || image.Channels > maxChannels):
+		return fmt.Errorf("scene: the image is %dx%dx%d: keep to %d pixels a side and %d channels", image.Width, image.Height, image.Channels, maxImageSide, maxChannels)
+	case len(target.Classes) > dataset.MaxClasses:
+		return fmt.Errorf("scene: there are %d classes: keep to %d", len(target.Classes), dataset.MaxClasses)
+	case m.Scene.Block < 0:
+		return errors.New("scene: block is negative: use 1 unless the rows are ordered in time")
+	}
+	return checkText(target.Name, target.Classes)
+}
+
+// validateIdentities wants every name and key to have one owner. Names that
+// differ only in case would share a folder on macOS and Windows.
+func (m *Manifest) validateIdentities() error {
+	names, owners := map[string]bool{}, map[string]string{string(m.Operator): "the operator"}
+	everyone := slices.Clone(m.Sinks)
+	for _, node := range m.Nodes {
+		everyone = append(everyone, Sink{Name: node.Name, Key: node.Key})
+	}
+	for _, one := range everyone {
+		if err := checkName(one.Name); err != nil {
+			return err
+		}
+		switch owner, taken := owners[string(one.Key)]; {
+		case names[strings.ToLower(one.Name)]:
+			return fmt.Errorf("the name %q is used twice: give each node and sink its own, in more than case", one.Name)
+		case len(one.Key) != ed25519.PublicKeySize:
+			return fmt.Errorf("%q has no key: restore its line", one.Name)
+		case taken:
+			return fmt.Errorf("%q has the same key as %s: give each its own", one.Name, owner)
+		}
+		names[strings.ToLower(one.Name)], owners[string(one.Key)] = true, one.Name
+	}
+	return nil
+}
+
+// validateAddrs refuses two members at one address, of which one could never
+// be reached.
+func (m *Manifest) validateAddrs() error {
+	owners := map[string]string{}
+	for slot := range m.Members().All() {
+		node := m.Nodes[slot]
+		for _, addr := range node.Addrs {
+			if owner, taken := owners[addr]; taken {
+				return fmt.Errorf("%q and %q both have the address %s: give one another port", owner, node.Name, addr)
+			}
+			owners[addr] = node.Name
+		}
+	}
+	return nil
+}
+
+func (n Node) validateLinks(names map[string]bool) error {
+	if len(n.Addrs)+len(n.Listen) == 0 || max(len(n.Addrs), len(n.Listen)) > MaxAddrs {
+		return fmt.Errorf("give it 1 to %d addresses, in addrs or listen", MaxAddrs)
+	}
+	for i, addr := range slices.Concat(n.Addrs, n.Listen) {
+		host, port, err := splitAddr(addr)
+		if err != nil {
+			return err
+		}
+		if ip, _ := netip.ParseAddr(host); i < len(n.Addrs) && (port == 0 || ip.IsUnspecified()) {
+			return fmt.Errorf("nobody can dial %s: give the device's own address and port", addr)
+		}
+	}
+	for _, name := range n.Neighbours {
+		if !names[name] || name == n.Name {
+			return fmt.Errorf("its neighbour %q is not another node: correct the name or remove it", name)
+		}
+	}
+	return nil
+}
+
+func checkPosition(at topology.Point) error {
+	if !(math.Abs(at.X) <= maxCoordinate && math.Abs(at.Y) <= maxCoordinate) {
+		return fmt.Errorf("the position %v is not in any field: use numbers within ±%g", at, maxCoordinate)
+	}
+	return nil
+}
+
+func checkView(view dataset.View, image *learner.Shape) error {
+	switch p := view.Patch; {
+	case p == nil:
+	case image == nil || len(view.Columns) > 0:
+		return errors.New("it has a patch, which needs scene.image and excludes columns: remove one")
+	case min(p.X, p.Y) < 0 || min(p.Width, p.Height) < 1 || p.X > image.Width-p.Width || p.Y > image.Height-p.Height:
+		return fmt.Errorf("its patch is empty or leaves the image: keep it within %dx%d", image.Width, image.Height)
+	}
+	for _, column := range view.Columns {
+		if err := checkText(column.Name, column.Categories); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkText refuses what TOML cannot carry.
+func checkText(name string, values []string) error {
+	for _, text := range append([]string{name}, values...) {
+		if !utf8.ValidString(text) {
+			return fmt.Errorf("%q is not UTF-8: save the data in that encoding", text)
+		}
+	}
+	return nil
+}
