@@ -1,0 +1,96 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"patchwork/dataset"
+	"patchwork/dataset/sample"
+	"patchwork/manifest"
+	"patchwork/topology"
+)
+
+// dataFlags say what to learn from.
+type dataFlags struct{ dataset.Options }
+
+func addDataFlags(cmd *cobra.Command) *dataFlags {
+	d, flags := new(dataFlags), cmd.Flags()
+	flags.StringVar(&d.Path, "data", "", "`PATH` of images or tables (default: the embedded MNIST sample)")
+	flags.StringVar(&d.Test, "test", "", "`FILE` of test rows, if they are kept apart")
+	flags.StringVar(&d.Label, "label", "", "the `COLUMN` to predict")
+	flags.StringArrayVar(&d.Nodes, "node", nil, "a node and its columns, as `NAME=COLUMN,GLOB`; repeatable (default: by name prefix)")
+	flags.StringArrayVar(&d.Ignore, "ignore", nil, "a `COLUMN` or glob to leave out; repeatable")
+	flags.StringVar(&d.Time, "time", "", "the `COLUMN` that orders the rows in time")
+	choiceFlag(cmd, &d.Task, "task", "what the label is", []string{"classes", "value"}, "inferred")
+	return d
+}
+
+// load reads the data, or the embedded sample if none is named.
+func (d *dataFlags) load() (*dataset.Set, error) {
+	if d.Path != "" {
+		return dataset.Load(d.Options)
+	}
+	if d.Test+d.Label+d.Time+d.Task != "" || len(d.Nodes)+len(d.Ignore) > 0 {
+		return nil, errors.New("--test, --label, --node, --ignore, --time and --task describe your own files: name those with --data")
+	}
+	return sample.Load(), nil
+}
+
+// graphFlags say how many nodes there are and who neighbours whom.
+type graphFlags struct {
+	nodes           int
+	topology, edges string
+}
+
+func addGraphFlags(cmd *cobra.Command) *graphFlags {
+	g := new(graphFlags)
+	cmd.Flags().IntVar(&g.nodes, "nodes", 0, "`N` nodes (default: 16 for images; for tables, as the columns group)")
+	choiceFlag(cmd, &g.topology, "topology", "who neighbours whom", topology.Kinds(), "grid")
+	cmd.Flags().StringVar(&g.edges, "edges", "", "`FILE` of your own links, two nodes a line, by name or number")
+	return g
+}
+
+// plan returns a plan with the graph's part and the method filled in.
+func (g *graphFlags) plan(method manifest.Method) (plan manifest.Plan, err error) {
+	plan = manifest.Plan{Nodes: g.nodes, Topology: g.topology, Method: method}
+	if g.edges != "" {
+		plan.Edges, err = manifest.ReadEdges(g.edges)
+	}
+	return plan, err
+}
+
+// addMethodFlags returns the method as given. What is left out stays zero, for
+// Method.Resolve to fill in.
+func addMethodFlags(cmd *cobra.Command) *manifest.Method {
+	m, flags := new(manifest.Method), cmd.Flags()
+	choiceFlag(cmd, &m.Name, "method", "how the mesh learns", manifest.MethodNames, manifest.MethodNames[0])
+	choiceFlag(cmd, &m.Split, "split", "what the nodes hold different parts of", manifest.Splits, manifest.Splits[0])
+	flags.IntVar(&m.Latent, "latent", 0, "`WIDTH` of a node's latent (default: by method and node count)")
+	flags.IntVar(&m.Hidden, "hidden", 0, "`WIDTH` of the head (default: by method)")
+	flags.IntVar(&m.Trainers, "trainers", 0, "relay: `N` nodes train the head together (default 4)")
+	flags.IntVar(&m.Hops, "hops", 0, "relay: pass a latent on for at most `N` hops (default: no limit)")
+	flags.IntVar(&m.Gossip, "gossip", 0, "mvfl, dmvfl, mags: `N` rounds of averaging predictions (default: 4 for mags, else none)")
+	choiceFlag(cmd, &m.Rule, "rule", "how --gossip averages", manifest.Rules, manifest.Rules[0])
+	flags.IntVar(&m.Depth, "depth", 0, "dmvfl: `N` further exchanges of latents (default 2)")
+	choiceFlag(cmd, &m.TrainFault, "train-fault", "what fails at --train-rate", manifest.TrainFaults, manifest.TrainFaults[0])
+	flags.Float64Var(&m.TrainRate, "train-rate", 0, "all but relay: the `SHARE` that fails in training (default: 0.3 for mags, else none)")
+
+	// Zero means the default, so mags would silently overrule an explicit one.
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if m.Name == "mags" && (flags.Changed("gossip") && m.Gossip == 0 || flags.Changed("train-rate") && m.TrainRate == 0) {
+			return errors.New("mags is mvfl with train-time faults and gossip: to do without either, use --method mvfl")
+		}
+		return nil
+	}
+	return m
+}
+
+// choiceFlag adds a flag that lists and completes its choices. It stays empty
+// unless given, so that its default lives in the package that applies it.
+func choiceFlag(cmd *cobra.Command, value *string, name, usage string, choices []string, byDefault string) {
+	cmd.Flags().StringVar(value, name, "", fmt.Sprintf("%s: %s (default %s)", usage, strings.Join(choices, ", "), byDefault))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
+}

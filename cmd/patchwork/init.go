@@ -1,0 +1,70 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"patchwork/manifest"
+)
+
+func initCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "init DIR",
+		Short: "Make a mesh: its manifest, its keys and a kit for each node",
+		Long: `Init writes DIR/mesh.toml, the keys, and a kit for each node in DIR/nodes. A kit
+holds only that node's patch or columns, and the training labels. DIR must be
+new or empty.`,
+		Example: `  patchwork init mesh
+  patchwork init mesh --data mnist --nodes 49 --topology complete
+  patchwork init rooms --data rooms.csv --label People --node 'door=S1_*' --node 'desk=S2_*' --hosts hosts.csv`,
+		Args:              exactArgs("DIR"),
+		ValidArgsFunction: completeDir,
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	data, graph, method := addDataFlags(cmd), addGraphFlags(cmd), addMethodFlags(cmd)
+	hosts := flags.String("hosts", "", "`FILE` of real devices, with the columns name, address, x and y")
+	port := flags.Int("port", manifest.DefaultPort, "node i listens on `PORT`+i; 0 takes free ports")
+	seed := flags.Uint64("seed", 1, "`N` seeds training and random topologies")
+	storeMB := flags.Int("store-mb", manifest.DefaultStoreMB, "each node keeps at most `N` MB of predictions")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		plan, err := graph.plan(*method)
+		if err != nil {
+			return err
+		}
+		plan.Port, plan.Seed, plan.StoreMB = *port, *seed, *storeMB
+		if *hosts != "" {
+			if plan.Hosts, err = manifest.ReadHosts(*hosts); err != nil {
+				return err
+			}
+		}
+		set, err := data.load()
+		if err != nil {
+			return err
+		}
+		if err := cmd.Context().Err(); err != nil {
+			return err
+		}
+		folder, err := manifest.Init(args[0], set, plan)
+		if err != nil {
+			return err
+		}
+		m, out := folder.Manifest, cmd.OutOrStdout()
+		set.Describe(out, m.Names(m.Members()), m.Views())
+		_, err = fmt.Fprintf(out, "\nWrote %s: %d nodes, %d links (%s), learning by %s.\n%s\n",
+			folder.Dir, len(m.Nodes), len(m.Graph().Edges()), m.Topology, m.Method, nextStep(folder))
+		return err
+	}
+	return cmd
+}
+
+func nextStep(folder *manifest.Folder) string {
+	for _, node := range folder.Manifest.Nodes {
+		if !node.Local() {
+			return fmt.Sprintf("Next, pack a kit for each device: patchwork kit %s NAME", folder.Dir)
+		}
+	}
+	return fmt.Sprintf("Next: patchwork up %[1]s && patchwork train %[1]s", folder.Dir)
+}

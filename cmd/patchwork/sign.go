@@ -1,0 +1,25 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"patchwork/manifest"
+)
+
+func signCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "sign DIR",
+		Short: "Check and sign a mesh.toml that was edited by hand",
+		Long: `Sign validates DIR/mesh.toml and signs it as the next version. It refuses a change
+that would orphan stored data or models, such as to slots, views or the latent width.`,
+		Args:              exactArgs("DIR"),
+		ValidArgsFunction: completeDir,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			folder, err := manifest.Sign(args[0])
+			if err == nil {
+				cmd.PrintErrf("Version %d is signed.\n", folder.Manifest.Version)
+			}
+			return err
+		},
+	}
+}
