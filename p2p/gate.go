@@ -23,11 +23,13 @@ func (*gate) InterceptPeerDial(peer.ID) bool               { return true }
 func (*gate) InterceptAddrDial(peer.ID, ma.Multiaddr) bool { return true }
 func (*gate) InterceptAccept(network.ConnMultiaddrs) bool  { return true }
 
-// InterceptSecured takes a member out of the lobby. It refuses nobody, because
-// at this stage there is no way to say why.
+// InterceptSecured takes a member out of the lobby. It only marks a stranger,
+// because at this stage there is no way to say why it is refused.
 func (g *gate) InterceptSecured(_ network.Direction, id peer.ID, conn network.ConnMultiaddrs) bool {
-	if s, ok := conn.(*socket); ok && g.admits(id) {
+	if s := conn.(*socket); g.admits(id) {
 		g.lobby.leave(s)
+	} else {
+		s.refused.Store(true)
 	}
 	return true
 }

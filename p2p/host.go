@@ -160,6 +160,7 @@ func (h *Host) setMembers(members Members) {
 		if n, ok := neighbours[id]; !ok || n.slot != l.slot {
 			l.stop()
 			delete(h.links, id)
+			h.endpoint.Peerstore().ClearAddrs(id)
 		}
 	}
 	links := make(map[peer.ID]*link, len(neighbours))

@@ -27,8 +27,11 @@ const (
 	// streamWindow is what one stream may have in flight. More would fill a
 	// faster path, and cost that much memory for each stalled stream.
 	streamWindow = 1 << 20
-	// maxStreams bounds the calls in progress on one connection.
-	maxStreams = 64
+	// maxCalls is how many calls a visitor makes to one node at once; more
+	// wait their turn. maxStreams is what a host allows on one connection,
+	// which leaves room for streams that are still closing.
+	maxCalls   = 16
+	maxStreams = 4 * maxCalls
 	// maxConnections bounds the connections of one key, and so the number of
 	// sink commands that can share it.
 	maxConnections = 32
@@ -48,6 +51,8 @@ const (
 	// connection. It is long because both need the far process to run, and
 	// hundreds of daemons may be starting on the same cores.
 	handshakeTimeout = 20 * time.Second
+	// refusalGrace is how long a stranger has to read why it was refused.
+	refusalGrace = time.Second
 	// A connection quiet for keepAlive is pinged, and closed if no answer
 	// comes in stallTimeout. This clears away visitors that flew out of range.
 	keepAlive    = 15 * time.Second

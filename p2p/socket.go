@@ -3,6 +3,7 @@ package p2p
 import (
 	"context"
 	"sync/atomic"
+	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
@@ -19,8 +20,9 @@ func (m *meter) totals() (sent, received int64) { return m.sent.Load(), m.receiv
 // socket is a TCP connection beneath Noise.
 type socket struct {
 	manet.Conn
-	meter *meter
-	lobby *lobby
+	meter   *meter
+	lobby   *lobby
+	refused atomic.Bool
 }
 
 func (s *socket) Read(p []byte) (int, error) {
@@ -35,7 +37,17 @@ func (s *socket) Write(p []byte) (int, error) {
 	return n, err
 }
 
+// Close lets a refused socket linger, unread and still in the lobby. libp2p
+// closes with a TCP reset, which could overtake the reason for the refusal.
 func (s *socket) Close() error {
+	if s.refused.Load() {
+		time.AfterFunc(refusalGrace, func() { _ = s.drop() })
+		return s.SetDeadline(time.Now())
+	}
+	return s.drop()
+}
+
+func (s *socket) drop() error {
 	s.lobby.leave(s)
 	return s.Conn.Close()
 }
@@ -49,7 +61,7 @@ type socketUpgrader struct {
 }
 
 func (u socketUpgrader) Upgrade(ctx context.Context, t transport.Transport, conn manet.Conn, dir network.Direction, id peer.ID, scope network.ConnManagementScope) (transport.CapableConn, error) {
-	return u.Upgrader.Upgrade(ctx, t, &socket{conn, u.meter, u.lobby}, dir, id, scope)
+	return u.Upgrader.Upgrade(ctx, t, &socket{Conn: conn, meter: u.meter, lobby: u.lobby}, dir, id, scope)
 }
 
 func (u socketUpgrader) UpgradeGatedMaListener(t transport.Transport, l transport.GatedMaListener) transport.Listener {
@@ -67,9 +79,9 @@ func (l socketListener) Accept() (manet.Conn, network.ConnManagementScope, error
 	if err != nil {
 		return nil, nil, err
 	}
-	s := &socket{conn, l.meter, l.lobby}
+	s := &socket{Conn: conn, meter: l.meter, lobby: l.lobby}
 	if evicted := l.lobby.enter(s); evicted != nil {
-		_ = evicted.Close()
+		_ = evicted.drop()
 	}
 	return s, scope, nil
 }

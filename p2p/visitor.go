@@ -11,6 +11,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/crypto"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/p2p/net/swarm"
 	"github.com/multiformats/go-multistream"
 )
 
@@ -24,11 +25,16 @@ type Visitor struct {
 	key   crypto.PrivKey
 	meter meter
 
-	mu sync.Mutex
-	// endpoints has one for each node called, and is nil once closed. A shared
-	// one would dial 160 at a time, so nodes in reach would wait behind those
-	// that are not.
-	endpoints map[peer.ID]*endpoint
+	mu    sync.Mutex
+	lines map[peer.ID]*line // nil once closed
+}
+
+// line is a visitor's way to one node. Each has its own endpoint because a
+// shared one dials 160 at a time, so nodes in reach would wait behind those
+// that are not.
+type line struct {
+	*endpoint
+	calls chan struct{} // holds a token for each call in progress
 }
 
 // NewVisitor returns a visitor that is known to nodes by key.
@@ -37,7 +43,7 @@ func NewVisitor(key ed25519.PrivateKey) (*Visitor, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Visitor{key: private, endpoints: make(map[peer.ID]*endpoint)}, nil
+	return &Visitor{key: private, lines: make(map[peer.ID]*line)}, nil
 }
 
 // Call sends a request of at most MaxRequest bytes and returns the reply. It
@@ -52,14 +58,20 @@ func (v *Visitor) Call(ctx context.Context, to Peer, request []byte) ([]byte, er
 	if err != nil {
 		return nil, err
 	}
-	e, err := v.endpointFor(id)
+	l, err := v.lineTo(id)
 	if err != nil {
 		return nil, err
 	}
-	// A connection kept from earlier may be to a node that has since restarted.
-	retry := e.Connectedness(id) == network.Connected
-	for {
-		conn, err := e.dial(ctx, id, to.Addrs)
+	select {
+	case l.calls <- struct{}{}:
+		defer func() { <-l.calls }()
+	case <-ctx.Done():
+		return nil, explainCall(ctx, ctx.Err())
+	}
+	// A connection kept from earlier may be to a node that has since restarted,
+	// so there are two tries.
+	for lastTry := false; ; lastTry = true {
+		conn, err := l.dial(ctx, id, to.Addrs)
 		if err != nil {
 			return nil, err
 		}
@@ -71,16 +83,19 @@ func (v *Visitor) Call(ctx context.Context, to Peer, request []byte) ([]byte, er
 		if len(conn.GetStreams()) == 0 {
 			_ = conn.Close()
 		}
-		if !retry || ctx.Err() != nil {
+		if lastTry || ctx.Err() != nil {
 			return nil, explainCall(ctx, err)
 		}
-		retry = false
 	}
 }
 
 // openRequest returns a stream on which the node has shown itself to be alive.
 func openRequest(ctx context.Context, conn network.Conn) (network.Stream, error) {
 	stream, err := conn.NewStream(ctx)
+	if errors.Is(err, swarm.ErrConnClosed) {
+		// It closed that very instant. Asking again gets the reason.
+		stream, err = conn.NewStream(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -124,20 +139,20 @@ func explainCall(ctx context.Context, err error) error {
 	return fmt.Errorf("lost the node during the call: %w", err)
 }
 
-func (v *Visitor) endpointFor(id peer.ID) (*endpoint, error) {
+func (v *Visitor) lineTo(id peer.ID) (*line, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if v.endpoints == nil {
+	if v.lines == nil {
 		return nil, net.ErrClosed
 	}
-	if v.endpoints[id] == nil {
+	if v.lines[id] == nil {
 		e, err := newEndpoint(v.key, &gate{admits: func(other peer.ID) bool { return other == id }}, &v.meter, v.MDNS)
 		if err != nil {
 			return nil, err
 		}
-		v.endpoints[id] = e
+		v.lines[id] = &line{e, make(chan struct{}, maxCalls)}
 	}
-	return v.endpoints[id], nil
+	return v.lines[id], nil
 }
 
 // Hangup closes the connection to a node, failing any calls on it. A later
@@ -148,10 +163,10 @@ func (v *Visitor) Hangup(node Peer) {
 		return // nothing can have connected to it
 	}
 	v.mu.Lock()
-	e := v.endpoints[id]
+	l := v.lines[id]
 	v.mu.Unlock()
-	if e != nil {
-		_ = e.ClosePeer(id)
+	if l != nil {
+		_ = l.ClosePeer(id)
 	}
 }
 
@@ -162,9 +177,9 @@ func (v *Visitor) Traffic() (sent, received int64) { return v.meter.totals() }
 func (v *Visitor) Close() (err error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	for _, e := range v.endpoints {
-		err = errors.Join(err, e.close())
+	for _, l := range v.lines {
+		err = errors.Join(err, l.close())
 	}
-	v.endpoints = nil
+	v.lines = nil
 	return err
 }
