@@ -8,6 +8,7 @@
 // TCP, Noise and yamux, so a peer is known by its Ed25519 key and nothing about
 // identity depends on a clock.
 //
-// A message goes from host.go through link.go (which connection) and
-// session.go (pubsub on that connection) to the neighbour's inbox.go.
+// A message goes from host.go through link.go (which connection), session.go
+// and router.go (pubsub on that connection) to the neighbour's inbox.go. Every
+// bound is in limits.go.
 package p2p

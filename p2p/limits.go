@@ -59,11 +59,10 @@ const (
 	stallTimeout = 30 * time.Second
 
 	// The pause between dials doubles from minRedial. It stops at
-	// redialPerDead for each neighbour that is down, which holds a host to
-	// about four dials a second, but within calmRedial and maxRedial. A node
+	// redialPerDead for each neighbour that is down, so an idle host dials
+	// about once a second however many are dead, or else at maxRedial. A node
 	// that restarts waits for none of this, since it dials too.
 	minRedial     = 50 * time.Millisecond
-	redialPerDead = 250 * time.Millisecond
-	calmRedial    = time.Second
-	maxRedial     = 10 * time.Second
+	redialPerDead = time.Second
+	maxRedial     = 30 * time.Second
 )

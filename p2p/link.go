@@ -110,7 +110,7 @@ func (l *link) redial() {
 }
 
 func nextPause(pause time.Duration, linksDown int) time.Duration {
-	return min(2*pause, max(calmRedial, time.Duration(linksDown)*redialPerDead), maxRedial)
+	return min(2*pause, time.Duration(max(linksDown, 1))*redialPerDead, maxRedial)
 }
 
 // leads reports whether this end makes the offers.

@@ -189,10 +189,10 @@ func TestWatchdogClosesAConnectionThatNeverSubscribes(t *testing.T) {
 }
 
 func TestRedialPauseDoesNotGrowWithTheOutage(t *testing.T) {
-	for dead, want := range map[int]time.Duration{1: time.Second, 4: time.Second, 24: 6 * time.Second, 195: maxRedial} {
+	for dead, want := range map[int]time.Duration{1: time.Second, 8: 8 * time.Second, 195: maxRedial} {
 		pause := minRedial
 		for attempt := range 10_000 {
-			if pause = nextPause(pause, dead); attempt >= 8 && pause != want {
+			if pause = nextPause(pause, dead); attempt >= 10 && pause != want {
 				t.Fatalf("%d dead, attempt %d: pause is %v, want %v", dead, attempt, pause, want)
 			}
 		}
