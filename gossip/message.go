@@ -18,6 +18,7 @@ type Message struct {
 	Chunk   *Chunk    `cbor:"6,keyasint,omitempty"`
 	Share   *Share    `cbor:"7,keyasint,omitempty"`
 	Latents *Latents  `cbor:"8,keyasint,omitempty"`
+	Frame   *Frame    `cbor:"9,keyasint,omitempty"`
 }
 
 // Encode returns m's form on the wire.

@@ -24,7 +24,9 @@ type Span struct {
 }
 
 // Valid reports whether the span is within the limits.
-func (s Span) Valid() bool { return s.First >= 0 && s.First < 1<<62 && s.Count > 0 && s.Count <= MaxSpan }
+func (s Span) Valid() bool {
+	return s.First >= 0 && s.First < 1<<62 && s.Count > 0 && s.Count <= MaxSpan
+}
 
 // Parcel is one node's latents for a span.
 type Parcel struct {

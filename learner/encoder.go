@@ -34,6 +34,9 @@ type Encoder struct {
 	x              Matrix
 }
 
+// Parameters returns the number of weights.
+func (e *Encoder) Parameters() int { return len(e.net.Weights) }
+
 // widths returns the widths of the encoder's dense layers, the input's first.
 func (e *Encoder) widths() []int {
 	return []int{e.scaling.Inputs(), e.hidden, (e.hidden + 1) / 2, e.latent}

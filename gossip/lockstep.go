@@ -1,0 +1,173 @@
+package gossip
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"patchwork/gossip/lockstep"
+	"patchwork/topology"
+)
+
+// partFormat is the version of a part item's body.
+const partFormat = 1
+
+// Lockstep is one of the baselines: vfl, mvfl, dmvfl or mags. Package lockstep
+// does the arithmetic, and here its stages become frames between neighbours
+// (lockstep_frames.go), in training (lockstep_train.go) and in predicting
+// (lockstep_serve.go). While no deadline passes, the result is the lab's to the bit.
+type Lockstep struct {
+	// Plan need not be settled. Its Graph and Positions are taken from the
+	// node, and its Epochs and Effort give way to those of the order.
+	Plan lockstep.Plan
+	// Width is that of the node's readings.
+	Width int
+}
+
+type stepper struct {
+	Lockstep
+	n *Node
+	// kept is the node's own item, and part its finished model, or nil.
+	kept partBody
+	part *lockstep.Part
+
+	schooling
+	answering
+}
+
+// partBody is the item in which a node keeps what it has learned. Like any
+// item it spreads, so a replacement device gets it back from its neighbours.
+type partBody struct {
+	Format int `cbor:"1,keyasint"`
+	// Finished is what the node answers with, and Checkpoint a later run in progress.
+	Finished   *savedPart `cbor:"2,keyasint,omitempty"`
+	Checkpoint *savedPart `cbor:"3,keyasint,omitempty"`
+}
+
+type savedPart struct {
+	Run uint64 `cbor:"1,keyasint"`
+	// Lineage is the same for parts that were trained in one run on the same rows.
+	Lineage Hash `cbor:"2,keyasint"`
+	// Slots and Neighbours are the mesh as it was then, which shaped the nets.
+	Slots      int   `cbor:"3,keyasint"`
+	Neighbours []int `cbor:"4,keyasint,omitempty"`
+	// Partners are the neighbours that took part. The others' latents would be misread.
+	Partners topology.Set `cbor:"5,keyasint,omitempty"`
+	// Covers are the nodes that took part in the last review, and Loss their mean loss.
+	Covers topology.Set `cbor:"6,keyasint,omitempty"`
+	Loss   float64      `cbor:"7,keyasint,omitempty"`
+	// Step is the next one to take.
+	Step  int    `cbor:"8,keyasint,omitempty"`
+	Model []byte `cbor:"9,keyasint"`
+}
+
+func (m Lockstep) start(n *Node) method {
+	return &stepper{
+		Lockstep: m, n: n,
+		schooling: schooling{mail: mailboxes{}}, answering: answering{spans: map[Span]*spanWalk{}},
+	}
+}
+
+// plan returns the plan that a part is trained under. A part needs no more of the graph than its own neighbours.
+func (s *stepper) plan(saved *savedPart, order Order) (lockstep.Plan, error) {
+	if saved.Slots <= s.n.Self || saved.Slots > len(s.n.Graph) || saved.Step < 0 || len(saved.Neighbours) >= saved.Slots ||
+		slices.ContainsFunc(saved.Neighbours, func(slot int) bool { return slot < 0 || slot >= saved.Slots || slot == s.n.Self }) {
+		return lockstep.Plan{}, errors.New("the part is for another mesh")
+	}
+	plan := s.Plan
+	plan.Graph, plan.Positions = make(topology.Graph, saved.Slots), s.n.Positions[:saved.Slots]
+	plan.Graph[s.n.Self] = saved.Neighbours
+	plan.Seed += saved.Run - 1
+	if order.Epochs > 0 {
+		plan.Epochs = order.Epochs
+	}
+	if order.Effort > 0 {
+		plan.Effort = order.Effort
+	}
+	return plan.Settle()
+}
+
+func (s *stepper) load(saved *savedPart, order Order) (*lockstep.Part, error) {
+	plan, err := s.plan(saved, order)
+	if err != nil {
+		return nil, err
+	}
+	return lockstep.UnmarshalPart(plan, s.n.Self, s.Width, saved.Model)
+}
+
+func (s *stepper) vet(entry *Entry, body []byte) error {
+	if entry.Kind != KindPart {
+		return fmt.Errorf("%s has no use for this kind of item", s.Plan.Method)
+	}
+	kept, err := Unmarshal[partBody](body)
+	if err != nil || kept.Format != partFormat {
+		return fmt.Errorf("the part of slot %d is not in format %d", entry.Slot, partFormat)
+	}
+	if entry.Slot == s.n.Self && kept.Finished != nil {
+		_, err = s.load(kept.Finished, Order{})
+	}
+	return err
+}
+
+func (s *stepper) adopted(entry *Entry, body []byte) {
+	if entry.Kind != KindPart || entry.Slot != s.n.Self {
+		return
+	}
+	before := s.finishedRun()
+	s.kept, _ = Unmarshal[partBody](body) // vetted
+	if s.kept.Finished == nil {
+		s.part = nil
+	} else if s.kept.Finished.Run != before || s.part == nil {
+		s.part, _ = s.load(s.kept.Finished, Order{}) // vetted
+		s.spare = nil
+		s.forgetUnplayed(0)
+		s.n.Log.Info("installed its part", "model", s.kept.Finished.Lineage, "run", s.kept.Finished.Run, "loss", s.kept.Finished.Loss)
+	}
+}
+
+func (s *stepper) finishedRun() uint64 {
+	if s.kept.Finished == nil {
+		return 0
+	}
+	return s.kept.Finished.Run
+}
+
+func (s *stepper) receive(from int, m *Message) {
+	if m.Hello != nil {
+		s.repeatFrame(from)
+	}
+	switch frame := m.Frame; {
+	case frame == nil || !frame.wellFormed(len(s.n.Graph), s.Plan.Task):
+	case frame.Span == Span{}:
+		s.receiveLesson(from, frame)
+	default:
+		s.receiveAnswer(from, frame)
+	}
+}
+
+func (s *stepper) tick() { s.forgetUnplayed(2 * frameDeadline) }
+
+func (s *stepper) advance() {
+	s.advanceLesson()
+	s.advanceSpans()
+}
+
+func (s *stepper) progress() Progress {
+	var p Progress
+	if saved := s.kept.Finished; saved != nil {
+		p = Progress{Model: saved.Lineage, Run: saved.Run, Covers: saved.Covers, Trainers: saved.Covers, Loss: saved.Loss}
+	}
+	switch {
+	case s.lesson != nil:
+		p.Phase, p.Training = Training, s.lesson.saved.Run
+		p.Done = float64(s.lesson.step) / float64(max(s.lesson.steps, 1))
+	case s.dataFault != nil:
+		p.Phase = Starved
+	case s.n.order().Run > s.finishedRun():
+		p.Phase = Waiting
+	}
+	if s.dataFault != nil {
+		p.Warnings = []Warning{Warn(WarnData, s.dataFault)}
+	}
+	return p
+}

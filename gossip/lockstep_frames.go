@@ -1,0 +1,157 @@
+package gossip
+
+import (
+	"cmp"
+	"slices"
+
+	"patchwork/gossip/lockstep"
+	"patchwork/learner"
+	"patchwork/topology"
+)
+
+const (
+	// frameDeadline is how long a stage waits for a live neighbour. It outlasts silence,
+	// so the dead are known by their heartbeats first. Each later stage waits a little
+	// longer, so that a node held up by a third gives up before its neighbours give up on it.
+	frameDeadline = silence + second
+	stageDeadline = second / 2
+	// frameGrace is how long a frame is awaited once a later one has overtaken it.
+	frameGrace = second / 2
+	// maxFrames caps those kept from one neighbour. In step, it is never more than two ahead.
+	maxFrames = 8
+)
+
+// Frame is what a node offers a neighbour after one stage of a lockstep method. It
+// is sent even when there is nothing in it, so that nobody waits to find that out.
+type Frame struct {
+	_       struct{} `cbor:",toarray"`
+	Lineage Hash
+	// Span is zero in training, and Step otherwise.
+	Span        Span
+	Step, Stage int
+	// Heard has the nodes that have had a say in it.
+	Heard topology.Set
+	Data  learner.Floats
+	// Absent means that the sender takes no part in the span.
+	Absent bool
+}
+
+func (f *Frame) wellFormed(slots int, task learner.Task) bool {
+	return (f.Span == Span{} || f.Span.Valid()) && f.Step >= 0 && f.Stage >= 0 && topology.Full(slots).Covers(f.Heard) &&
+		len(f.Data) <= MaxSpan*max(lockstep.MaxLatent, task.Outputs()) && learner.Sane(f.Data)
+}
+
+func (f *Frame) compare(step, stage int) int {
+	return cmp.Or(cmp.Compare(f.Step, step), cmp.Compare(f.Stage, stage))
+}
+
+// mailboxes holds each neighbour's latest frames, by slot.
+type mailboxes map[int][]arrival
+
+type arrival struct {
+	*Frame
+	at ticks
+}
+
+func (m mailboxes) put(from int, frame *Frame, now ticks) {
+	box := append(m[from], arrival{frame, now})
+	m[from] = slices.Delete(box, 0, max(len(box)-maxFrames, 0))
+}
+
+// walk takes a part through the stages of one pass, in step with the node's neighbours.
+type walk struct {
+	n       *Node
+	part    *lockstep.Part
+	mail    mailboxes
+	lineage Hash
+	span    Span
+	purpose lockstep.Purpose
+	// partners are the neighbours whose data it takes, and to which it gives its own.
+	partners topology.Set
+	// excused are those that it has stopped waiting for.
+	excused topology.Set
+
+	step, stage, stages int
+	// since is when it began to wait, and busy whether a job has the part.
+	since ticks
+	busy  bool
+	heard topology.Set
+	sent  map[int]*Frame
+}
+
+func (w *walk) begin(pass lockstep.Pass, readings learner.Readings, targets []float32) {
+	w.purpose, w.stage, w.stages = pass.Purpose, 0, w.part.Begin(pass, readings, targets)
+	w.heard = topology.SetOf(w.n.Self)
+}
+
+// find returns a neighbour's frame for the coming stage, or else whether it may yet come.
+func (w *walk) find(from int) (frame *Frame, coming bool) {
+	coming = true
+	for _, a := range w.mail[from] {
+		switch order := a.compare(w.step, w.stage-1); {
+		case a.Absent || a.Lineage != w.lineage:
+			// In training, a frame of another lineage may be left over from the last run.
+			coming = coming && w.purpose != lockstep.Predict
+		case order == 0:
+			return a.Frame, true
+		case order > 0 && w.n.now-a.at >= frameGrace:
+			coming = false
+		}
+	}
+	return nil, coming
+}
+
+// ready reports whether the coming stage has all the frames that are worth waiting for.
+func (w *walk) ready() bool {
+	if w.stage == 0 {
+		return true
+	}
+	late := w.n.now-w.since >= frameDeadline+stageDeadline*ticks(w.stage)
+	ready := true
+	for _, nb := range w.n.neighbours {
+		if frame, coming := w.find(nb.slot); frame != nil || !coming || w.excused.Has(nb.slot) {
+			continue
+		}
+		if nb.live && !late {
+			ready = false
+		} else {
+			w.excused.Add(nb.slot)
+		}
+	}
+	return ready
+}
+
+// next returns the job that computes the coming stage, and then sends its frames.
+func (w *walk) next() (run, done func()) {
+	circle, stage := w.part.Circle(), w.stage
+	inbox, says := make([][]float32, len(circle)), make([]topology.Set, len(circle))
+	for place, from := range circle {
+		if frame, _ := w.find(from); frame != nil && w.partners.Has(from) {
+			inbox[place], says[place] = frame.Data, frame.Heard
+		}
+	}
+	w.busy = true
+	return func() { w.part.Run(stage, inbox) }, func() {
+		for place, heard := range says {
+			if heard != nil && (w.purpose == lockstep.Review || w.purpose == lockstep.Predict && w.part.Heard(stage, place)) {
+				w.heard = w.heard.Union(heard)
+			}
+		}
+		if w.stage++; w.stage < w.stages {
+			w.offer(stage)
+		}
+		w.busy, w.since = false, w.n.now
+	}
+}
+
+func (w *walk) offer(stage int) {
+	for _, nb := range w.n.neighbours {
+		frame := &Frame{Lineage: w.lineage, Span: w.span, Step: w.step, Stage: stage, Heard: w.heard}
+		if place, found := slices.BinarySearch(w.part.Circle(), nb.slot); found && w.partners.Has(nb.slot) {
+			frame.Data = slices.Clone(w.part.Offers(stage)[place])
+		}
+		if w.sent[nb.slot] = frame; nb.live {
+			w.n.send(nb.slot, &Message{Frame: frame})
+		}
+	}
+}
