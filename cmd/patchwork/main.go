@@ -50,6 +50,7 @@ learn to say what the scene shows, and keep saying it while half of them are dea
 		churnCommand(),
 		signCommand(),
 		kitCommand(),
+		labCommand(),
 		versionCommand(),
 	)
 	return root

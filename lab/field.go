@@ -1,0 +1,107 @@
+package lab
+
+import (
+	"slices"
+
+	"patchwork/gossip"
+	"patchwork/topology"
+)
+
+// field passes one span's latents among relay's nodes, through the same
+// gossip.Spread that daemons use. Faults strike without warning: every
+// node routes as if the whole mesh worked, and repairs make up for it.
+type field struct {
+	graph  topology.Graph
+	routes []*gossip.Routes
+	hops   int
+
+	// spreads is what reached each node, nil if it is down, and ticks how long that took.
+	spreads []*gossip.Spread
+	ticks   int
+	mail    []letter
+}
+
+type letter struct {
+	from, to int
+	latents  *gossip.Latents
+}
+
+// cost counts all messages sent and the latents' bytes in them, and the exchanges that brought any node news.
+type cost struct{ messages, bytes, rounds int }
+
+func newField(graph topology.Graph, hops int) *field {
+	f := &field{graph: graph, hops: hops, spreads: make([]*gossip.Spread, len(graph))}
+	for slot := range graph {
+		f.routes = append(f.routes, gossip.NewRoutes(graph, slot, func(int, int) bool { return true }))
+	}
+	return f
+}
+
+// spread gives each node that is up its own parcel, and runs until no node has more
+// to send. Unless toTheEnd is set, it stops as soon as no node has more to learn,
+// which it can tell only if links keep their state.
+func (f *field) spread(parcels []gossip.Parcel, draw topology.Draw, toTheEnd bool) (c cost) {
+	for slot := range f.spreads {
+		if f.spreads[slot] = nil; draw.Up(slot) {
+			f.spreads[slot] = gossip.NewSpread(gossip.Span{}, f.routes[slot], f.hops)
+			f.spreads[slot].Add(parcels[slot])
+		}
+	}
+	busy := func(s *gossip.Spread) bool { return s != nil && !s.Idle() }
+	for f.ticks = 0; ; f.ticks++ {
+		before := c.rounds
+		for f.exchange(draw, &c) {
+		}
+		// Only news can have made the spread complete.
+		if !toTheEnd && (f.ticks == 0 || c.rounds > before) && f.complete(draw) || !slices.ContainsFunc(f.spreads, busy) {
+			return c
+		}
+		for _, spread := range f.spreads {
+			if spread != nil {
+				spread.Tick()
+			}
+		}
+	}
+}
+
+// exchange sends what is due and delivers what the links let through. It reports whether anything arrived.
+func (f *field) exchange(draw topology.Draw, c *cost) bool {
+	f.mail = f.mail[:0]
+	for from, spread := range f.spreads {
+		if spread == nil {
+			continue
+		}
+		spread.Flush(func(to int, latents *gossip.Latents) {
+			c.messages++
+			for _, parcel := range latents.Parcels {
+				c.bytes += len(parcel.Data)
+			}
+			if draw.Link(f.ticks, from, to) {
+				f.mail = append(f.mail, letter{from, to, latents})
+			}
+		})
+	}
+	news := false
+	for _, l := range f.mail {
+		receiver := f.spreads[l.to]
+		had := len(receiver.Parcels())
+		receiver.Receive(l.from, l.latents)
+		news = news || len(receiver.Parcels()) > had
+	}
+	if news {
+		c.rounds++
+	}
+	return len(f.mail) > 0
+}
+
+// complete reports whether every working link leads to a node that has all that its near end has.
+func (f *field) complete(draw topology.Draw) bool {
+	for from, neighbours := range f.graph {
+		for _, to := range neighbours {
+			if draw.Link(f.ticks, from, to) && !f.spreads[to].Have().Covers(f.spreads[from].Have()) {
+				return false
+			}
+		}
+	}
+	return true
+}

@@ -1,0 +1,138 @@
+// Package lab runs whole meshes in one process: Train trains one, Model.Score
+// scores it under faults, Run does both over several seeds, and Paper repeats the
+// study of "Fault-Tolerant Vertical Federated Learning on Dynamic Networks".
+//
+// It owns the measuring and none of the methods, which run here as they do in a daemon.
+// It opens no socket. The same seed gives the same bits on any number of cores.
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"patchwork/dataset"
+	"patchwork/gossip"
+	"patchwork/gossip/lockstep"
+	"patchwork/learner"
+	"patchwork/manifest"
+	"patchwork/topology"
+)
+
+// Ideas names the parts of relay's training that Setup.Without can leave out.
+var Ideas = []string{"labels", "rebuild", "flags", "masks"}
+
+// Setup describes one mesh and its training. Zero fields mean the defaults of `patchwork init` and `train`.
+type Setup struct {
+	Method   manifest.Method `json:"method"`
+	Nodes    int             `json:"nodes,omitempty"`
+	Topology string          `json:"topology,omitempty"`
+	Edges    [][2]string     `json:"edges,omitempty"` // instead of Topology
+	Epochs   int             `json:"epochs,omitempty"`
+	Effort   float64         `json:"effort,omitempty"`  // multiplies the training
+	Without  []string        `json:"without,omitempty"` // some of Ideas
+	Seed     uint64          `json:"seed"`
+	// Rule, if set, is a gossip rule of the caller's own, used instead of Method.Rule.
+	Rule lockstep.Rule `json:"-"`
+}
+
+// Model is a trained mesh, with the test rows that it is scored on.
+type Model struct {
+	layout *manifest.Layout
+	task   learner.Task
+	seed   uint64
+	test   []learner.Readings // by slot
+	truths []float32
+	rows   []int   // the test rows whose truth is known
+	usual  float32 // the mean training target: the best guess at a value without any reading
+	method method
+}
+
+// method is a trained way from readings to answers.
+type method interface {
+	parameters(slot int) int
+	// examiner returns a function that enters the answers to some questions on a
+	// sheet. It has buffers of its own, so that each core can have one.
+	examiner() func(questions []question, s *sheet)
+}
+
+// question is some test rows that go through the mesh together, under one draw of faults.
+type question struct {
+	rows     []int
+	draw     topology.Draw
+	flickers bool // whether the draw's links change from round to round
+}
+
+// lay checks the setup against the data and works out its mesh.
+func (s Setup) lay(set *dataset.Set) (*manifest.Layout, error) {
+	layout, err := manifest.Plan{Nodes: s.Nodes, Topology: s.Topology, Edges: s.Edges, Method: s.Method, Seed: s.Seed}.Lay(set)
+	if err != nil {
+		return nil, err
+	}
+	for _, idea := range s.Without {
+		if !slices.Contains(Ideas, idea) {
+			return nil, fmt.Errorf("unknown --without %q: use some of %s", idea, strings.Join(Ideas, ", "))
+		}
+	}
+	switch {
+	case layout.Method.Split == "rows":
+		return nil, errors.New("a mesh split by rows has no latents to lose: study it with `patchwork lab impact`")
+	case !layout.Method.Relay() && len(s.Without) > 0:
+		return nil, errors.New("--without does not apply here: leave it out, or use --method relay")
+	case slices.Contains(s.Without, "labels") && slices.Contains(s.Without, "rebuild"):
+		return nil, errors.New("without both labels and rebuild an encoder has nothing to learn: keep one")
+	case s.Rule != nil && layout.Method.Gossip == 0:
+		return nil, errors.New("a gossip rule needs rounds to run in: set Method.Gossip")
+	}
+	return layout, s.order().Validate()
+}
+
+func (s Setup) order() gossip.Order { return gossip.Order{Run: 1, Epochs: s.Epochs, Effort: s.Effort} }
+
+// Train trains a mesh on the set's training rows, on all cores. It calls progress,
+// if not nil, with the share of the work that is done.
+func Train(ctx context.Context, set *dataset.Set, setup Setup, progress func(share float64)) (*Model, error) {
+	layout, err := setup.lay(set)
+	if err != nil {
+		return nil, err
+	}
+	if progress == nil {
+		progress = func(float64) {}
+	}
+	m := &Model{layout: layout, task: set.Scene.Target.Task(), seed: setup.Seed, truths: set.Test.Targets, rows: labelled(set.Test.Targets)}
+	known := labelled(set.Train.Targets)
+	if len(m.rows) == 0 || len(known) == 0 {
+		return nil, errors.New("the lab needs labelled rows both to train on and to test on: give more data, or --test")
+	}
+	var sum float64
+	for _, row := range known {
+		sum += float64(set.Train.Targets[row])
+	}
+	m.usual = float32(sum / float64(len(known)))
+
+	var readings []learner.Readings
+	for _, view := range layout.Views {
+		readings, m.test = append(readings, set.Train.Readings(view)), append(m.test, set.Test.Readings(view))
+	}
+	if layout.Method.Relay() {
+		m.method, err = trainRelay(ctx, m, set, setup, readings, progress)
+	} else {
+		m.method, err = trainLockstep(ctx, m, set, setup, readings, progress)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+func labelled(targets []float32) (rows []int) {
+	for row, target := range targets {
+		if !math.IsNaN(float64(target)) {
+			rows = append(rows, row)
+		}
+	}
+	return rows
+}
