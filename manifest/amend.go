@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/ed25519"
 	"errors"
@@ -59,13 +60,14 @@ func (f *Folder) publish(next *Manifest, edit func(next *Manifest) (*issue, erro
 	if err := writeManifest(f.Dir, next); err != nil {
 		return err
 	}
+	previous := f.Manifest
 	f.Manifest = next
 	if kit != nil {
 		if err := f.swap(staging, kit.dir); err != nil {
 			return fmt.Errorf("version %d is signed, but its new kit is not in place: %w: mend that, then replace the node or revoke and add the sink", next.Version, err)
 		}
 	}
-	f.refresh()
+	f.refresh(previous)
 	return nil
 }
 
@@ -101,13 +103,32 @@ func move(from, to string) error {
 // refresh brings the kits in the operator's folder up to date. It passes over
 // one that is absent, damaged or of another mesh: a working kit learns the new
 // version by gossip anyway, so this only saves it from starting out of date.
-func (f *Folder) refresh() {
+func (f *Folder) refresh(previous *Manifest) {
+	var kits []string
 	for slot := range f.Manifest.Nodes {
-		_ = install(f.KitDir(slot), nil, f.Manifest)
+		kits = append(kits, f.KitDir(slot))
 	}
 	for _, sink := range f.Manifest.Sinks {
-		_ = install(f.SinkDir(sink.Name), nil, f.Manifest)
+		kits = append(kits, f.SinkDir(sink.Name))
 	}
+	before, after := previous.Marshal(), f.Manifest.Marshal()
+	for _, dir := range kits {
+		// Most hold the previous text, which need not be parsed once for each.
+		if !replaceIfEqual(dir, before, after) {
+			_ = install(dir, nil, f.Manifest)
+		}
+	}
+}
+
+// replaceIfEqual reports whether dir's manifest was before, and is now after.
+func replaceIfEqual(dir string, before, after []byte) (replaced bool) {
+	path := filepath.Join(dir, manifestFile)
+	_ = locked(dir, func() error {
+		text, _ := readFile(path, MaxBytes)
+		replaced = bytes.Equal(text, before) && writeFile(path, after) == nil
+		return nil
+	})
+	return replaced
 }
 
 // Sign validates a mesh.toml that was edited by hand in the operator's folder,
