@@ -196,12 +196,13 @@ func (s *Spread) Idle() bool {
 // Flush sends what is due.
 func (s *Spread) Flush(send func(to int, m *Latents)) {
 	var have topology.Set
+	var room [16]Parcel // spares each message the garbage of a growing slice
 	for i, to := range s.routes.neighbours {
 		link := &s.links[i]
 		if len(s.fresh) > 0 {
 			link.untold, link.tries = true, 0
 		}
-		var parcels []Parcel
+		parcels := room[:0]
 		if link.repair {
 			for _, parcel := range s.parcels {
 				parcels = s.pack(parcels, parcel, link)
@@ -217,7 +218,7 @@ func (s *Spread) Flush(send func(to int, m *Latents)) {
 			if have == nil {
 				have = s.have.Clone()
 			}
-			send(to, &Latents{Span: s.span, Have: have, Parcels: parcels})
+			send(to, &Latents{Span: s.span, Have: have, Parcels: append([]Parcel(nil), parcels...)})
 			link.untold = false
 		}
 		link.announce, link.repair = false, false

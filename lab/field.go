@@ -49,11 +49,13 @@ func (f *field) spread(parcels []gossip.Parcel, draw topology.Draw, toTheEnd boo
 	}
 	busy := func(s *gossip.Spread) bool { return s != nil && !s.Idle() }
 	for f.ticks = 0; ; f.ticks++ {
-		before := c.rounds
-		for f.exchange(draw, &c) {
+		for arrived := true; arrived; {
+			before := c.rounds
+			if arrived = f.exchange(draw, &c); !toTheEnd && c.rounds > before && f.complete(draw) {
+				return c
+			}
 		}
-		// Only news can have made the spread complete.
-		if !toTheEnd && (f.ticks == 0 || c.rounds > before) && f.complete(draw) || !slices.ContainsFunc(f.spreads, busy) {
+		if !slices.ContainsFunc(f.spreads, busy) {
 			return c
 		}
 		for _, spread := range f.spreads {

@@ -32,26 +32,26 @@ var (
 // Method says how a mesh learns. Each field is the command-line flag of the
 // same name, and is zero where it does not apply.
 type Method struct {
-	Name  string `toml:"name"`
-	Split string `toml:"split"`
+	Name  string `toml:"name" json:"name,omitempty"`
+	Split string `toml:"split" json:"split,omitempty"`
 
 	// Latent is the width of a latent and Hidden that of the head. Where
 	// Resolve leaves them zero, the method's own nets decide.
-	Latent int `toml:"latent,omitempty" comment:"The width of one node's latent."`
-	Hidden int `toml:"hidden,omitempty" comment:"The width of the head."`
+	Latent int `toml:"latent,omitempty" json:"latent,omitempty" comment:"The width of one node's latent."`
+	Hidden int `toml:"hidden,omitempty" json:"hidden,omitempty" comment:"The width of the head."`
 
-	Trainers int `toml:"trainers,omitempty" comment:"How many nodes train the head together."`
-	Hops     int `toml:"hops,omitempty" comment:"How far a latent is relayed. Without this key, as far as it can go."`
+	Trainers int `toml:"trainers,omitempty" json:"trainers,omitempty" comment:"How many nodes train the head together."`
+	Hops     int `toml:"hops,omitempty" json:"hops,omitempty" comment:"How far a latent is relayed. Without this key, as far as it can go."`
 
-	Gossip     int     `toml:"gossip,omitempty" comment:"Rounds in which neighbours average their predictions."`
-	Rule       string  `toml:"rule,omitempty" comment:"How they average them."`
-	Depth      int     `toml:"depth,omitempty" comment:"Further exchanges of latents."`
-	TrainFault string  `toml:"train_fault,omitempty" comment:"What is made to fail in training, and how often."`
-	TrainRate  float64 `toml:"train_rate,omitempty"`
+	Gossip     int     `toml:"gossip,omitempty" json:"gossip,omitempty" comment:"Rounds in which neighbours average their predictions."`
+	Rule       string  `toml:"rule,omitempty" json:"rule,omitempty" comment:"How they average them."`
+	Depth      int     `toml:"depth,omitempty" json:"depth,omitempty" comment:"Further exchanges of latents."`
+	TrainFault string  `toml:"train_fault,omitempty" json:"train_fault,omitempty" comment:"What is made to fail in training, and how often."`
+	TrainRate  float64 `toml:"train_rate,omitempty" json:"train_rate,omitempty"`
 
-	Aggregate string `toml:"aggregate,omitempty"`
-	Model     string `toml:"model,omitempty"`
-	Skew      string `toml:"skew,omitempty"`
+	Aggregate string `toml:"aggregate,omitempty" json:"aggregate,omitempty"`
+	Model     string `toml:"model,omitempty" json:"model,omitempty"`
+	Skew      string `toml:"skew,omitempty" json:"skew,omitempty"`
 }
 
 // Resolve returns the method with its defaults for a mesh of that many nodes
