@@ -16,6 +16,8 @@ const (
 	// after fetchTries. Its next offer brings it back.
 	fetchPatience = 3 * second
 	fetchTries    = 3
+	// introductions is how long after its start a node waits for unheard neighbours.
+	introductions = 2 * second
 )
 
 // Want asks for part of an item's body.
@@ -52,12 +54,11 @@ func (c *catalogue) findFetch(k key) (int, bool) {
 
 func (n *Node) fetching() bool { return len(n.catalogue.fetches) > 0 }
 
-// caughtUp reports whether the node has all that its live neighbours have.
+// caughtUp reports whether the node has all that its neighbours have. One that
+// has just started gives them a moment to say what that is, or it would set out
+// alone on work that they have done.
 func (n *Node) caughtUp() bool {
-	return !n.fetching() && !slices.ContainsFunc(n.neighbours, func(nb *neighbour) bool {
-		// A neighbour that cannot hear us will never say hello unasked twice.
-		return nb.live && !nb.met && n.now < silence
-	})
+	return !n.fetching() && (n.now >= introductions || !slices.ContainsFunc(n.neighbours, func(nb *neighbour) bool { return !nb.met }))
 }
 
 func (n *Node) receiveOffer(from int, entry *Entry) {

@@ -137,14 +137,14 @@ func (n *Node) receiveBeat(nb *neighbour, beat *Beat) {
 	nb.disagreement = pair
 }
 
-// flushNews sends offers at once. Reports come in bursts, so they wait for a
-// tick, unless an offer is leaving anyway.
+// flushNews sends offers at once. Reports come in bursts, so they leave at most
+// once a tick, unless an offer is leaving anyway.
 func (n *Node) flushNews() {
 	due := n.reports.due
-	n.reports.due = false
 	for _, nb := range n.neighbours {
 		if len(nb.offers) > 0 || due && len(nb.reports) > 0 {
 			n.send(nb.slot, &Message{Reports: nb.reports, Offers: nb.offers})
+			n.reports.due = n.reports.due && len(nb.reports) == 0
 			nb.reports, nb.offers = nil, nil
 		}
 	}

@@ -17,7 +17,7 @@ type Report struct {
 	Links topology.Set `cbor:"3,keyasint,omitempty"`
 	// Training is the run whose head it is training, or zero.
 	Training uint64 `cbor:"4,keyasint,omitempty"`
-	// Unfit means that it cannot store anything, so nobody should rely on it.
+	// Unfit means that its store or its last run failed, so nobody should rely on it.
 	Unfit bool `cbor:"5,keyasint,omitempty"`
 	// Model is what it answers with, and Run the run that made that model.
 	Model  Hash   `cbor:"6,keyasint"`
@@ -35,7 +35,8 @@ type reports struct {
 	// own report that it has seen from an earlier life.
 	sent   ticks
 	refute uint64
-	due    bool
+	// due is whether no report has left in this tick.
+	due bool
 }
 
 func newReports(slots int) reports { return reports{bySlot: make([]*Report, slots)} }
@@ -113,7 +114,7 @@ func (n *Node) tickReports() {
 func (n *Node) report() Report {
 	progress := n.method.progress()
 	report := Report{
-		Slot: n.Self, Links: n.links(), Training: progress.Training, Unfit: n.trouble != nil,
+		Slot: n.Self, Links: n.links(), Training: progress.Training, Unfit: n.trouble != nil || progress.Failed,
 		Model: progress.Model, Run: progress.Run, Health: n.health,
 	}
 	report.Health.Warnings = slices.Concat(n.health.Warnings, progress.Warnings)

@@ -28,6 +28,9 @@ func (s Span) Valid() bool {
 	return s.First >= 0 && s.First < 1<<62 && s.Count > 0 && s.Count <= MaxSpan
 }
 
+// End returns the sample after the span's last.
+func (s Span) End() int64 { return s.First + int64(s.Count) }
+
 // Parcel is one node's latents for a span.
 type Parcel struct {
 	_    struct{} `cbor:",toarray"`
@@ -40,6 +43,18 @@ type Parcel struct {
 	Suspect topology.Set
 	// Hops counts the links that the parcel has crossed.
 	Hops int
+}
+
+// Slice returns the rows from..to of a parcel of count rows.
+func (p Parcel) Slice(from, to, count int) Parcel {
+	width, suspect := len(p.Data)/count, p.Suspect
+	p.Data, p.Suspect = p.Data[from*width:to*width], nil
+	for row := range suspect.All() {
+		if row >= from && row < to {
+			p.Suspect.Add(row - from)
+		}
+	}
+	return p
 }
 
 // Latents carries parcels to a neighbour, and announces which the sender has.

@@ -70,7 +70,9 @@ type Progress struct {
 	Covers   topology.Set `cbor:"6,keyasint,omitempty"`
 	Trainers topology.Set `cbor:"7,keyasint,omitempty"`
 	Loss     float64      `cbor:"8,keyasint,omitempty"`
-	Warnings []Warning    `cbor:"-"`
+	// Failed and Warnings go into the node's report.
+	Failed   bool      `cbor:"-"`
+	Warnings []Warning `cbor:"-"`
 }
 
 // Status is a node's view of itself and of its island.

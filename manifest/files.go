@@ -11,7 +11,8 @@ import (
 	"path/filepath"
 
 	"github.com/gofrs/flock"
-	"github.com/natefinch/atomic"
+
+	"patchwork/manifest/disk"
 )
 
 // The entries of a kit, and of a sink's or the operator's folder.
@@ -95,18 +96,7 @@ func readFile(path string, limit int64) ([]byte, error) {
 	return content, err
 }
 
-// writeFile replaces a file in one step that survives a power cut.
-func writeFile(path string, content []byte) error {
-	if err := atomic.WriteFile(path, bytes.NewReader(content)); err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, err)
-	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	_ = dir.Sync() // Windows cannot sync a folder, and writes its renames through
-	return dir.Close()
-}
+func writeFile(path string, content []byte) error { return disk.Write(path, bytes.NewReader(content)) }
 
 func exists(path string) bool {
 	_, err := os.Lstat(path)

@@ -46,6 +46,9 @@ learn to say what the scene shows, and keep saying it while half of them are dea
 	cobra.EnableCommandSorting = false // help lists the verbs in the order of their use
 	root.AddCommand(
 		initCommand(),
+		trainCommand(),
+		sinkCommand(),
+		daemonCommand(),
 		downCommand(),
 		churnCommand(),
 		signCommand(),

@@ -1,0 +1,58 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"patchwork/manifest"
+	"patchwork/sink"
+	"patchwork/sink/report"
+)
+
+func sinkCommand() *cobra.Command {
+	cmd := group("sink", "Visit the mesh: see how it is, and collect its answers")
+	cmd.Long = `A sink is a visitor with a key. DIR is the operator's folder, or a sink's own kit.
+Several sink commands may run on one folder at once.`
+	cmd.AddCommand(
+		statusCommand(),
+		replayCommand(),
+		collectCommand(),
+		queryCommand(),
+	)
+	return cmd
+}
+
+// group returns a command that only holds verbs, and fails on one that it lacks.
+func group(name, short string) *cobra.Command {
+	return &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+}
+
+// withSink opens the folder that the first argument names, and hands on the other arguments.
+func withSink(open func(*manifest.Folder) (*sink.Sink, error), run func(*cobra.Command, *sink.Sink, []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		folder, err := manifest.OpenFolder(args[0])
+		if err != nil {
+			return err
+		}
+		s, err := open(folder)
+		if err != nil {
+			return err
+		}
+		return errors.Join(run(cmd, s, args[1:]), s.Close())
+	}
+}
+
+// addFormatFlags returns a function that gives the format chosen by --format or --json.
+func addFormatFlags(cmd *cobra.Command) func() string {
+	var format string
+	choiceFlag(cmd, &format, "format", "how to print", report.Formats, report.Table)
+	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+	cmd.MarkFlagsMutuallyExclusive("format", "json")
+	return func() string {
+		if *asJSON || format == "json" {
+			return report.JSONL
+		}
+		return format
+	}
+}

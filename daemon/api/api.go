@@ -1,0 +1,93 @@
+// Package api is what a sink may ask of a node, and what the node replies. It
+// holds the messages alone, so that the sink does not link the daemon. Both go as
+// CBOR over p2p's request streams, whose protocol id carries the version.
+package api
+
+import (
+	"time"
+
+	"patchwork/gossip"
+	"patchwork/topology"
+)
+
+const (
+	// MaxReplay caps the rows of one Replay, and so what it holds in memory.
+	MaxReplay = 16 << 10
+	// MaxPage and MaxPageBytes cap the records of one Index or Fetch.
+	MaxPage      = 4096
+	MaxPageBytes = 2 << 20
+	// MaxRead caps the bytes of one Read.
+	MaxRead = 1 << 20
+	// ReplayWait is the longest that a node keeps a Replay waiting, so that a sink
+	// can tell a busy node from a frozen one.
+	ReplayWait = time.Second
+)
+
+// Request asks for one thing.
+type Request struct {
+	// Any sink may send these.
+	Status *Ask   `cbor:"1,keyasint,omitempty"`
+	List   *List  `cbor:"2,keyasint,omitempty"`
+	Fetch  []Pick `cbor:"3,keyasint,omitempty"`
+	// Read asks for part of an item, such as a head.
+	Read *gossip.Want `cbor:"4,keyasint,omitempty"`
+
+	// A read-only sink may not send these.
+	Replay *Replay `cbor:"5,keyasint,omitempty"`
+	// Offer hands over a manifest or a head, which must bear its author's signature.
+	Offer *Item `cbor:"6,keyasint,omitempty"`
+
+	// Only the operator may send this.
+	Train *gossip.Order `cbor:"7,keyasint,omitempty"`
+}
+
+// Reply has an error, or the part that answers the request.
+type Reply struct {
+	Error    string          `cbor:"1,keyasint,omitempty"`
+	Status   *Status         `cbor:"2,keyasint,omitempty"`
+	Index    *Index          `cbor:"3,keyasint,omitempty"`
+	Records  []gossip.Record `cbor:"4,keyasint,omitempty"`
+	Data     []byte          `cbor:"5,keyasint,omitempty"`
+	Replayed *Replayed       `cbor:"6,keyasint,omitempty"`
+}
+
+// Ask asks for a node's status.
+type Ask struct {
+	// Island also asks for what it has heard from the rest of its island.
+	Island bool `cbor:"1,keyasint,omitempty"`
+}
+
+// Status is a node's state.
+type Status struct {
+	Node gossip.Status `cbor:"1,keyasint"`
+	// Manifest is the entry under which its manifest can be read.
+	Manifest *gossip.Entry    `cbor:"2,keyasint,omitempty"`
+	Others   []*gossip.Report `cbor:"3,keyasint,omitempty"`
+}
+
+// Item is an entry of the catalogue, with its body.
+type Item struct {
+	Entry gossip.Entry `cbor:"1,keyasint"`
+	Body  []byte       `cbor:"2,keyasint"`
+}
+
+// Replay makes a node play its own slice of the test rows From..From+Count.
+type Replay struct {
+	From  int `cbor:"1,keyasint,omitempty"`
+	Count int `cbor:"2,keyasint"`
+	// Players are all the nodes that get this request.
+	Players topology.Set `cbor:"3,keyasint"`
+	// Fault, if set, cuts links. Its seed names the take.
+	Fault *topology.Fault `cbor:"4,keyasint,omitempty"`
+	// Again only asks how the playing stands.
+	Again bool `cbor:"5,keyasint,omitempty"`
+}
+
+// Replayed is how a replay stands at one node.
+type Replayed struct {
+	// Settled means that its answers are durable, and that it expects no more latents.
+	Settled bool `cbor:"1,keyasint,omitempty"`
+	// Holds is equal at two nodes that have the same latents for these rows.
+	Holds gossip.Hash  `cbor:"2,keyasint"`
+	Links topology.Set `cbor:"3,keyasint,omitempty"`
+}

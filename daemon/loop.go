@@ -1,0 +1,156 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"patchwork/daemon/store"
+	"patchwork/gossip"
+	"patchwork/p2p"
+)
+
+const (
+	// maxBurst caps the packets taken in before the node gets to answer them.
+	maxBurst = 256
+	// flushEvery trades wear on an SD card against the answers that a power cut
+	// takes from this node. A sink sees only flushed ones, so none was acknowledged.
+	flushEvery = 10 * time.Second
+	// choreTicks spaces the work that need not be prompt.
+	choreTicks = 10
+	// revokedTicks lets a revoked node's last replies leave before it stops.
+	revokedTicks = 5
+)
+
+func (d *daemon) loop(ctx context.Context) error {
+	ticker := time.NewTicker(gossip.TickPeriod)
+	defer ticker.Stop()
+	for ticks := 0; ; {
+		select {
+		case <-ctx.Done():
+			d.log.Info("stopping")
+			return nil
+		case packet := <-d.host.Packets():
+			d.receiveBurst(packet)
+		case call := <-d.calls:
+			call()
+		case done := <-d.lanes.done:
+			if d.lanes.finish(done); done.node == d.node {
+				d.node.Finish(done.Job)
+			}
+			d.untidy = true
+		case <-ticker.C:
+			d.node.Tick()
+			if ticks++; ticks%choreTicks == 0 {
+				d.chores()
+			}
+			if d.revoked > 0 {
+				if d.revoked++; d.revoked > revokedTicks {
+					return errors.New(`the operator revoked or replaced this node's key: get a new kit from "patchwork node add" or "patchwork node replace"`)
+				}
+			}
+		}
+		d.carryOut(d.node.Drain())
+	}
+}
+
+func (d *daemon) receiveBurst(packet p2p.Packet) {
+	for range maxBurst {
+		d.receive(packet)
+		select {
+		case packet = <-d.host.Packets():
+		default:
+			return
+		}
+	}
+	d.receive(packet)
+}
+
+func (d *daemon) receive(packet p2p.Packet) {
+	switch {
+	case packet.Data != nil:
+		message, err := gossip.Decode(packet.Data)
+		if err != nil {
+			d.log.Debug("dropped a message", "from", packet.From, "cause", err)
+			return
+		}
+		d.node.Receive(packet.From, message)
+	case packet.Up:
+		d.up.Add(packet.From)
+		d.node.LinkUp(packet.From)
+	default:
+		d.up.Remove(packet.From)
+		d.node.LinkDown(packet.From)
+	}
+}
+
+func (d *daemon) carryOut(out gossip.Output) {
+	for _, send := range out.Sends {
+		if d.up.Has(send.To) {
+			d.host.Send(send.To, send.Message.Encode())
+		}
+	}
+	for _, slot := range out.Silent {
+		d.host.Reset(slot)
+	}
+	d.lanes.add(d.node, out.Jobs)
+	d.waiters = slices.DeleteFunc(d.waiters, func(w waiter) bool { return w.wake(d.node) })
+	if d.store.Pending() > store.FlushBytes {
+		select {
+		case d.flush <- struct{}{}:
+		default:
+		}
+	}
+	if slices.ContainsFunc(out.Adopted, func(e *gossip.Entry) bool { return e.Kind == gossip.KindManifest }) {
+		d.followManifest()
+	}
+}
+
+func (d *daemon) chores() {
+	d.node.SetHealth(d.health())
+	// Go returns freed memory slowly, and a sensor has little to lend.
+	if d.untidy && d.lanes.idle() && d.node.Status().Progress.Phase == gossip.Idle && heapIsSlack() {
+		d.untidy = false
+		go debug.FreeOSMemory()
+	}
+}
+
+func (d *daemon) health() gossip.Health {
+	health := gossip.Health{StoreBytes: d.store.Size(), Manifest: d.manifest.Load().Version}
+	health.BytesSent, _ = d.host.Traffic()
+	if trouble := d.store.Trouble(); trouble != nil {
+		health.Warnings = append(health.Warnings, gossip.Warn(gossip.WarnStore, trouble))
+	}
+	return health
+}
+
+// do runs a function on the loop, and waits for it.
+func (d *daemon) do(ctx context.Context, call func() error) error {
+	done := make(chan error, 1)
+	select {
+	case d.calls <- func() { done <- call() }:
+		return <-done
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (d *daemon) keepFlushing(ctx context.Context) {
+	ticker := time.NewTicker(flushEvery)
+	defer ticker.Stop()
+	for wake := d.flush; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		case <-wake:
+		}
+		wake = d.flush
+		if err := d.store.Flush(); err != nil {
+			d.log.Error("predictions are waiting in memory", "cause", err)
+			wake = nil // a failing disk is tried only by the clock
+		}
+	}
+}

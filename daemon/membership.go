@@ -1,0 +1,91 @@
+package daemon
+
+import (
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+
+	"patchwork/gossip"
+	"patchwork/manifest"
+	"patchwork/p2p"
+)
+
+// members says whom the node in a slot lets in.
+func members(m *manifest.Manifest, slot int) p2p.Members {
+	members := p2p.Members{Nodes: make([]p2p.Peer, len(m.Nodes)), Neighbours: m.Graph()[slot]}
+	for slot := range m.Members().All() {
+		members.Nodes[slot] = p2p.Peer{Key: ed25519.PublicKey(m.Nodes[slot].Key), Addrs: m.Nodes[slot].Addrs}
+	}
+	members.Visitors = append(members.Visitors, ed25519.PublicKey(m.Operator))
+	for _, sink := range m.Sinks {
+		members.Visitors = append(members.Visitors, ed25519.PublicKey(sink.Key))
+	}
+	return members
+}
+
+// boot starts a node from the store, under the manifest in force. A change of
+// manifest is one more reboot, which the mesh takes in its stride.
+func (d *daemon) boot() {
+	m := d.manifest.Load()
+	d.node = gossip.New(gossip.Config{
+		Self: d.kit.Slot, Graph: m.Graph(), Positions: m.Positions(), Members: m.Members(),
+		Method: m.Method.Protocol(m.Scene, len(m.Nodes), m.Seed), Data: kitData{d.kit, m}, Store: d.store,
+		Sign: func(message []byte) []byte { return ed25519.Sign(d.kit.Key, message) },
+		Vet:  d.vet, Log: d.log,
+	})
+	d.node.SetHealth(d.health())
+	for _, w := range d.waiters {
+		close(w.done)
+	}
+	d.waiters = nil
+	for slot := range d.up.All() {
+		d.node.LinkUp(slot)
+	}
+	if err := d.node.Publish(gossip.Entry{Kind: gossip.KindManifest, Version: m.Version}, m.Marshal()); err != nil {
+		d.log.Error("cannot pass the manifest on", "cause", err)
+	}
+	d.followManifest() // a power cut may have come between storing a manifest and installing it
+}
+
+// vet admits a manifest that this mesh's operator signed.
+func (d *daemon) vet(entry *gossip.Entry, body []byte) error {
+	if entry.Kind != gossip.KindManifest {
+		return errors.New("this build has no use for such an item")
+	}
+	next, err := d.manifest.Load().Accept(body)
+	if errors.Is(err, manifest.ErrStale) {
+		next, err = manifest.Parse(body)
+	}
+	if err == nil && next.Version != entry.Version {
+		err = fmt.Errorf("manifest version %d was offered as version %d", next.Version, entry.Version)
+	}
+	return err
+}
+
+// followManifest puts the catalogue's manifest in force, if it is newer.
+func (d *daemon) followManifest() {
+	entry, current := d.node.Held(gossip.KindManifest, 0), d.manifest.Load()
+	if entry == nil || entry.Version <= current.Version {
+		return
+	}
+	body, err := d.node.Body(entry)
+	var next *manifest.Manifest
+	if err == nil {
+		next, err = current.Accept(body)
+	}
+	if err != nil {
+		d.log.Error("cannot read the new manifest", "cause", err)
+		return
+	}
+	if err := d.kit.Install(next); err != nil {
+		d.log.Error("the kit keeps its old mesh.toml, and the store the new one", "cause", err)
+	}
+	d.manifest.Store(next)
+	d.log.Info("following a new manifest", "version", next.Version)
+	if slot, member := next.SlotOfKey(d.kit.Key.Public().(ed25519.PublicKey)); !member || slot != d.kit.Slot {
+		d.revoked = 1
+		return
+	}
+	d.host.SetMembers(members(next, d.kit.Slot))
+	d.boot()
+}

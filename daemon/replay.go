@@ -1,0 +1,115 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"patchwork/daemon/api"
+	"patchwork/gossip"
+	"patchwork/learner"
+	"patchwork/topology"
+)
+
+// faultySpan is how many samples share one draw of an injected fault. Half the
+// paper's batch keeps a score on 10,000 samples steady to about half a percent.
+const faultySpan = 32
+
+// waiter is a replay that waits for its spans to settle.
+type waiter struct {
+	spans []gossip.Span
+	until time.Time
+	done  chan struct{}
+}
+
+func (w waiter) settled(node *gossip.Node) bool {
+	// The last span is the last to settle, so asking backwards fails soonest.
+	for _, span := range slices.Backward(w.spans) {
+		if !node.Settled(span) {
+			return false
+		}
+	}
+	return true
+}
+
+// wake reports whether the wait is over, and if so ends it.
+func (w waiter) wake(node *gossip.Node) bool {
+	over := w.settled(node) || time.Now().After(w.until)
+	if over {
+		close(w.done)
+	}
+	return over
+}
+
+// replay plays the node's test rows, and acknowledges only what is on disk.
+func (d *daemon) replay(ctx context.Context, replay api.Replay) (*api.Replayed, error) {
+	m := d.manifest.Load()
+	if replay.From < 0 || replay.Count < 1 || replay.Count > api.MaxReplay || int64(replay.Count) > m.Rows.Test-int64(replay.From) {
+		return nil, fmt.Errorf("cannot play %d of the %d test rows from row %d", replay.Count, m.Rows.Test, replay.From)
+	}
+	var err error
+	if replay.Fault != nil {
+		err = replay.Fault.Validate(len(m.Nodes))
+	}
+	var readings learner.Readings
+	if err == nil && !replay.Again {
+		readings, err = d.kit.TestRows(replay.From, replay.Count)
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	first := m.Rows.Train + int64(replay.From)
+	w := waiter{spans: cutSpans(first, replay.Count, replay.Fault), until: time.Now().Add(api.ReplayWait), done: make(chan struct{})}
+	err = d.do(ctx, func() error {
+		if d.waiters = append(d.waiters, w); replay.Again {
+			return nil
+		}
+		for _, span := range w.spans {
+			play := gossip.Play{Span: span, Players: replay.Players, Fault: replay.Fault}
+			if readings.Width > 0 {
+				play.Readings = readings.Slice(int(span.First-first), int(span.End()-first))
+			}
+			d.node.Play(play)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case <-w.done:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+
+	var result api.Replayed
+	err = d.do(ctx, func() error {
+		holds := make([][]int, len(w.spans))
+		for i, span := range w.spans {
+			holds[i] = slices.Collect(d.store.Have(span).All())
+		}
+		result = api.Replayed{Settled: w.settled(d.node), Holds: gossip.HashOf(gossip.Marshal(holds)), Links: d.node.Status().Report.Links}
+		return nil
+	})
+	if err == nil && result.Settled {
+		err = d.store.Flush()
+	}
+	return &result, err
+}
+
+// cutSpans cuts at multiples of the span size, so that replays which overlap
+// mostly meet in the same spans.
+func cutSpans(first int64, count int, fault *topology.Fault) []gossip.Span {
+	size, take := int64(gossip.MaxSpan), uint64(0)
+	if fault != nil {
+		size, take = faultySpan, fault.Seed|1
+	}
+	var spans []gossip.Span
+	for end := first + int64(count); first < end; {
+		next := min(end, (first/size+1)*size)
+		spans, first = append(spans, gossip.Span{First: first, Count: int(next - first), Take: take}), next
+	}
+	return spans
+}

@@ -1,0 +1,159 @@
+package store
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"patchwork/daemon/store/boltfile"
+	"patchwork/gossip"
+	"patchwork/manifest/disk"
+)
+
+const (
+	itemsDir   = "items"
+	itemSuffix = ".item"
+	// maxItemHeader caps the size that an item's file may declare for its header.
+	maxItemHeader = 64 << 10
+)
+
+// items are files, not rows of the database, so that their megabytes are never
+// mapped into the daemon's memory. A file is the length of its header, the sealed
+// header, and the body.
+type items struct {
+	dir   string
+	mu    sync.RWMutex
+	files []item
+}
+
+type itemHeader struct {
+	Format int           `cbor:"1,keyasint"`
+	Entry  *gossip.Entry `cbor:"2,keyasint"`
+}
+
+type item struct {
+	entry *gossip.Entry
+	path  string
+	// start is where the body begins.
+	start int64
+}
+
+func openItems(dir string) (*items, error) {
+	names, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	s := &items{dir: dir}
+	for _, name := range names {
+		path := filepath.Join(dir, name.Name())
+		data, err := os.ReadFile(path)
+		if err != nil {
+			return nil, fmt.Errorf("cannot read the store: %w: remove that file, and the node fetches it again", err)
+		}
+		header, start, err := parseItem(data)
+		switch {
+		case err != nil || filepath.Ext(path) != itemSuffix: // damaged, or the remains of a write that was cut short
+			if err := os.Remove(path); err != nil {
+				return nil, err
+			}
+		case header.Format != format:
+			return nil, laterFormat(path, header.Format)
+		default:
+			s.files = append(s.files, item{entry: header.Entry, path: path, start: int64(start)})
+		}
+	}
+	return s, nil
+}
+
+func parseItem(data []byte) (header itemHeader, start int, err error) {
+	if len(data) < 4 {
+		return header, 0, boltfile.ErrDamaged
+	}
+	size := binary.LittleEndian.Uint32(data)
+	if size > maxItemHeader || int(size) > len(data)-4 {
+		return header, 0, boltfile.ErrDamaged
+	}
+	start = 4 + int(size)
+	header, err = boltfile.Unseal[itemHeader](data[4:start])
+	if err == nil && header.Format == format && (header.Entry == nil || gossip.HashOf(data[start:]) != header.Entry.Body) {
+		err = boltfile.ErrDamaged
+	}
+	return header, start, err
+}
+
+// Entries implements [gossip.Store].
+func (s *items) Entries() []*gossip.Entry {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	entries := make([]*gossip.Entry, len(s.files))
+	for i, file := range s.files {
+		entries[i] = file.entry
+	}
+	return entries
+}
+
+// keep writes the new file before it removes the ones that it supersedes, so a
+// power cut leaves at least one. It spares those that are still needed.
+func (s *items) keep(entry *gossip.Entry, body []byte, needed func(gossip.Hash) bool) error {
+	if len(body) != entry.Size || gossip.HashOf(body) != entry.Body {
+		return gossip.ErrDamaged
+	}
+	header := boltfile.Seal(itemHeader{Format: format, Entry: entry})
+	header = append(binary.LittleEndian.AppendUint32(nil, uint32(len(header))), header...)
+	kept := item{entry: entry, start: int64(len(header))}
+	kept.path = filepath.Join(s.dir, fmt.Sprintf("%d-%d-%x%s", entry.Kind, entry.Slot, entry.Body[:], itemSuffix))
+	if err := disk.Write(kept.path, io.MultiReader(bytes.NewReader(header), bytes.NewReader(body))); err != nil {
+		return fmt.Errorf("%w: free some space or mend the card, and the node catches up by itself", err)
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	newest := true // the head just superseded may be answering a span at this moment
+	for i, old := range slices.Backward(s.files) {
+		if old.entry.Kind != entry.Kind || old.entry.Slot != entry.Slot {
+			continue
+		}
+		spare := entry.Kind == gossip.KindHead && newest || needed(old.entry.Body)
+		newest = false
+		if old.path == kept.path || !spare && os.Remove(old.path) == nil {
+			s.files = slices.Delete(s.files, i, i+1)
+		}
+	}
+	s.files = append(s.files, kept)
+	return nil
+}
+
+// Read implements [gossip.Store].
+func (s *items) Read(body gossip.Hash, offset, size int) ([]byte, error) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	i := slices.IndexFunc(s.files, func(file item) bool { return file.entry.Body == body })
+	if i < 0 || offset < 0 || size < 0 || offset > s.files[i].entry.Size {
+		return nil, fmt.Errorf("the store has no item %s with a byte %d", body, offset)
+	}
+	file, err := os.Open(s.files[i].path)
+	if err != nil {
+		return nil, err
+	}
+	data := make([]byte, min(size, s.files[i].entry.Size-offset))
+	_, err = file.ReadAt(data, s.files[i].start+int64(offset))
+	if err = errors.Join(err, file.Close()); err != nil {
+		return nil, err
+	}
+	return data, nil
+}
+
+func (s *items) size() (size int64) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	for _, file := range s.files {
+		size += file.start + int64(file.entry.Size)
+	}
+	return size
+}

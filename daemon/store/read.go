@@ -1,0 +1,141 @@
+package store
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	bolt "go.etcd.io/bbolt"
+
+	"patchwork/daemon/api"
+	"patchwork/daemon/store/boltfile"
+	"patchwork/gossip"
+	"patchwork/topology"
+)
+
+func (s *records) buffered(span gossip.Span) *gossip.Record {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.latest[span]
+}
+
+// bySpan reads a span's row from a bucket. What cannot be read counts as absent,
+// and shows in Trouble.
+func bySpan[T any](s *records, bucket []byte, span gossip.Span) (row T, found bool) {
+	_ = s.view(func(tx *bolt.Tx) (err error) {
+		if key := tx.Bucket(spansBucket).Get(boltfile.SpanKey(span)); key != nil {
+			row, err = boltfile.Unseal[T](tx.Bucket(bucket).Get(key))
+			found = err == nil
+		}
+		return err
+	})
+	return row, found
+}
+
+// Record implements [gossip.Store].
+func (s *records) Record(span gossip.Span) (gossip.Record, bool) {
+	if record := s.buffered(span); record != nil {
+		return *record, true
+	}
+	return bySpan[gossip.Record](s, recordsBucket, span)
+}
+
+// Have returns the slots whose parcels are stored for a span.
+func (s *records) Have(span gossip.Span) topology.Set {
+	if record := s.buffered(span); record != nil {
+		return record.Slots()
+	}
+	entry, _ := bySpan[line](s, linesBucket, span)
+	return entry.Have
+}
+
+// Recent implements [gossip.Store].
+func (s *records) Recent(limit int) []gossip.Holding {
+	var recent []gossip.Holding
+	listed := map[gossip.Span]bool{}
+	list := func(span gossip.Span, have topology.Set) {
+		if !listed[span] && len(recent) < limit {
+			listed[span], recent = true, append(recent, gossip.Holding{Span: span, Have: have})
+		}
+	}
+	s.mu.Lock()
+	for _, record := range slices.Backward(s.pending) {
+		list(record.Span, record.Slots())
+	}
+	s.mu.Unlock()
+	_ = s.view(func(tx *bolt.Tx) error { // a failure shows in Trouble
+		lines := tx.Bucket(linesBucket).Cursor()
+		for key, value := lines.Last(); key != nil && len(recent) < limit; key, value = lines.Prev() {
+			entry, err := boltfile.Unseal[line](value)
+			if err != nil {
+				return err
+			}
+			list(entry.Summary.Span, entry.Have)
+		}
+		return nil
+	})
+	return recent
+}
+
+// List returns the newest flushed records that a sink has not seen.
+func (s *records) List(list api.List) (*api.Index, error) {
+	index := &api.Index{}
+	err := s.view(func(tx *bolt.Tx) error {
+		meta, err := boltfile.Get[meta](tx.Bucket(metaBucket), metaBucket)
+		if err != nil {
+			return err
+		}
+		cursor := list.Cursor.For(meta.ID, meta.Write)
+		index.Store, index.Listed = meta.ID, api.Range{First: 1, Last: meta.Write}
+		lines, budget := tx.Bucket(linesBucket).Cursor(), min(list.Bytes, api.MaxPageBytes)
+		for key, value := lines.Last(); key != nil; key, value = lines.Prev() {
+			if seen, ok := cursor.Find(binary.BigEndian.Uint64(key)); ok {
+				lines.Seek(boltfile.Key(seen.First))
+				continue
+			}
+			entry, err := boltfile.Unseal[line](value)
+			if err != nil {
+				return err
+			}
+			if budget -= entry.Bytes; len(index.Lines) == api.MaxPage || len(index.Lines) > 0 && budget < 0 {
+				index.Listed.First = entry.Summary.Write + 1
+				return nil
+			}
+			index.Lines = append(index.Lines, entry.Summary)
+		}
+		if seen, _ := cursor.Find(1); seen.Last < meta.Evicted {
+			index.Gap = &api.Gap{Before: meta.EvictedBefore}
+		}
+		return nil
+	})
+	return index, err
+}
+
+// Fetch returns the picked parts of listed records.
+func (s *records) Fetch(picks []api.Pick) ([]gossip.Record, error) {
+	if len(picks) > api.MaxPage {
+		return nil, fmt.Errorf("%d records asked for at once, and the limit is %d", len(picks), api.MaxPage)
+	}
+	found := make([]gossip.Record, len(picks))
+	err := s.view(func(tx *bolt.Tx) (err error) {
+		bucket, size := tx.Bucket(recordsBucket), 0
+		for i, pick := range picks {
+			if size > api.MaxPageBytes {
+				return fmt.Errorf("more than %d bytes asked for at once", api.MaxPageBytes)
+			}
+			sealed := bucket.Get(boltfile.Key(pick.Write))
+			if size += len(sealed); sealed == nil {
+				continue
+			}
+			if found[i], err = boltfile.Unseal[gossip.Record](sealed); err != nil {
+				return err
+			}
+			found[i].Parcels = slices.DeleteFunc(found[i].Parcels, func(p gossip.Parcel) bool { return !pick.Parcels.Has(p.Slot) })
+			if !pick.Answers {
+				found[i].Answers = gossip.Answers{}
+			}
+		}
+		return nil
+	})
+	return found, err
+}

@@ -1,0 +1,66 @@
+// Package store is what one node keeps on disk: the catalogue's items, a file
+// each, and its records, in one database with a cap on its size. It knows
+// nothing of the network.
+//
+// An item is durable when Keep returns, and a record when Flush does. Whatever
+// is found damaged is set aside, and the node fetches it again from its neighbours.
+package store
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+
+	"patchwork/gossip"
+)
+
+// format is the version of everything in the folder.
+const format = 1
+
+// Store implements [gossip.Store]. It is safe for concurrent use.
+type Store struct {
+	*items
+	*records
+	lock *flock.Flock
+}
+
+// Open takes the store in dir for this process alone, and makes it if need be.
+// The records' file stays within about limit bytes.
+func Open(dir string, limit int64) (*Store, error) {
+	if err := os.MkdirAll(filepath.Join(dir, itemsDir), 0o700); err != nil {
+		return nil, fmt.Errorf("cannot make the store: %w: give the daemon a kit that it may write to", err)
+	}
+	s := &Store{lock: flock.New(filepath.Join(dir, "lock"))}
+	locked, err := s.lock.TryLock()
+	if err != nil {
+		return nil, fmt.Errorf("cannot lock the store in %s: %w", dir, err)
+	}
+	if !locked {
+		return nil, fmt.Errorf("another daemon is already running on the kit %s: stop that one first, or give this one another kit", filepath.Dir(dir))
+	}
+	if s.items, err = openItems(filepath.Join(dir, itemsDir)); err == nil {
+		s.records, err = openRecords(filepath.Join(dir, recordsFile), limit)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.lock.Unlock())
+	}
+	return s, nil
+}
+
+// Keep implements [gossip.Store].
+func (s *Store) Keep(entry *gossip.Entry, body []byte) error {
+	return s.keep(entry, body, s.namesModel)
+}
+
+// Size returns the bytes that the store takes on disk.
+func (s *Store) Size() int64 { return s.items.size() + s.records.size() }
+
+// Close flushes the records and lets the store go.
+func (s *Store) Close() error { return errors.Join(s.records.close(), s.lock.Unlock()) }
+
+func laterFormat(path string, found int) error {
+	return fmt.Errorf("%s has format %d and this build reads %d: upgrade Patchwork", path, found, format)
+}

@@ -1,0 +1,108 @@
+package store
+
+import (
+	"bytes"
+	"cmp"
+	"maps"
+
+	bolt "go.etcd.io/bbolt"
+
+	"patchwork/daemon/api"
+	"patchwork/daemon/store/boltfile"
+	"patchwork/gossip"
+	"patchwork/topology"
+)
+
+const (
+	// rowOverhead is what a record costs besides its own bytes: its line, its
+	// span's key, and bbolt's headers.
+	rowOverhead = 256
+	// fill is the share of the cap that records may take. The rest is for pages
+	// that are part full, or free until the next write.
+	fill = 0.7
+)
+
+// line describes a record, so that listing reads none of the bulk.
+type line struct {
+	_       struct{} `cbor:",toarray"`
+	Summary api.Summary
+	Have    topology.Set
+	Bytes   int
+}
+
+func summarise(write uint64, record *gossip.Record) api.Summary {
+	summary := api.Summary{Write: write, Span: record.Span, Model: record.Answers.Model}
+	if summary.Model != (gossip.Hash{}) {
+		summary.Answers = gossip.HashOf(gossip.Marshal(record.Answers))
+	}
+	var heard topology.Set
+	for _, set := range record.Answers.Heard {
+		heard.Merge(set)
+	}
+	for _, parcel := range record.Parcels {
+		switch {
+		case len(parcel.Data) == 0:
+		case heard.Has(parcel.Slot):
+			summary.Read.Add(parcel.Slot)
+		default:
+			summary.Unread.Add(parcel.Slot)
+		}
+	}
+	return summary
+}
+
+// writer is one flush.
+type writer struct {
+	tx                    *bolt.Tx
+	records, lines, spans *bolt.Bucket
+	meta                  *meta
+}
+
+func newWriter(tx *bolt.Tx, meta *meta) writer {
+	w := writer{tx: tx, records: tx.Bucket(recordsBucket), lines: tx.Bucket(linesBucket), spans: tx.Bucket(spansBucket), meta: meta}
+	w.records.FillPercent, w.lines.FillPercent = 1, 1 // keys only ever rise
+	return w
+}
+
+func (w writer) append(record *gossip.Record) error {
+	span := boltfile.SpanKey(record.Span)
+	if revised := w.spans.Get(span); revised != nil {
+		if _, err := w.remove(bytes.Clone(revised)); err != nil {
+			return err
+		}
+	}
+	w.meta.Write++
+	key, sealed := boltfile.Key(w.meta.Write), boltfile.Seal(record)
+	entry := line{Summary: summarise(w.meta.Write, record), Have: record.Slots(), Bytes: len(sealed) + rowOverhead}
+	w.meta.Bytes += int64(entry.Bytes)
+	w.meta.Models[record.Answers.Model] = w.meta.Write
+	return cmp.Or(w.records.Put(key, sealed), w.lines.Put(key, boltfile.Seal(entry)), w.spans.Put(span, key))
+}
+
+func (w writer) remove(key []byte) (api.Summary, error) {
+	entry, err := boltfile.Unseal[line](w.lines.Get(key))
+	if err != nil {
+		return api.Summary{}, err
+	}
+	w.meta.Bytes -= int64(entry.Bytes)
+	return entry.Summary, cmp.Or(w.records.Delete(key), w.lines.Delete(key), w.spans.Delete(boltfile.SpanKey(entry.Summary.Span)))
+}
+
+// finish drops the oldest writes until the rest fit the cap.
+func (w writer) finish(limit int64) error {
+	oldest := boltfile.Key(0)
+	for float64(w.meta.Bytes) > fill*float64(limit) {
+		key, _ := w.lines.Cursor().Seek(oldest) // First would walk all the pages emptied so far
+		if key == nil {
+			break
+		}
+		oldest = bytes.Clone(key)
+		dropped, err := w.remove(oldest)
+		if err != nil {
+			return err
+		}
+		w.meta.Evicted, w.meta.EvictedBefore = max(w.meta.Evicted, dropped.Write), max(w.meta.EvictedBefore, dropped.Span.End())
+		maps.DeleteFunc(w.meta.Models, func(_ gossip.Hash, last uint64) bool { return last <= dropped.Write })
+	}
+	return w.tx.Bucket(metaBucket).Put(metaBucket, boltfile.Seal(w.meta))
+}

@@ -1,0 +1,138 @@
+package sink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"patchwork/daemon/api"
+	"patchwork/gossip"
+	"patchwork/manifest"
+	"patchwork/p2p"
+	"patchwork/sink/collection"
+	"patchwork/topology"
+)
+
+// Refresh surveys the given nodes, and leaves both them and the sink with the
+// newest manifest that either has. It fails if no node answers.
+func (s *Sink) Refresh(ctx context.Context, slots topology.Set) (Survey, error) {
+	v := s.Survey(ctx, slots)
+	for slot := range v.Reached.All() {
+		if known := s.Folder.Manifest; s.takeManifest(ctx, slot, v.Status[slot].Manifest) == nil && known != s.Folder.Manifest {
+			s.Collection = collection.Open(s.Folder)
+			if slots.Covers(known.Members()) {
+				slots = s.Folder.Manifest.Members()
+			}
+			return s.Refresh(ctx, slots.Intersect(s.Folder.Manifest.Members()))
+		}
+	}
+	if s.role() >= manifest.Writer {
+		s.inParallel(v.Reached, func(slot int) error {
+			if v.Reports[slot].Health.Manifest >= v.Manifest.Version {
+				return nil
+			}
+			return s.offerManifest(ctx, s.peer(slot)) // a node that misses it gets it from a neighbour, or next time
+		})
+	}
+	return v, v.Err()
+}
+
+func (s *Sink) takeManifest(ctx context.Context, slot int, entry *gossip.Entry) error {
+	if entry == nil || entry.Version <= s.Folder.Manifest.Version {
+		return nil
+	}
+	text, err := s.read(ctx, slot, entry.Body)
+	if err != nil {
+		return err
+	}
+	next, err := s.Folder.Manifest.Accept(text)
+	if err != nil {
+		return err
+	}
+	return s.Folder.Install(next)
+}
+
+func (s *Sink) offerManifest(ctx context.Context, to p2p.Peer) error {
+	m := s.Folder.Manifest
+	_, err := s.call(ctx, to, api.Request{Offer: &api.Item{Entry: gossip.Entry{Kind: gossip.KindManifest, Version: m.Version}, Body: m.Marshal()}})
+	return err
+}
+
+// Announce gives the folder's manifest to every member in reach, from where it
+// spreads by gossip, and returns those that now have it. The nodes that were
+// members under the previous one and are no longer get it too, so that they stop.
+func (s *Sink) Announce(ctx context.Context, previous *manifest.Manifest) topology.Set {
+	m := s.Folder.Manifest
+	var told topology.Set
+	for slot, err := range s.inParallel(m.Members(), func(slot int) error { return s.offerManifest(ctx, s.peer(slot)) }) {
+		if err == nil && m.Members().Has(slot) {
+			told.Add(slot)
+		}
+	}
+	s.inParallel(previous.Members(), func(slot int) error {
+		if node := previous.Nodes[slot]; m.Role(peerOf(node).Key) == manifest.Stranger {
+			return s.offerManifest(ctx, peerOf(node))
+		}
+		return nil
+	})
+	return told
+}
+
+// carryHead leaves both the sink and a node with the better of their heads, so
+// that islands which never meet still converge.
+func (s *Sink) carryHead(ctx context.Context, slot int, theirs *gossip.Entry) error {
+	ours, err := s.Collection.Head()
+	members := s.Folder.Manifest.Members()
+	switch {
+	case err != nil:
+		return err
+	case theirs != nil && theirs.Beats(ours, members):
+		if err := s.takeModel(ctx, slot, theirs.Body); err != nil {
+			return err
+		}
+		return s.Collection.SetHead(theirs)
+	case ours == nil || !ours.Beats(theirs, members) || s.role() < manifest.Writer:
+		return nil
+	}
+	item, err := s.Collection.Item(ours)
+	if err == nil {
+		_, err = s.call(ctx, s.peer(slot), api.Request{Offer: item})
+	}
+	if errors.As(err, new(Refusal)) {
+		return nil // its author has been replaced, say; the node's answers are still wanted
+	}
+	return err
+}
+
+// takeModel fetches a head, unless the collection has it.
+func (s *Sink) takeModel(ctx context.Context, slot int, hash gossip.Hash) error {
+	if has, err := s.Collection.HasModel(hash); has || err != nil {
+		return err
+	}
+	body, err := s.read(ctx, slot, hash)
+	if err == nil && s.Folder.Manifest.Method.Relay() {
+		_, err = gossip.DecodeModel(body)
+	}
+	if err != nil {
+		return err
+	}
+	return s.Collection.AddModel(body)
+}
+
+// read fetches the whole of an item.
+func (s *Sink) read(ctx context.Context, slot int, hash gossip.Hash) ([]byte, error) {
+	var body []byte
+	for len(body) <= gossip.MaxItem {
+		reply, err := s.call(ctx, s.peer(slot), api.Request{Read: &gossip.Want{Body: hash, Offset: len(body), Size: api.MaxRead}})
+		if err != nil {
+			return nil, err
+		}
+		if body = append(body, reply.Data...); len(reply.Data) < api.MaxRead {
+			break
+		}
+	}
+	if gossip.HashOf(body) != hash {
+		return nil, Refusal(fmt.Sprintf("item %s came damaged", hash))
+	}
+	return body, nil
+}

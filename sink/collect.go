@@ -1,0 +1,128 @@
+package sink
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"patchwork/daemon/api"
+	"patchwork/gossip"
+	"patchwork/sink/collection"
+)
+
+// firstPageBytes is small, so that even a passing contact brings the newest
+// answers. Each further page is twice as large.
+const firstPageBytes = 128 << 10
+
+// Haul is what one visit brought.
+type Haul struct {
+	// Gained are the spans of which the collection now knows more.
+	Gained []gossip.Span
+	// Gaps has, by slot, the records that a full store dropped unseen.
+	Gaps map[int]api.Gap
+	// Cut has, by slot, why a transfer ended early. The next visit resumes it.
+	Cut map[int]error
+}
+
+// Collect pulls what is new from each node that a survey reached. A node that
+// fails costs only its own part, and the error is the collection's or ctx's.
+func (s *Sink) Collect(ctx context.Context, v Survey) (Haul, error) {
+	haul := Haul{Gaps: map[int]api.Gap{}, Cut: map[int]error{}}
+	var mu sync.Mutex
+	pull := func(slot int) error {
+		return s.Pull(ctx, slot, v.Status[slot], func(gained []gossip.Span, gap *api.Gap) {
+			mu.Lock()
+			defer mu.Unlock()
+			if haul.Gained = append(haul.Gained, gained...); gap != nil {
+				haul.Gaps[slot] = *gap
+			}
+		})
+	}
+	for slot, err := range s.inParallel(v.Reached, pull) {
+		if errors.As(err, new(collection.Error)) {
+			return haul, err
+		}
+		if err != nil {
+			haul.Cut[slot] = err
+		}
+	}
+	return haul, ctx.Err()
+}
+
+// Pull takes all that one node has and the sink lacks, newest first, and tells
+// stored of each page once it is durable.
+func (s *Sink) Pull(ctx context.Context, slot int, status *api.Status, stored func(gained []gossip.Span, gap *api.Gap)) error {
+	s.transfer.Lock()
+	err := s.carryHead(ctx, slot, status.Node.Head)
+	s.transfer.Unlock()
+	if err != nil {
+		return err
+	}
+	for bytes := firstPageBytes; ; bytes = min(2*bytes, api.MaxPageBytes) {
+		cursor, err := s.Collection.Cursor(slot)
+		if err != nil {
+			return err
+		}
+		reply, err := s.call(ctx, s.peer(slot), api.Request{List: &api.List{Cursor: cursor, Bytes: bytes}})
+		if err != nil {
+			return err
+		}
+		index := reply.Index
+		if index == nil || len(index.Lines) > api.MaxPage || len(index.Lines) == 0 && index.Listed.First > 1 {
+			return errNoReply
+		}
+		if len(index.Lines) > 0 || index.Gap != nil {
+			gained, err := s.takePage(ctx, slot, index)
+			if err != nil {
+				return err
+			}
+			stored(gained, index.Gap)
+		}
+		if index.Listed.First <= 1 {
+			return nil
+		}
+	}
+}
+
+func (s *Sink) takePage(ctx context.Context, slot int, index *api.Index) ([]gossip.Span, error) {
+	s.transfer.Lock()
+	defer s.transfer.Unlock()
+	if err := s.takeModels(ctx, slot, index.Lines); err != nil {
+		return nil, err
+	}
+	picks, err := s.Collection.Lacks(index.Lines)
+	if err != nil {
+		return nil, err
+	}
+	page := collection.Page{Slot: slot, Index: index, Records: make(map[uint64]gossip.Record, len(picks))}
+	if len(picks) > 0 {
+		reply, err := s.call(ctx, s.peer(slot), api.Request{Fetch: picks})
+		if err != nil {
+			return nil, err
+		}
+		if len(reply.Records) != len(picks) {
+			return nil, errNoReply
+		}
+		for i, pick := range picks {
+			page.Records[pick.Write] = reply.Records[i]
+		}
+	}
+	return s.Collection.Add(page)
+}
+
+// takeModels fetches the heads that a page's latents were answered with, since an
+// old latent may be readable by no other.
+func (s *Sink) takeModels(ctx context.Context, slot int, lines []api.Summary) error {
+	seen := map[gossip.Hash]bool{}
+	for _, line := range lines {
+		if line.Read.Len() == 0 || seen[line.Model] {
+			continue
+		}
+		seen[line.Model] = true
+		// If the node has lost that head, the sink still has its answers.
+		if err := s.takeModel(ctx, slot, line.Model); err != nil && !errors.As(err, new(Refusal)) {
+			return err
+		}
+	}
+	return nil
+}

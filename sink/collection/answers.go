@@ -1,0 +1,136 @@
+package collection
+
+import (
+	"encoding/binary"
+	"iter"
+	"math"
+	"slices"
+
+	bolt "go.etcd.io/bbolt"
+
+	"patchwork/daemon/store/boltfile"
+	"patchwork/gossip"
+	"patchwork/topology"
+)
+
+// pageSamples is how many samples are read under one lock.
+const pageSamples = 8 << 10
+
+// Answer is a prediction for one sample.
+type Answer struct {
+	// Guess is a class or a value. Confidence is the class's probability.
+	Guess, Confidence float32
+	// Heard are the nodes whose readings went in.
+	Heard topology.Set
+	Model gossip.Hash
+}
+
+// Sample is all that the collection says about one moment.
+type Sample struct {
+	Sample int64
+	// Fused is the sink's answer, from all that it has of the sample.
+	Fused Answer
+	// Own has each node's own answer, by ascending slot, if they were asked for.
+	Own []OwnAnswer
+}
+
+// OwnAnswer is what one node answered.
+type OwnAnswer struct {
+	Slot int
+	Answer
+}
+
+// Query selects samples.
+type Query struct {
+	// From and To are the first sample and the one after the last. A zero To means no end.
+	From, To int64
+	// Own asks for the nodes' own answers too.
+	Own bool
+}
+
+// held is a span as the collection has it.
+type held struct {
+	span     gossip.Span
+	parcels  []gossip.Parcel
+	opinions []opinion
+}
+
+// Samples yields the samples that have an answer, in order. It holds no lock
+// while the caller works.
+func (c *Collection) Samples(query Query) iter.Seq2[Sample, error] {
+	if query.To == 0 {
+		query.To = math.MaxInt64
+	}
+	return func(yield func(Sample, error) bool) {
+		for query.From < query.To {
+			var page []Sample
+			next := query.To
+			err := c.view(func(tx *bolt.Tx) (err error) {
+				page, next, err = c.readPage(tx, query)
+				return err
+			})
+			if err != nil {
+				yield(Sample{}, err)
+				return
+			}
+			for _, sample := range page {
+				if !yield(sample, nil) {
+					return
+				}
+			}
+			query.From = next
+		}
+	}
+}
+
+// Last returns the sample after the collection's last span, or zero if it is empty.
+func (c *Collection) Last() (end int64, err error) {
+	err = c.view(func(tx *bolt.Tx) error {
+		cursor := tx.Bucket(answersBucket).Cursor()
+		for key, _ := cursor.Last(); key != nil && spanOf(key).First+gossip.MaxSpan > end; key, _ = cursor.Prev() {
+			end = max(end, spanOf(key).End())
+		}
+		return nil
+	})
+	return end, err
+}
+
+func spanOf(key []byte) gossip.Span {
+	word := func(i int) uint64 { return binary.BigEndian.Uint64(key[8*i:]) }
+	return gossip.Span{First: int64(word(0)), Count: int(word(1)), Take: word(2)}
+}
+
+// readPage walks the spans in order. Replays may overlap, so it cuts wherever a
+// span starts or ends, and answers each stretch from all the spans over it.
+func (c *Collection) readPage(tx *bolt.Tx, query Query) (page []Sample, at int64, err error) {
+	models, err := c.relayModels(tx)
+	if err != nil {
+		return nil, 0, err
+	}
+	cursor := tx.Bucket(answersBucket).Cursor()
+	key, _ := cursor.Seek(boltfile.Key(uint64(max(0, query.From-gossip.MaxSpan))))
+	var over []held
+	for at = query.From; at < query.To && len(page) < pageSamples; {
+		for ; key != nil && spanOf(key).First <= at; key, _ = cursor.Next() {
+			if h := (held{span: spanOf(key)}); h.span.End() > at {
+				if h.parcels, h.opinions, err = load(tx, key); err != nil {
+					return nil, 0, err
+				}
+				over = append(over, h)
+			}
+		}
+		end := query.To
+		if key != nil {
+			end = min(end, spanOf(key).First)
+		}
+		for _, h := range over {
+			end = min(end, h.span.End())
+		}
+		if len(over) > 0 {
+			page = stretch{task: c.manifest.Scene.Target.Task(), first: at, count: int(end - at), over: over}.answer(page, models, query.Own)
+		}
+		at = end
+		over = slices.DeleteFunc(over, func(h held) bool { return h.span.End() <= at })
+	}
+	return page, at, nil
+}

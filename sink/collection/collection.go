@@ -1,0 +1,127 @@
+// Package collection is what a sink has gathered, and the answers that follow
+// from it. It dials nothing.
+//
+// The file is open only for the length of one transaction, so several commands
+// can work on one folder at once. A page of a transfer and the cursor after it
+// are one transaction, so a sink that is killed loses nothing and repeats nothing.
+package collection
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+
+	bolt "go.etcd.io/bbolt"
+
+	"patchwork/daemon/store/boltfile"
+	"patchwork/gossip"
+	"patchwork/manifest"
+)
+
+const (
+	// File is the collection's name in a sink's folder.
+	File = "collected.db"
+	// format is the version of everything in the file.
+	format = 1
+)
+
+var (
+	metaBucket    = []byte("meta")
+	latentsBucket = []byte("latents") // span -> []gossip.Parcel
+	answersBucket = []byte("answers") // span -> []opinion
+	cursorsBucket = []byte("cursors") // slot -> api.Cursor
+	modelsBucket  = []byte("models")  // hash -> the body of a head
+	// In the meta bucket:
+	formatKey = []byte("format")
+	headKey   = []byte("head") // the entry of the best head, as its author signed it
+)
+
+// Collection is safe for concurrent use.
+type Collection struct {
+	path     string
+	manifest *manifest.Manifest
+
+	// mu spares the goroutines of one process from polling for the file's lock. It
+	// also guards models, whose heads have scratch space.
+	mu     sync.Mutex
+	models map[gossip.Hash]*gossip.Model
+}
+
+// Open returns the collection in a sink's folder. It touches no file yet.
+func Open(folder *manifest.Folder) *Collection {
+	return &Collection{path: filepath.Join(folder.Dir, File), manifest: folder.Manifest, models: map[gossip.Hash]*gossip.Model{}}
+}
+
+// view does not call read if nothing has been collected yet.
+func (c *Collection) view(read func(*bolt.Tx) error) error {
+	if info, err := os.Stat(c.path); errors.Is(err, os.ErrNotExist) || err == nil && info.Size() == 0 {
+		return nil
+	}
+	return c.with(true, func(db *bolt.DB) error {
+		return db.View(func(tx *bolt.Tx) error {
+			if tx.Bucket(metaBucket) == nil {
+				return nil
+			}
+			if err := checkFormat(tx); err != nil {
+				return err
+			}
+			return read(tx)
+		})
+	})
+}
+
+func (c *Collection) update(write func(*bolt.Tx) error) error {
+	return c.with(false, func(db *bolt.DB) error {
+		return db.Update(func(tx *bolt.Tx) error {
+			prepare := checkFormat
+			if tx.Bucket(metaBucket) == nil {
+				prepare = create
+			}
+			if err := prepare(tx); err != nil {
+				return err
+			}
+			return write(tx)
+		})
+	})
+}
+
+func (c *Collection) with(readOnly bool, use func(*bolt.DB) error) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	db, err := boltfile.Open(c.path, readOnly)
+	if err == nil {
+		err = errors.Join(boltfile.Guard(func() error { return use(db) }), db.Close())
+	}
+	switch {
+	case errors.Is(err, boltfile.ErrDamaged):
+		return Error{fmt.Errorf("%s is %w: move it away and collect again, which brings back all that the nodes still hold", c.path, err)}
+	case err != nil:
+		return Error{fmt.Errorf("%s: %w", c.path, err)}
+	}
+	return nil
+}
+
+// Error is a failure of the collection itself, which no other node will cure.
+type Error struct{ error }
+
+// Unwrap returns the cause.
+func (e Error) Unwrap() error { return e.error }
+
+func create(tx *bolt.Tx) error {
+	for _, name := range [][]byte{metaBucket, latentsBucket, answersBucket, cursorsBucket, modelsBucket} {
+		if _, err := tx.CreateBucket(name); err != nil {
+			return err
+		}
+	}
+	return tx.Bucket(metaBucket).Put(formatKey, boltfile.Seal(format))
+}
+
+func checkFormat(tx *bolt.Tx) error {
+	found, err := boltfile.Get[int](tx.Bucket(metaBucket), formatKey)
+	if err == nil && found != format {
+		err = fmt.Errorf("it has format %d and this build reads %d: upgrade Patchwork", found, format)
+	}
+	return err
+}

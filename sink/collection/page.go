@@ -1,0 +1,165 @@
+package collection
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"slices"
+
+	bolt "go.etcd.io/bbolt"
+
+	"patchwork/daemon/api"
+	"patchwork/daemon/store/boltfile"
+	"patchwork/gossip"
+	"patchwork/topology"
+)
+
+// opinion is one set of answers for a span, and the nodes that gave it. On one
+// island all relay nodes give the same, so it is fetched and kept once.
+type opinion struct {
+	Digest  gossip.Hash    `cbor:"1,keyasint"`
+	Answers gossip.Answers `cbor:"2,keyasint"`
+	By      []vote         `cbor:"3,keyasint"`
+}
+
+// vote is the write in which a node gave an opinion. Where its spans overlap, its
+// later write counts.
+type vote struct {
+	_     struct{} `cbor:",toarray"`
+	Slot  int
+	Write uint64
+}
+
+// Cursor returns how much of a node's store has been collected.
+func (c *Collection) Cursor(slot int) (cursor api.Cursor, err error) {
+	err = c.view(func(tx *bolt.Tx) (err error) {
+		cursor, err = boltfile.Get[api.Cursor](tx.Bucket(cursorsBucket), boltfile.Key(uint64(slot)))
+		return err
+	})
+	return cursor, err
+}
+
+// Lacks returns the parts of listed records that the collection has not got.
+func (c *Collection) Lacks(lines []api.Summary) ([]api.Pick, error) {
+	picks := make([]api.Pick, len(lines))
+	for i, line := range lines {
+		picks[i] = api.Pick{Write: line.Write, Parcels: line.Read.Union(line.Unread), Answers: line.Answers != gossip.Hash{}}
+	}
+	err := c.view(func(tx *bolt.Tx) error {
+		if _, err := c.relayModels(tx); err != nil {
+			return err
+		}
+		for i, line := range lines {
+			parcels, opinions, err := load(tx, boltfile.SpanKey(line.Span))
+			if err != nil {
+				return err
+			}
+			for _, parcel := range parcels {
+				if model := c.models[line.Model]; model != nil && line.Read.Has(parcel.Slot) && model.Reads(parcel) {
+					picks[i].Parcels.Remove(parcel.Slot)
+				}
+			}
+			picks[i].Answers = picks[i].Answers && !slices.ContainsFunc(opinions, func(o opinion) bool { return o.Digest == line.Answers })
+		}
+		return nil
+	})
+	return slices.DeleteFunc(picks, func(p api.Pick) bool { return p.Parcels.Len() == 0 && !p.Answers }), err
+}
+
+func load(tx *bolt.Tx, key []byte) ([]gossip.Parcel, []opinion, error) {
+	parcels, err := boltfile.Get[[]gossip.Parcel](tx.Bucket(latentsBucket), key)
+	opinions, err2 := boltfile.Get[[]opinion](tx.Bucket(answersBucket), key)
+	return parcels, opinions, cmp.Or(err, err2)
+}
+
+// Page is one step of a transfer from a node.
+type Page struct {
+	Slot  int
+	Index *api.Index
+	// Records has what was picked, by write.
+	Records map[uint64]gossip.Record
+}
+
+// Add stores a page and moves the node's cursor past it. It returns the spans of
+// which the collection now knows more.
+func (c *Collection) Add(page Page) (gained []gossip.Span, err error) {
+	lines := slices.Clone(page.Index.Lines)
+	slices.SortFunc(lines, func(a, b api.Summary) int { return cmp.Compare(a.Span.First, b.Span.First) }) // bbolt inserts fastest in order
+	for _, line := range lines {
+		if record, picked := page.Records[line.Write]; !line.Span.Valid() || picked && !c.wellFormed(record, line.Span) {
+			return nil, errors.New("the node sent a malformed record")
+		}
+	}
+	err = c.update(func(tx *bolt.Tx) error {
+		for _, line := range lines {
+			record := page.Records[line.Write]
+			if err := cmp.Or(addParcels(tx, record), addVote(tx, page.Slot, line, record.Answers)); err != nil {
+				return err
+			}
+			if record.Span.Count > 0 {
+				gained = append(gained, line.Span)
+			}
+		}
+		cursors, key := tx.Bucket(cursorsBucket), boltfile.Key(uint64(page.Slot))
+		cursor, err := boltfile.Get[api.Cursor](cursors, key)
+		return cmp.Or(err, cursors.Put(key, boltfile.Seal(cursor.With(page.Index))))
+	})
+	return gained, err
+}
+
+// wellFormed keeps out what would later misread or not print.
+func (c *Collection) wellFormed(record gossip.Record, span gossip.Span) bool {
+	if record.Span.Count == 0 { // revised since it was listed
+		return len(record.Parcels) == 0 && record.Answers.Model == gossip.Hash{}
+	}
+	a := record.Answers
+	answered := len(a.Outputs) == span.Count*c.manifest.Scene.Target.Task().Outputs() && (len(a.Heard) == 1 || len(a.Heard) == span.Count)
+	return record.Span == span && (answered || a.Model == gossip.Hash{}) &&
+		!slices.ContainsFunc(a.Outputs, func(v float32) bool { return math.IsNaN(float64(v)) || math.IsInf(float64(v), 0) }) &&
+		!slices.ContainsFunc(record.Parcels, func(p gossip.Parcel) bool {
+			return p.Slot < 0 || p.Slot >= topology.MaxNodes || len(p.Data) != span.Count*c.manifest.Method.Latent
+		})
+}
+
+func addParcels(tx *bolt.Tx, record gossip.Record) error {
+	if len(record.Parcels) == 0 {
+		return nil
+	}
+	bucket, key := tx.Bucket(latentsBucket), boltfile.SpanKey(record.Span)
+	held, err := boltfile.Get[[]gossip.Parcel](bucket, key)
+	if err != nil {
+		return err
+	}
+	parcels := append(held, record.Parcels...)
+	for i := range parcels {
+		parcels[i].Hops = 0 // the way it came is no part of what it says
+	}
+	order := func(a, b gossip.Parcel) int {
+		return cmp.Or(cmp.Compare(a.Slot, b.Slot), cmp.Compare(a.Encoder, b.Encoder))
+	}
+	slices.SortStableFunc(parcels, order)
+	return bucket.Put(key, boltfile.Seal(slices.CompactFunc(parcels, func(a, b gossip.Parcel) bool { return order(a, b) == 0 })))
+}
+
+// addVote records a node's answers for a span, in place of its earlier ones. Every
+// span gets a row here, even if nobody has answered it, so this bucket lists them all.
+func addVote(tx *bolt.Tx, slot int, line api.Summary, answers gossip.Answers) error {
+	bucket, key := tx.Bucket(answersBucket), boltfile.SpanKey(line.Span)
+	opinions, err := boltfile.Get[[]opinion](bucket, key)
+	if err != nil {
+		return err
+	}
+	at := slices.IndexFunc(opinions, func(o opinion) bool { return o.Digest == line.Answers })
+	if at < 0 && answers.Model != (gossip.Hash{}) {
+		at, opinions = len(opinions), append(opinions, opinion{Digest: line.Answers, Answers: answers})
+	}
+	if at >= 0 {
+		for i := range opinions {
+			opinions[i].By = slices.DeleteFunc(opinions[i].By, func(v vote) bool { return v.Slot == slot })
+		}
+		opinions[at].By = append(opinions[at].By, vote{Slot: slot, Write: line.Write})
+	}
+	// An opinion that has lost its last vote stays, for the next node that lists it
+	// may have been skipped on the strength of it.
+	return bucket.Put(key, boltfile.Seal(opinions))
+}

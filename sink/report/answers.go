@@ -1,0 +1,126 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"patchwork/manifest"
+	"patchwork/sink/collection"
+	"patchwork/topology"
+)
+
+// alignedRows is how many rows of a table share column widths, and so wait in memory.
+const alignedRows = 4096
+
+// Answer is one prediction as it is printed.
+type Answer struct {
+	Sample int64 `json:"sample"`
+	// Node is empty for the sink's fused answer.
+	Node string `json:"node,omitempty"`
+	// A class has a Label and a Confidence, and a numeric target a Value.
+	Label      *string  `json:"label,omitempty"`
+	Value      *float32 `json:"value,omitempty"`
+	Confidence *float32 `json:"confidence"`
+	Heard      []string `json:"heard"`
+	Model      string   `json:"model"`
+
+	withNode bool
+	members  int
+}
+
+// Cells implements Row.
+func (a Answer) Cells(forPeople bool) []string {
+	cells := []string{strconv.FormatInt(a.Sample, 10)}
+	if a.withNode && a.Node == "" && forPeople {
+		cells = append(cells, "(fused)")
+	} else if a.withNode {
+		cells = append(cells, a.Node)
+	}
+	switch {
+	case a.Label == nil:
+		cells = append(cells, strconv.FormatFloat(float64(*a.Value), 'f', -1, 32))
+	case forPeople:
+		cells = append(cells, *a.Label, strconv.FormatFloat(float64(*a.Confidence), 'f', 3, 32))
+	default:
+		cells = append(cells, *a.Label, strconv.FormatFloat(float64(*a.Confidence), 'f', -1, 32))
+	}
+	if forPeople {
+		return append(cells, fmt.Sprintf("%d of %d", len(a.Heard), a.members), a.Model)
+	}
+	return append(cells, strings.Join(a.Heard, " "), a.Model)
+}
+
+// Whose says which answers a report prints for each sample.
+type Whose int
+
+// The sink's, each node's own, or the sink's and then each node's.
+const (
+	Fused Whose = 1 << iota
+	Own
+	Both = Fused | Own
+)
+
+// Answers prints samples.
+type Answers struct {
+	*Writer
+	manifest *manifest.Manifest
+	whose    Whose
+	members  int
+	rows     int
+	// heard and names remember the last row's, which the next mostly repeats.
+	heard topology.Set
+	names []string
+}
+
+// NewAnswers starts a report of answers.
+func NewAnswers(out io.Writer, format string, m *manifest.Manifest, whose Whose) (*Answers, error) {
+	header := []string{"sample"}
+	if whose&Own != 0 {
+		header = append(header, "node")
+	}
+	if len(m.Scene.Target.Classes) > 0 {
+		header = append(header, "label", "confidence")
+	} else {
+		header = append(header, "value")
+	}
+	w, err := NewWriter(out, format, append(header, "heard", "model")...)
+	return &Answers{Writer: w, manifest: m, whose: whose, members: m.Members().Len()}, err
+}
+
+// Print writes a sample's rows.
+func (a *Answers) Print(sample collection.Sample) error {
+	if a.whose&Fused != 0 {
+		if err := a.print(sample.Sample, "", sample.Fused); err != nil {
+			return err
+		}
+	}
+	if a.whose&Own != 0 {
+		for _, own := range sample.Own {
+			if err := a.print(sample.Sample, a.manifest.Nodes[own.Slot].Name, own.Answer); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (a *Answers) print(sample int64, node string, answer collection.Answer) error {
+	if a.names == nil || !answer.Heard.Equal(a.heard) {
+		a.heard, a.names = answer.Heard, a.manifest.Names(answer.Heard)
+	}
+	row := Answer{Sample: sample, Node: node, Heard: a.names, Model: answer.Model.String(), withNode: a.whose&Own != 0, members: a.members}
+	if classes := a.manifest.Scene.Target.Classes; len(classes) > 0 {
+		row.Label, row.Confidence = &classes[int(answer.Guess)], &answer.Confidence
+	} else {
+		row.Value = &answer.Guess
+	}
+	if err := a.Write(row); err != nil {
+		return err
+	}
+	if a.rows++; a.rows%alignedRows == 0 {
+		return a.Flush()
+	}
+	return nil
+}

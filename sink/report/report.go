@@ -1,0 +1,113 @@
+// Package report prints what a sink knows, as a table for people or as CSV or
+// JSON Lines for programs. Names and labels are the user's own text, and stay
+// text in each format.
+package report
+
+import (
+	"bufio"
+	"encoding/csv"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+)
+
+// The formats.
+const (
+	Table = "table"
+	JSONL = "jsonl"
+	CSV   = "csv"
+)
+
+// Formats lists the formats, the default first.
+var Formats = []string{Table, JSONL, CSV}
+
+// Row is one line of a report. As JSON it is whatever it marshals to.
+type Row interface {
+	// Cells returns the row's text, under the report's header. People get it
+	// shorter and rounder than programs do.
+	Cells(forPeople bool) []string
+}
+
+// Writer prints rows in one format.
+type Writer struct {
+	out   *bufio.Writer
+	table *tabwriter.Writer
+	csv   *csv.Writer
+	json  *json.Encoder
+}
+
+// NewWriter starts a report. An empty format means Table.
+func NewWriter(out io.Writer, format string, header ...string) (*Writer, error) {
+	w := &Writer{out: bufio.NewWriterSize(out, 64<<10)}
+	switch format {
+	case Table, "":
+		w.table = tabwriter.NewWriter(w.out, 0, 0, 2, ' ', 0)
+		_, err := fmt.Fprintln(w.table, strings.ToUpper(strings.Join(header, "\t")))
+		return w, err
+	case CSV:
+		w.csv = csv.NewWriter(w.out)
+		return w, w.csv.Write(header)
+	case JSONL:
+		w.json = json.NewEncoder(w.out)
+		w.json.SetEscapeHTML(false)
+		return w, nil
+	}
+	return nil, fmt.Errorf("unknown --format %q: use one of %s", format, strings.Join(Formats, ", "))
+}
+
+// Write prints one row.
+func (w *Writer) Write(row Row) error {
+	if w.json != nil {
+		return w.json.Encode(row)
+	}
+	cells := row.Cells(w.table != nil)
+	for i, cell := range cells {
+		if w.csv != nil {
+			cells[i] = inert(cell)
+		} else {
+			cells[i] = Printable(cell)
+		}
+	}
+	if w.csv != nil {
+		return w.csv.Write(cells)
+	}
+	_, err := fmt.Fprintln(w.table, strings.Join(cells, "\t"))
+	return err
+}
+
+// Flush prints all rows written so far. A table aligns the rows between flushes.
+func (w *Writer) Flush() error {
+	switch {
+	case w.table != nil:
+		if err := w.table.Flush(); err != nil {
+			return err
+		}
+	case w.csv != nil:
+		w.csv.Flush()
+	}
+	return w.out.Flush()
+}
+
+// inert keeps a spreadsheet from taking text for a formula. A number stays a number.
+func inert(cell string) string {
+	start := strings.TrimLeft(cell, " ")
+	if start == "" || !strings.ContainsRune("=+-@\t\r\n", rune(start[0])) {
+		return cell
+	}
+	if _, err := strconv.ParseFloat(cell, 64); err == nil && strings.Trim(cell, "+-.0123456789eE") == "" {
+		return cell
+	}
+	return "'" + cell
+}
+
+// Printable quotes text that would move a terminal's cursor or break a column.
+func Printable(text string) string {
+	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return strconv.Quote(text)
+	}
+	return text
+}

@@ -1,0 +1,58 @@
+package report
+
+import (
+	"fmt"
+	"math"
+
+	"patchwork/learner"
+	"patchwork/manifest"
+	"patchwork/sink/collection"
+)
+
+// Score measures fused answers against the test labels, where a folder has them,
+// and always says how much they saw.
+type Score struct {
+	Tally learner.Tally
+	// Samples counts the answers, and Heard the readings that went into them.
+	Samples, Heard int
+
+	manifest *manifest.Manifest
+	truth    []float32
+}
+
+// NewScore starts a score for a folder's mesh.
+func NewScore(folder *manifest.Folder) (*Score, error) {
+	truth, err := folder.Truth()
+	return &Score{Tally: learner.NewTally(folder.Manifest.Scene.Target.Task()), manifest: folder.Manifest, truth: truth}, err
+}
+
+// Truth returns a sample's label, if the folder knows it.
+func (s *Score) Truth(sample int64) (float32, bool) {
+	row := sample - s.manifest.Rows.Train
+	if row < 0 || row >= int64(len(s.truth)) {
+		return 0, false
+	}
+	return s.truth[row], !math.IsNaN(float64(s.truth[row]))
+}
+
+// Add counts one sample.
+func (s *Score) Add(sample collection.Sample) {
+	s.Samples++
+	s.Heard += sample.Fused.Heard.Len()
+	if truth, known := s.Truth(sample.Sample); known {
+		s.Tally.Add(truth, sample.Fused.Guess)
+	}
+}
+
+// String sums the score up in a sentence or two.
+func (s *Score) String() string {
+	text := fmt.Sprintf("%d samples, with %.1f of %d nodes heard on average.", s.Samples, float64(s.Heard)/float64(max(1, s.Samples)), s.manifest.Members().Len())
+	coverage := fmt.Sprintf("on %d of the %d test rows", s.Tally.Count(), len(s.truth))
+	switch {
+	case s.Tally.Count() == 0:
+		return text
+	case s.Tally.Task.Classes == 0:
+		return fmt.Sprintf("%s R² %.4f and mean absolute error %.4g %s.", text, s.Tally.R2(), s.Tally.MAE(), coverage)
+	}
+	return fmt.Sprintf("%s Accuracy %.4f and macro-F1 %.4f %s.", text, s.Tally.Accuracy(), s.Tally.MacroF1(), coverage)
+}
