@@ -20,7 +20,7 @@ type Layer interface {
 	Forward(weights []float32, x Matrix, training bool) Matrix
 	// Backward overwrites grads, given the gradient dy of the last training
 	// pass's output, which it may clobber. The result is the gradient of x if
-	// input is set, and otherwise undefined.
+	// input is set, and otherwise undefined. The caller may clobber it in turn.
 	Backward(weights, grads []float32, dy Matrix, input bool) Matrix
 }
 

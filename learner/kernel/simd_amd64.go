@@ -62,6 +62,8 @@ func halveSIMD(src []float32, dst []byte) int
 func widenSIMD(dst []float32, src []byte) int
 
 // Assembly cannot name a Go floating-point constant, so it reads them from here.
+//
+//nolint:unused // Read by assembly.
 type constantTable struct {
 	one, tinyGradient, tinyVariance, pixelScale float32
 	expFloor, expCeiling, saturated             float32

@@ -107,3 +107,15 @@ func TestLSTMFollowsTheTextbook(t *testing.T) {
 	}
 	wantClose(t, "hidden state", net.Infer(matrix(3, x...)).Data, float32(hidden))
 }
+
+func TestLSTMGradientStopsShortOfDenormals(t *testing.T) {
+	const steps = 400
+	net := newNet(steps, LSTM(1, 8))
+	dx := net.BackwardInput(net.Forward(gradcheck.Random(rand.New(rand.NewPCG(1, 2)), steps, 4)))
+	if slices.ContainsFunc(dx.Data, func(g float32) bool { return g != 0 && math.Abs(float64(g)) < 0x1p-126 }) {
+		t.Error("the gradient has denormals")
+	}
+	if recent := dx.Row(steps - 20); slices.Contains(recent, 0) {
+		t.Errorf("the gradient twenty steps back is %v", recent)
+	}
+}

@@ -13,6 +13,11 @@ import (
 // candidate.
 func LSTM(features, hidden int) learner.Layer { return &lstm{features: features, hidden: hidden} }
 
+// vanished is the squared size below which a gradient is not followed further
+// back. It teaches nothing by then, and a long window would take it on into the
+// denormal range, which is slow.
+const vanished = 1e-26
+
 type lstm struct {
 	features, hidden int
 	steps            []lstmStep
@@ -76,7 +81,7 @@ func (l *lstm) Forward(weights []float32, x learner.Matrix, training bool) learn
 
 func (l *lstm) Backward(weights, grads []float32, dy learner.Matrix, _ bool) learner.Matrix {
 	clear(grads)
-	l.dx.Resize(len(l.steps)*l.features, dy.Cols)
+	l.dx.Zero(len(l.steps)*l.features, dy.Cols)
 	l.dgates.Resize(4*l.hidden, dy.Cols)
 	l.dcell.Zero(l.hidden, dy.Cols)
 	l.scratch.Resize(3*l.hidden, dy.Cols)
@@ -109,6 +114,9 @@ func (l *lstm) Backward(weights, grads []float32, dy learner.Matrix, _ bool) lea
 		kernel.Add(grads, l.stepGrads)
 		n := copy(l.dx.Group(t, l.features).Data, djoined.Data)
 		dhidden = djoined.Data[n:]
+		if kernel.Dot(dcell, dcell) < vanished && kernel.Dot(dhidden, dhidden) < vanished {
+			break
+		}
 	}
 	return l.dx
 }

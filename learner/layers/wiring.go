@@ -19,16 +19,17 @@ func Sum(branches ...learner.Layer) learner.Layer { return newFork(branches, fal
 func Stack(branches ...learner.Layer) learner.Layer { return newFork(branches, true) }
 
 type fork struct {
-	branches  []branch
-	stacked   bool
-	outputs   int
-	y, dy, dx learner.Matrix
+	branches []branch
+	stacked  bool
+	outputs  int
+	y        learner.Matrix
 }
 
 type branch struct {
 	learner.Layer
 	first, last int // its weights
 	top, bottom int // its rows of the output
+	dy          learner.Matrix
 }
 
 func newFork(layers []learner.Layer, stacked bool) *fork {
@@ -74,21 +75,22 @@ func (f *fork) Forward(weights []float32, x learner.Matrix, training bool) learn
 	return f.y
 }
 
-func (f *fork) Backward(weights, grads []float32, dy learner.Matrix, input bool) learner.Matrix {
-	for i, b := range f.branches {
+func (f *fork) Backward(weights, grads []float32, dy learner.Matrix, input bool) (dx learner.Matrix) {
+	for i := range f.branches {
+		b := &f.branches[i]
 		share := dy.Slice(b.top, b.bottom)
 		if !f.stacked && i < len(f.branches)-1 { // A branch may clobber what the next one needs.
-			f.dy.Set(share)
-			share = f.dy
+			b.dy.Set(share)
+			share = b.dy
 		}
-		dx := b.Backward(weights[b.first:b.last], grads[b.first:b.last], share, input)
-		if input && i == 0 {
-			f.dx.Set(dx)
+		part := b.Backward(weights[b.first:b.last], grads[b.first:b.last], share, input)
+		if i == 0 {
+			dx = part
 		} else if input {
-			kernel.Add(f.dx.Data, dx.Data)
+			kernel.Add(dx.Data, part.Data)
 		}
 	}
-	return f.dx
+	return dx
 }
 
 // Select outputs the given rows of its input, in the order given.

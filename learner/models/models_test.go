@@ -79,12 +79,18 @@ func TestSizesMatchPyTorch(t *testing.T) {
 }
 
 func TestGradients(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow under an emulator")
+	}
 	for _, m := range small {
 		t.Run(m.name, func(t *testing.T) { gradcheck.Net(t, mustBuild(t, m.name, m.in, 2), 3) })
 	}
 }
 
 func TestWeightsAloneCarryWhatWasLearned(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow under an emulator")
+	}
 	for _, m := range small {
 		t.Run(m.name, func(t *testing.T) {
 			net := mustBuild(t, m.name, m.in, 2)
