@@ -15,7 +15,7 @@ import (
 // files maps paths to contents.
 type files map[string]string
 
-func folder(t *testing.T, contents files) string {
+func folder(t testing.TB, contents files) string {
 	t.Helper()
 	dir := t.TempDir()
 	for name, text := range contents {

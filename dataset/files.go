@@ -151,6 +151,11 @@ func (f file) read() ([]byte, error) {
 		return nil, fmt.Errorf("%s: %w", f.name, err)
 	}
 	defer func() { _ = stream.Close() }()
+	if onDisk, ok := stream.(fs.File); ok {
+		if info, err := onDisk.Stat(); err == nil && info.Size() > MaxBytes {
+			return nil, tooLarge(f.name)
+		}
+	}
 	data, err := io.ReadAll(io.LimitReader(stream, MaxBytes+1))
 	if err == nil && bytes.HasPrefix(data, []byte{0x1f, 0x8b}) {
 		var unzipped io.Reader

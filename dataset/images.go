@@ -61,6 +61,9 @@ func loadImages(options Options, files []file) (*Set, error) {
 	if err := format.read(s, train, test, files); err != nil {
 		return nil, err
 	}
+	if int64(len(s.Train.pixels))+int64(len(s.Test.pixels)) > MaxBytes {
+		return nil, tooLarge(options.Path)
+	}
 	if classes := len(s.Scene.Target.Classes); classes < 2 || classes > MaxClasses {
 		return nil, fmt.Errorf("%s has %d classes of image: give it from 2 to %d (for PNG and JPEG files, a folder each)", options.Path, classes, MaxClasses)
 	}

@@ -213,3 +213,14 @@ func FuzzTables(f *testing.F) {
 		}
 	})
 }
+
+func BenchmarkLoadTable(b *testing.B) {
+	text := office(0, 100_000)
+	options := dataset.Options{Path: folder(b, files{"log.csv": text}), Label: "State"}
+	b.SetBytes(int64(len(text)))
+	for b.Loop() {
+		if _, err := dataset.Load(options); err != nil {
+			b.Fatal(err)
+		}
+	}
+}

@@ -47,22 +47,32 @@ func (m mark) parsePlain(cell string) (float64, bool) {
 type numeral struct{ point, comma float64 }
 
 func parseNumber(cell string) numeral {
+	// Nearly every cell is digits with at most a point, which a scan settles.
+	digits, points, afterPoint := 0, 0, 0
+	for i := range len(cell) {
+		switch c := cell[i]; {
+		case '0' <= c && c <= '9':
+			digits++
+		case c == '.':
+			points, afterPoint = points+1, len(cell)-i-1
+		}
+	}
 	r := numeral{math.NaN(), math.NaN()}
-	if !strings.ContainsAny(cell, "0123456789") {
+	if digits == 0 {
+		return r
+	}
+	// Three digits after the point could be a group of thousands.
+	if points <= 1 && digits+points == len(cell) && afterPoint != 3 {
+		if r.point, _ = strconv.ParseFloat(cell, 64); points == 0 {
+			r.comma = r.point
+		}
 		return r
 	}
 	if v, ok := point.parse(cell); ok {
 		r.point = v
 	}
-	// Most cells are settled by now, and the second parse is the slow one.
-	switch last := strings.LastIndexAny(cell, ".,"); {
-	case last < 0:
-		r.comma = r.point
-	case !math.IsNaN(r.point) && cell[last] == '.' && (len(cell)-last < 4 || len(cell)-last > 6):
-	default:
-		if v, ok := comma.parse(cell); ok {
-			r.comma = v
-		}
+	if v, ok := comma.parse(cell); ok {
+		r.comma = v
 	}
 	return r
 }
