@@ -20,8 +20,6 @@ type Lockstep struct {
 	// Plan need not be settled. Its Graph and Positions are taken from the
 	// node, and its Epochs and Effort give way to those of the order.
 	Plan lockstep.Plan
-	// Width is that of the node's readings.
-	Width int
 }
 
 type stepper struct {
@@ -59,6 +57,8 @@ type savedPart struct {
 	// Step is the next one to take.
 	Step  int    `cbor:"8,keyasint,omitempty"`
 	Model []byte `cbor:"9,keyasint"`
+	// Width is that of the readings that the model takes.
+	Width int `cbor:"10,keyasint"`
 }
 
 func (m Lockstep) start(n *Node) method {
@@ -70,7 +70,8 @@ func (m Lockstep) start(n *Node) method {
 
 // plan returns the plan that a part is trained under. A part needs no more of the graph than its own neighbours.
 func (s *stepper) plan(saved *savedPart, order Order) (lockstep.Plan, error) {
-	if saved.Slots <= s.n.Self || saved.Slots > len(s.n.Graph) || saved.Step < 0 || len(saved.Neighbours) >= saved.Slots ||
+	if saved.Slots <= s.n.Self || saved.Slots > len(s.n.Graph) || saved.Step < 0 ||
+		saved.Width < 0 || saved.Width > len(saved.Model) || len(saved.Neighbours) >= saved.Slots ||
 		slices.ContainsFunc(saved.Neighbours, func(slot int) bool { return slot < 0 || slot >= saved.Slots || slot == s.n.Self }) {
 		return lockstep.Plan{}, errors.New("the part is for another mesh")
 	}
@@ -92,7 +93,7 @@ func (s *stepper) load(saved *savedPart, order Order) (*lockstep.Part, error) {
 	if err != nil {
 		return nil, err
 	}
-	return lockstep.UnmarshalPart(plan, s.n.Self, s.Width, saved.Model)
+	return lockstep.UnmarshalPart(plan, s.n.Self, saved.Width, saved.Model)
 }
 
 func (s *stepper) vet(entry *Entry, body []byte) error {
@@ -137,7 +138,7 @@ func (s *stepper) receive(from int, m *Message) {
 		s.repeatFrame(from)
 	}
 	switch frame := m.Frame; {
-	case frame == nil || !frame.wellFormed(len(s.n.Graph), s.Plan.Task):
+	case frame == nil || !frame.wellFormed(len(s.n.Graph)):
 	case frame.Span == Span{}:
 		s.receiveLesson(from, frame)
 	default:

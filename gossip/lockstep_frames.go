@@ -19,6 +19,8 @@ const (
 	frameGrace = second / 2
 	// maxFrames caps those kept from one neighbour. In step, it is never more than two ahead.
 	maxFrames = 8
+	// maxFrameFloats is a full span of the widest latents, or of scores for 256 classes.
+	maxFrameFloats = 256 * MaxSpan
 )
 
 // Frame is what a node offers a neighbour after one stage of a lockstep method. It
@@ -36,9 +38,9 @@ type Frame struct {
 	Absent bool
 }
 
-func (f *Frame) wellFormed(slots int, task learner.Task) bool {
+func (f *Frame) wellFormed(slots int) bool {
 	return (f.Span == Span{} || f.Span.Valid()) && f.Step >= 0 && f.Stage >= 0 && topology.Full(slots).Covers(f.Heard) &&
-		len(f.Data) <= MaxSpan*max(lockstep.MaxLatent, task.Outputs()) && learner.Sane(f.Data)
+		len(f.Data) <= maxFrameFloats && learner.Sane(f.Data)
 }
 
 func (f *Frame) compare(step, stage int) int {

@@ -1,7 +1,6 @@
 package gossip
 
 import (
-	"errors"
 	"slices"
 
 	"patchwork/gossip/lockstep"
@@ -111,9 +110,7 @@ func (s *stepper) prepare(saved savedPart, checkpoint *savedPart, order Order) (
 	if l.course, err = lockstep.NewCourse(plan, targets, held); err != nil {
 		return l, err
 	}
-	if readings.Width != s.Width {
-		return l, errors.New("the labelled readings do not fit the node's view")
-	}
+	saved.Width = readings.Width
 	// Nodes with other rows get another lineage, so readings of different moments are never mixed.
 	saved.Lineage = HashOf(slices.Concat(Marshal([]uint64{plan.Seed, saved.Run, uint64(saved.Slots), uint64(l.course.Steps())}),
 		packSamples(samples), Marshal(learner.Floats(targets))))

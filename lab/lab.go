@@ -113,14 +113,20 @@ func Train(ctx context.Context, set *dataset.Set, setup Setup, progress func(sha
 	}
 	m.usual = float32(sum / float64(len(known)))
 
-	var readings []learner.Readings
-	for _, view := range layout.Views {
-		readings, m.test = append(readings, set.Train.Readings(view)), append(m.test, set.Test.Readings(view))
+	shared := examples{targets: set.Train.Targets}
+	for sample := range int64(set.Train.Len()) {
+		shared.samples = append(shared.samples, sample)
+		shared.held = append(shared.held, layout.Method.Held(sample, set.Scene.Block, int64(set.Train.Len())))
 	}
-	if layout.Method.Relay() {
-		m.method, err = trainRelay(ctx, m, set, setup, readings, progress)
-	} else {
-		m.method, err = trainLockstep(ctx, m, set, setup, readings, progress)
+	data := slices.Repeat([]examples{shared}, len(layout.Views))
+	for slot, view := range layout.Views {
+		data[slot].readings, m.test = set.Train.Readings(view), append(m.test, set.Test.Readings(view))
+	}
+	switch protocol := layout.Method.Protocol(set.Scene, len(data), setup.Seed).(type) {
+	case gossip.Relay:
+		m.method, err = trainRelay(ctx, m, protocol, setup, data, progress)
+	case gossip.Lockstep:
+		m.method, err = trainLockstep(ctx, m, protocol.Plan, setup, data, progress)
 	}
 	if err != nil {
 		return nil, err
@@ -135,4 +141,22 @@ func labelled(targets []float32) (rows []int) {
 		}
 	}
 	return rows
+}
+
+// examples is one node's training data. A sample is its row.
+type examples struct {
+	readings learner.Readings
+	samples  []int64
+	targets  []float32
+	held     []bool
+}
+
+func (e examples) Examples() ([]int64, learner.Readings, error) { return e.samples, e.readings, nil }
+
+func (e examples) Labels(samples []int64) (targets []float32, held []bool, err error) {
+	targets, held = make([]float32, len(samples)), make([]bool, len(samples))
+	for i, sample := range samples {
+		targets[i], held[i] = e.targets[sample], e.held[sample]
+	}
+	return targets, held, nil
 }

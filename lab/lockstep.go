@@ -3,7 +3,6 @@ package lab
 import (
 	"context"
 
-	"patchwork/dataset"
 	"patchwork/gossip/lockstep"
 	"patchwork/learner"
 	"patchwork/topology"
@@ -16,26 +15,20 @@ type lockstepMesh struct {
 	mesh *lockstep.Mesh
 }
 
-func trainLockstep(ctx context.Context, m *Model, set *dataset.Set, setup Setup, readings []learner.Readings,
-	progress func(float64)) (method, error) {
-	method := m.layout.Method
-	plan := lockstep.Plan{
-		Method: method.Name, Task: m.task, Graph: m.layout.Graph, Positions: m.layout.Positions, Seed: setup.Seed,
-		Epochs: setup.Epochs, Effort: setup.Effort, Latent: method.Latent, Hidden: method.Hidden, Depth: method.Depth, Gossip: method.Gossip,
-		Rule: setup.Rule, Fault: topology.Fault{Kind: method.TrainFault, Rate: method.TrainRate},
-	}
-	if plan.Rule == nil && method.Rule != "" {
-		plan.Rule = lockstep.Averaging(method.Rule)
+func trainLockstep(ctx context.Context, m *Model, plan lockstep.Plan, setup Setup, data []examples, progress func(float64)) (method, error) {
+	plan.Graph, plan.Positions, plan.Epochs, plan.Effort = m.layout.Graph, m.layout.Positions, setup.Epochs, setup.Effort
+	if setup.Rule != nil {
+		plan.Rule = setup.Rule
 	}
 	plan, err := plan.Settle()
 	if err != nil {
 		return nil, err
 	}
-	held := make([]bool, set.Train.Len())
-	for row := range held {
-		held[row] = dataset.Held(int64(row), set.Scene.Block, lockstep.HeldOneIn)
+	var readings []learner.Readings
+	for _, node := range data {
+		readings = append(readings, node.readings)
 	}
-	mesh, err := lockstep.TrainMesh(ctx, plan, readings, set.Train.Targets, held, func(epochs int) {
+	mesh, err := lockstep.TrainMesh(ctx, plan, readings, data[0].targets, data[0].held, func(epochs int) {
 		progress(float64(epochs) / float64(plan.Epochs))
 	})
 	return lockstepMesh{m, plan, mesh}, err

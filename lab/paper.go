@@ -183,7 +183,7 @@ func (r *Report) add(p panel, setups [][]record) {
 	drawn := sweep.Panel{Title: p.title, X: "fault rate", Y: string(p.metric)}
 	for _, records := range setups {
 		line := sweep.Series{Name: records[0].Settings.Setup.Name()}
-		key := fmt.Sprint(records[0].Settings.Setup, p.fault)
+		key := fmt.Sprintf("%#v %s", records[0].Settings.Setup, p.fault)
 		for trial, result := range summarise(records) {
 			if result.Trial.Fault.Kind != p.fault {
 				continue

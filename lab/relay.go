@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"patchwork/dataset"
 	"patchwork/gossip"
 	"patchwork/gossip/memnet"
 	"patchwork/learner"
@@ -23,42 +22,14 @@ type relayMesh struct {
 	parcels  [][]byte // each node's latents of the test rows
 }
 
-// examples is a node's training data.
-type examples struct {
-	readings learner.Readings
-	samples  []int64
-	targets  []float32
-	block    int64
-}
-
-func (e examples) Examples() ([]int64, learner.Readings, error) { return e.samples, e.readings, nil }
-
-func (e examples) Labels(samples []int64) (targets []float32, held []bool, err error) {
-	for _, sample := range samples {
-		targets, held = append(targets, e.targets[sample]), append(held, dataset.Held(sample, e.block, 10))
-	}
-	return targets, held, nil
-}
-
 // trainRelay runs the daemons' own nodes on the in-memory network until all hold the head.
-func trainRelay(ctx context.Context, m *Model, set *dataset.Set, setup Setup, readings []learner.Readings,
-	progress func(float64)) (method, error) {
-	layout, nodes := m.layout, len(readings)
-	method := gossip.Relay{
-		Recipe: learner.Recipe{
-			Task: m.task, Nodes: nodes, Latent: layout.Method.Latent, Hidden: layout.Method.Hidden, Seed: setup.Seed, Without: setup.Without,
-		},
-		Trainers: layout.Method.Trainers, Hops: layout.Method.Hops,
-	}
-	samples := make([]int64, set.Train.Len())
-	for row := range samples {
-		samples[row] = int64(row)
-	}
+func trainRelay(ctx context.Context, m *Model, relay gossip.Relay, setup Setup, data []examples, progress func(float64)) (method, error) {
+	layout, nodes := m.layout, len(data)
+	relay.Recipe.Without = setup.Without
 	configs := make([]gossip.Config, nodes)
 	for slot := range configs {
 		configs[slot] = gossip.Config{
-			Self: slot, Graph: layout.Graph, Positions: layout.Positions, Members: topology.Full(nodes), Method: method,
-			Data: examples{readings[slot], samples, set.Train.Targets, set.Scene.Block},
+			Self: slot, Graph: layout.Graph, Positions: layout.Positions, Members: topology.Full(nodes), Method: relay, Data: data[slot],
 			// An item that travels whole is shared, not copied, so hundreds of nodes fit in memory.
 			Chunk: gossip.MaxItem,
 		}

@@ -130,6 +130,7 @@ func (m Method) checkApplies() error {
 	}{
 		{"--method " + m.Name, lockstep, !rows, "--split features"},
 		{"--latent", m.Latent != 0, !rows, "--split features"},
+		{"--hidden", m.Hidden != 0, m.Name != "dmvfl", "--latent, which also sizes the deep layers"},
 		{"--trainers", m.Trainers != 0, m.Relay(), "--method relay with --split features"},
 		{"--hops", m.Hops != 0, m.Relay(), "--method relay with --split features"},
 		{"--gossip", m.Gossip != 0, lockstep && m.Name != "vfl", "--method mvfl, dmvfl or mags"},

@@ -1,14 +1,24 @@
 package manifest
 
 import (
+	"cmp"
+
 	"patchwork/dataset"
 	"patchwork/gossip"
+	"patchwork/gossip/lockstep"
 	"patchwork/learner"
+	"patchwork/topology"
 )
 
 // Protocol returns what each node of a mesh runs under a resolved method. The
 // daemon and the lab both ask here, so they cannot come to differ.
 func (m Method) Protocol(scene dataset.Scene, nodes int, seed uint64) gossip.Method {
+	if m.Name != "relay" {
+		return gossip.Lockstep{Plan: lockstep.Plan{
+			Method: m.Name, Task: scene.Target.Task(), Seed: seed, Latent: m.Latent, Hidden: m.Hidden, Depth: m.Depth,
+			Gossip: m.Gossip, Rule: lockstep.Averaging(cmp.Or(m.Rule, Rules[0])), Fault: topology.Fault{Kind: m.TrainFault, Rate: m.TrainRate},
+		}}
+	}
 	recipe := learner.Recipe{Task: scene.Target.Task(), Nodes: nodes, Latent: m.Latent, Hidden: m.Hidden, Seed: seed}
 	return gossip.Relay{Recipe: recipe, Trainers: m.Trainers, Hops: m.Hops}
 }
@@ -19,7 +29,7 @@ func (m Method) Protocol(scene dataset.Scene, nodes int, seed uint64) gossip.Met
 func (m Method) Held(sample, block, rows int64) bool {
 	switch {
 	case !m.Relay():
-		return dataset.Held(sample, block, 5)
+		return dataset.Held(sample, block, lockstep.HeldOneIn)
 	case rows >= 40_000:
 		return dataset.Held(sample, block, 20)
 	}

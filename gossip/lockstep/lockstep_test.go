@@ -8,7 +8,6 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"slices"
-	"strings"
 	"testing"
 
 	"patchwork/learner"
@@ -84,9 +83,9 @@ func TestGradientsAcrossTheMesh(t *testing.T) {
 		"vfl":         {Method: VFL, Task: threeClasses},
 		"mvfl":        {Method: MVFL, Task: threeClasses},
 		"mvfl hidden": {Method: MVFL, Task: threeClasses, Hidden: 12},
-		"dmvfl":       {Method: DMVFL, Task: threeClasses, Gossip: 1},
-		"mags":        {Method: MAGS, Task: threeClasses},
-		"value":       {Method: DMVFL, Gossip: 2},
+		"dmvfl":       {Method: DMVFL, Depth: 2, Task: threeClasses, Gossip: 1},
+		"mags":        {Method: MAGS, Gossip: 2, Task: threeClasses},
+		"value":       {Method: DMVFL, Depth: 2, Gossip: 2},
 	}
 	for _, rule := range []Averaging{Logit, GeometricMean, Unnormalised, Renormalised} {
 		plans[string(rule)] = Plan{Method: MVFL, Task: threeClasses, Gossip: 3, Rule: rule}
@@ -148,9 +147,10 @@ func TestGradientsAcrossTheMesh(t *testing.T) {
 }
 
 func TestEveryMethodLearnsWhatNoNodeKnowsAlone(t *testing.T) {
-	for _, method := range []string{VFL, MVFL, DMVFL, MAGS} {
+	for _, plan := range []Plan{{Method: VFL}, {Method: MVFL}, {Method: DMVFL, Depth: 2}, {Method: MAGS, Gossip: 4}} {
 		for _, task := range []learner.Task{threeClasses, {}} {
-			plan := settle(t, Plan{Method: method, Task: task, Epochs: 12}, "complete", 4)
+			plan.Task, plan.Epochs = task, 12
+			plan := settle(t, plan, "complete", 4)
 			s := newScene(4, 2000, task)
 			mesh := s.train(t, plan)
 			_, course := s.untrained(t, plan)
@@ -168,7 +168,7 @@ func TestEveryMethodLearnsWhatNoNodeKnowsAlone(t *testing.T) {
 				}
 			}
 			if tally.Score() < .85 {
-				t.Errorf("%s on %+v scores %.3f", method, task, tally.Score())
+				t.Errorf("%s on %+v scores %.3f", plan.Method, task, tally.Score())
 			}
 		}
 	}
@@ -176,7 +176,7 @@ func TestEveryMethodLearnsWhatNoNodeKnowsAlone(t *testing.T) {
 
 func TestSameBitsOnAnyNumberOfCores(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
-	plan := settle(t, Plan{Method: DMVFL, Task: threeClasses, Gossip: 2, Epochs: 2, Fault: topology.Fault{Kind: "device", Rate: .2}}, "grid", 9)
+	plan := settle(t, Plan{Method: DMVFL, Depth: 2, Task: threeClasses, Gossip: 2, Epochs: 2, Fault: topology.Fault{Kind: "device", Rate: .2}}, "grid", 9)
 	s := newScene(9, 500, threeClasses)
 	var first []byte
 	for _, cores := range []int{1, 2, 4, 16} {
@@ -194,7 +194,7 @@ func TestSameBitsOnAnyNumberOfCores(t *testing.T) {
 }
 
 func TestAStepAllocatesNothing(t *testing.T) {
-	plan := settle(t, Plan{Method: DMVFL, Task: threeClasses, Gossip: 2, Fault: topology.Fault{Kind: "link", Rate: .3}}, "complete", 4)
+	plan := settle(t, Plan{Method: DMVFL, Depth: 2, Task: threeClasses, Gossip: 2, Fault: topology.Fault{Kind: "link", Rate: .3}}, "complete", 4)
 	s := newScene(4, 500, threeClasses)
 	mesh, course := s.untrained(t, plan)
 	step := 0
@@ -267,34 +267,17 @@ func TestThePapersSizes(t *testing.T) {
 		return size
 	}
 	for _, c := range []struct {
-		method              string
-		nodes, inputs, want int
+		method                     string
+		depth, nodes, inputs, want int
 	}{
-		{MVFL, 4, 196, linear(196, 64, 16) + linear(64, 64, 10)},
-		{MVFL, 16, 49, linear(49, 16, 4) + linear(64, 64, 10)},
-		{DMVFL, 16, 49, linear(49, 16, 4) + linear(64, 64, 10)},
-		{MVFL, 49, 16, linear(16, 4, 2) + linear(98, 98, 10)},
+		{MVFL, 0, 4, 196, linear(196, 64, 16) + linear(64, 64, 10)},
+		{MVFL, 0, 16, 49, linear(49, 16, 4) + linear(64, 64, 10)},
+		{DMVFL, 2, 16, 49, linear(49, 16, 4) + linear(64, 64, 10)},
+		{MVFL, 0, 49, 16, linear(16, 4, 2) + linear(98, 98, 10)},
 	} {
-		plan := settle(t, Plan{Method: c.method, Task: learner.Task{Classes: 10}}, "complete", c.nodes)
+		plan := settle(t, Plan{Method: c.method, Depth: c.depth, Task: learner.Task{Classes: 10}}, "complete", c.nodes)
 		if got := newPart(plan, 0, learner.Scaling{Width: c.inputs}).Parameters(); got != c.want {
 			t.Errorf("%s at %d nodes has %d parameters a node, want %d", c.method, c.nodes, got, c.want)
-		}
-	}
-}
-
-func TestBadPlansNameTheFlag(t *testing.T) {
-	for want, plan := range map[string]Plan{
-		"choose vfl": {Method: "svm"},
-		"--gossip":   {Method: VFL, Gossip: 1},
-		"--depth":    {Method: MVFL, Depth: 1},
-		"--hidden":   {Method: DMVFL, Hidden: 1},
-		"--latent":   {Method: MVFL, Latent: -1},
-		"--epochs":   {Method: MVFL, Epochs: -1},
-		"rate":       {Method: MVFL, Fault: topology.Fault{Kind: "link", Rate: 2}},
-	} {
-		plan.Graph, plan.Positions = topology.Graph{nil}, topology.GridPoints(1)
-		if _, err := plan.Settle(); !strings.Contains(fmt.Sprint(err), want) {
-			t.Errorf("got %v, want an error about %s", err, want)
 		}
 	}
 }
@@ -345,7 +328,7 @@ func BenchmarkEpoch(b *testing.B) {
 	for row := range rows {
 		s.targets[row], s.held[row] = float32(s.readings[0].Pixels[row*width]%10), row%HeldOneIn == 0
 	}
-	for _, plan := range []Plan{{Method: MVFL}, {Method: MVFL, Gossip: 4}, {Method: DMVFL}} {
+	for _, plan := range []Plan{{Method: MVFL}, {Method: MVFL, Gossip: 4}, {Method: DMVFL, Depth: 2}} {
 		b.Run(fmt.Sprintf("%s-g%d", plan.Method, plan.Gossip), func(b *testing.B) {
 			plan.Task = learner.Task{Classes: 10}
 			mesh, course := s.untrained(b, settle(b, plan, "complete", nodes))

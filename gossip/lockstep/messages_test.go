@@ -63,7 +63,7 @@ func newWorld(t *testing.T, plan lockstep.Plan, weather memnet.Weather) *world {
 	for slot := range configs {
 		configs[slot] = gossip.Config{
 			Self: slot, Graph: w.plan.Graph, Positions: w.plan.Positions, Members: topology.Full(nodes),
-			Method: gossip.Lockstep{Plan: plan, Width: width}, Data: examples{w, slot},
+			Method: gossip.Lockstep{Plan: plan}, Data: examples{w, slot},
 		}
 	}
 	weather.Tamper = func(_, _ int, m *gossip.Message) *gossip.Message {
@@ -172,8 +172,8 @@ func TestMessagesGiveTheFastPathsAnswers(t *testing.T) {
 		{Method: lockstep.VFL, Task: twoClasses},
 		{Method: lockstep.MVFL, Task: twoClasses, Gossip: 4},
 		{Method: lockstep.MVFL, Gossip: 1},
-		{Method: lockstep.DMVFL, Task: twoClasses, Gossip: 2, Rule: lockstep.Unnormalised, Fault: topology.Fault{Kind: "device", Rate: .2}},
-		{Method: lockstep.MAGS, Task: twoClasses},
+		{Method: lockstep.DMVFL, Depth: 2, Task: twoClasses, Gossip: 2, Rule: lockstep.Unnormalised, Fault: topology.Fault{Kind: "device", Rate: .2}},
+		{Method: lockstep.MAGS, Task: twoClasses, Gossip: 4, Fault: topology.Fault{Kind: "link", Rate: .3}},
 	} {
 		t.Run(fmt.Sprint(plan.Method, i), func(t *testing.T) {
 			plan.Epochs, plan.Seed = 3, 7

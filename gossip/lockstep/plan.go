@@ -14,7 +14,6 @@ package lockstep
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
 	"math/bits"
@@ -30,30 +29,21 @@ const (
 	VFL   = "vfl"   // every node encodes; one, drawn from the seed, runs the head
 	MVFL  = "mvfl"  // every node runs a head of its own
 	DMVFL = "dmvfl" // mvfl with its hidden layer spread over further exchanges
-	MAGS  = "mags"  // mvfl trained with links dropped, gossiping only at inference
+	MAGS  = "mags"  // mvfl that gossips only at inference, and is meant to be trained with links dropped
 )
 
-// The paper's recipe, and its follow-up's additions.
+// The paper's recipe.
 const (
 	// HeldOneIn is the share of training rows kept for validation.
 	HeldOneIn = 5
 
 	defaultEpochs = 100
-	defaultDepth  = 2
 	batchSize     = 64
 	learningRate  = 1e-3
-	magsDropout   = 0.3
-	magsGossip    = 4
 )
 
-// Caps on what a plan may ask for.
-const (
-	MaxLatent = 256
-	MaxHidden = 4096
-	MaxDepth  = 16
-	MaxGossip = 64
-	MaxEpochs = 5000 // so that steps fit 32 bits on the largest data
-)
+// maxEpochs keeps the count of steps within 32 bits on the largest data.
+const maxEpochs = 5000
 
 // The random streams that a plan's seed is split into.
 const (
@@ -62,7 +52,8 @@ const (
 	orderStream
 )
 
-// Plan is what all nodes of a mesh agree on. Zero sizes mean the paper's.
+// Plan is what all nodes of a mesh agree on. It trusts its settings to suit the method, as
+// manifest.Method.Resolve makes them. Zero Epochs, Latent and Hidden mean the paper's.
 type Plan struct {
 	Method    string
 	Task      learner.Task
@@ -79,53 +70,20 @@ type Plan struct {
 	Fault     topology.Fault // suffered during training
 }
 
-// Settle checks the plan and fills in its defaults. Everything else in the package takes a settled plan.
+// Settle fills in the paper's sizes and recipe. Everything else in the package takes a settled plan.
 func (p Plan) Settle() (Plan, error) {
 	nodes := len(p.Graph)
-	switch {
-	case !slices.Contains([]string{VFL, MVFL, DMVFL, MAGS}, p.Method):
-		return p, fmt.Errorf("%q is not a lockstep method: choose vfl, mvfl, dmvfl or mags", p.Method)
-	case nodes == 0 || len(p.Positions) != nodes:
-		return p, fmt.Errorf("a plan needs nodes and a position for each, not %d nodes and %d positions", nodes, len(p.Positions))
-	case p.Method == VFL && p.Gossip > 0:
-		return p, errors.New("vfl has one head, so there is nothing to gossip about: drop --gossip or use mvfl")
-	case p.Method != DMVFL && p.Depth > 0:
-		return p, fmt.Errorf("%s has no depth: drop --depth or use dmvfl", p.Method)
-	case p.Method == DMVFL && p.Hidden > 0:
-		return p, errors.New("dmvfl has no hidden layer to size: drop --hidden, or widen it with --latent")
-	}
-	if err := cmp.Or(within("--latent", p.Latent, MaxLatent), within("--hidden", p.Hidden, MaxHidden),
-		within("--depth", p.Depth, MaxDepth), within("--gossip", p.Gossip, MaxGossip)); err != nil {
-		return p, err
-	}
-
 	epochs := math.Ceil(float64(cmp.Or(p.Epochs, defaultEpochs)) * cmp.Or(p.Effort, 1))
-	if p.Effort < 0 || !(epochs >= 1 && epochs <= MaxEpochs) {
-		return p, fmt.Errorf("--epochs and --effort come to %v epochs: ask for 1 to %d", epochs, MaxEpochs)
+	if p.Effort < 0 || !(epochs >= 1 && epochs <= maxEpochs) {
+		return p, fmt.Errorf("--epochs and --effort come to %v epochs: ask for 1 to %d", epochs, maxEpochs)
 	}
 	p.Epochs, p.Effort = int(epochs), 0
 	p.Latent = cmp.Or(p.Latent, min(max(64/nodes, 2), 16)) // 16, 4 and 2 at the paper's 4, 16 and 49 nodes
 	if p.Rule == nil {
 		p.Rule = GeometricMean
 	}
-	switch p.Method {
-	case DMVFL:
-		p.Depth = cmp.Or(p.Depth, defaultDepth)
-	case MAGS:
-		p.Gossip = cmp.Or(p.Gossip, magsGossip)
-		if p.Fault.Kind == "" {
-			p.Fault = topology.Fault{Kind: "link", Rate: magsDropout}
-		}
-	}
 	p.Fault.Seed = p.Seed
 	return p, p.Fault.Validate(nodes)
-}
-
-func within(flag string, value, most int) error {
-	if value < 0 || value > most {
-		return fmt.Errorf("%s is %d: give a number from 0 to %d", flag, value, most)
-	}
-	return nil
 }
 
 // Exchanges is how many times nodes talk on the way from reading to prediction.

@@ -1,8 +1,6 @@
 package lockstep
 
 import (
-	"fmt"
-
 	"patchwork/learner"
 	"patchwork/learner/kernel"
 )
@@ -28,17 +26,6 @@ const (
 	Unnormalised  Averaging = "ugm"   // after the head only
 	Renormalised  Averaging = "ugmn"  // after the head and after the last round
 )
-
-// ParseRule returns the paper's rule of that name. No name means gm, as in the paper.
-func ParseRule(name string) (Rule, error) {
-	switch rule := Averaging(name); rule {
-	case "":
-		return GeometricMean, nil
-	case Logit, GeometricMean, Unnormalised, Renormalised:
-		return rule, nil
-	}
-	return nil, fmt.Errorf("%q is not a gossip rule: choose logit, gm, ugm or ugmn", name)
-}
 
 // Mix implements Rule.
 func (Averaging) Mix(int) Layer { return new(mean) }
