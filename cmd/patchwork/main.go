@@ -49,6 +49,7 @@ learn to say what the scene shows, and keep saying it while half of them are dea
 		trainCommand(),
 		sinkCommand(),
 		daemonCommand(),
+		upCommand(),
 		downCommand(),
 		churnCommand(),
 		signCommand(),
