@@ -34,6 +34,8 @@ type Config struct {
 	MDNS bool
 	// Log may be nil.
 	Log *slog.Logger
+
+	watchdog time.Duration // set by tests
 }
 
 // Host is a node's place on the network. It is safe for concurrent use.
@@ -68,7 +70,7 @@ func Listen(config Config) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &Host{inbox: newInbox(), watchdog: handshakeTimeout, log: cmp.Or(config.Log, slog.New(slog.DiscardHandler))}
+	h := &Host{inbox: newInbox(), watchdog: cmp.Or(config.watchdog, handshakeTimeout), log: cmp.Or(config.Log, slog.New(slog.DiscardHandler))}
 	h.gate.admits = h.admits
 	if h.endpoint, err = newEndpoint(key, &h.gate, &h.meter, config.MDNS); err != nil {
 		return nil, err

@@ -3,7 +3,6 @@ package p2p
 import (
 	"context"
 	"errors"
-	"io"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -205,10 +204,4 @@ func (l *link) adopt(stream network.Stream) *session {
 	}
 	l.session = newSession(l, stream)
 	return l.session
-}
-
-func readByte(r io.Reader) (byte, error) {
-	var b [1]byte
-	_, err := io.ReadFull(r, b[:])
-	return b[0], err
 }

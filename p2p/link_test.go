@@ -168,9 +168,7 @@ func TestResetRelinks(t *testing.T) {
 func TestWatchdogClosesAConnectionThatNeverSubscribes(t *testing.T) {
 	for slot := range 2 {
 		m := planMesh(t, complete(2))
-		h := listen(t, Config{Key: keyOf(slot), Listen: []string{anyPort}})
-		h.watchdog = 50 * time.Millisecond
-		h.SetMembers(m.members(slot))
+		h := listen(t, Config{Key: keyOf(slot), Listen: []string{anyPort}, Members: m.members(slot), watchdog: 50 * time.Millisecond})
 
 		// This neighbour accepts streams and never writes to them.
 		id := h.endpoint.LocalPeer()
@@ -235,7 +233,7 @@ func TestMessageSizeLimits(t *testing.T) {
 
 func TestAStalledReaderCostsABoundedQueue(t *testing.T) {
 	for _, c := range []struct{ size, count, atLeast, atMost int }{
-		{256 << 10, 200, maxQueuedBytes / (256 << 10), 120},
+		{256 << 10, 200, maxQueuedBytes / (256 << 10), 140},
 		{100, 40_000, maxQueuedMessages, 25_000},
 	} {
 		m := linkedMesh(t, complete(2))

@@ -92,7 +92,10 @@ func (m *mesh) members(slot int) Members {
 
 // start runs a node on a new port, which those already running do not know.
 func (m *mesh) start(slot int) *Host {
-	m.hosts[slot] = listen(m.t, Config{Key: keyOf(slot), Listen: []string{anyPort}, Members: m.members(slot), Serve: m.serve})
+	m.hosts[slot] = listen(m.t, Config{
+		Key: keyOf(slot), Listen: []string{anyPort}, Members: m.members(slot), Serve: m.serve,
+		watchdog: time.Hour, // so that it cannot mend a link that the test should find broken
+	})
 	m.nodes[slot].Addrs = m.hosts[slot].Addrs()
 	return m.hosts[slot]
 }

@@ -5,10 +5,9 @@ import (
 	"crypto/ed25519"
 
 	"github.com/libp2p/go-libp2p/core/network"
-	"github.com/libp2p/go-msgio"
 )
 
-// requestProtocol is a request and its reply, each after a varint length.
+// requestProtocol is a request and its reply, one frame each.
 const requestProtocol = "/patchwork/request/1"
 
 // replyTooLarge is the reset code that stands in for a reply over MaxRequest.
@@ -32,7 +31,7 @@ func (h *Host) onRequest(stream network.Stream, serve serveFunc) {
 }
 
 func (h *Host) reply(stream network.Stream, visitor ed25519.PublicKey, serve serveFunc) error {
-	request, err := readFrame(stream)
+	request, err := readFrame(stream, MaxRequest)
 	if err != nil {
 		return err
 	}
@@ -52,12 +51,4 @@ func (h *Host) reply(stream network.Stream, visitor ed25519.PublicKey, serve ser
 		return err
 	}
 	return stream.Close()
-}
-
-func readFrame(stream network.Stream) ([]byte, error) {
-	return msgio.NewVarintReaderSize(stream, MaxRequest).ReadMsg()
-}
-
-func writeFrame(stream network.Stream, data []byte) error {
-	return msgio.NewVarintWriter(stream).WriteMsg(data)
 }

@@ -3,6 +3,7 @@ package p2p
 import (
 	"bufio"
 	"context"
+	"encoding/binary"
 	"time"
 
 	pubsub "github.com/libp2p/go-libp2p-pubsub"
@@ -88,7 +89,7 @@ func (w *wire) NewStream(ctx context.Context, _ peer.ID, _ ...protocol.ID) (netw
 func (w *wire) SetStreamHandler(_ protocol.ID, handler network.StreamHandler) { w.handler = handler }
 
 // receive has pubsub read the stream until it breaks.
-func (w *wire) receive() { w.handler(inbound{w.session.stream, w.session}) }
+func (w *wire) receive() { w.handler(&inbound{Stream: w.session.stream, session: w.session}) }
 
 type onePeer struct {
 	network.Network
@@ -97,17 +98,34 @@ type onePeer struct {
 
 func (n onePeer) Peers() []peer.ID { return []peer.ID{n.id} }
 
-// inbound is the reading half of a session's stream.
+// inbound is the reading half of a session's stream. It lets a frame through
+// when the inbox has room and the frame's size has been checked.
 type inbound struct {
 	network.Stream
 	session *session
+	header  []byte // of the present frame, not yet passed on
+	left    int    // likewise its body
 }
 
-func (in inbound) Read(p []byte) (int, error) {
-	if err := in.session.host.inbox.waitForRoom(in.session.ctx); err != nil {
-		return 0, err
+func (in *inbound) Read(p []byte) (n int, err error) {
+	if len(in.header) == 0 && in.left == 0 {
+		if err := in.session.host.inbox.waitForRoom(in.session.ctx); err != nil {
+			return 0, err
+		}
+		if in.left, err = readSize(in.Stream, MaxMessage+envelope); err != nil {
+			_ = in.Reset() // pubsub ignores the first error, and reads again
+			return 0, err
+		}
+		in.header = binary.AppendUvarint(nil, uint64(in.left))
 	}
-	return in.Stream.Read(p)
+	if len(in.header) > 0 {
+		n = copy(p, in.header)
+		in.header = in.header[n:]
+		return n, nil
+	}
+	n, err = in.Stream.Read(p[:min(len(p), in.left)])
+	in.left -= n
+	return n, err
 }
 
 // outbound is the writing half.

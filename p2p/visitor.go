@@ -112,7 +112,7 @@ func exchange(ctx context.Context, stream network.Stream, request []byte) ([]byt
 	var reply []byte
 	err := writeFrame(stream, request)
 	if err == nil {
-		reply, err = readFrame(stream)
+		reply, err = readFrame(stream, MaxRequest)
 	}
 	if err != nil {
 		_ = stream.Reset()

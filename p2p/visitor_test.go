@@ -71,12 +71,12 @@ func TestHostRefusesADeclaredSizeOverTheLimit(t *testing.T) {
 	must(t, err)
 	conn, err := e.dial(t.Context(), h.endpoint.LocalPeer(), node.Addrs)
 	must(t, err)
-	for _, size := range []uint64{MaxRequest + 1, 1 << 31, 1<<63 - 1} {
+	for _, size := range hugeSizes {
 		stream, err := openRequest(t.Context(), conn)
 		must(t, err)
 		_, err = stream.Write(binary.AppendUvarint(nil, size))
 		must(t, err)
-		if _, err := readFrame(stream); err == nil {
+		if _, err := readFrame(stream, MaxRequest); err == nil {
 			t.Errorf("a request of %d bytes was answered", size)
 		}
 	}
