@@ -1,50 +1,30 @@
 package learner
 
 import (
-	"math/rand/v2"
+	"slices"
 
 	"patchwork/learner/kernel"
 )
 
 const (
-	encoderRate  = 0.015
-	encoderDecay = 0.01
-	encoderBatch = 64
-	// However many nodes share the work, an encoder takes this many steps.
-	minEncoderSteps = 24
-	// The first layer has this many units for each input or byte of latent,
-	// up to a limit.
+	// An encoder's first dense layer has this many units for each input or
+	// byte of latent, up to a limit.
 	encoderFanOut    = 4
 	maxEncoderHidden = 64
-	// Against the loss on the label, the weight of the share of a reading's
-	// variance that its latent fails to rebuild. What the label needs of this
-	// node alone is less than what the head can use beside the others.
-	rebuildWeight = 1.0
-	// Noise on the latent makes an encoder use the whole range of its bytes.
-	encoderNoise = 0.03
+	// pixelGain spreads centred pixels over about -1..1.
+	pixelGain = 2
 )
 
 // Encoder turns one node's readings into latents. It is not safe for
 // concurrent use.
 type Encoder struct {
+	shape          Shape
 	hidden, latent int
 	scaling        Scaling
+	brightness     float32 // the mean pixel in training, in 0..1
 	habits         habits
 	net            *Net
 	x              Matrix
-}
-
-// Parameters returns the number of weights.
-func (e *Encoder) Parameters() int { return len(e.net.Weights) }
-
-// widths returns the widths of the encoder's dense layers, the input's first.
-func (e *Encoder) widths() []int {
-	return []int{e.scaling.Inputs(), e.hidden, (e.hidden + 1) / 2, e.latent}
-}
-
-func (e *Encoder) newNet() *Net {
-	w := e.widths()
-	return NewNet(w[0], Dense(w[1]), ReLU(), Dense(w[2]), ReLU(), Dense(w[3]), Tanh())
 }
 
 // FitEncoder trains a node's encoder, with no help from other nodes, so that
@@ -57,98 +37,43 @@ func FitEncoder(recipe Recipe, slot int, readings Readings, targets []float32, h
 			rows = append(rows, row)
 		}
 	}
-	e := &Encoder{latent: recipe.Latent, scaling: FitScaling(readings, rows), habits: learnHabits(readings)}
+	e := &Encoder{shape: readings.Shape, latent: recipe.Latent, scaling: FitScaling(readings, rows), habits: learnHabits(readings)}
 	e.hidden = min(encoderFanOut*max(e.scaling.Inputs(), e.latent), maxEncoderHidden, recipe.hidden())
 	e.net = e.newNet()
 	rng := stream(recipe.Seed, encoderStream+uint64(slot))
 	e.net.Init(rng)
-	if len(rows) == 0 {
-		return e
-	}
-	t := newEncoderTrainer(e, recipe, readings, targets, held, rows, rng)
-	steps := max(int(recipe.encoderWork(len(rows)))/encoderBatch, minEncoderSteps)
-	for step := range steps {
-		t.step(encoderRate * ramp(step, steps))
+	if len(rows) > 0 {
+		newEncoderTrainer(e, recipe, readings, targets, held, rows, rng).train(recipe.encoderWork(len(rows)))
 	}
 	return e
 }
 
-// encoderTrainer pairs an encoder with a decoder, which is thrown away. The
-// decoder's outputs are the hint at the target, then the rebuilt reading.
-type encoderTrainer struct {
-	encoder                  *Encoder
-	decoder                  *Net
-	encoderAdam, decoderAdam *AdamW
-	readings                 Readings
-	targets                  []float32
-	objective                *objective
-	hint, rebuild            float32 // the weights of the two losses
-	rng                      *rand.Rand
-	deck                     deck
-	noise                    noise
-	batch                    []int
-	noisy                    Matrix
+// widths returns the widths of the encoder's dense layers, their input's first.
+func (e *Encoder) widths() []int {
+	inputs := e.scaling.Inputs()
+	if textured(e.shape) {
+		inputs = cellsPerSide * cellsPerSide * convChannels
+	}
+	return []int{inputs, e.hidden, (e.hidden + 1) / 2, e.latent}
 }
 
-func newEncoderTrainer(e *Encoder, recipe Recipe, readings Readings, targets []float32, held []bool, rows []int, rng *rand.Rand) *encoderTrainer {
-	fit, _ := labelled(targets, held)
-	t := &encoderTrainer{
-		encoder: e, decoder: MLP(e.latent, e.hidden, recipe.Task.Outputs()+e.scaling.Inputs()),
-		readings: readings, targets: targets, objective: newObjective(recipe.Task, targets, fit),
-		rng: rng, deck: deck{rows: rows}, noise: newNoise(encoderBatch, rng), batch: make([]int, encoderBatch),
+func (e *Encoder) newNet() *Net {
+	var layers []Layer
+	if textured(e.shape) {
+		filter := textureFilter(e.shape)
+		layers = append(layers, Conv(e.shape, filter), ReLU(), &cellMeans{in: filter.Output(e.shape)})
 	}
-	t.decoder.Init(rng)
-	t.encoderAdam = NewAdamW(len(e.net.Weights), encoderDecay)
-	t.decoderAdam = NewAdamW(len(t.decoder.Weights), encoderDecay)
-	if recipe.uses("labels") {
-		t.hint = 1
-	}
-	if recipe.uses("rebuild") {
-		t.rebuild = rebuildWeight / max(t.variance(), minVariance)
-	}
-	return t
+	w := e.widths()
+	return NewNet(e.scaling.Inputs(), append(layers, Dense(w[1]), ReLU(), Dense(w[2]), ReLU(), Dense(w[3]), Tanh())...)
 }
 
-// minVariance stops a patch that is nearly always blank from being all that matters.
-const minVariance = 0.01
-
-// variance estimates the mean variance of the encoder's inputs.
-func (t *encoderTrainer) variance() float32 {
-	sample := make([]int, min(len(t.deck.rows), 512))
-	t.deck.deal(sample, t.rng)
-	var x Matrix
-	t.encoder.scaling.Load(&x, t.readings, sample)
-	var total float32
-	for input := range x.Rows {
-		var sum, squares float32
-		for _, v := range x.Row(input) {
-			sum, squares = sum+v, squares+v*v
-		}
-		total += squares - sum*sum/float32(x.Cols)
+// load returns the net's input for the given rows.
+func (e *Encoder) load(r Readings, rows []int) Matrix {
+	e.scaling.Load(&e.x, r, rows)
+	if r.pixels() {
+		kernel.Affine(e.x.Data, e.x.Data, pixelGain, -pixelGain*e.brightness)
 	}
-	return total / float32(len(x.Data))
-}
-
-func (t *encoderTrainer) step(rate float32) {
-	e := t.encoder
-	t.deck.deal(t.batch, t.rng)
-	e.scaling.Load(&e.x, t.readings, t.batch)
-	latents := e.net.Forward(e.x)
-	t.noisy.Set(latents)
-	for feature := range t.noisy.Rows {
-		kernel.Axpy(t.noisy.Row(feature), encoderNoise, t.noise.draw(len(t.batch), t.rng))
-	}
-
-	y := t.decoder.Forward(t.noisy)
-	hint, rebuilt := y.Slice(0, y.Rows-e.x.Rows), y.Slice(y.Rows-e.x.Rows, y.Rows)
-	t.objective.loss(hint, t.targets, t.batch)
-	kernel.Scale(hint.Data, t.hint)
-	SquaredError(rebuilt, rebuilt, e.x)
-	kernel.Scale(rebuilt.Data, t.rebuild)
-
-	e.net.Backward(t.decoder.BackwardInput(y))
-	t.encoderAdam.Step(e.net.Weights, e.net.Grads, rate)
-	t.decoderAdam.Step(t.decoder.Weights, t.decoder.Grads, rate)
+	return e.x
 }
 
 // Latent returns the bytes in each latent.
@@ -163,17 +88,11 @@ func (e *Encoder) Fits(r Readings) bool {
 // A reading in which every value is missing gets a Missing latent.
 func (e *Encoder) Encode(r Readings) []byte {
 	latents := make([]byte, r.Len()*e.latent)
-	rows := make([]int, 0, min(inferenceBatch, r.Len()))
-	for first := 0; first < r.Len(); first += len(rows) {
-		rows = rows[:min(inferenceBatch, r.Len()-first)]
-		for i := range rows {
-			rows[i] = first + i
-		}
-		e.scaling.Load(&e.x, r, rows)
-		y := e.net.Infer(e.x)
+	for rows := range inBatches(r.Len()) {
+		y := e.net.Infer(e.load(r, rows))
 		for feature := range e.latent {
 			for i, v := range y.Row(feature) {
-				latents[(first+i)*e.latent+feature] = byte(int32(v*latentSteps+128.5) - 128) // rounds to nearest
+				latents[rows[i]*e.latent+feature] = byte(int32(v*latentSteps+128.5) - 128) // rounds to nearest
 			}
 		}
 		for _, row := range rows {
@@ -187,13 +106,5 @@ func (e *Encoder) Encode(r Readings) []byte {
 
 // absent reports whether every value of a reading is missing.
 func (r Readings) absent(row int) bool {
-	if r.pixels() {
-		return false
-	}
-	for _, v := range r.Values[row*r.Width:][:r.Width] {
-		if !isNaN(v) {
-			return false
-		}
-	}
-	return true
+	return !r.pixels() && !slices.ContainsFunc(r.Values[row*r.Width:][:r.Width], func(v float32) bool { return !isNaN(v) })
 }

@@ -9,16 +9,35 @@ import (
 // model file. Equal encoders give equal bytes.
 func (e *Encoder) Marshal() []byte {
 	return MarshalModel(describe("encoder", e.sizes()), map[string][]float32{
-		"weights": e.net.Weights,
-		"mean":    e.scaling.Mean,
-		"spread":  e.scaling.Spread,
-		"low":     e.habits.low,
-		"high":    e.habits.high,
+		"weights":    e.net.Weights,
+		"brightness": {e.brightness},
+		"mean":       e.scaling.Mean,
+		"spread":     e.scaling.Spread,
+		"low":        e.habits.low,
+		"high":       e.habits.high,
 	})
 }
 
 func (e *Encoder) sizes() map[string]*int {
-	return map[string]*int{"width": &e.scaling.Width, "hidden": &e.hidden, "latent": &e.latent, "steady": &e.habits.steady}
+	return map[string]*int{
+		"values": &e.scaling.Width, "height": &e.shape.Height, "width": &e.shape.Width, "channels": &e.shape.Channels,
+		"hidden": &e.hidden, "latent": &e.latent, "steady": &e.habits.steady,
+	}
+}
+
+// consistent reports whether the encoder's sizes agree with each other and
+// with a number of weights.
+func (e *Encoder) consistent(weights int) bool {
+	columns, size := len(e.scaling.Mean), denseSize(e.widths()...)
+	if s := e.shape; textured(s) {
+		if columns != 0 || int64(s.Height)*int64(s.Width)*int64(s.Channels) != int64(e.scaling.Width) {
+			return false
+		}
+		f := textureFilter(s)
+		size += denseSize(f.Height*f.Width*s.Channels, f.Channels)
+	}
+	return min(e.hidden, e.latent) > 0 && size == int64(weights) && (columns == 0 || columns == e.scaling.Width) &&
+		len(e.scaling.Spread) == columns && len(e.habits.low) == columns && len(e.habits.high) == columns
 }
 
 // UnmarshalEncoder undoes Marshal. It refuses shapes and weights that no training gives.
@@ -31,18 +50,16 @@ func UnmarshalEncoder(data []byte) (*Encoder, error) {
 	weights, mean, spread := tensors["weights"], tensors["mean"], tensors["spread"]
 	e.scaling.Mean, e.scaling.Spread = mean, spread
 	e.habits.low, e.habits.high = tensors["low"], tensors["high"]
-	columns := len(mean)
-	if min(e.hidden, e.latent) < 1 || columns != 0 && columns != e.scaling.Width ||
-		len(spread) != columns || len(e.habits.low) != columns || len(e.habits.high) != columns ||
-		denseSize(e.widths()...) != int64(len(weights)) {
+	brightness := tensors["brightness"]
+	if !e.consistent(len(weights)) || len(brightness) != 1 {
 		return nil, errors.New("encoder file's tensors do not match its shape: train again")
 	}
-	if !Sane(weights) ||
+	if !Sane(weights) || !Sane(brightness) ||
 		slices.ContainsFunc(slices.Concat(mean, spread, e.habits.low, e.habits.high), func(v float32) bool { return !finite(v) }) ||
-		columns > 0 && slices.Min(spread) <= 0 {
+		len(spread) > 0 && slices.Min(spread) <= 0 {
 		return nil, errors.New("encoder file holds absurd or non-finite numbers: train again")
 	}
-	e.net = e.newNet()
+	e.brightness, e.net = brightness[0], e.newNet()
 	copy(e.net.Weights, weights)
 	return &e, nil
 }

@@ -2,8 +2,11 @@ package learner
 
 import (
 	"bytes"
+	"math"
 	"slices"
 	"testing"
+
+	"patchwork/learner/kernel"
 )
 
 func smallEncoder() (*Encoder, scene) {
@@ -51,6 +54,45 @@ func TestEncoderCarriesWhatEachLossAsksFor(t *testing.T) {
 	}
 }
 
+// stripes is colour noise with a faint line across it, anywhere, whose direction is the class.
+func stripes(rows int) scene {
+	s, rng := quadrants(1, rows), stream(1, 1)
+	r := Readings{Shape: Shape{7, 7, 3}, Width: 147}
+	for _, class := range s.targets {
+		line := rng.IntN(7)
+		for i := range r.Width {
+			pixel := 50 + rng.IntN(100)
+			if at := [2]int{i / 21, i / 3 % 7}; at[int(class)] == line {
+				pixel += 70
+			}
+			r.Pixels = append(r.Pixels, byte(pixel))
+		}
+	}
+	s.readings[0] = r
+	return s
+}
+
+func TestColourEncoderFindsTextureWhereverItLies(t *testing.T) {
+	s := stripes(1000)
+	l := s.encode()
+	if accuracy := s.score(s.train(l, nil, 1), l).Accuracy(); accuracy < 0.97 {
+		t.Errorf("accuracy is %.3f", accuracy)
+	}
+}
+
+// A linear layer's gradient is right exactly when it is the layer's adjoint.
+func TestCellMeansBackwardIsItsAdjoint(t *testing.T) {
+	rng, layer := stream(1, 1), &cellMeans{in: Shape{3, 5, 2}}
+	x, dy := Matrix{30, 4, make([]float32, 120)}, Matrix{8, 4, make([]float32, 32)}
+	Uniform(x.Data, 1, rng)
+	Uniform(dy.Data, 1, rng)
+	forward := kernel.Dot(layer.Forward(nil, x, true).Data, dy.Data)
+	backward := kernel.Dot(layer.Backward(nil, nil, dy, true).Data, x.Data)
+	if math.Abs(float64(forward-backward)) > 1e-5 {
+		t.Errorf("<Ax, y> is %v and <x, A'y> is %v", forward, backward)
+	}
+}
+
 func TestEncoderStepAllocatesNothing(t *testing.T) {
 	e, s := smallEncoder()
 	rows, _ := labelled(s.targets, s.held)
@@ -63,7 +105,9 @@ func TestEncoderStepAllocatesNothing(t *testing.T) {
 func TestEncoderFileRoundTrips(t *testing.T) {
 	s := quadrants(1, 200)
 	pixels := Readings{Width: 3, Shape: Shape{1, 1, 3}, Pixels: bytes.Repeat([]byte{0, 9, 200, 255, 31}, 120)}
-	for _, r := range []Readings{s.readings[0], pixels, {Width: 2}, {}} {
+	colour := pixels
+	colour.Width, colour.Shape = 300, Shape{5, 20, 3}
+	for _, r := range []Readings{s.readings[0], pixels, colour, {Width: 2}, {}} {
 		e := FitEncoder(s.recipe, 0, r, s.targets, s.held)
 		read, err := UnmarshalEncoder(e.Marshal())
 		if err != nil {
@@ -100,6 +144,9 @@ func TestUnmarshalEncoderRefuses(t *testing.T) {
 func FuzzUnmarshalEncoder(f *testing.F) {
 	e, _ := smallEncoder()
 	f.Add(e.Marshal())
+	s := stripes(4)
+	s.recipe.Hidden = 1
+	f.Add(FitEncoder(s.recipe, 0, s.readings[0], s.targets, nil).Marshal())
 	f.Fuzz(func(t *testing.T, data []byte) {
 		e, err := UnmarshalEncoder(data)
 		if err != nil {

@@ -9,8 +9,6 @@ import (
 const (
 	// latentGain brings a latent to about unit variance at the head's input.
 	latentGain = 3.0 / latentSteps
-	// Inference runs on this many samples at a time, which stay in cache.
-	inferenceBatch = 128
 	// Loss judges a head on about this many masked samples, and at most
 	// maxPasses masks for each row.
 	lossSamples = 16384
@@ -100,12 +98,7 @@ func (h *Head) Widen(slots int, keep func(slot int) bool) *Head {
 func (h *Head) Predict(l Latents) []float32 {
 	outputs := h.task.Outputs()
 	predictions := make([]float32, l.Len()*outputs)
-	rows := make([]int, 0, inferenceBatch)
-	for first := 0; first < l.Len(); first += len(rows) {
-		rows = rows[:min(inferenceBatch, l.Len()-first)]
-		for i := range rows {
-			rows[i] = first + i
-		}
+	for rows := range inBatches(l.Len()) {
 		h.inputs.begin(l, rows, h.known)
 		y := h.infer(l)
 		if h.task.Classes > 0 {
@@ -113,7 +106,7 @@ func (h *Head) Predict(l Latents) []float32 {
 		}
 		for output := range outputs {
 			for i, v := range y.Row(output) {
-				predictions[(first+i)*outputs+output] = h.mean + h.spread*v
+				predictions[rows[i]*outputs+output] = h.mean + h.spread*v
 			}
 		}
 	}

@@ -10,8 +10,9 @@ const (
 	headRate  = 0.005
 	headDecay = 0.05
 	// Noise on the latents, against their unit variance, stops the head from
-	// learning its rows by heart.
-	headNoise = 0.3
+	// learning its rows by heart. It grows with the passes over them, up to a limit.
+	noisePerEpoch = 0.01
+	maxHeadNoise  = 0.5
 	// The crew's batches together hold about this many samples, within the
 	// limits for one trainer.
 	crewBatch          = 512
@@ -36,6 +37,7 @@ type HeadTrainer struct {
 	rng              *rand.Rand
 	deck             deck
 	noise            noise
+	noiseSize        float32
 	batch            []int
 	rounds, perRound int // perRound counts steps
 }
@@ -64,7 +66,9 @@ func NewHeadTrainer(recipe Recipe, latents Latents, targets []float32, held []bo
 	t.noise = newNoise(len(t.batch), t.rng)
 	t.optimiser = NewAdamW(t.head.Parameters(), headDecay)
 
-	steps := int(math.Ceil(recipe.headWork(len(fit)) / float64(crew*len(t.batch))))
+	work := recipe.headWork(len(fit))
+	t.noiseSize = min(noisePerEpoch*float32(work)/float32(max(len(fit), 1)), maxHeadNoise)
+	steps := int(math.Ceil(work / float64(crew*len(t.batch))))
 	affordable := min(max(linkBytes/(2*t.head.Parameters()), minRounds), maxRounds)
 	t.rounds = max(1, min(affordable, steps/minRoundSteps))
 	t.perRound = (steps + t.rounds - 1) / t.rounds
@@ -116,7 +120,7 @@ func (t *HeadTrainer) step(rate float32) {
 		inputs.mask(t.rng)
 	}
 	x := inputs.load(t.latents)
-	inputs.jitter(headNoise, t.noise, t.rng)
+	inputs.jitter(t.noiseSize, t.noise, t.rng)
 	if !t.recipe.uses("flags") {
 		for slot := range t.latents.Slots {
 			clear(inputs.flags(slot))

@@ -1,6 +1,7 @@
 package learner
 
 import (
+	"iter"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -31,6 +32,9 @@ const (
 	headVisits = 9500
 	// Beyond this many passes a small set has nothing more to teach.
 	maxDefaultEpochs = 100
+	// A head with more inputs than this sees fewer samples, so that its work
+	// does not grow with the mesh.
+	maxCheapInputs = 600
 	// The encoders of a mesh together see this many samples for each one that
 	// the head sees. They are small, so that is about half the head's work.
 	encoderVisits = 2.0
@@ -79,7 +83,7 @@ func (r Recipe) headWork(rows int) float64 {
 	if r.Epochs > 0 {
 		return r.effort() * float64(r.Epochs) * float64(rows)
 	}
-	return r.effort() * defaultVisits(rows)
+	return r.effort() * defaultVisits(rows) * min(1, maxCheapInputs/float64(r.Nodes*(r.Latent+1)))
 }
 
 // encoderWork returns how many samples one encoder sees. The mesh's total does
@@ -135,6 +139,25 @@ func (d *deck) deal(batch []int, rng *rand.Rand) {
 		batch[i] = d.rows[d.next]
 		if d.next++; d.next == len(d.rows) {
 			d.next = 0
+		}
+	}
+}
+
+// Inference runs on this many samples at a time, which stay in cache.
+const inferenceBatch = 128
+
+// inBatches yields the rows from 0 up to count, a batch at a time, in one buffer.
+func inBatches(count int) iter.Seq[[]int] {
+	return func(yield func([]int) bool) {
+		rows := make([]int, min(inferenceBatch, count))
+		for first := 0; first < count; first += len(rows) {
+			rows = rows[:min(len(rows), count-first)]
+			for i := range rows {
+				rows[i] = first + i
+			}
+			if !yield(rows) {
+				return
+			}
 		}
 	}
 }

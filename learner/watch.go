@@ -28,6 +28,9 @@ const (
 	// A training set shorter than this has seen less of the world, and gets a
 	// wider range in proportion.
 	seasonedRows = 5000
+	// This many rows without a repeat show that a sensor never rests. The rows
+	// needed climb steeply with its longest run: 1,600 for a run of two.
+	restlessRows = 100
 )
 
 // habits is what a sensor did in training.
@@ -45,9 +48,7 @@ func learnHabits(r Readings) habits {
 		}
 	}
 	var h habits
-	// A sensor that sat still for much of its training, as a blank patch or a
-	// motion sensor may, has not shown how long it can.
-	if longest <= min(rows/stuckFactor, maxDimension) {
+	if trusted(longest, rows) {
 		h.steady = longest
 	}
 	if r.pixels() {
@@ -71,6 +72,16 @@ func learnHabits(r Readings) habits {
 		h.high = append(h.high, float32(min(high, math.MaxFloat32)))
 	}
 	return h
+}
+
+// trusted reports whether training was long enough to show how still a sensor
+// can sit. A few rows show that of one that hardly repeats itself. One that
+// rests, as a light or motion sensor does, may not have seen a night yet.
+func trusted(longest, rows int) bool {
+	if rows < seasonedRows {
+		return math.Pow(float64(longest), 4) <= float64(rows/restlessRows)
+	}
+	return longest <= min(rows/stuckFactor, maxDimension)
 }
 
 // steadyRun counts how many readings in a row have been the same.

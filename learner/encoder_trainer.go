@@ -1,0 +1,117 @@
+package learner
+
+import (
+	"math/rand/v2"
+
+	"patchwork/learner/kernel"
+)
+
+const (
+	encoderRate  = 0.015
+	encoderDecay = 0.01
+	encoderBatch = 64
+	// However many nodes share the work, an encoder takes this many steps.
+	minEncoderSteps = 24
+	// Against the loss on the label, the weight of the share of a reading's
+	// variance that its latent fails to rebuild. What the label needs of this
+	// node alone is less than what the head can use beside the others.
+	rebuildWeight = 1.0
+	// minVariance stops the rebuilding of a reading that hardly varies from
+	// being all that matters.
+	minVariance = 0.04
+	// Noise on the latent makes an encoder use the range of its bytes.
+	encoderNoise = 0.03
+	// The weight of a penalty on each latent byte's mean. A head with many
+	// inputs learns much faster when they are centred.
+	centringWeight = 0.3
+	// The inputs' statistics are estimated from this many readings.
+	surveyRows = 256
+)
+
+// encoderTrainer pairs an encoder with a decoder, which is thrown away. The
+// decoder's outputs are the hint at the target, then the rebuilt reading.
+type encoderTrainer struct {
+	encoder                  *Encoder
+	decoder                  *Net
+	encoderAdam, decoderAdam *AdamW
+	readings                 Readings
+	targets                  []float32
+	objective                *objective
+	hint, rebuild            float32 // the weights of the two losses
+	rng                      *rand.Rand
+	deck                     deck
+	noise                    noise
+	batch                    []int
+	noisy                    Matrix
+}
+
+func newEncoderTrainer(e *Encoder, recipe Recipe, readings Readings, targets []float32, held []bool, rows []int, rng *rand.Rand) *encoderTrainer {
+	fit, _ := labelled(targets, held)
+	t := &encoderTrainer{
+		encoder: e, decoder: MLP(e.latent, e.hidden, recipe.Task.Outputs()+e.scaling.Inputs()),
+		readings: readings, targets: targets, objective: newObjective(recipe.Task, targets, fit),
+		rng: rng, deck: deck{rows: rows}, noise: newNoise(encoderBatch, rng), batch: make([]int, encoderBatch),
+	}
+	t.decoder.Init(rng)
+	t.encoderAdam = NewAdamW(len(e.net.Weights), encoderDecay)
+	t.decoderAdam = NewAdamW(len(t.decoder.Weights), encoderDecay)
+
+	survey := make([]int, min(len(rows), surveyRows))
+	t.deck.deal(survey, rng)
+	mean, variance := moments(e.load(readings, survey))
+	if readings.pixels() {
+		e.brightness = mean / pixelGain
+	}
+	if recipe.uses("labels") {
+		t.hint = 1
+	}
+	if recipe.uses("rebuild") {
+		t.rebuild = rebuildWeight / max(variance, minVariance)
+	}
+	return t
+}
+
+// moments returns the mean of x, and the mean of its rows' variances.
+func moments(x Matrix) (mean, variance float32) {
+	for i := range x.Rows {
+		row := x.Row(i)
+		sum := kernel.Sum(row)
+		mean, variance = mean+sum, variance+kernel.Dot(row, row)-sum*sum/float32(x.Cols)
+	}
+	return mean / float32(len(x.Data)), variance / float32(len(x.Data))
+}
+
+// train shows the encoder about the given number of samples.
+func (t *encoderTrainer) train(samples float64) {
+	steps := max(int(samples/float64(len(t.batch))), minEncoderSteps)
+	for step := range steps {
+		t.step(encoderRate * ramp(step, steps))
+	}
+}
+
+func (t *encoderTrainer) step(rate float32) {
+	net, size := t.encoder.net, float32(len(t.batch))
+	t.deck.deal(t.batch, t.rng)
+	x := t.encoder.load(t.readings, t.batch)
+	latents := net.Forward(x)
+	t.noisy.Set(latents)
+	for feature := range latents.Rows {
+		kernel.Axpy(t.noisy.Row(feature), encoderNoise, t.noise.draw(len(t.batch), t.rng))
+	}
+
+	y := t.decoder.Forward(t.noisy)
+	hint, rebuilt := y.Slice(0, y.Rows-x.Rows), y.Slice(y.Rows-x.Rows, y.Rows)
+	t.objective.loss(hint, t.targets, t.batch)
+	kernel.Scale(hint.Data, t.hint)
+	SquaredError(rebuilt, rebuilt, x)
+	kernel.Scale(rebuilt.Data, t.rebuild)
+
+	grad := t.decoder.BackwardInput(y)
+	for feature := range latents.Rows {
+		mean := kernel.Sum(latents.Row(feature)) / size
+		kernel.Affine(grad.Row(feature), grad.Row(feature), 1, centringWeight*mean/size)
+	}
+	net.Backward(grad)
+	t.encoderAdam.Step(net.Weights, net.Grads, rate)
+	t.decoderAdam.Step(t.decoder.Weights, t.decoder.Grads, rate)
+}
