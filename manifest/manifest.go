@@ -141,6 +141,17 @@ func (m *Manifest) Members() topology.Set {
 	return members
 }
 
+// Retired returns the slots whose keys were members' in a previous version, and are no longer.
+func (m *Manifest) Retired(previous *Manifest) topology.Set {
+	var retired topology.Set
+	for slot := range previous.Members().All() {
+		if m.Role(ed25519.PublicKey(previous.Nodes[slot].Key)) == Stranger {
+			retired.Add(slot)
+		}
+	}
+	return retired
+}
+
 // Positions returns where each slot stands.
 func (m *Manifest) Positions() []topology.Point {
 	positions := make([]topology.Point, len(m.Nodes))

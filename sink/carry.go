@@ -69,12 +69,7 @@ func (s *Sink) Announce(ctx context.Context, previous *manifest.Manifest) topolo
 			told.Add(slot)
 		}
 	}
-	s.inParallel(previous.Members(), func(slot int) error {
-		if node := previous.Nodes[slot]; m.Role(peerOf(node).Key) == manifest.Stranger {
-			return s.offerManifest(ctx, peerOf(node))
-		}
-		return nil
-	})
+	s.inParallel(m.Retired(previous), func(slot int) error { return s.offerManifest(ctx, peerOf(previous.Nodes[slot])) })
 	return told
 }
 

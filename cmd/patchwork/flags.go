@@ -28,12 +28,16 @@ func addDataFlags(cmd *cobra.Command) *dataFlags {
 	return d
 }
 
+func (d *dataFlags) given() bool {
+	return d.Path+d.Test+d.Label+d.Time+d.Task != "" || len(d.Nodes)+len(d.Ignore) > 0
+}
+
 // load reads the data, or the embedded sample if none is named.
 func (d *dataFlags) load() (*dataset.Set, error) {
 	if d.Path != "" {
 		return dataset.Load(d.Options)
 	}
-	if d.Test+d.Label+d.Time+d.Task != "" || len(d.Nodes)+len(d.Ignore) > 0 {
+	if d.given() {
 		return nil, errors.New("--test, --label, --node, --ignore, --time and --task describe your own files: name those with --data")
 	}
 	return sample.Load(), nil

@@ -45,15 +45,17 @@ learn to say what the scene shows, and keep saying it while half of them are dea
 	})
 	cobra.EnableCommandSorting = false // help lists the verbs in the order of their use
 	root.AddCommand(
+		demoCommand(),
 		initCommand(),
+		upCommand(),
 		trainCommand(),
 		sinkCommand(),
-		daemonCommand(),
-		upCommand(),
 		downCommand(),
 		churnCommand(),
+		nodeCommand(),
 		signCommand(),
 		kitCommand(),
+		daemonCommand(),
 		labCommand(),
 		versionCommand(),
 	)

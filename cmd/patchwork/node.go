@@ -1,0 +1,109 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"patchwork/daemon/fleet"
+	"patchwork/manifest"
+	"patchwork/sink"
+	"patchwork/topology"
+)
+
+func nodeCommand() *cobra.Command {
+	cmd := group("node", "Change who belongs to the mesh")
+	cmd.Long = `Each verb signs a new version of the manifest and gives it to the nodes in reach,
+from which it spreads by gossip. With none in reach, the next sink command delivers it.`
+	cmd.AddCommand(
+		newcomerCommand("add", "Add a node, or bring back a revoked one", (*manifest.Folder).AddNode,
+			`Add writes a kit for the new node. With --data, which must hold the mesh's own rows,
+it sees the columns that are assigned to NAME; without, it only relays and answers.
+A revoked name gets its old place back. The mesh folds the node in once it runs.`),
+		newcomerCommand("replace", "Give a node a new key, for a new device", (*manifest.Folder).ReplaceNode,
+			`Replace shuts the old device out and writes a new kit with the same data and an
+empty store. The new device gets its encoder and the model from its neighbours.`),
+		revokeCommand(),
+	)
+	return cmd
+}
+
+func newcomerCommand(verb, short string, admit func(*manifest.Folder, manifest.Newcomer) (int, error), long string) *cobra.Command {
+	cmd := &cobra.Command{Use: verb + " DIR NAME", Short: short, Long: long, Args: exactArgs("DIR", "NAME"), ValidArgsFunction: completeDir}
+	var newcomer manifest.Newcomer
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&newcomer.Address, "address", "", "its `HOST`, host:port or multiaddr, or dhcp (default: like the other nodes)")
+	at := flags.Float64Slice("at", nil, "where it stands, as `X,Y` in grid spacings")
+	flags.StringSliceVar(&newcomer.Neighbours, "neighbours", nil, "the `NAMES` that it links to (default: the nearest)")
+	data := addDataFlags(cmd)
+	flags.Lookup("data").Usage = "`PATH` of the mesh's data, with this node's readings"
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		newcomer.Name = args[1]
+		if len(*at) == 2 {
+			newcomer.At = &topology.Point{X: (*at)[0], Y: (*at)[1]}
+		} else if flags.Changed("at") {
+			return fmt.Errorf("--at takes two numbers, such as 4,0, and got %d", len(*at))
+		}
+		if data.given() {
+			if newcomer.Data, err = data.load(); err != nil {
+				return err
+			}
+		}
+		var slot int
+		folder, err := amend(cmd, args[0], func(f *manifest.Folder) (err error) {
+			slot, err = admit(f, newcomer)
+			return err
+		})
+		if err == nil {
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "The kit is %s. Start it with patchworkd, or on this machine with: patchwork up %s\n", folder.KitDir(slot), folder.Dir)
+		}
+		return err
+	}
+	return cmd
+}
+
+func revokeCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "revoke DIR NAME",
+		Short:             "Shut out a node or a sink, open connections included",
+		Args:              exactArgs("DIR", "NAME"),
+		ValidArgsFunction: completeDir,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			_, err := amend(cmd, args[0], func(f *manifest.Folder) error { return f.Revoke(args[1]) })
+			return err
+		},
+	}
+}
+
+// amend signs a change to dir's manifest and announces it. Daemons that were
+// started here with a key that the change retires are stopped, to free their ports.
+func amend(cmd *cobra.Command, dir string, change func(*manifest.Folder) error) (*manifest.Folder, error) {
+	folder, err := manifest.OpenFolder(dir)
+	if err != nil {
+		return nil, err
+	}
+	previous := folder.Manifest
+	if err := change(folder); err != nil {
+		return nil, err
+	}
+	if err := announce(cmd, folder, previous); err != nil {
+		return nil, err
+	}
+	return folder, fleet.Fleet{Folder: folder}.Stop(folder.Manifest.Retired(previous))
+}
+
+func announce(cmd *cobra.Command, folder *manifest.Folder, previous *manifest.Manifest) error {
+	s, err := sink.OpenAsOperator(folder)
+	if err != nil {
+		return err
+	}
+	m := folder.Manifest
+	if told := s.Announce(cmd.Context(), previous); told.Len() > 0 {
+		cmd.PrintErrf("Version %d is signed, and %d of %d nodes have it. They pass it on to the rest.\n", m.Version, told.Len(), m.Members().Len())
+	} else {
+		cmd.PrintErrf("Version %d is signed, but no node is in reach. Running nodes keep the old one until a sink command from %s reaches one.\n", m.Version, folder.Dir)
+	}
+	return s.Close()
+}
