@@ -76,6 +76,9 @@ func (e *Encoder) load(r Readings, rows []int) Matrix {
 	return e.x
 }
 
+// Parameters returns the number of weights.
+func (e *Encoder) Parameters() int { return len(e.net.Weights) }
+
 // Latent returns the bytes in each latent.
 func (e *Encoder) Latent() int { return e.latent }
 
