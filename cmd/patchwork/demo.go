@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -140,15 +142,14 @@ func (d *demo) scene(ctx context.Context, alive topology.Set, count int) error {
 	if err != nil {
 		return err
 	}
-	var first *collection.Sample
+	var samples []collection.Sample
 	ownRight, own := 0, 0
 	for sample, err := range d.sink.Collection.Samples(collection.Query{From: played.First, Own: true}) {
 		if err != nil {
 			return err
 		}
-		if score.Add(sample); first == nil {
-			first = &sample
-		}
+		score.Add(sample)
+		samples = append(samples, sample)
 		truth, _ := score.Truth(sample.Sample)
 		for _, answer := range sample.Own {
 			if own++; answer.Guess == truth {
@@ -158,17 +159,20 @@ func (d *demo) scene(ctx context.Context, alive topology.Set, count int) error {
 	}
 	d.played += count
 	m := d.sink.Folder.Manifest
-	if first == nil {
+	if len(samples) == 0 {
 		d.say("\n   No survivor can answer.\n")
 		return nil
 	}
-	row, target := int(first.Sample-m.Rows.Train), m.Scene.Target
+	// The digit shown is a typical one: that of median confidence.
+	slices.SortStableFunc(samples, func(a, b collection.Sample) int { return cmp.Compare(a.Fused.Confidence, b.Fused.Confidence) })
+	shown := samples[len(samples)/2]
+	row, target := int(shown.Sample-m.Rows.Train), m.Scene.Target
 	digit := d.set.Test.Pick([]int{row}).Readings(d.set.Whole())
-	d.say("\n" + sideBySide(drawField(m, alive), drawPatches(m, digit, first.Fused.Heard), []string{
+	d.say("\n" + sideBySide(drawField(m, alive), drawPatches(m, digit, shown.Fused.Heard), []string{
 		"", fmt.Sprintf("%d of %d alive", alive.Len(), len(m.Nodes)),
 		fmt.Sprintf("islands: %d", len(m.Graph().Islands(alive))), "",
 		"This is a " + target.Format(d.set.Test.Targets[row]) + ".",
-		fmt.Sprintf("The sink says %s (%.0f%%).", target.Format(first.Fused.Guess), 100*first.Fused.Confidence), "",
+		fmt.Sprintf("The sink says %s (%.0f%%).", target.Format(shown.Fused.Guess), 100*shown.Fused.Confidence), "",
 		fmt.Sprintf("On %d new digits:", count),
 		fmt.Sprintf("sink       %5.1f%% right", 100*score.Tally.Accuracy()*float64(score.Samples)/float64(count)),
 		fmt.Sprintf("one node   %5.1f%% right", 100*float64(ownRight)/float64(max(1, own))),
