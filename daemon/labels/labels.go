@@ -1,0 +1,123 @@
+// Package labels is what people have said was true, and when: ranges of time,
+// each with a target. Sets of them unite in any order, and where two ranges
+// overlap the one given later counts. The package knows nothing of files or nodes.
+package labels
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"sort"
+
+	"patchwork/daemon/clock"
+	"patchwork/gossip"
+	"patchwork/learner"
+)
+
+const (
+	// format is the version of a labels item's body.
+	format = 1
+	// MaxRanges caps the labels that one node takes from sinks.
+	MaxRanges = 100_000
+)
+
+// Range labels the samples from From up to but excluding To.
+type Range struct {
+	_        struct{} `cbor:",toarray"`
+	From, To int64
+	// Target is NaN where a label was withdrawn.
+	Target float32
+	// Given orders corrections. It is the sink's time, or more.
+	Given int64
+}
+
+// Set is ranges in order of time, none of which overlap.
+type Set []Range
+
+// Unite resolves overlaps. Between ranges given at once, the later in the list counts.
+func Unite(ranges []Range) Set {
+	ranges = slices.Clone(ranges)
+	slices.SortStableFunc(ranges, func(a, b Range) int { return cmp.Compare(a.Given, b.Given) })
+	var cuts []int64
+	for _, r := range ranges {
+		cuts = append(cuts, r.From, r.To)
+	}
+	slices.Sort(cuts)
+	cuts = slices.Compact(cuts)
+
+	// From the newest range to the oldest, each takes the pieces that are still free.
+	// skip leads from a taken piece towards the next free one.
+	owners, skip := make([]*Range, len(cuts)), make([]int, len(cuts))
+	for i := range slices.Backward(ranges) {
+		piece, _ := slices.BinarySearch(cuts, ranges[i].From)
+		end, _ := slices.BinarySearch(cuts, ranges[i].To)
+		for piece < end {
+			if owners[piece] == nil {
+				owners[piece] = &ranges[i]
+			}
+			next := max(piece+1, skip[piece])
+			skip[piece], piece = max(next, end), next
+		}
+	}
+	var set Set
+	for piece, owner := range owners {
+		switch last := len(set) - 1; {
+		case owner == nil:
+		case last >= 0 && set[last].To == cuts[piece] && set[last].Given == owner.Given && math.Float32bits(set[last].Target) == math.Float32bits(owner.Target):
+			set[last].To = cuts[piece+1]
+		default:
+			set = append(set, Range{From: cuts[piece], To: cuts[piece+1], Target: owner.Target, Given: owner.Given})
+		}
+	}
+	return set
+}
+
+// At returns a sample's target, and whether it has one.
+func (s Set) At(sample int64) (target float32, known bool) {
+	i := sort.Search(len(s), func(i int) bool { return s[i].To > sample })
+	if i == len(s) || s[i].From > sample {
+		return float32(math.NaN()), false
+	}
+	return s[i].Target, !math.IsNaN(float64(s[i].Target))
+}
+
+// Has reports whether a sample has a target.
+func (s Set) Has(sample int64) bool {
+	_, known := s.At(sample)
+	return known
+}
+
+// Check reports whether ranges are within the limits, and fit a task.
+func Check(ranges []Range, task learner.Task) error {
+	if len(ranges) > MaxRanges {
+		return fmt.Errorf("%d labels, and a node takes %d: label ranges of time instead of single moments", len(ranges), MaxRanges)
+	}
+	for _, r := range ranges {
+		target := float64(r.Target)
+		class := target == math.Trunc(target) && target >= 0 && target < float64(task.Classes)
+		if !clock.Dated(r.From) || !clock.Dated(r.To) || r.From >= r.To || !clock.Dated(r.Given) ||
+			math.IsInf(target, 0) || task.Classes > 0 && !class && !math.IsNaN(target) {
+			return errors.New("a label has an impossible time or value: check the sink's clock")
+		}
+	}
+	return nil
+}
+
+type body struct {
+	Format int     `cbor:"1,keyasint"`
+	Ranges []Range `cbor:"2,keyasint"`
+}
+
+// Encode returns the body of a catalogue item.
+func (s Set) Encode() []byte { return gossip.Marshal(body{Format: format, Ranges: s}) }
+
+// Decode reads and checks the body of a catalogue item.
+func Decode(data []byte, task learner.Task) ([]Range, error) {
+	decoded, err := gossip.Unmarshal[body](data)
+	if err != nil || decoded.Format != format {
+		return nil, fmt.Errorf("the labels are not in format %d", format)
+	}
+	return decoded.Ranges, Check(decoded.Ranges, task)
+}
