@@ -13,7 +13,9 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"time"
 
+	"patchwork/daemon/journal"
 	"patchwork/daemon/store"
 	"patchwork/gossip"
 	"patchwork/manifest"
@@ -25,10 +27,12 @@ import (
 const StoreDir = "store"
 
 type daemon struct {
-	log   *slog.Logger
-	kit   *manifest.Kit
-	store *store.Store
-	host  *p2p.Host
+	log     *slog.Logger
+	kit     *manifest.Kit
+	store   *store.Store
+	host    *p2p.Host
+	options Options
+	journal *journal.Journal
 	// manifest is the one in force. Only the loop changes it.
 	manifest atomic.Pointer[manifest.Manifest]
 	// calls carries functions to the loop, and flush wakes the flusher.
@@ -37,6 +41,8 @@ type daemon struct {
 
 	// The rest belongs to the loop.
 	node *gossip.Node
+	// live is nil unless the mesh takes live readings.
+	live *live
 	// up has the neighbours with an open link.
 	up      topology.Set
 	lanes   lanes
@@ -47,8 +53,8 @@ type daemon struct {
 	untidy bool
 }
 
-// Run runs the node whose kit is in dir, until ctx ends.
-func Run(ctx context.Context, dir string, log *slog.Logger) (err error) {
+// Run is [Run] with options.
+func (o Options) Run(ctx context.Context, dir string, log *slog.Logger) (err error) {
 	kit, err := manifest.OpenKit(dir)
 	if err != nil {
 		return err
@@ -56,6 +62,9 @@ func Run(ctx context.Context, dir string, log *slog.Logger) (err error) {
 	m := kit.Manifest
 	d := &daemon{log: log.With("node", m.Nodes[kit.Slot].Name), kit: kit, calls: make(chan func()), flush: make(chan struct{}, 1)}
 	d.manifest.Store(m)
+	if d.options = o; o.SystemTime == nil {
+		d.options.SystemTime = time.Now
+	}
 
 	if d.store, err = store.Open(filepath.Join(dir, StoreDir), int64(m.StoreMB)<<20); err != nil {
 		return err
@@ -64,6 +73,9 @@ func Run(ctx context.Context, dir string, log *slog.Logger) (err error) {
 	if trouble := d.store.Trouble(); trouble != nil {
 		d.log.Error("the store needed mending", "cause", trouble)
 	}
+
+	d.journal = journal.New(filepath.Join(dir, StoreDir, "readings.db"), m.Scene.Blank(m.Nodes[kit.Slot].View))
+	defer func() { err = errors.Join(err, d.flushJournal(), d.journal.Close()) }()
 
 	d.host, err = p2p.Listen(p2p.Config{
 		Key: kit.Key, Listen: m.Nodes[kit.Slot].ListenAddrs(), Members: members(m, kit.Slot),
@@ -82,6 +94,8 @@ func Run(ctx context.Context, dir string, log *slog.Logger) (err error) {
 	background.Go(func() { d.keepFlushing(ctx) })
 	d.lanes.start(ctx)
 
+	defer d.stopLive()
 	d.boot()
+	d.observe()
 	return d.loop(ctx)
 }

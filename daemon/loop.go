@@ -43,6 +43,9 @@ func (d *daemon) loop(ctx context.Context) error {
 			d.untidy = true
 		case <-ticker.C:
 			d.node.Tick()
+			if d.live != nil {
+				d.live.tick()
+			}
 			if ticks++; ticks%choreTicks == 0 {
 				d.chores()
 			}
@@ -51,6 +54,9 @@ func (d *daemon) loop(ctx context.Context) error {
 					return errors.New(`the operator revoked or replaced this node's key: get a new kit from "patchwork node add" or "patchwork node replace"`)
 				}
 			}
+		}
+		if d.live != nil {
+			d.live.advance()
 		}
 		d.carryOut(d.node.Drain())
 	}
@@ -76,6 +82,9 @@ func (d *daemon) receive(packet p2p.Packet) {
 			d.log.Debug("dropped a message", "from", packet.From, "cause", err)
 			return
 		}
+		if d.live != nil {
+			d.live.overhear(message)
+		}
 		d.node.Receive(packet.From, message)
 	case packet.Up:
 		d.up.Add(packet.From)
@@ -88,6 +97,9 @@ func (d *daemon) receive(packet p2p.Packet) {
 
 func (d *daemon) carryOut(out gossip.Output) {
 	for _, send := range out.Sends {
+		if d.live != nil {
+			d.live.stamp(send.Message)
+		}
 		if d.up.Has(send.To) {
 			d.host.Send(send.To, send.Message.Encode())
 		}
@@ -98,18 +110,23 @@ func (d *daemon) carryOut(out gossip.Output) {
 	d.lanes.add(d.node, out.Jobs)
 	d.waiters = slices.DeleteFunc(d.waiters, func(w waiter) bool { return w.wake(d.node) })
 	if d.store.Pending() > store.FlushBytes {
-		select {
-		case d.flush <- struct{}{}:
-		default:
-		}
+		d.flushSoon()
 	}
 	if slices.ContainsFunc(out.Adopted, func(e *gossip.Entry) bool { return e.Kind == gossip.KindManifest }) {
 		d.followManifest()
 	}
 }
 
+func (d *daemon) flushSoon() {
+	select {
+	case d.flush <- struct{}{}:
+	default:
+	}
+}
+
 func (d *daemon) chores() {
 	d.node.SetHealth(d.health())
+	d.observe()
 	// Go returns freed memory slowly, and a sensor has little to lend.
 	if d.untidy && d.lanes.idle() && d.node.Status().Progress.Phase == gossip.Idle && heapIsSlack() {
 		d.untidy = false
@@ -118,10 +135,13 @@ func (d *daemon) chores() {
 }
 
 func (d *daemon) health() gossip.Health {
-	health := gossip.Health{StoreBytes: d.store.Size(), Manifest: d.manifest.Load().Version}
+	health := gossip.Health{StoreBytes: d.store.Size() + d.journal.Size(), Manifest: d.manifest.Load().Version}
 	health.BytesSent, _ = d.host.Traffic()
-	if trouble := d.store.Trouble(); trouble != nil {
+	if trouble := errors.Join(d.store.Trouble(), d.journal.Trouble()); trouble != nil {
 		health.Warnings = append(health.Warnings, gossip.Warn(gossip.WarnStore, trouble))
+	}
+	if d.live != nil {
+		d.live.describe(&health)
 	}
 	return health
 }
@@ -148,8 +168,8 @@ func (d *daemon) keepFlushing(ctx context.Context) {
 		case <-wake:
 		}
 		wake = d.flush
-		if err := d.store.Flush(); err != nil {
-			d.log.Error("predictions are waiting in memory", "cause", err)
+		if err := errors.Join(d.store.Flush(), d.flushJournal()); err != nil {
+			d.log.Error("predictions or readings are waiting in memory", "cause", err)
 			wake = nil // a failing disk is tried only by the clock
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"patchwork/daemon/labels"
 	"patchwork/gossip"
 	"patchwork/manifest"
 	"patchwork/p2p"
@@ -29,10 +30,11 @@ func (d *daemon) boot() {
 	m := d.manifest.Load()
 	d.node = gossip.New(gossip.Config{
 		Self: d.kit.Slot, Graph: m.Graph(), Positions: m.Positions(), Members: m.Members(),
-		Method: m.Method.Protocol(m.Scene, len(m.Nodes), m.Seed), Data: kitData{d.kit, m}, Store: d.store,
+		Method: m.Method.Protocol(m.Scene, len(m.Nodes), m.Seed), Data: liveData{kitData{d.kit, m}, d}, Store: watchedStore{d.store, d},
 		Sign: func(message []byte) []byte { return ed25519.Sign(d.kit.Key, message) },
 		Vet:  d.vet, Log: d.log,
 	})
+	d.followLive()
 	d.node.SetHealth(d.health())
 	for _, w := range d.waiters {
 		close(w.done)
@@ -47,10 +49,11 @@ func (d *daemon) boot() {
 	d.followManifest() // a power cut may have come between storing a manifest and installing it
 }
 
-// vet admits a manifest that this mesh's operator signed.
+// vet admits labels that fit the scene, and a manifest that this mesh's operator signed.
 func (d *daemon) vet(entry *gossip.Entry, body []byte) error {
-	if entry.Kind != gossip.KindManifest {
-		return errors.New("this build has no use for such an item")
+	if entry.Kind == gossip.KindLabels {
+		_, err := labels.Decode(body, d.manifest.Load().Scene.Target.Task())
+		return err
 	}
 	next, err := d.manifest.Load().Accept(body)
 	if errors.Is(err, manifest.ErrStale) {

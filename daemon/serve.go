@@ -34,7 +34,7 @@ func permit(role manifest.Role, request api.Request) error {
 		return errors.New("this key is not a sink of the mesh")
 	case role < manifest.Operator && request.Train != nil:
 		return errors.New("only the operator's key may start training")
-	case role < manifest.Writer && (request.Replay != nil || request.Offer != nil):
+	case role < manifest.Writer && (request.Replay != nil || request.Offer != nil || request.Label != nil || request.Time != nil):
 		return errors.New("this sink is read-only: use one that was added without --read-only")
 	}
 	return nil
@@ -55,6 +55,14 @@ func (d *daemon) answer(ctx context.Context, request api.Request) (reply api.Rep
 		reply.Replayed, err = d.replay(ctx, *request.Replay)
 	case request.Offer != nil:
 		err = d.do(ctx, func() error { return d.takeOffer(*request.Offer) })
+	case len(request.Label) > 0:
+		reply.Labelled, err = d.takeLabels(ctx, request.Label)
+	case request.Time != nil:
+		err = d.do(ctx, func() error {
+			err := d.giveTime(*request.Time)
+			reply.Status = d.status(api.Ask{})
+			return err
+		})
 	case request.Train != nil:
 		err = d.do(ctx, func() error { return d.node.Train(*request.Train) })
 	default:

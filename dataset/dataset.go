@@ -49,6 +49,7 @@ type Set struct {
 	whole    Part    // every row of an unsplit set: shuffled, or in time order
 	groups   []group // the nodes, where --node or a folder's files name them
 	stations []Silo
+	declared declared
 
 	// What Describe tells the user, beyond the counts.
 	time           string

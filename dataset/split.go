@@ -27,6 +27,9 @@ func (s *Set) Split(nodes int) (names []string, views []View, err error) {
 	if nodes < 0 {
 		return nil, nil, fmt.Errorf("cannot split data over %d nodes: give --nodes a positive number", nodes)
 	}
+	if s.Declared() {
+		return s.declared.split(nodes)
+	}
 	if s.Scene.Image == nil {
 		groups, err := s.groupColumns(nodes)
 		for _, group := range groups {

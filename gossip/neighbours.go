@@ -20,6 +20,8 @@ type Beat struct {
 	Digest uint64 `cbor:"1,keyasint"`
 	// Unmet asks for a Hello.
 	Unmet bool `cbor:"2,keyasint,omitempty"`
+	// Clock is for the hosts, which agree on the time. The sender's fills it in.
+	Clock []byte `cbor:"3,keyasint,omitempty"`
 }
 
 // Hello marks a message that carries all of the sender's reports and offers.

@@ -2,6 +2,7 @@ package gossip
 
 import (
 	"fmt"
+	"time"
 
 	"patchwork/topology"
 )
@@ -13,6 +14,11 @@ const (
 	WarnStuck      = "sensor-stuck"
 	WarnOutOfRange = "sensor-out-of-range"
 	WarnDrift      = "drift"
+	WarnInput      = "input"
+	WarnBadReading = "bad-reading"
+	WarnNoReadings = "no-readings"
+	WarnClock      = "clock"
+	WarnUndated    = "undated"
 )
 
 // Warning is a fault that an operator should know of.
@@ -33,6 +39,20 @@ type Health struct {
 	StoreBytes int64     `cbor:"3,keyasint,omitempty"`
 	// Manifest is the version of the manifest in force.
 	Manifest uint64 `cbor:"4,keyasint,omitempty"`
+
+	// The rest is for live meshes. Time and LastReading are by the mesh's clock, and
+	// ClockOffset is how far the system's is ahead of that, all in milliseconds.
+	Time        int64 `cbor:"10,keyasint,omitempty"`
+	LastReading int64 `cbor:"11,keyasint,omitempty"`
+	ClockOffset int64 `cbor:"12,keyasint,omitempty"`
+	// Readings and BadReadings count from the daemon's start.
+	Readings    int64 `cbor:"13,keyasint,omitempty"`
+	BadReadings int64 `cbor:"14,keyasint,omitempty"`
+}
+
+// ReadingAge returns how long before the report the node had its last live reading.
+func (h Health) ReadingAge() (age time.Duration, known bool) {
+	return time.Duration(max(0, h.Time-h.LastReading)) * time.Millisecond, h.LastReading > 0
 }
 
 func (h Health) textSize() int {

@@ -173,17 +173,18 @@ func (m *Manifest) permits(next *Manifest) error {
 		return errors.New(`slots are permanent, so nodes cannot be added, removed, renamed or reordered by hand: undo that, and use "patchwork node add" or "patchwork node revoke"`)
 	}
 	changed := map[string]bool{
-		"mesh":          m.Mesh != next.Mesh,
-		"operator":      !m.Operator.Is(ed25519.PublicKey(next.Operator)),
-		"scene":         digest(m.Scene) != digest(next.Scene),
-		"rows":          m.Rows != next.Rows,
-		"method.name":   m.Method.Name != next.Method.Name,
-		"method.split":  m.Method.Split != next.Method.Split,
-		"method.latent": m.Method.Latent != next.Method.Latent,
-		"method.hidden": m.Method.Hidden != next.Method.Hidden,
-		"method.depth":  m.Method.Depth != next.Method.Depth,
-		"method.model":  m.Method.Model != next.Method.Model,
-		"method.skew":   m.Method.Skew != next.Method.Skew,
+		"mesh":           m.Mesh != next.Mesh,
+		"operator":       !m.Operator.Is(ed25519.PublicKey(next.Operator)),
+		"scene":          digest(m.Scene) != digest(next.Scene),
+		"live.window_ms": m.Live != nil && (next.Live == nil || m.Live.WindowMS != next.Live.WindowMS),
+		"rows":           m.Rows != next.Rows,
+		"method.name":    m.Method.Name != next.Method.Name,
+		"method.split":   m.Method.Split != next.Method.Split,
+		"method.latent":  m.Method.Latent != next.Method.Latent,
+		"method.hidden":  m.Method.Hidden != next.Method.Hidden,
+		"method.depth":   m.Method.Depth != next.Method.Depth,
+		"method.model":   m.Method.Model != next.Method.Model,
+		"method.skew":    m.Method.Skew != next.Method.Skew,
 	}
 	for slot, node := range m.Nodes {
 		if !node.Key.Is(ed25519.PublicKey(next.Nodes[slot].Key)) {

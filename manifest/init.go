@@ -39,6 +39,9 @@ func Init(dir string, set *dataset.Set, plan Plan) (*Folder, error) {
 		Method: layout.Method, Scene: set.Scene, Rows: rowsOf(set),
 		Sinks: []Sink{{Name: homeSink, Key: Key(public(f.Key))}}, Nodes: nodes,
 	}
+	if err := plan.Wiring.wire(first); err != nil {
+		return nil, err
+	}
 	if f.Manifest, err = first.signed(operator); err != nil {
 		return nil, err
 	}

@@ -31,6 +31,7 @@ type Manifest struct {
 	Method    Method        `toml:"method" comment:"How the mesh learns."`
 	Scene     dataset.Scene `toml:"scene" comment:"What the nodes watch together, and what they say about it."`
 	Rows      Rows          `toml:"rows" comment:"The rows in each kit's data file."`
+	Live      *Live         `toml:"live,omitempty" comment:"How the mesh takes readings as they happen."`
 	Sinks     []Sink        `toml:"sinks,omitempty" comment:"The visitors that may collect answers."`
 	Nodes     []Node        `toml:"nodes" comment:"A node's place in this list is its slot, which is permanent."`
 }
@@ -56,6 +57,7 @@ type Node struct {
 	// Neighbours are names. Two nodes are linked if either names the other.
 	Neighbours []string     `toml:"neighbours"`
 	View       dataset.View `toml:"view,omitempty"`
+	Input      Input        `toml:"input,omitempty"`
 }
 
 // Blind reports whether the node sees nothing, and so only relays.

@@ -30,6 +30,7 @@ type Plan struct {
 	Port    int // slot i listens on Port+i; 0 takes free ports
 	Seed    uint64
 	StoreMB int
+	Wiring  Wiring
 }
 
 // Host is a real device.
@@ -69,7 +70,7 @@ func (p Plan) Lay(set *dataset.Set) (*Layout, error) {
 		return nil, err
 	}
 	if len(p.Hosts) > 0 {
-		if err := l.place(p.Hosts, set.Scene.Image != nil); err != nil {
+		if err := l.place(p.Hosts, set.Scene.Image != nil && !set.Declared()); err != nil {
 			return nil, err
 		}
 	}

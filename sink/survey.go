@@ -36,7 +36,9 @@ func (s *Sink) Survey(ctx context.Context, slots topology.Set) Survey {
 	m := s.Folder.Manifest
 	v := Survey{Manifest: m, Status: make([]*api.Status, len(m.Nodes)), Reports: make([]*gossip.Report, len(m.Nodes))}
 	v.Errors = s.inParallel(slots, func(slot int) (err error) {
-		v.Status[slot], err = s.status(ctx, slot, api.Ask{})
+		if v.Status[slot], err = s.status(ctx, slot, api.Ask{}); err == nil {
+			v.Status[slot] = s.offerTime(ctx, slot, v.Status[slot])
+		}
 		return err
 	})
 	for slot, status := range v.Status {

@@ -17,13 +17,15 @@ holds only that node's patch or columns, and the training labels. DIR must be
 new or empty.`,
 		Example: `  patchwork init mesh
   patchwork init mesh --data mnist --nodes 49 --topology complete
-  patchwork init rooms --data rooms.csv --label People --node 'door=S1_*' --node 'desk=S2_*' --hosts hosts.csv`,
+  patchwork init rooms --data rooms.csv --label People --node 'door=S1_*' --node 'desk=S2_*' --hosts hosts.csv
+  patchwork init new --node hall=temp,light --node desk=sound --classes empty,busy --input 'mqtt://localhost/sensors/{node}'`,
 		Args:              exactArgs("DIR"),
 		ValidArgsFunction: completeDir,
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	data, graph, method := addDataFlags(cmd), addGraphFlags(cmd), addMethodFlags(cmd)
+	live := addLiveFlags(cmd)
 	hosts := flags.String("hosts", "", "`FILE` of real devices, with the columns name, address, x and y")
 	port := flags.Int("port", manifest.DefaultPort, "node i listens on `PORT`+i; 0 takes free ports")
 	seed := flags.Uint64("seed", 1, "`N` seeds training and random topologies")
@@ -35,12 +37,13 @@ new or empty.`,
 			return err
 		}
 		plan.Port, plan.Seed, plan.StoreMB = *port, *seed, *storeMB
+		plan.Wiring = live.Wiring
 		if *hosts != "" {
 			if plan.Hosts, err = manifest.ReadHosts(*hosts); err != nil {
 				return err
 			}
 		}
-		set, err := data.load()
+		set, err := live.load(data)
 		if err != nil {
 			return err
 		}
@@ -52,7 +55,14 @@ new or empty.`,
 			return err
 		}
 		m, out := folder.Manifest, cmd.OutOrStdout()
-		set.Describe(out, m.Names(m.Members()), m.Views())
+		if !set.Declared() {
+			set.Describe(out, m.Names(m.Members()), m.Views())
+		}
+		if m.Live != nil {
+			if err := describeLive(out, m); err != nil {
+				return err
+			}
+		}
 		_, err = fmt.Fprintf(out, "\nWrote %s: %d nodes, %d links (%s), learning by %s.\n%s\n",
 			folder.Dir, len(m.Nodes), len(m.Graph().Edges()), m.Topology, m.Method, nextStep(folder))
 		return err
@@ -65,6 +75,9 @@ func nextStep(folder *manifest.Folder) string {
 		if !node.Local() {
 			return fmt.Sprintf("Next, pack a kit for each device: patchwork kit %s NAME", folder.Dir)
 		}
+	}
+	if folder.Manifest.Rows.Train == 0 {
+		return fmt.Sprintf("Next: patchwork up %[1]s, send readings, then patchwork sink label %[1]s FILE && patchwork train %[1]s", folder.Dir)
 	}
 	return fmt.Sprintf("Next: patchwork up %[1]s && patchwork train %[1]s", folder.Dir)
 }

@@ -19,6 +19,8 @@ Several sink commands may run on one folder at once.`
 		replayCommand(),
 		collectCommand(),
 		queryCommand(),
+		labelCommand(),
+		clockCommand(),
 		sinkAddCommand(),
 	)
 	return cmd

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"encoding/json"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -26,7 +27,7 @@ island last heard from it. The exit status is 0 if any node answers.`,
 		if format() == report.JSONL && cmd.Flag("format").Value.String() != report.JSONL {
 			return cmp.Or(json.NewEncoder(cmd.OutOrStdout()).Encode(status), silence)
 		}
-		w, err := report.NewWriter(cmd.OutOrStdout(), format(), report.StatusHeader...)
+		w, err := report.NewWriter(cmd.OutOrStdout(), format(), status.Header()...)
 		if err != nil {
 			return err
 		}
@@ -34,6 +35,9 @@ island last heard from it. The exit status is 0 if any node answers.`,
 			err = cmp.Or(err, w.Write(node))
 		}
 		err = cmp.Or(err, w.Flush())
+		if status.MeshIsOff(time.Now()) {
+			cmd.PrintErrln(`The mesh's time is over a minute from this machine's: if this one is right, run "patchwork sink clock DIR".`)
+		}
 		for _, node := range status.Nodes {
 			for _, warning := range node.Warnings {
 				cmd.PrintErrf("%s: %s\n", report.Printable(node.Name), report.Printable(warning.Cause))

@@ -6,6 +6,7 @@ package api
 import (
 	"time"
 
+	"patchwork/daemon/labels"
 	"patchwork/gossip"
 	"patchwork/topology"
 )
@@ -36,6 +37,10 @@ type Request struct {
 	Replay *Replay `cbor:"5,keyasint,omitempty"`
 	// Offer hands over a manifest or a head, which must bear its author's signature.
 	Offer *Item `cbor:"6,keyasint,omitempty"`
+	// Label hands over labels for live samples, and Time the sink's time, to which
+	// the reply is a Status.
+	Label []labels.Range `cbor:"10,keyasint,omitempty"`
+	Time  *Time          `cbor:"11,keyasint,omitempty"`
 
 	// Only the operator may send this.
 	Train *gossip.Order `cbor:"7,keyasint,omitempty"`
@@ -49,6 +54,7 @@ type Reply struct {
 	Records  []gossip.Record `cbor:"4,keyasint,omitempty"`
 	Data     []byte          `cbor:"5,keyasint,omitempty"`
 	Replayed *Replayed       `cbor:"6,keyasint,omitempty"`
+	Labelled *Labelled       `cbor:"10,keyasint,omitempty"`
 }
 
 // Ask asks for a node's status.
@@ -69,6 +75,21 @@ type Status struct {
 type Item struct {
 	Entry gossip.Entry `cbor:"1,keyasint"`
 	Body  []byte       `cbor:"2,keyasint"`
+}
+
+// Time is what a sink's clock says.
+type Time struct {
+	UnixMS int64 `cbor:"1,keyasint"`
+	// Insist overrules a mesh that is sure of another time.
+	Insist bool `cbor:"2,keyasint,omitempty"`
+}
+
+// Labelled says that labels are durable, and on their way through the island.
+type Labelled struct {
+	// Entry is the item that they went into.
+	Entry *gossip.Entry `cbor:"1,keyasint"`
+	// Readings counts the node's recorded readings that they cover.
+	Readings int `cbor:"2,keyasint,omitempty"`
 }
 
 // Replay makes a node play its own slice of the test rows From..From+Count.

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"patchwork/daemon/clock"
 	"patchwork/manifest"
 	"patchwork/sink/collection"
 	"patchwork/topology"
@@ -17,6 +18,9 @@ const alignedRows = 4096
 // Answer is one prediction as it is printed.
 type Answer struct {
 	Sample int64 `json:"sample"`
+	// A live sample has a Time, unless the mesh did not know the date.
+	Time    string `json:"time,omitempty"`
+	Undated bool   `json:"undated,omitempty"`
 	// Node is empty for the sink's fused answer.
 	Node string `json:"node,omitempty"`
 	// A class has a Label and a Confidence, and a numeric target a Value.
@@ -27,12 +31,18 @@ type Answer struct {
 	Model      string   `json:"model"`
 
 	withNode bool
+	withTime bool
 	members  int
 }
 
 // Cells implements Row.
 func (a Answer) Cells(forPeople bool) []string {
 	cells := []string{strconv.FormatInt(a.Sample, 10)}
+	if a.Undated {
+		cells = append(cells, "undated")
+	} else if a.withTime {
+		cells = append(cells, a.Time)
+	}
 	if a.withNode && a.Node == "" && forPeople {
 		cells = append(cells, "(fused)")
 	} else if a.withNode {
@@ -77,6 +87,9 @@ type Answers struct {
 // NewAnswers starts a report of answers.
 func NewAnswers(out io.Writer, format string, m *manifest.Manifest, whose Whose) (*Answers, error) {
 	header := []string{"sample"}
+	if m.Live != nil {
+		header = append(header, "time")
+	}
 	if whose&Own != 0 {
 		header = append(header, "node")
 	}
@@ -111,6 +124,7 @@ func (a *Answers) print(sample int64, node string, answer collection.Answer) err
 		a.heard, a.names = answer.Heard, a.manifest.Names(answer.Heard)
 	}
 	row := Answer{Sample: sample, Node: node, Heard: a.names, Model: answer.Model.String(), withNode: a.whose&Own != 0, members: a.members}
+	row.Time, row.Undated, row.withTime = clock.Format(sample), clock.Undated(sample), a.manifest.Live != nil
 	if classes := a.manifest.Scene.Target.Classes; len(classes) > 0 {
 		row.Label, row.Confidence = &classes[int(answer.Guess)], &answer.Confidence
 	} else {

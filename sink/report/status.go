@@ -33,6 +33,8 @@ type Node struct {
 	StoreBytes int64            `json:"store_bytes"`
 	Manifest   uint64           `json:"manifest,omitempty"`
 	Warnings   []gossip.Warning `json:"warnings"`
+	// Live is nil unless the mesh takes live readings.
+	*Live
 }
 
 // Status is the state of a mesh.
@@ -40,8 +42,14 @@ type Status struct {
 	Nodes []Node `json:"nodes"`
 }
 
-// StatusHeader goes with Node's cells.
-var StatusHeader = []string{"node", "state", "model", "neighbours", "sent", "store", "warnings"}
+// Header goes with the cells of the nodes.
+func (s Status) Header() []string {
+	header := []string{"node", "state", "model", "neighbours", "sent", "store"}
+	if len(s.Nodes) > 0 && s.Nodes[0].Live != nil {
+		header = append(header, liveHeader...)
+	}
+	return append(header, "warnings")
+}
 
 // NewStatus describes each member.
 func NewStatus(v sink.Survey) Status {
@@ -59,6 +67,9 @@ func NewStatus(v sink.Survey) Status {
 			}
 			node.BytesSent, node.StoreBytes, node.Manifest = report.Health.BytesSent, report.Health.StoreBytes, report.Health.Manifest
 			node.Warnings = append(node.Warnings, report.Health.Warnings...)
+		}
+		if v.Manifest.Live != nil {
+			node.Live = newLive(v.Reports[slot])
 		}
 		if node.Reachable = v.Reached.Has(slot); node.Reachable {
 			progress := v.Status[slot].Node.Progress
@@ -85,7 +96,7 @@ func (n Node) State() string {
 // Cells implements Row.
 func (n Node) Cells(forPeople bool) []string {
 	if !n.Alive {
-		return []string{n.Name, n.State(), "", "", "", "", ""}
+		return append([]string{n.Name, n.State(), "", "", "", "", ""}, make([]string, len(n.cells(forPeople)))...)
 	}
 	codes := make([]string, len(n.Warnings))
 	for i, warning := range n.Warnings {
@@ -95,7 +106,7 @@ func (n Node) Cells(forPeople bool) []string {
 	if forPeople {
 		cells = []string{n.Name, n.State(), cmp.Or(n.Model, "not trained"), fmt.Sprintf("%d of %d", len(n.Neighbours), n.Links), Size(n.BytesSent), Size(n.StoreBytes)}
 	}
-	return append(cells, strings.Join(codes, " "))
+	return append(append(cells, n.cells(forPeople)...), strings.Join(codes, " "))
 }
 
 // Size spells a count of bytes for people.

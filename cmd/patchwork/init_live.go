@@ -1,0 +1,74 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"patchwork/dataset"
+	"patchwork/manifest"
+)
+
+// liveFlags say where live readings come from, and describe a scene that has no data yet.
+type liveFlags struct {
+	manifest.Wiring
+	declared dataset.Declaration
+}
+
+func addLiveFlags(cmd *cobra.Command) *liveFlags {
+	l, flags := new(liveFlags), cmd.Flags()
+	flags.StringArrayVar(&l.declared.Classes, "classes", nil, "with no --data: the classes to tell apart, as `A,B,C`")
+	flags.StringArrayVar(&l.declared.Cameras, "camera", nil, "with no --data: the `NAME` of a node that sees whole frames; repeatable")
+	flags.StringVar(&l.declared.Image, "image", "", "with --camera: the `WIDTHxHEIGHTxCHANNELS` that frames are scaled to (default "+dataset.DefaultImage+")")
+	flags.StringArrayVar(&l.Inputs, "input", nil, "live readings come from `[NAME=]SOURCE`: stdin, command:PROGRAM ARGS, mqtt://HOST/TOPIC, http or http://HOST:PORT; {node} is each node's name; repeatable")
+	flags.StringArrayVar(&l.Crops, "crop", nil, "a camera's frames are first cut to `NAME=X,Y,WIDTH,HEIGHT`; repeatable")
+	flags.StringArrayVar(&l.Publish, "publish", nil, "live answers go to `[NAME=]mqtt://HOST/TOPIC`; repeatable")
+	flags.DurationVar(&l.Window, "window", manifest.DefaultWindow, "a live sample is a window of this `DURATION`")
+	flags.DurationVar(&l.Hold, "hold", 0, "a slow sensor's last value stands for this `DURATION`")
+	flags.DurationVar(&l.Late, "late", manifest.DefaultLate, "refuse a reading whose own time is older than this `DURATION`")
+	flags.IntVar(&l.RecordMB, "record-mb", manifest.DefaultRecordMB, "each node keeps at most `N` MB of readings for later labels")
+	choiceFlag(cmd, &l.Clock, "clock", "whose clocks may date the mesh", manifest.Clocks, manifest.Clocks[0])
+	return l
+}
+
+// load reads the data, or declares a scene if the flags describe one that has none.
+func (l *liveFlags) load(data *dataFlags) (*dataset.Set, error) {
+	d := l.declared
+	declares := len(d.Classes)+len(d.Cameras) > 0 || d.Image != ""
+	switch {
+	case l.Window <= 0 || l.Late <= 0 || l.RecordMB <= 0:
+		return nil, errors.New("--window, --late and --record-mb must be above 0: leave them out for the defaults")
+	case data.Path != "" && declares:
+		return nil, errors.New("--classes, --camera and --image describe a mesh with no data: leave them out, or leave out --data")
+	case data.Path != "" || !declares && (len(data.Nodes) == 0 || len(l.Inputs) == 0 && data.Task != "value") || data.Test+data.Time != "" || len(data.Ignore) > 0:
+		return data.load()
+	}
+	d.Nodes, d.Label, d.Task = data.Nodes, data.Label, data.Task
+	return dataset.Declare(d)
+}
+
+// describeLive tells what a live mesh will read, and from where.
+func describeLive(out io.Writer, m *manifest.Manifest) error {
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	target := "a number"
+	if classes := m.Scene.Target.Classes; len(classes) > 0 {
+		target = strings.Join(classes, ", ")
+	}
+	_, _ = fmt.Fprintf(w, "Live: %s (%s) for each window of %s.\n", m.Scene.Target.Name, target, time.Duration(m.Live.WindowMS)*time.Millisecond)
+	for _, node := range m.Nodes {
+		var sees []string
+		for _, column := range node.View.Columns {
+			sees = append(sees, column.Name)
+		}
+		if node.View.Patch != nil {
+			sees = []string{"frames"}
+		}
+		_, _ = fmt.Fprintf(w, "  %s\t%.60s\t%s\n", node.Name, strings.Join(sees, ", "), node.Input)
+	}
+	return w.Flush()
+}

@@ -1,0 +1,27 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"patchwork/sink"
+)
+
+func clockCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "clock DIR",
+		Short: "Set the mesh's time from this machine's clock",
+		Long: `Any visit dates a mesh that is undated. Clock is for one whose devices agree on a
+wrong time: it overrules them until they have all been off at once.`,
+		Args:              exactArgs("DIR"),
+		ValidArgsFunction: completeDir,
+		RunE: withSink(sink.Open, func(cmd *cobra.Command, s *sink.Sink, _ []string) error {
+			took, err := s.SetTime(cmd.Context())
+			if err == nil {
+				_, err = fmt.Fprintf(cmd.OutOrStdout(), "%d nodes took this machine's time, and pass it on.\n", took.Len())
+			}
+			return err
+		}),
+	}
+}

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"patchwork/daemon/clock"
+	"patchwork/sink"
+)
+
+func labelCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "label DIR FILE",
+		Short: "Tell the mesh what was true and when, for the next training",
+		Long: `FILE is a table with the columns time and label, or from, to and label. Times with
+no zone are in UTC. The labels spread by gossip, and overrule earlier ones for the
+same time. An empty label withdraws one. "patchwork train" then learns from them.`,
+		Example: `  from,to,label
+  2025-03-01 08:00+01:00,2025-03-01 12:00+01:00,busy
+  2025-03-01 12:00+01:00,2025-03-01 13:00+01:00,empty`,
+		Args: exactArgs("DIR", "FILE"),
+	}
+	asJSON := cmd.Flags().Bool("json", false, "print the outcome as JSON")
+	cmd.RunE = withSink(sink.Open, func(cmd *cobra.Command, s *sink.Sink, args []string) error {
+		ranges, err := sink.ReadLabels(args[0], s.Folder.Manifest)
+		if err != nil {
+			return err
+		}
+		given, err := s.Label(cmd.Context(), ranges)
+		if err != nil {
+			return err
+		}
+		outcome := struct {
+			Ranges   int      `json:"ranges"`
+			From     string   `json:"from"`
+			To       string   `json:"to"`
+			Readings int      `json:"readings"`
+			Holders  []string `json:"holders"`
+		}{len(ranges), clock.Format(ranges[0].From), clock.Format(ranges[len(ranges)-1].To), given.Readings, s.Folder.Manifest.Names(given.Holders)}
+		if given.Readings == 0 {
+			cmd.PrintErrln("No recorded reading falls under these labels. Times with no zone are in UTC: write others as in 14:30+01:00.")
+		}
+		if *asJSON {
+			return json.NewEncoder(cmd.OutOrStdout()).Encode(outcome)
+		}
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "%d nodes hold the labels: %d ranges from %s to %s, which cover %d recorded readings.\nNext: patchwork train %s\n",
+			len(outcome.Holders), outcome.Ranges, outcome.From, outcome.To, outcome.Readings, s.Folder.Dir)
+		return err
+	})
+	return cmd
+}

@@ -1,0 +1,137 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+
+	"patchwork/daemon/api"
+	"patchwork/daemon/clock"
+	"patchwork/daemon/labels"
+	"patchwork/gossip"
+	"patchwork/learner"
+	"patchwork/manifest"
+)
+
+// ranges reads the labels that sinks gave to the nodes that are wanted. Any
+// goroutine may call it.
+func (d *daemon) ranges(wanted func(slot int) bool) (all []labels.Range, err error) {
+	for _, entry := range d.store.Entries() {
+		if entry.Kind != gossip.KindLabels || !wanted(entry.Slot) {
+			continue
+		}
+		body, err := d.store.Read(entry.Body, 0, entry.Size)
+		if err != nil {
+			return nil, err
+		}
+		ranges, err := labels.Decode(body, d.manifest.Load().Scene.Target.Task())
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, ranges...)
+	}
+	return all, nil
+}
+
+// labels unites all the labels that have reached the node.
+func (d *daemon) labels() (labels.Set, error) {
+	ranges, err := d.ranges(func(int) bool { return true })
+	return labels.Unite(ranges), err
+}
+
+// takeLabels adds a sink's labels to this node's item, from where they spread.
+// They overrule all that the node has heard of, whatever the sink's clock says.
+func (d *daemon) takeLabels(ctx context.Context, given []labels.Range) (*api.Labelled, error) {
+	m := d.manifest.Load()
+	if m.Live == nil {
+		return nil, manifest.ErrNotLive
+	}
+	if err := labels.Check(given, m.Scene.Target.Task()); err != nil {
+		return nil, err
+	}
+	var result api.Labelled
+	err := d.do(ctx, func() error {
+		known, err := d.labels()
+		own, ownErr := d.ranges(func(slot int) bool { return slot == d.kit.Slot })
+		if err := errors.Join(err, ownErr); err != nil {
+			return err
+		}
+		latest := given[0].Given
+		for _, r := range known {
+			latest = max(latest, r.Given+1)
+		}
+		for i := range given {
+			given[i].Given = latest
+		}
+		// The version is a time, so that a replaced node still overtakes its old item.
+		entry := gossip.Entry{Kind: gossip.KindLabels, Slot: d.kit.Slot, Version: max(uint64(latest), d.node.NextVersion(gossip.KindLabels))}
+		err = d.node.Publish(entry, labels.Unite(slices.Concat(own, given)).Encode())
+		result.Entry = d.node.Held(gossip.KindLabels, d.kit.Slot)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	set := labels.Unite(given)
+	_ = d.flushJournal() // a failure shows in the status, and must not lose the labels
+	_, _, _ = d.journal.Read(func(sample int64) bool {
+		if set.Has(sample) {
+			result.Readings++
+		}
+		return false
+	})
+	return &result, nil
+}
+
+// flushJournal may be called from any goroutine.
+func (d *daemon) flushJournal() error {
+	live := d.manifest.Load().Live
+	if live == nil {
+		return nil
+	}
+	return d.journal.Flush(int64(live.RecordMB)<<20, func() func(int64) bool {
+		set, _ := d.labels() // without them the oldest go first, as they would in the end
+		return set.Has
+	})
+}
+
+// liveData is a kit's training rows, followed by the recorded readings that have a label.
+type liveData struct {
+	kitData
+	daemon *daemon
+}
+
+func (d liveData) Examples() ([]int64, learner.Readings, error) {
+	samples, readings, err := d.kitData.Examples()
+	if err != nil || d.manifest.Live == nil {
+		return samples, readings, err
+	}
+	set, err := d.daemon.labels()
+	if err != nil {
+		return nil, readings, err
+	}
+	_ = d.daemon.flushJournal() // a failure shows in the status, and the rest is still worth learning from
+	recorded, more, err := d.daemon.journal.Read(set.Has)
+	readings.Pixels, readings.Values = append(readings.Pixels, more.Pixels...), append(readings.Values, more.Values...)
+	return append(samples, recorded...), readings, err
+}
+
+func (d liveData) Labels(samples []int64) (targets []float32, held []bool, err error) {
+	if targets, held, err = d.kitData.Labels(samples); err != nil || d.manifest.Live == nil {
+		return targets, held, err
+	}
+	set, err := d.daemon.labels()
+	learnable := false
+	for i, sample := range samples {
+		if clock.Live(sample) {
+			targets[i], _ = set.At(sample)
+			held[i] = d.manifest.Method.Held(sample, d.manifest.Live.Block(), 0)
+		}
+		learnable = learnable || !held[i] && !math.IsNaN(float64(targets[i]))
+	}
+	if !learnable { // the first few labels may all fall in one block
+		clear(held)
+	}
+	return targets, held, err
+}

@@ -1,0 +1,131 @@
+package daemon
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"patchwork/daemon/clock"
+	"patchwork/gossip"
+)
+
+// closingTime is how many milliseconds after a window's end its latents are given
+// to cross the mesh.
+const closingTime = 1000
+
+// moment is a live sample that this node or another has played.
+type moment struct {
+	played bool
+	// record is the latest that is yet to be published, and whole whether nobody
+	// on the island is missing from it.
+	record *gossip.Record
+	whole  bool
+}
+
+func (l *live) moment(sample int64) *moment {
+	if l.open[sample] == nil {
+		l.open[sample] = new(moment)
+	}
+	return l.open[sample]
+}
+
+// current reports whether a span is a window of about now. Older ones are a
+// neighbour's catching up, which nobody waits for.
+func (l *live) current(span gossip.Span) bool {
+	now, _ := l.time.now()
+	return span.Count == 1 && clock.Live(span.First) && span.First == l.windows.Start(span.First) &&
+		span.First <= now+2*clock.Tolerance && now < span.First+l.settings.WindowMS+closingTime
+}
+
+// watchedStore lets the daemon see each answer as the node stores it.
+type watchedStore struct {
+	gossip.Store
+	daemon *daemon
+}
+
+func (s watchedStore) Put(record gossip.Record) {
+	s.Store.Put(record)
+	if l := s.daemon.live; l != nil && clock.Live(record.Span.First) && record.Span.Count == 1 {
+		l.answered = append(l.answered, record)
+	}
+}
+
+// advance says "nothing from me" for a window that others have played once no
+// reading can come, so that nobody waits, and publishes answers in order of time.
+// Nobody opens a window without a reading, so an idle mesh stays silent.
+func (l *live) advance() {
+	if len(l.answered) > 0 {
+		island := l.node.Status().Island
+		for _, record := range l.answered {
+			m := l.moment(record.Span.First)
+			m.record, m.whole = &record, record.Slots().Covers(island)
+		}
+		l.answered = nil
+	}
+	if len(l.open) == 0 {
+		return
+	}
+	now, _ := l.time.now()
+	overtaken := false
+	var due []*gossip.Record
+	for _, sample := range slices.Backward(slices.Sorted(maps.Keys(l.open))) {
+		m, span := l.open[sample], gossip.Span{First: sample, Count: 1}
+		current, over := l.current(span), l.windows.Closed(sample)
+		if current && !m.played && (over || !l.inputs.Reads()) {
+			m.played = true
+			l.node.Play(gossip.Play{Span: span})
+		}
+		if overtaken = overtaken || m.whole; m.record != nil && (overtaken || !current) {
+			if sample <= now+2*clock.Tolerance {
+				due = append(due, m.record)
+			}
+			m.record, m.whole = nil, false
+		}
+		if !current {
+			delete(l.open, sample)
+		}
+	}
+	if l.announced > now+2*clock.Tolerance {
+		l.announced = 0 // the mesh has been dated, or set back
+	}
+	for _, record := range slices.Backward(due) {
+		l.announce(record)
+	}
+}
+
+// announcement is an answer as it goes to MQTT, with the fields that a sink prints.
+type announcement struct {
+	Sample     int64    `json:"sample"`
+	Time       string   `json:"time,omitempty"`
+	Undated    bool     `json:"undated,omitempty"`
+	Node       string   `json:"node"`
+	Label      *string  `json:"label,omitempty"`
+	Value      *float32 `json:"value,omitempty"`
+	Confidence *float32 `json:"confidence"`
+	Heard      []string `json:"heard"`
+	Model      string   `json:"model"`
+}
+
+// announce never goes back in time, since a subscriber takes the last message for
+// the present. It repeats the last sample if a late latent has improved on it.
+func (l *live) announce(record *gossip.Record) {
+	sample, answers := record.Span.First, record.Answers
+	heard := answers.HeardAt(0)
+	if l.inputs.Publish == "" || heard.Len() == 0 || sample < l.announced || sample == l.announced && l.announcedHeard.Covers(heard) {
+		return
+	}
+	l.announced, l.announcedHeard = sample, heard
+	m := l.manifest.Load()
+	a := announcement{
+		Sample: sample, Time: clock.Format(sample), Undated: clock.Undated(sample),
+		Node: m.Nodes[l.kit.Slot].Name, Heard: m.Names(heard), Model: answers.Model.String(),
+	}
+	if classes, best := m.Scene.Target.Classes, slices.Max(answers.Outputs); len(classes) > 0 {
+		a.Label, a.Confidence = &classes[max(0, slices.Index(answers.Outputs, best))], &best
+	} else {
+		a.Value = &best
+	}
+	if text, err := json.Marshal(a); err == nil { // JSON has no NaN, and an answer that is one is no answer
+		l.inputs.Announce(text)
+	}
+}

@@ -1,0 +1,29 @@
+package daemon
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"patchwork/gossip"
+)
+
+// Options tie a daemon to its machine.
+type Options struct {
+	// SystemTime reads the machine's clock, which may be wrong. Nil means time.Now.
+	SystemTime func() time.Time
+	// Observe, if set, is told how the node is once it runs, and then every second
+	// for as long as its loop turns. It must not block.
+	Observe func(gossip.Status)
+}
+
+// Run runs the node whose kit is in dir, until ctx ends.
+func Run(ctx context.Context, dir string, log *slog.Logger) error {
+	return Options{}.Run(ctx, dir, log)
+}
+
+func (d *daemon) observe() {
+	if d.options.Observe != nil {
+		d.options.Observe(d.node.Status())
+	}
+}

@@ -1,0 +1,162 @@
+package sink
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"patchwork/daemon/api"
+	"patchwork/daemon/clock"
+	"patchwork/daemon/labels"
+	"patchwork/dataset/table"
+	"patchwork/gossip"
+	"patchwork/manifest"
+	"patchwork/topology"
+)
+
+// spreadPatience is how long Label waits for the nodes in reach to hold the labels.
+const spreadPatience = 30 * time.Second
+
+// ReadLabels reads a table with the columns time and label, or from, to and label.
+// A time labels the window that it is in, and a range those that lie mostly within
+// it. An empty label withdraws an earlier one.
+func ReadLabels(path string, m *manifest.Manifest) ([]labels.Range, error) {
+	if m.Live == nil {
+		return nil, manifest.ErrNotLive
+	}
+	target := m.Scene.Target
+	t, err := table.Read(path, "time", "from", "to", "start", "end", "label", target.Name)
+	if err != nil {
+		return nil, err
+	}
+	from, to := findColumn(t, "from", "start", "time", "timestamp", "sample"), findColumn(t, "to", "end", "until")
+	label := findColumn(t, target.Name, "label", "value")
+	if from < 0 || label < 0 {
+		return nil, fmt.Errorf("%s has the columns %.200s: name them time and label, or from, to and label", path, strings.Join(t.Header, ", "))
+	}
+	if t.Len() == 0 {
+		return nil, fmt.Errorf("%s has no labels: add a row for each time or range", path)
+	}
+	starts, err := t.Times(from)
+	ends := make([]time.Time, t.Len())
+	if err == nil && to >= 0 {
+		ends, err = t.Times(to)
+	}
+	if err != nil {
+		return nil, err
+	}
+	values, err := readTargets(t, label, m)
+	if err != nil {
+		return nil, err
+	}
+
+	window, given := m.Live.WindowMS, time.Now().UnixMilli()
+	ranges := make([]labels.Range, t.Len())
+	for row := range ranges {
+		start, end := starts[row].UnixMilli(), ends[row].UnixMilli()
+		r := labels.Range{From: start / window * window, To: (start/window + 1) * window, Target: values[row], Given: given}
+		switch {
+		case !clock.Dated(start):
+			return nil, t.Errorf(row, "%.40q is not a time since 2020: give the date too, as in 2024-01-31 14:30:00+01:00", t.Cell(row, from))
+		case ends[row].IsZero():
+		case end < start:
+			return nil, t.Errorf(row, "the range ends before it starts: correct %.40q", t.Cell(row, to))
+		case (end+window/2)/window > (start+window/2)/window:
+			r.From, r.To = (start+window/2)/window*window, (end+window/2)/window*window
+		}
+		ranges[row] = r
+	}
+	ranges = labels.Unite(ranges)
+	return ranges, labels.Check(ranges, target.Task())
+}
+
+func findColumn(t *table.Table, names ...string) int {
+	for _, name := range names {
+		if column, found := t.Column(name); found {
+			return column
+		}
+	}
+	return -1
+}
+
+func readTargets(t *table.Table, column int, m *manifest.Manifest) (targets []float32, err error) {
+	targets = make([]float32, t.Len())
+	if len(m.Scene.Target.Classes) == 0 {
+		numbers, err := t.Numbers(column) // the whole column settles its decimal mark
+		for row, number := range numbers {
+			targets[row] = float32(number)
+		}
+		return targets, err
+	}
+	for row := range targets {
+		if targets[row], err = m.Scene.Target.Parse(t.Cell(row, column)); err != nil {
+			return nil, t.Errorf(row, "%w", err)
+		}
+	}
+	return targets, nil
+}
+
+// Labelled is the outcome of giving labels.
+type Labelled struct {
+	// Holders are the nodes in reach that now have them.
+	Holders topology.Set
+	// Readings is the most that any one node asked has recorded under them.
+	Readings int
+}
+
+// Label gives labels to one node of each island in reach, and returns when they
+// have spread to the others in reach, so that training may start at once.
+func (s *Sink) Label(ctx context.Context, ranges []labels.Range) (result Labelled, err error) {
+	if s.role() < manifest.Writer {
+		return result, errors.New("this sink is read-only: give labels from one that was added without --read-only")
+	}
+	v, err := s.gather(ctx)
+	if err != nil {
+		return result, err
+	}
+	// The first node asked on an island should be one with readings to count.
+	slots := slices.Collect(v.Reached.All())
+	slices.SortStableFunc(slots, func(a, b int) int {
+		return cmp.Compare(v.Reports[b].Health.LastReading, v.Reports[a].Health.LastReading)
+	})
+	for _, slot := range slots {
+		if result.Holders.Has(slot) {
+			continue
+		}
+		reply, callErr := s.call(ctx, s.peer(slot), api.Request{Label: ranges})
+		if callErr != nil || reply.Labelled == nil || reply.Labelled.Entry == nil {
+			err = fmt.Errorf("%s: %w", s.name(slot), cmp.Or(callErr, errNoReply))
+			continue
+		}
+		result.Readings = max(result.Readings, reply.Labelled.Readings)
+		result.Holders.Merge(s.awaitItem(ctx, v.Status[slot].Node.Island.Intersect(v.Reached), reply.Labelled.Entry))
+	}
+	if result.Holders.Len() > 0 {
+		err = ctx.Err()
+	}
+	return result, err
+}
+
+// awaitItem returns those of the nodes that come to hold an item.
+func (s *Sink) awaitItem(ctx context.Context, slots topology.Set, entry *gossip.Entry) (holders topology.Set) {
+	ctx, cancel := context.WithTimeout(ctx, spreadPatience)
+	defer cancel()
+	errs := s.inParallel(slots, func(slot int) error {
+		for {
+			_, err := s.call(ctx, s.peer(slot), api.Request{Read: &gossip.Want{Body: entry.Body, Size: 1}})
+			if !errors.As(err, new(Refusal)) || pause(ctx, s.pollPeriod()) != nil {
+				return err
+			}
+		}
+	})
+	for slot := range slots.All() {
+		if errs[slot] == nil {
+			holders.Add(slot)
+		}
+	}
+	return holders
+}
