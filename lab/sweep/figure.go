@@ -120,10 +120,22 @@ func marker(series int) draw.GlyphStyle {
 	return draw.GlyphStyle{Color: palette[series%len(palette)], Radius: 2.8, Shape: markers[series%len(markers)]}
 }
 
+// roundTicks labels up to ten round values. gonum's own three are too few to read a score off.
+func roundTicks(low, high float64) (ticks []plot.Tick) {
+	unit := math.Pow(10, math.Floor(math.Log10(high-low))-1)
+	steps := []float64{unit, 2 * unit, 5 * unit, 10 * unit}
+	step := steps[max(slices.IndexFunc(steps, func(step float64) bool { return high-low <= 10*step }), 0)]
+	for i := int64(math.Ceil(low / step)); float64(i)*step <= high; i++ {
+		ticks = append(ticks, plot.Tick{Value: float64(i) * step, Label: fmt.Sprintf("%.6g", float64(i)*step)})
+	}
+	return ticks
+}
+
 func (panel Panel) plot(names []string) (*plot.Plot, error) {
 	p := plot.New()
 	p.Title.Text, p.X.Label.Text, p.Y.Label.Text = panel.Title, panel.X, panel.Y
-	p.Title.TextStyle.Font = font.From(sans, 10)
+	p.Title.TextStyle.Font, p.Title.Padding = font.From(sans, 10), 4
+	p.Y.Tick.Marker = plot.TickerFunc(roundTicks)
 	for _, axis := range []*plot.Axis{&p.X, &p.Y} {
 		axis.Label.TextStyle.Font, axis.Tick.Label.Font = font.From(sans, 9), font.From(sans, 8)
 	}
@@ -159,8 +171,11 @@ func (panel Panel) plot(names []string) (*plot.Plot, error) {
 		}
 		dots.GlyphStyle = marker(slices.Index(names, series.Name))
 		line.Color, line.Width, bars.Color = dots.Color, 1.3, dots.Color
-		if p.Add(bars, dots); panel.Categories == nil {
+		if p.Add(dots); panel.Categories == nil {
 			p.Add(line)
+		}
+		if slices.ContainsFunc(series.Points, func(point Point) bool { return point.SD > 0 }) {
+			p.Add(bars)
 		}
 	}
 	p.X.Tick.Marker = plot.ConstantTicks(ticks)
