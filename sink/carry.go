@@ -18,38 +18,51 @@ import (
 func (s *Sink) Refresh(ctx context.Context, slots topology.Set) (Survey, error) {
 	v := s.Survey(ctx, slots)
 	for slot := range v.Reached.All() {
-		if known := s.Folder.Manifest; s.takeManifest(ctx, slot, v.Status[slot].Manifest) == nil && known != s.Folder.Manifest {
-			s.Collection = collection.Open(s.Folder)
-			if slots.Covers(known.Members()) {
+		known := s.Folder.Manifest
+		if newer := s.newerManifest(ctx, slot, v.Status[slot]); newer != nil && s.install(newer) == nil {
+			if slots.Covers(known.Members()) && s.Radio == nil { // a radio reaches only whom it was asked to
 				slots = s.Folder.Manifest.Members()
 			}
 			return s.Refresh(ctx, slots.Intersect(s.Folder.Manifest.Members()))
 		}
 	}
-	if s.role() >= manifest.Writer {
-		s.inParallel(v.Reached, func(slot int) error {
-			if v.Reports[slot].Health.Manifest >= v.Manifest.Version {
-				return nil
-			}
-			return s.offerManifest(ctx, s.peer(slot)) // a node that misses it gets it from a neighbour, or next time
-		})
-	}
+	s.inParallel(v.Reached, func(slot int) error {
+		s.updateManifest(ctx, slot, v.Status[slot])
+		return nil
+	})
 	return v, v.Err()
 }
 
-func (s *Sink) takeManifest(ctx context.Context, slot int, entry *gossip.Entry) error {
-	if entry == nil || entry.Version <= s.Folder.Manifest.Version {
+// newerManifest returns a node's manifest if it is genuine and later than the
+// sink's, and otherwise nil.
+func (s *Sink) newerManifest(ctx context.Context, slot int, status *api.Status) *manifest.Manifest {
+	if status.Manifest == nil || status.Manifest.Version <= s.Folder.Manifest.Version {
 		return nil
 	}
-	text, err := s.read(ctx, slot, entry.Body)
+	text, err := s.read(ctx, slot, status.Manifest.Body)
 	if err != nil {
-		return err
+		return nil
 	}
 	next, err := s.Folder.Manifest.Accept(text)
 	if err != nil {
-		return err
+		return nil
 	}
-	return s.Folder.Install(next)
+	return next
+}
+
+func (s *Sink) install(next *manifest.Manifest) error {
+	err := s.Folder.Install(next)
+	if err == nil {
+		s.Collection = collection.Open(s.Folder)
+	}
+	return err
+}
+
+// updateManifest gives the sink's manifest to a node that has an older one.
+func (s *Sink) updateManifest(ctx context.Context, slot int, status *api.Status) {
+	if s.role() >= manifest.Writer && status.Node.Report.Health.Manifest < s.Folder.Manifest.Version {
+		_ = s.offerManifest(ctx, s.peer(slot)) // a node that misses it gets it from a neighbour, or next time
+	}
 }
 
 func (s *Sink) offerManifest(ctx context.Context, to p2p.Peer) error {

@@ -1,9 +1,12 @@
 package sink
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
+	"time"
 
 	"patchwork/daemon/api"
 	"patchwork/gossip"
@@ -13,6 +16,9 @@ import (
 // firstPageBytes is small, so that even a passing contact brings the newest
 // answers. Each further page is twice as large.
 const firstPageBytes = 128 << 10
+
+// longestTurn is how long one node's page may keep the other nodes waiting.
+const longestTurn = time.Second
 
 // Haul is what one visit brought.
 type Haul struct {
@@ -24,6 +30,23 @@ type Haul struct {
 	Cut map[int]error
 }
 
+// Add counts a page that [Sink.Pull] has stored.
+func (h *Haul) Add(slot int, gained []gossip.Span, gap *api.Gap) {
+	if h.Gained = append(h.Gained, gained...); gap != nil {
+		h.Gaps[slot] = *gap
+	}
+}
+
+// Samples counts the samples in the gained spans, each once.
+func (h *Haul) Samples() (count int64) {
+	var end int64
+	for _, span := range slices.SortedFunc(slices.Values(h.Gained), func(a, b gossip.Span) int { return cmp.Compare(a.First, b.First) }) {
+		count += max(0, span.End()-max(end, span.First))
+		end = max(end, span.End())
+	}
+	return count
+}
+
 // Collect pulls what is new from each node that a survey reached. A node that
 // fails costs only its own part, and the error is the collection's or ctx's.
 func (s *Sink) Collect(ctx context.Context, v Survey) (Haul, error) {
@@ -33,9 +56,7 @@ func (s *Sink) Collect(ctx context.Context, v Survey) (Haul, error) {
 		return s.Pull(ctx, slot, v.Status[slot], func(gained []gossip.Span, gap *api.Gap) {
 			mu.Lock()
 			defer mu.Unlock()
-			if haul.Gained = append(haul.Gained, gained...); gap != nil {
-				haul.Gaps[slot] = *gap
-			}
+			haul.Add(slot, gained, gap)
 		})
 	}
 	for slot, err := range s.inParallel(v.Reached, pull) {
@@ -52,9 +73,9 @@ func (s *Sink) Collect(ctx context.Context, v Survey) (Haul, error) {
 // Pull takes all that one node has and the sink lacks, newest first, and tells
 // stored of each page once it is durable.
 func (s *Sink) Pull(ctx context.Context, slot int, status *api.Status, stored func(gained []gossip.Span, gap *api.Gap)) error {
-	s.transfer.Lock()
+	endTurn := s.takeTurn()
 	err := s.carryHead(ctx, slot, status.Node.Head)
-	s.transfer.Unlock()
+	endTurn()
 	if err != nil {
 		return err
 	}
@@ -84,9 +105,21 @@ func (s *Sink) Pull(ctx context.Context, slot int, status *api.Status, stored fu
 	}
 }
 
-func (s *Sink) takePage(ctx context.Context, slot int, index *api.Index) ([]gossip.Span, error) {
+// takeTurn admits one page at a time, so that what comes from one node is not also
+// asked of the next. A node that falls silent in mid-page forfeits its turn, which
+// at worst fetches that page twice.
+func (s *Sink) takeTurn() (end func()) {
 	s.transfer.Lock()
-	defer s.transfer.Unlock()
+	unlock := sync.OnceFunc(s.transfer.Unlock)
+	timer := time.AfterFunc(longestTurn, unlock)
+	return func() {
+		timer.Stop()
+		unlock()
+	}
+}
+
+func (s *Sink) takePage(ctx context.Context, slot int, index *api.Index) ([]gossip.Span, error) {
+	defer s.takeTurn()()
 	if err := s.takeModels(ctx, slot, index.Lines); err != nil {
 		return nil, err
 	}

@@ -36,11 +36,13 @@ const (
 type Sink struct {
 	Folder     *manifest.Folder
 	Collection *collection.Collection
+	// Radio, if set, stands for the air. It is told the size of each request and
+	// reply, and its error loses that message.
+	Radio func(bytes int) error
 
 	key     ed25519.PrivateKey
 	visitor *p2p.Visitor
-	// transfer admits one page at a time, so that what comes from one node is not
-	// also asked of the next.
+	// transfer is taken by takeTurn.
 	transfer sync.Mutex
 }
 
@@ -101,7 +103,7 @@ func (s *Sink) call(ctx context.Context, to p2p.Peer, request api.Request) (api.
 	}
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	data, err := s.visitor.Call(limited, to, gossip.Marshal(request))
+	data, err := s.exchange(limited, to, gossip.Marshal(request))
 	if err != nil {
 		if limited.Err() != nil && ctx.Err() == nil {
 			s.visitor.Hangup(to) // the connection may be to a life of the node that is over
@@ -114,6 +116,20 @@ func (s *Sink) call(ctx context.Context, to p2p.Peer, request api.Request) (api.
 		err = Refusal(reply.Error)
 	}
 	return reply, err
+}
+
+func (s *Sink) exchange(ctx context.Context, to p2p.Peer, request []byte) ([]byte, error) {
+	if s.Radio == nil {
+		return s.visitor.Call(ctx, to, request)
+	}
+	if err := s.Radio(len(request)); err != nil {
+		return nil, err
+	}
+	reply, err := s.visitor.Call(ctx, to, request)
+	if err != nil {
+		return nil, err
+	}
+	return reply, s.Radio(len(reply))
 }
 
 // errNoReply is for a reply that lacks the part that was asked for.

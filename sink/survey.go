@@ -86,8 +86,11 @@ func (v Survey) Err() error {
 			return fmt.Errorf("another mesh's daemon answers at the address of %s: stop it, or make this mesh with another --port", name)
 		}
 	}
-	return errors.New(`no node answers: start the daemons with "patchwork up DIR", or come within their reach`)
+	return ErrSilent
 }
+
+// ErrSilent is for nodes that do not answer, and give no reason.
+var ErrSilent = errors.New(`no node answers: start the daemons with "patchwork up DIR", or come within their reach`)
 
 // Trained returns the reached nodes that have a model.
 func (v Survey) Trained() topology.Set {

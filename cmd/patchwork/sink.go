@@ -21,6 +21,8 @@ Several sink commands may run on one folder at once.`
 		queryCommand(),
 		labelCommand(),
 		clockCommand(),
+		flyCommand(),
+		exportCommand(),
 		sinkAddCommand(),
 	)
 	return cmd

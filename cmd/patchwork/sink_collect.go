@@ -18,14 +18,20 @@ func collectCommand() *cobra.Command {
 		Use:   "collect DIR",
 		Short: "Pull what is new from the nodes in reach, and print all that the sink holds",
 		Long: `Collect prints a row for each sample: the sink's answer, fused from every island
-that it has visited. Where DIR has the test labels, the score goes to stderr.`,
+that it has visited. Where DIR has the test labels, the score goes to stderr.
+
+With --follow it runs until stopped, and prints only each new or improved answer.`,
 		Args:              exactArgs("DIR"),
 		ValidArgsFunction: completeDir,
 	}
 	format, whose := addFormatFlags(cmd), addPerNodeFlag(cmd)
+	following := cmd.Flags().Bool("follow", false, "keep collecting from whichever nodes answer")
 	cmd.RunE = withSink(sink.Open, func(cmd *cobra.Command, s *sink.Sink, _ []string) error {
 		if _, err := report.NewWriter(nil, format()); err != nil { // before the visit, which may be long
 			return err
+		}
+		if *following {
+			return follow(cmd, s, format(), whose())
 		}
 		if err := visit(cmd, s); err != nil {
 			return err

@@ -33,6 +33,7 @@ var (
 	answersBucket = []byte("answers") // span -> []opinion
 	cursorsBucket = []byte("cursors") // slot -> api.Cursor
 	modelsBucket  = []byte("models")  // hash -> the body of a head
+	changesBucket = []byte("changes") // revision -> change
 	// In the meta bucket:
 	formatKey = []byte("format")
 	headKey   = []byte("head") // the entry of the best head, as its author signed it
@@ -110,7 +111,7 @@ type Error struct{ error }
 func (e Error) Unwrap() error { return e.error }
 
 func create(tx *bolt.Tx) error {
-	for _, name := range [][]byte{metaBucket, latentsBucket, answersBucket, cursorsBucket, modelsBucket} {
+	for _, name := range [][]byte{metaBucket, latentsBucket, answersBucket, cursorsBucket, modelsBucket, changesBucket} {
 		if _, err := tx.CreateBucket(name); err != nil {
 			return err
 		}

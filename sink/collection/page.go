@@ -91,6 +91,7 @@ func (c *Collection) Add(page Page) (gained []gossip.Span, err error) {
 		}
 	}
 	err = c.update(func(tx *bolt.Tx) error {
+		var seconded []gossip.Span
 		for _, line := range lines {
 			record := page.Records[line.Write]
 			if err := cmp.Or(addParcels(tx, record), addVote(tx, page.Slot, line, record.Answers)); err != nil {
@@ -98,11 +99,13 @@ func (c *Collection) Add(page Page) (gained []gossip.Span, err error) {
 			}
 			if record.Span.Count > 0 {
 				gained = append(gained, line.Span)
+			} else {
+				seconded = append(seconded, line.Span)
 			}
 		}
 		cursors, key := tx.Bucket(cursorsBucket), boltfile.Key(uint64(page.Slot))
 		cursor, err := boltfile.Get[api.Cursor](cursors, key)
-		return cmp.Or(err, cursors.Put(key, boltfile.Seal(cursor.With(page.Index))))
+		return cmp.Or(err, addChange(tx, change{Gained: gained, Seconded: seconded}), cursors.Put(key, boltfile.Seal(cursor.With(page.Index))))
 	})
 	return gained, err
 }

@@ -111,12 +111,25 @@ func (a *Answers) Print(sample collection.Sample) error {
 	}
 	if a.whose&Own != 0 {
 		for _, own := range sample.Own {
-			if err := a.print(sample.Sample, a.manifest.Nodes[own.Slot].Name, own.Answer); err != nil {
+			if err := a.print(sample.Sample, a.nodeName(own.Slot), own.Answer); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// SetManifest names nodes from a later manifest.
+func (a *Answers) SetManifest(m *manifest.Manifest) {
+	a.manifest, a.members, a.names = m, m.Members().Len(), nil
+}
+
+// nodeName allows for a node that another command has learned of and collected from.
+func (a *Answers) nodeName(slot int) string {
+	if slot >= len(a.manifest.Nodes) {
+		return fmt.Sprintf("slot %d", slot)
+	}
+	return a.manifest.Nodes[slot].Name
 }
 
 func (a *Answers) print(sample int64, node string, answer collection.Answer) error {
