@@ -45,13 +45,17 @@ type averaging struct {
 	// rows is this node's weight in the mean, and half sends 16-bit floats.
 	rows float64
 	half bool
+	// slack stretches the deadline, where partners have more to do in a round. Zero means 1.
+	slack float64
 
 	round int
 	// work is the rows of all rounds that went into the weights. Of two sets
 	// trained apart, the one with more work survives.
 	work float64
-	// own is this round's result, and nil until the round has been trained.
+	// own is this round's result, and nil until the round has been trained. told are
+	// the partners that have been sent it.
 	own      *share
+	told     topology.Set
 	busy     bool
 	deadline ticks
 	// met has, by partner, one more than the last round whose share went in here.
@@ -70,11 +74,13 @@ func (a *averaging) advance() {
 	if a.met == nil {
 		a.met = map[int]int{}
 	}
-	if !a.rejoin() && a.own != nil {
-		if a.awaited().Len() > 0 && a.n.now < a.deadline {
+	if a.rejoin(); a.own != nil {
+		a.tell()
+		awaited := a.awaited()
+		if awaited.Len() > 0 && (a.n.now < a.deadline || a.inbox.arriving(awaited, a.n.now)) {
 			return
 		}
-		a.excused.Merge(a.awaited())
+		a.excused.Merge(awaited)
 		a.mix()
 	}
 	if a.round < a.rounds {
@@ -91,14 +97,25 @@ func (a *averaging) train() {
 		encoded = encodeWeights(a.pupil.Weights(), a.half)
 	}, func() {
 		a.busy = false
-		a.own = &share{Share: Share{Lineage: a.lineage, Round: round, Rows: a.rows, Work: a.work}, parts: slices.Collect(slices.Chunk(encoded, ChunkSize))}
-		a.deadline = a.n.now + max(minDeadline, deadlineRounds*(a.n.now-began))
-		for partner := range a.partners.All() {
-			if a.n.live(partner) {
-				a.own.send(a.n, partner, a.met[partner])
-			}
-		}
+		a.offer(a.rows, encoded)
+		a.deadline = a.n.now + max(minDeadline, ticks(max(a.slack, 1)*float64(deadlineRounds*(a.n.now-began))))
 	})
+}
+
+// offer makes some weights this node's share of the round.
+func (a *averaging) offer(rows float64, encoded []byte) {
+	a.own = &share{Share: Share{Lineage: a.lineage, Round: a.round, Rows: rows, Work: a.work}, parts: slices.Collect(slices.Chunk(encoded, ChunkSize))}
+	a.told = nil
+	a.inbox.keepOwn(a.own)
+}
+
+// tell sends the share to each partner once, and again to one that has been away.
+func (a *averaging) tell() {
+	live := a.partners.Intersect(a.n.links())
+	for partner := range live.Minus(a.told).All() {
+		a.own.send(a.n, partner, a.met[partner])
+	}
+	a.told = live
 }
 
 // awaited returns the partners whose share of this round is worth waiting for.
@@ -106,7 +123,7 @@ func (a *averaging) awaited() topology.Set {
 	var awaited topology.Set
 	for partner := range a.partners.All() {
 		latest := a.inbox.latest(partner, a.lineage)
-		if latest != nil && latest.Round >= a.round-1 && a.inStep(partner, latest) {
+		if latest != nil && latest.Rows > 0 && a.inStep(partner, latest) {
 			a.excused.Remove(partner)
 		}
 		if a.n.live(partner) && !a.excused.Has(partner) && (latest == nil || latest.Round < a.round || a.inbox.partial(partner, a.lineage, a.round)) {
@@ -118,15 +135,19 @@ func (a *averaging) awaited() topology.Set {
 
 // inStep reports whether a partner's weights and this node's have a recent past in common.
 func (a *averaging) inStep(partner int, s *share) bool {
+	if a.own != nil && a.own.Rows == 0 && s.Round == a.round && s.Work == a.work {
+		return true // It comes from the same mean as the share that this node is following.
+	}
 	return s.Round >= a.round-1 && s.Round <= a.round+1 && s.Round-max(a.met[partner], s.Met) < estranged
 }
 
 // rejoin takes over the weights and the round of a partner that went on without
-// this node and has more to show for it.
-func (a *averaging) rejoin() bool {
+// this node and has more to show for it. It ends that round like any other, with
+// a share of no weight, so that it comes to the partners' mean and they need not wait.
+func (a *averaging) rejoin() {
 	for partner := range a.partners.All() {
 		s := a.inbox.latest(partner, a.lineage)
-		if s == nil || s.judged || s.Round >= a.rounds || a.inStep(partner, s) {
+		if s == nil || s.judged || s.Rows == 0 || s.Round >= a.rounds || a.inStep(partner, s) {
 			continue
 		}
 		s.judged = true
@@ -135,13 +156,11 @@ func (a *averaging) rejoin() bool {
 		}
 		if weights, ok := s.decode(len(a.pupil.Weights()), a.half); ok {
 			copy(a.pupil.Weights(), weights)
-			a.round, a.work, a.own = s.Round+1, s.Work+s.Rows, nil
+			a.round, a.work, a.deadline = s.Round, s.Work, a.n.now+minDeadline
 			clear(a.met)
-			a.met[partner] = a.round
-			return true
+			a.offer(0, []byte{0})
 		}
 	}
-	return false
 }
 
 // mix ends the round.
@@ -155,6 +174,9 @@ func (a *averaging) mix() {
 			if s = a.inbox.round(slot, a.lineage, a.round); s == nil || !a.inStep(slot, s) {
 				continue
 			}
+		}
+		if s.Rows == 0 {
+			continue
 		}
 		theirs, ok := s.decode(len(weights), a.half)
 		if !ok || norm(theirs) > limit {

@@ -90,7 +90,7 @@ func (r *relay) receive(from int, m *Message) {
 		r.receiveLatents(from, m.Latents)
 	}
 	if m.Share != nil {
-		r.shares.put(from, m.Share)
+		r.shares.receive(r.n, from, m.Share)
 	}
 }
 

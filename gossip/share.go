@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"patchwork/learner"
+	"patchwork/topology"
 )
 
 const (
@@ -13,9 +14,13 @@ const (
 	// keptShares is how many rounds of one partner a node remembers: it may be one
 	// round ahead, and its next may be half way here.
 	keptShares = 3
+	// shareWindow is how many chunks leave unasked: 4 MB, so that the shares of three
+	// rounds fit a link's queue. The receiver asks for one more as each arrives.
+	shareWindow = 64
 )
 
-// Share is one chunk of a node's weights after a round.
+// Share is one chunk of a node's weights after a round. With no Parts, it asks the
+// receiver for that chunk of its own.
 type Share struct {
 	Lineage Hash `cbor:"1,keyasint"`
 	Round   int  `cbor:"2,keyasint,omitempty"`
@@ -36,16 +41,22 @@ type share struct {
 	Share
 	parts   [][]byte
 	missing int
+	// grew is when the last chunk came.
+	grew ticks
 	// judged is whether rejoin has looked at it.
 	judged bool
 }
 
 func (s *share) send(n *Node, to, met int) {
-	for i, data := range s.parts {
-		chunk := s.Share
-		chunk.Met, chunk.Part, chunk.Parts, chunk.Data = met, i, len(s.parts), data
-		n.send(to, &Message{Share: &chunk})
+	for part := range min(len(s.parts), shareWindow) {
+		s.sendPart(n, to, met, part)
 	}
+}
+
+func (s *share) sendPart(n *Node, to, met, part int) {
+	chunk := s.Share
+	chunk.Met, chunk.Part, chunk.Parts, chunk.Data = met, part, len(s.parts), s.parts[part]
+	n.send(to, &Message{Share: &chunk})
 }
 
 // decode returns the weights, if there are size of them and they are sane.
@@ -70,9 +81,21 @@ func (s *share) decode(size int, half bool) ([]float32, bool) {
 // partner's first share can come before this node has started.
 type shares struct {
 	bySlot map[int][]*share
+	// own has this node's last two, since a partner may still be pulling the older.
+	own [2]*share
 }
 
-func (in *shares) put(from int, chunk *Share) {
+func (in *shares) keepOwn(s *share) { in.own = [2]*share{s, in.own[0]} }
+
+func (in *shares) receive(n *Node, from int, chunk *Share) {
+	if chunk.Parts == 0 {
+		for _, s := range in.own {
+			if s != nil && s.Lineage == chunk.Lineage && s.Round == chunk.Round && chunk.Part >= 0 && chunk.Part < len(s.parts) {
+				s.sendPart(n, from, 0, chunk.Part)
+			}
+		}
+		return
+	}
 	if chunk.Parts > MaxItem/ChunkSize || chunk.Part < 0 || chunk.Part >= chunk.Parts || len(chunk.Data) == 0 || len(chunk.Data) > ChunkSize ||
 		chunk.Round < 0 || !(chunk.Rows >= 0 && chunk.Rows <= maxShareRows && chunk.Work >= 0) {
 		return
@@ -88,8 +111,22 @@ func (in *shares) put(from int, chunk *Share) {
 	}
 	if chunk.Part < len(s.parts) && s.parts[chunk.Part] == nil {
 		s.parts[chunk.Part] = chunk.Data
-		s.missing--
+		s.missing, s.Met, s.grew = s.missing-1, max(s.Met, chunk.Met), n.now
+		if next := chunk.Part + shareWindow; next < len(s.parts) {
+			n.send(from, &Message{Share: &Share{Lineage: s.Lineage, Round: s.Round, Part: next}})
+		}
 	}
+}
+
+// arriving reports whether a share from one of some neighbours is still coming in,
+// as a large one does for long after its round was trained.
+func (in *shares) arriving(slots topology.Set, now ticks) bool {
+	for slot := range slots.All() {
+		if slices.ContainsFunc(in.bySlot[slot], func(s *share) bool { return s.missing > 0 && now-s.grew < silence }) {
+			return true
+		}
+	}
+	return false
 }
 
 func (in *shares) find(slot int, lineage Hash, round int) *share {
