@@ -30,7 +30,7 @@ func (d *daemon) boot() {
 	m := d.manifest.Load()
 	d.node = gossip.New(gossip.Config{
 		Self: d.kit.Slot, Graph: m.Graph(), Positions: m.Positions(), Members: m.Members(),
-		Method: m.Method.Protocol(m.Scene, len(m.Nodes), m.Seed), Data: liveData{kitData{d.kit, m}, d}, Store: watchedStore{d.store, d},
+		Method: m.Protocol(), Data: liveData{kitData{d.kit, m}, d}, Store: watchedStore{d.store, d},
 		Sign: func(message []byte) []byte { return ed25519.Sign(d.kit.Key, message) },
 		Vet:  d.vet, Log: d.log,
 	})

@@ -53,7 +53,12 @@ func (d *daemon) replay(ctx context.Context, replay api.Replay) (*api.Replayed, 
 		err = replay.Fault.Validate(len(m.Nodes))
 	}
 	var readings learner.Readings
-	if err == nil && !replay.Again {
+	var others topology.Set
+	switch {
+	case err != nil || replay.Again:
+	case m.Pool != nil:
+		readings, others, err = d.kit.SiloRows(replay.From, replay.Count)
+	default:
 		readings, err = d.kit.TestRows(replay.From, replay.Count)
 	}
 	if err != nil {
@@ -70,6 +75,11 @@ func (d *daemon) replay(ctx context.Context, replay api.Replay) (*api.Replayed, 
 			play := gossip.Play{Span: span, Players: replay.Players, Fault: replay.Fault}
 			if readings.Width > 0 {
 				play.Readings = readings.Slice(int(span.First-first), int(span.End()-first))
+			}
+			for row := range span.Count {
+				if others.Has(int(span.First-first) + row) {
+					play.Others.Add(row)
+				}
 			}
 			d.node.Play(play)
 		}

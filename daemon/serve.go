@@ -36,6 +36,8 @@ func permit(role manifest.Role, request api.Request) error {
 		return errors.New("only the operator's key may start training")
 	case role < manifest.Writer && (request.Replay != nil || request.Offer != nil || request.Label != nil || request.Time != nil):
 		return errors.New("this sink is read-only: use one that was added without --read-only")
+	case role < manifest.Writer && request.Assess != nil && (request.Assess.Audition || len(request.Assess.Weights) > 0):
+		return errors.New("a read-only sink may score only the installed model: use one that was added without --read-only")
 	}
 	return nil
 }
@@ -63,6 +65,8 @@ func (d *daemon) answer(ctx context.Context, request api.Request) (reply api.Rep
 			reply.Status = d.status(api.Ask{})
 			return err
 		})
+	case request.Assess != nil:
+		reply.Assessed, err = d.assess(ctx, *request.Assess)
 	case request.Train != nil:
 		err = d.do(ctx, func() error { return d.node.Train(*request.Train) })
 	default:

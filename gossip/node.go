@@ -64,6 +64,8 @@ type Play struct {
 	Span Span
 	// Readings has a row for each sample, or none if the sensor had nothing.
 	Readings learner.Readings
+	// Others has, in a mesh split by rows, the rows of the span that are other nodes'.
+	Others topology.Set
 	// Players are the nodes that were given the same span. Nil means all.
 	Players topology.Set
 	// Fault cuts links for this span, which must then have a Take of its own.

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
@@ -17,7 +18,8 @@ import (
 
 // A data file is a header, the targets, the training readings and the test
 // readings, little-endian. That stream is cut into blocks, each followed by a
-// checksum, so that a few rows can be read and trusted without the rest.
+// checksum, so that a few rows can be read and trusted without the rest. A silo
+// has only some of the mesh's test rows, and lists their numbers after the targets.
 const (
 	dataMagic  = "patchwork data\n\x00"
 	dataFormat = 1
@@ -46,6 +48,8 @@ type data struct {
 	blank  learner.Readings
 	cell   int64  // the bytes in one value of a reading
 	fix    string // what to do if the file is wrong
+	// numbers is how many row numbers the file lists.
+	numbers int64
 }
 
 // kitData describes a slot's data file: the training labels and what it sees.
@@ -55,6 +59,10 @@ func (m *Manifest) kitData(path string, slot int) data {
 	d.fix = `copy the kit again, or make a new one with "patchwork node replace" and --data`
 	if view.Patch != nil {
 		d.cell = 1
+	}
+	if m.Pool != nil {
+		own := cmp.Or(m.Nodes[slot].Silo, &Silo{})
+		d.header.Targets, d.header.Train, d.header.Test, d.numbers = own.Train, own.Train, own.Test, own.Test
 	}
 	return d
 }
@@ -79,7 +87,7 @@ func (d data) empty() bool { return d.header.Train+d.header.Test == 0 }
 
 // offset returns where a row's reading starts in the stream.
 func (d data) offset(row int64) int64 {
-	return int64(binary.Size(d.header)) + 4*d.header.Targets + row*int64(d.blank.Width)*d.cell
+	return int64(binary.Size(d.header)) + 4*(d.header.Targets+d.numbers) + row*int64(d.blank.Width)*d.cell
 }
 
 func (d data) streamBytes() int64 { return d.offset(d.header.Train + d.header.Test) }
@@ -93,11 +101,18 @@ func (d data) checkSize() error {
 
 // write saves the targets, and the training and then the test readings.
 func (d data) write(targets []float32, readings ...learner.Readings) error {
+	return d.writeNumbered(targets, nil, readings...)
+}
+
+func (d data) writeNumbered(targets []float32, numbers []int, readings ...learner.Readings) error {
 	if err := d.checkSize(); err != nil || d.empty() {
 		return err
 	}
 	stream, _ := binary.Append(make([]byte, 0, d.streamBytes()), binary.LittleEndian, d.header) // fixed sizes cannot fail
 	stream = appendFloats(stream, targets)
+	for _, number := range numbers {
+		stream = binary.LittleEndian.AppendUint32(stream, uint32(number))
+	}
 	for _, r := range readings {
 		stream = appendFloats(append(stream, r.Pixels...), r.Values)
 	}
@@ -113,7 +128,17 @@ func (d data) write(targets []float32, readings ...learner.Readings) error {
 func (d data) check() error { return d.read(0, d.streamBytes(), func([]byte) {}) }
 
 func (d data) targets() ([]float32, error) {
-	return d.floats(int64(binary.Size(d.header)), d.offset(0))
+	return d.floats(int64(binary.Size(d.header)), d.offset(0)-4*d.numbers)
+}
+
+// testNumbers returns which of the mesh's test rows a silo has, ascending.
+func (d data) testNumbers() (numbers []int, err error) {
+	err = d.read(d.offset(0)-4*d.numbers, d.offset(0), func(piece []byte) {
+		for number := range slices.Chunk(piece, 4) {
+			numbers = append(numbers, int(binary.LittleEndian.Uint32(number)))
+		}
+	})
+	return numbers, err
 }
 
 // readings returns count rows from a row on, counting training rows first.

@@ -25,8 +25,9 @@ func Init(dir string, set *dataset.Set, plan Plan) (*Folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	if layout.Method.Split == "rows" {
-		return nil, errors.New("kits cannot be split by rows: use --split features")
+	var pool *Pool
+	if dealt := layout.Dealt; dealt != nil {
+		set, pool = dealt.Set, dealt.Pool
 	}
 	nodes, keys, err := layout.enrol(plan.Port)
 	if err != nil {
@@ -36,7 +37,7 @@ func Init(dir string, set *dataset.Set, plan Plan) (*Folder, error) {
 	first := &Manifest{
 		Format: Format, Version: 1, Mesh: rand.Text(), Operator: Key(public(operator)),
 		Seed: plan.Seed, Topology: layout.Topology, StoreMB: cmp.Or(plan.StoreMB, DefaultStoreMB),
-		Method: layout.Method, Scene: set.Scene, Rows: rowsOf(set),
+		Method: layout.Method, Scene: set.Scene, Rows: rowsOf(set), Pool: pool,
 		Sinks: []Sink{{Name: homeSink, Key: Key(public(f.Key))}}, Nodes: nodes,
 	}
 	if err := plan.Wiring.wire(first); err != nil {
@@ -49,7 +50,7 @@ func Init(dir string, set *dataset.Set, plan Plan) (*Folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := f.fill(set, keys); err != nil {
+	if err := f.fill(set, layout.Dealt, keys); err != nil {
 		return nil, errors.Join(err, undo())
 	}
 	return f, nil
@@ -67,6 +68,9 @@ func (l *Layout) enrol(firstPort int) ([]Node, []ed25519.PrivateKey, error) {
 	for slot, name := range l.Names {
 		keys[slot] = newKey()
 		node := Node{Name: name, Key: Key(public(keys[slot])), At: l.Positions[slot], View: l.Views[slot]}
+		if l.Dealt != nil {
+			node.Silo = new(l.Dealt.silo(slot))
+		}
 		for _, neighbour := range l.Graph[slot] {
 			node.Neighbours = append(node.Neighbours, l.Names[neighbour])
 		}
@@ -108,13 +112,13 @@ func claim(dir string, operator ed25519.PrivateKey) (undo func() error, err erro
 
 // fill writes the manifest last, so that nothing opens a folder that a power
 // cut left unfinished.
-func (f *Folder) fill(set *dataset.Set, keys []ed25519.PrivateKey) error {
+func (f *Folder) fill(set *dataset.Set, dealt *Dealt, keys []ed25519.PrivateKey) error {
 	text := f.Manifest.Marshal()
 	for slot, key := range keys {
 		if err := writeKit(f.KitDir(slot), key, text); err != nil {
 			return err
 		}
-		if err := f.Manifest.cutData(f.KitDir(slot), slot, set); err != nil {
+		if err := f.Manifest.cutData(f.KitDir(slot), slot, set, dealt); err != nil {
 			return err
 		}
 	}
@@ -127,8 +131,12 @@ func (f *Folder) fill(set *dataset.Set, keys []ed25519.PrivateKey) error {
 	return writeManifest(f.Dir, f.Manifest)
 }
 
-// cutData writes a slot's own slice of the data in dir.
-func (m *Manifest) cutData(dir string, slot int, set *dataset.Set) error {
-	view := m.Nodes[slot].View
-	return m.kitData(filepath.Join(dir, dataFile), slot).write(set.Train.Targets, set.Train.Readings(view), set.Test.Readings(view))
+// cutData writes a slot's own slice of the data in dir: its rows, if the set
+// was dealt, and otherwise its view of all rows.
+func (m *Manifest) cutData(dir string, slot int, set *dataset.Set, dealt *Dealt) error {
+	file, view := m.kitData(filepath.Join(dir, dataFile), slot), m.Nodes[slot].View
+	if dealt != nil {
+		return dealt.cutSilo(file, slot)
+	}
+	return file.write(set.Train.Targets, set.Train.Readings(view), set.Test.Readings(view))
 }

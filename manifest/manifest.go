@@ -32,6 +32,7 @@ type Manifest struct {
 	Scene     dataset.Scene `toml:"scene" comment:"What the nodes watch together, and what they say about it."`
 	Rows      Rows          `toml:"rows" comment:"The rows in each kit's data file."`
 	Live      *Live         `toml:"live,omitempty" comment:"How the mesh takes readings as they happen."`
+	Pool      *Pool         `toml:"pool,omitempty" comment:"What nodes that hold different rows have in common."`
 	Sinks     []Sink        `toml:"sinks,omitempty" comment:"The visitors that may collect answers."`
 	Nodes     []Node        `toml:"nodes" comment:"A node's place in this list is its slot, which is permanent."`
 }
@@ -58,6 +59,8 @@ type Node struct {
 	Neighbours []string     `toml:"neighbours"`
 	View       dataset.View `toml:"view,omitempty"`
 	Input      Input        `toml:"input,omitempty"`
+	// Silo is nil unless the node was dealt rows of its own.
+	Silo *Silo `toml:"silo,omitempty,inline"`
 }
 
 // Blind reports whether the node sees nothing, and so only relays.

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -99,6 +100,12 @@ func (m *Manifest) appendNode(n Newcomer) error {
 	node := Node{Name: n.Name, At: m.freePlace()}
 	if n.At != nil {
 		node.At = *n.At
+	}
+	if n.Data != nil && m.Pool != nil {
+		return errors.New("this mesh's rows were all dealt by init: leave out --data to add a node that only answers, or make a new mesh")
+	}
+	if m.Pool != nil {
+		node.View = m.Nodes[0].View
 	}
 	if n.Data != nil {
 		names, views, err := n.Data.Split(0)
@@ -209,10 +216,16 @@ func (f *Folder) provision(dir string, m *Manifest, slot int, set *dataset.Set) 
 	if labels = labels[:m.Rows.Train]; set == nil {
 		return fresh.write(labels)
 	}
-	if err := m.matches(set, labels, node.View); err != nil {
+	var dealt *Dealt
+	if m.Pool != nil {
+		if dealt, err = m.redeal(set); err == nil {
+			set = dealt.Set
+		}
+	}
+	if err := cmp.Or(err, m.matches(set, labels, node.View)); err != nil {
 		return fmt.Errorf("%w: give the files and flags that the mesh was made from", err)
 	}
-	return m.cutData(dir, slot, set)
+	return m.cutData(dir, slot, set, dealt)
 }
 
 // matches checks that a set's rows are the mesh's own samples, as far as the

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"patchwork/learner"
+	"patchwork/learner/silo"
 	"patchwork/topology"
 )
 
@@ -26,7 +27,8 @@ var (
 	Splits      = []string{"features", "rows"}
 	Rules       = []string{"gm", "logit", "ugm", "ugmn"}
 	TrainFaults = []string{"link", "device"}
-	Aggregates  = []string{"rehearse", "fedavg"}
+	Aggregates  = []string{silo.Rehearse, silo.FedAvg, silo.Often}
+	Skews       = []string{"none", "base", "high", "manual", "stations"}
 )
 
 // Method says how a mesh learns. Each field is the command-line flag of the
@@ -60,7 +62,7 @@ func (m Method) Resolve(nodes int) (Method, error) {
 	m.Name, m.Split = cmp.Or(m.Name, MethodNames[0]), cmp.Or(m.Split, Splits[0])
 	switch {
 	case m.Split == "rows":
-		m.Aggregate, m.Model, m.Skew = cmp.Or(m.Aggregate, Aggregates[0]), cmp.Or(m.Model, "mlp"), cmp.Or(m.Skew, "none")
+		m.Aggregate, m.Model, m.Skew = cmp.Or(m.Aggregate, Aggregates[0]), cmp.Or(m.Model, "mlp"), cmp.Or(m.Skew, Skews[0])
 	case m.Name == "relay":
 		m.Latent, m.Trainers = cmp.Or(m.Latent, learner.DefaultLatent(nodes)), cmp.Or(m.Trainers, 4)
 	case m.Name == "dmvfl":
@@ -115,6 +117,7 @@ func (m Method) check() error {
 		oneOf("--rule", m.Rule, Rules),
 		oneOf("--train-fault", m.TrainFault, TrainFaults),
 		oneOf("--aggregate", m.Aggregate, Aggregates),
+		oneOf("--skew", m.Skew, Skews),
 		m.checkTrainRate(),
 	)
 }
@@ -131,6 +134,7 @@ func (m Method) checkApplies() error {
 		{"--method " + m.Name, lockstep, !rows, "--split features"},
 		{"--latent", m.Latent != 0, !rows, "--split features"},
 		{"--hidden", m.Hidden != 0, m.Name != "dmvfl", "--latent, which also sizes the deep layers"},
+		{"--hidden", m.Hidden != 0, !rows, "--split features"},
 		{"--trainers", m.Trainers != 0, m.Relay(), "--method relay with --split features"},
 		{"--hops", m.Hops != 0, m.Relay(), "--method relay with --split features"},
 		{"--gossip", m.Gossip != 0, lockstep && m.Name != "vfl", "--method mvfl, dmvfl or mags"},

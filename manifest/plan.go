@@ -51,26 +51,31 @@ type Layout struct {
 	Addresses []string
 	Positions []topology.Point
 	Graph     topology.Graph
+	// Dealt is nil unless the split is by rows.
+	Dealt *Dealt
 }
 
 // Lay deals the data over the plan's nodes, and places and links them.
 func (p Plan) Lay(set *dataset.Set) (*Layout, error) {
-	if p.Nodes == 0 && set.Scene.Image != nil {
+	unnamed := set.Scene.Image != nil || p.Method.Split == "rows"
+	if p.Nodes == 0 && unnamed {
 		p.Nodes = len(p.Hosts)
 	}
-	names, views, err := set.Split(p.Nodes)
+	split := p.byFeatures
+	if p.Method.Split == "rows" {
+		split = p.byRows
+	}
+	l, err := split(set)
 	if err != nil {
 		return nil, err
 	}
-	l := &Layout{Topology: cmp.Or(p.Topology, "grid"), Names: names, Views: views, Addresses: make([]string, len(names))}
-	if l.Method, err = p.Method.Resolve(len(names)); err != nil {
-		return nil, err
-	}
+	names := l.Names
+	l.Addresses = make([]string, len(names))
 	if l.Graph, l.Positions, err = topology.Build(l.Topology, len(names), p.Seed); err != nil {
 		return nil, err
 	}
 	if len(p.Hosts) > 0 {
-		if err := l.place(p.Hosts, set.Scene.Image != nil && !set.Declared()); err != nil {
+		if err := l.place(p.Hosts, unnamed && !set.Declared()); err != nil {
 			return nil, err
 		}
 	}
@@ -85,13 +90,43 @@ func (p Plan) Lay(set *dataset.Set) (*Layout, error) {
 	return l, err
 }
 
+func (p Plan) byFeatures(set *dataset.Set) (*Layout, error) {
+	if set.Steps > 0 {
+		return nil, errors.New("--window makes each station's past into rows of its own: add --split rows, or leave it out")
+	}
+	names, views, err := set.Split(p.Nodes)
+	if err != nil {
+		return nil, err
+	}
+	method, err := p.Method.Resolve(len(names))
+	return &Layout{Topology: cmp.Or(p.Topology, "grid"), Method: method, Names: names, Views: views}, err
+}
+
+// byRows links all nodes by default, since only then is their averaging FedAvg.
+func (p Plan) byRows(set *dataset.Set) (*Layout, error) {
+	nodes := cmp.Or(p.Nodes, DefaultSilos)
+	if set.Steps > 0 {
+		p.Method.Skew = cmp.Or(p.Method.Skew, "stations")
+	}
+	method, err := p.Method.Resolve(nodes)
+	if err != nil {
+		return nil, err
+	}
+	dealt, err := method.deal(set, nodes, p.Seed)
+	if err != nil {
+		return nil, err
+	}
+	views := slices.Repeat([]dataset.View{set.Whole()}, nodes)
+	return &Layout{Topology: cmp.Or(p.Topology, "complete"), Method: method, Names: dataset.Names(nodes), Views: views, Dealt: dealt}, nil
+}
+
 // place gives each node its host. Hosts are matched to nodes by name, except
-// that an image's patches have no names of their own and take them in order.
-func (l *Layout) place(hosts []Host, patches bool) error {
+// that patches and silos have no names of their own and take them in order.
+func (l *Layout) place(hosts []Host, unnamed bool) error {
 	if len(hosts) != len(l.Names) {
 		return fmt.Errorf("there are %d hosts for %d nodes: list one for each of %s", len(hosts), len(l.Names), strings.Join(l.Names, ", "))
 	}
-	if patches && slices.ContainsFunc(hosts, func(h Host) bool { return !slices.Contains(l.Names, h.Name) }) {
+	if unnamed && slices.ContainsFunc(hosts, func(h Host) bool { return !slices.Contains(l.Names, h.Name) }) {
 		for slot, host := range hosts {
 			l.Names[slot] = host.Name
 		}

@@ -24,11 +24,11 @@ func (m Method) Protocol(scene dataset.Scene, nodes int, seed uint64) gossip.Met
 }
 
 // Held reports whether a sample is kept for validation, in a mesh that was given
-// so many training rows. The paper's methods keep its fifth. Relay only
-// calibrates and compares heads on them, for which a few thousand are enough.
+// so many training rows. The paper's methods keep its fifth. The others only
+// calibrate and score models on them, for which a few thousand are enough.
 func (m Method) Held(sample, block, rows int64) bool {
 	switch {
-	case !m.Relay():
+	case m.Name != "relay":
 		return dataset.Held(sample, block, lockstep.HeldOneIn)
 	case rows >= 40_000:
 		return dataset.Held(sample, block, 20)

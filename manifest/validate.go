@@ -57,7 +57,7 @@ func (m *Manifest) validate() error {
 			return fmt.Errorf("node %q: %w", node.Name, err)
 		}
 	}
-	return cmp.Or(m.validateAddrs(), m.validateLive())
+	return cmp.Or(m.validateAddrs(), m.validateLive(), m.validateSilos())
 }
 
 // validateMethod wants the defaults spelled out, because they depend on the

@@ -9,12 +9,16 @@ import (
 
 	"patchwork/dataset"
 	"patchwork/dataset/sample"
+	"patchwork/learner/models"
 	"patchwork/manifest"
 	"patchwork/topology"
 )
 
 // dataFlags say what to learn from.
-type dataFlags struct{ dataset.Options }
+type dataFlags struct {
+	dataset.Options
+	window dataset.Window
+}
 
 func addDataFlags(cmd *cobra.Command) *dataFlags {
 	d, flags := new(dataFlags), cmd.Flags()
@@ -25,6 +29,8 @@ func addDataFlags(cmd *cobra.Command) *dataFlags {
 	flags.StringArrayVar(&d.Ignore, "ignore", nil, "a `COLUMN` or glob to leave out; repeatable")
 	flags.StringVar(&d.Time, "time", "", "the `COLUMN` that orders the rows in time")
 	choiceFlag(cmd, &d.Task, "task", "what the label is", []string{"classes", "value"}, "inferred")
+	flags.IntVar(&d.window.Steps, "window", 0, "split by rows: read a table for each station, and forecast the label from the last `N` rows")
+	flags.IntVar(&d.window.Stride, "stride", 0, "start a --window every `N` rows (default 1)")
 	return d
 }
 
@@ -34,6 +40,12 @@ func (d *dataFlags) given() bool {
 
 // load reads the data, or the embedded sample if none is named.
 func (d *dataFlags) load() (*dataset.Set, error) {
+	if d.window != (dataset.Window{}) {
+		if d.Path == "" || d.window.Steps == 0 {
+			return nil, errors.New("forecasting needs both --window and --data, a folder with a table for each station")
+		}
+		return dataset.LoadStations(d.Options, d.window)
+	}
 	if d.Path != "" {
 		return dataset.Load(d.Options)
 	}
@@ -51,8 +63,8 @@ type graphFlags struct {
 
 func addGraphFlags(cmd *cobra.Command) *graphFlags {
 	g := new(graphFlags)
-	cmd.Flags().IntVar(&g.nodes, "nodes", 0, "`N` nodes (default: 16 for images; for tables, as the columns group)")
-	choiceFlag(cmd, &g.topology, "topology", "who neighbours whom", topology.Kinds(), "grid")
+	cmd.Flags().IntVar(&g.nodes, "nodes", 0, "`N` nodes (default: 16 for images; for tables, as the columns group; 4 with --split rows)")
+	choiceFlag(cmd, &g.topology, "topology", "who neighbours whom", topology.Kinds(), "grid, or complete with --split rows")
 	cmd.Flags().StringVar(&g.edges, "edges", "", "`FILE` of your own links, two nodes a line, by name or number")
 	return g
 }
@@ -81,6 +93,8 @@ func addMethodFlags(cmd *cobra.Command) *manifest.Method {
 	flags.IntVar(&m.Depth, "depth", 0, "dmvfl: `N` further exchanges of latents (default 2)")
 	choiceFlag(cmd, &m.TrainFault, "train-fault", "what fails at --train-rate", manifest.TrainFaults, manifest.TrainFaults[0])
 	flags.Float64Var(&m.TrainRate, "train-rate", 0, "all but relay: the `SHARE` that fails in training (default: 0.3 for mags, else none)")
+	choiceFlag(cmd, &m.Aggregate, "aggregate", "rows: how the nodes learn together", manifest.Aggregates, manifest.Aggregates[0])
+	addSiloFlags(cmd, m)
 
 	// Zero means the default, so mags would silently overrule an explicit one.
 	cmd.PreRunE = func(*cobra.Command, []string) error {
@@ -90,6 +104,12 @@ func addMethodFlags(cmd *cobra.Command) *manifest.Method {
 		return nil
 	}
 	return m
+}
+
+// addSiloFlags adds the flags that shape a mesh split by rows, whatever its aggregation.
+func addSiloFlags(cmd *cobra.Command, m *manifest.Method) {
+	cmd.Flags().StringVar(&m.Model, "model", "", "rows: the net, by `NAME`: "+models.Names+" (default mlp)")
+	choiceFlag(cmd, &m.Skew, "skew", "rows: how unevenly they are dealt", manifest.Skews, "none, or stations with --window")
 }
 
 // choiceFlag adds a flag that lists and completes its choices. It stays empty

@@ -55,7 +55,11 @@ new or empty.`,
 			return err
 		}
 		m, out := folder.Manifest, cmd.OutOrStdout()
-		if !set.Declared() {
+		if m.Pool != nil {
+			if err := m.DescribeSilos(out, set); err != nil {
+				return err
+			}
+		} else if !set.Declared() {
 			set.Describe(out, m.Names(m.Members()), m.Views())
 		}
 		if m.Live != nil {

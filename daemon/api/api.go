@@ -41,6 +41,9 @@ type Request struct {
 	// the reply is a Status.
 	Label []labels.Range `cbor:"10,keyasint,omitempty"`
 	Time  *Time          `cbor:"11,keyasint,omitempty"`
+	// Assess is for a mesh split by rows. Any sink may send the zero one, but weights
+	// of its own choosing, or a node's, would tell a sink more of the rows.
+	Assess *gossip.Assessment `cbor:"20,keyasint,omitempty"`
 
 	// Only the operator may send this.
 	Train *gossip.Order `cbor:"7,keyasint,omitempty"`
@@ -48,13 +51,14 @@ type Request struct {
 
 // Reply has an error, or the part that answers the request.
 type Reply struct {
-	Error    string          `cbor:"1,keyasint,omitempty"`
-	Status   *Status         `cbor:"2,keyasint,omitempty"`
-	Index    *Index          `cbor:"3,keyasint,omitempty"`
-	Records  []gossip.Record `cbor:"4,keyasint,omitempty"`
-	Data     []byte          `cbor:"5,keyasint,omitempty"`
-	Replayed *Replayed       `cbor:"6,keyasint,omitempty"`
-	Labelled *Labelled       `cbor:"10,keyasint,omitempty"`
+	Error    string           `cbor:"1,keyasint,omitempty"`
+	Status   *Status          `cbor:"2,keyasint,omitempty"`
+	Index    *Index           `cbor:"3,keyasint,omitempty"`
+	Records  []gossip.Record  `cbor:"4,keyasint,omitempty"`
+	Data     []byte           `cbor:"5,keyasint,omitempty"`
+	Replayed *Replayed        `cbor:"6,keyasint,omitempty"`
+	Labelled *Labelled        `cbor:"10,keyasint,omitempty"`
+	Assessed *gossip.Assessed `cbor:"20,keyasint,omitempty"`
 }
 
 // Ask asks for a node's status.

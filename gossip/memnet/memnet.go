@@ -6,6 +6,7 @@
 package memnet
 
 import (
+	"math"
 	"math/rand/v2"
 	"runtime"
 	"slices"
@@ -39,6 +40,8 @@ type Net struct {
 	Stores []*Store
 	// Frozen nodes get no ticks, and their messages and jobs wait.
 	Frozen topology.Set
+	// Stepped makes long jobs wait for [Net.Step].
+	Stepped bool
 
 	configs []gossip.Config
 	checked sync.Map
@@ -133,6 +136,16 @@ func (n *Net) Settle() {
 	}
 }
 
+// Step runs the long jobs that some nodes have waiting, but none that follow from them.
+func (n *Net) Step(slots topology.Set) {
+	for slot := range slots.All() {
+		for i := range n.tasks[slot] {
+			n.tasks[slot][i].due = n.now
+		}
+	}
+	n.Settle()
+}
+
 // each calls f for every running node, on all cores.
 func (n *Net) each(f func(slot int, node *gossip.Node)) {
 	var group errgroup.Group
@@ -181,7 +194,9 @@ func (n *Net) post(from int, send gossip.Send) {
 // queue keeps a node's long jobs in order, as the host must.
 func (n *Net) queue(slot int, job gossip.Job) {
 	due := n.now
-	if job.Long {
+	if job.Long && n.Stepped {
+		due = math.MaxInt
+	} else if job.Long {
 		for _, t := range n.tasks[slot] {
 			due = max(due, t.due)
 		}

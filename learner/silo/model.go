@@ -9,6 +9,7 @@ import (
 	"patchwork/learner"
 	"patchwork/learner/kernel"
 	"patchwork/learner/models"
+	"patchwork/topology"
 )
 
 // Model is a recipe's net. It is not safe for concurrent use.
@@ -102,13 +103,16 @@ type Update struct {
 	Rows    int            `cbor:"2,keyasint"`
 }
 
-// Mean returns the model that some silos would have come to by themselves.
-// There must be at least one, and all must have the same number of weights.
-func Mean(updates []Update) []float32 {
-	mean, rows := make([]float32, len(updates[0].Weights)), 0
-	for _, update := range updates {
-		kernel.Axpy(mean, float32(update.Rows), update.Weights)
-		rows += update.Rows
+// Mean returns the weights that a coalition would have come to by itself, from the
+// updates of a round, by slot. Without any, they are those that it began with.
+func Mean(before []float32, updates []Update, coalition topology.Set) []float32 {
+	mean, rows := make([]float32, len(before)), 0
+	for slot := range coalition.All() {
+		kernel.Axpy(mean, float32(updates[slot].Rows), updates[slot].Weights)
+		rows += updates[slot].Rows
+	}
+	if rows == 0 {
+		return before
 	}
 	kernel.Scale(mean, float32(1/float64(rows)))
 	return mean

@@ -1,0 +1,29 @@
+package daemon
+
+import (
+	"context"
+
+	"patchwork/gossip"
+)
+
+// assess puts a question to the node's own rows, and waits for the job that answers it.
+func (d *daemon) assess(ctx context.Context, question gossip.Assessment) (*gossip.Assessed, error) {
+	var answer gossip.Assessed
+	done := make(chan error, 1)
+	err := d.do(ctx, func() error {
+		d.node.Assess(question, func(assessed gossip.Assessed, err error) {
+			answer = assessed
+			done <- err
+		})
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case err := <-done:
+		return &answer, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
