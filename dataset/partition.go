@@ -71,6 +71,26 @@ func (s *Set) Partition(participants int, skew string, seed uint64) (*Set, []Sil
 	return s, silos, nil
 }
 
+// Thin returns the set with only some of its training and test rows, each list
+// ascending. Whichever are test rows now stay so, and stations keep their own.
+func (s *Set) Thin(train, test []int) *Set {
+	kept := func(rows, among []int) (places []int) {
+		for _, row := range rows {
+			if place, found := slices.BinarySearch(among, row); found {
+				places = append(places, place)
+			}
+		}
+		return places
+	}
+	thin := *s
+	thin.Train, thin.Test, thin.Unsplit, thin.stations = s.Train.Pick(train), s.Test.Pick(test), false, nil
+	thin.Scene.Block = max(1, s.Scene.Block*int64(len(train))/int64(s.Train.Len()))
+	for _, station := range s.stations {
+		thin.stations = append(thin.stations, Silo{kept(station.Train, train), kept(station.Test, test)})
+	}
+	return &thin
+}
+
 // strata returns the rows of each class, or of each decile of a value.
 func (s *Set) strata() (train, test [][]int) {
 	count, stratum := len(s.Scene.Target.Classes), func(target float32) int { return int(target) }

@@ -78,8 +78,6 @@ func (s Setup) lay(set *dataset.Set) (*manifest.Layout, error) {
 		}
 	}
 	switch {
-	case layout.Method.Split == "rows":
-		return nil, errors.New("a mesh split by rows has no latents to lose: study it with `patchwork lab impact`")
 	case !layout.Method.Relay() && len(s.Without) > 0:
 		return nil, errors.New("--without does not apply here: leave it out, or use --method relay")
 	case slices.Contains(s.Without, "labels") && slices.Contains(s.Without, "rebuild"):
@@ -102,6 +100,9 @@ func Train(ctx context.Context, set *dataset.Set, setup Setup, progress func(sha
 	if progress == nil {
 		progress = func(float64) {}
 	}
+	if layout.Dealt != nil {
+		set = layout.Dealt.Set
+	}
 	m := &Model{layout: layout, task: set.Scene.Target.Task(), seed: setup.Seed, truths: set.Test.Targets, rows: labelled(set.Test.Targets)}
 	known := labelled(set.Train.Targets)
 	if len(m.rows) == 0 || len(known) == 0 {
@@ -112,6 +113,10 @@ func Train(ctx context.Context, set *dataset.Set, setup Setup, progress func(sha
 		sum += float64(set.Train.Targets[row])
 	}
 	m.usual = float32(sum / float64(len(known)))
+	if layout.Dealt != nil {
+		m.method, err = trainRows(ctx, m, setup, progress)
+		return m, err
+	}
 
 	shared := examples{targets: set.Train.Targets}
 	for sample := range int64(set.Train.Len()) {

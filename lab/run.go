@@ -127,7 +127,7 @@ func (s Setup) Name() string {
 	m := s.Method
 	name := strings.ToUpper(m.Name)
 	if m.Name == "relay" {
-		name = m.Name
+		name = m.String()
 	}
 	if m.Depth != 0 && m.Depth != 2 {
 		name += fmt.Sprintf("-D%d", m.Depth)

@@ -38,7 +38,8 @@ const (
 // Metrics lists every metric, in the order of reports.
 var Metrics = []Metric{Avg, Rand, Best, Worst, Sink, MacroF1, R2, MAE, ECE, SinkECE, Parameters, Messages, Bytes, LinkBytes, Rounds, Draws}
 
-// Score holds the metrics that apply to a model: vfl, with its one head, has no Rand, Best or Worst.
+// Score holds the metrics that apply to a model: where only one node answers
+// a sample, as in vfl and a split by rows, there is no Rand, Best or Worst.
 type Score map[Metric]float64
 
 // verdict is an answer in brief: a class and its probability, or a value.
@@ -142,8 +143,9 @@ func (s *sheet) score() Score {
 	} else {
 		whole, score[R2], score[MAE] = s.tally.Variation, s.tally.R2(), s.tally.MAE()
 	}
+	oneAnswer := s.layout.Method.Name == lockstep.VFL || s.layout.Dealt != nil
 	for metric, sum := range map[Metric]float64{Avg: s.avg, Rand: s.rand, Best: s.best, Worst: s.worst, Sink: s.sink} {
-		if whole > 0 && (s.layout.Method.Name != lockstep.VFL || !slices.Contains([]Metric{Rand, Best, Worst}, metric)) {
+		if whole > 0 && (!oneAnswer || !slices.Contains([]Metric{Rand, Best, Worst}, metric)) {
 			score[metric] = 1 - sum/whole
 		}
 	}

@@ -12,6 +12,6 @@ same figures on any number of cores.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(labRunCommand(), labPaperCommand())
+	cmd.AddCommand(labRunCommand(), labPaperCommand(), labImpactCommand())
 	return cmd
 }

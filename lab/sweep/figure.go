@@ -29,7 +29,9 @@ type Panel struct {
 	// Categories, if set, name the positions 0, 1, 2... along X. Points are then
 	// set side by side and not joined, since nothing lies between them.
 	Categories []string
-	Series     []Series
+	// Curves draws lines alone, for series with too many points to mark and label.
+	Curves bool
+	Series []Series
 }
 
 // Series is one line. Its error bars reach a standard deviation each way.
@@ -171,14 +173,17 @@ func (panel Panel) plot(names []string) (*plot.Plot, error) {
 		}
 		dots.GlyphStyle = marker(slices.Index(names, series.Name))
 		line.Color, line.Width, bars.Color = dots.Color, 1.3, dots.Color
-		if p.Add(dots); panel.Categories == nil {
+		if !panel.Curves {
+			p.Add(dots)
+			p.X.Tick.Marker = plot.ConstantTicks(ticks)
+		}
+		if panel.Categories == nil {
 			p.Add(line)
 		}
 		if slices.ContainsFunc(series.Points, func(point Point) bool { return point.SD > 0 }) {
 			p.Add(bars)
 		}
 	}
-	p.X.Tick.Marker = plot.ConstantTicks(ticks)
 	if panel.Categories != nil {
 		p.X.Min, p.X.Max = -.5, float64(len(panel.Categories))-.5
 	}

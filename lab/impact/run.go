@@ -1,0 +1,204 @@
+package impact
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"patchwork/dataset"
+	"patchwork/lab"
+	"patchwork/learner"
+	"patchwork/learner/shapley"
+	"patchwork/learner/silo"
+	"patchwork/manifest"
+	"patchwork/topology"
+)
+
+const (
+	// orders is how many Shapley samples a round gets: all there are for four participants.
+	orders = 24
+	// The holdout has as many rows of each class as its rarest class has, within
+	// these bounds. For a numeric target it has holdoutRows in all.
+	leastPerClass, mostPerClass = 10, 100
+	holdoutRows                 = 1000
+)
+
+// Timing says when the failing participant is available.
+type Timing string
+
+// The timings. Each phase lasts two of the thirty rounds.
+const (
+	Baseline Timing = "baseline" // it never fails
+	Start    Timing = "start"
+	Middle   Timing = "middle"
+	End      Timing = "end"
+	StartEnd Timing = "startend"
+)
+
+// Timings lists them in the order of reports.
+var Timings = []Timing{Baseline, Start, Middle, End, StartEnd}
+
+const phase = 2
+
+func (t Timing) available(stage int) bool {
+	switch {
+	case stage < phase && (t == Start || t == StartEnd):
+	case stage >= silo.Stages-phase && (t == End || t == StartEnd):
+	case t == Middle && (stage == silo.Stages/2-1 || stage == silo.Stages/2):
+	default:
+		return t == Baseline
+	}
+	return true
+}
+
+// Settings is all that one run depends on.
+type Settings struct {
+	Data   string          `json:"data"` // its lab.Fingerprint
+	Method manifest.Method `json:"method"`
+	Nodes  int             `json:"nodes"`
+	Epochs int             `json:"epochs,omitempty"`
+	Rate   float64         `json:"rate,omitempty"`
+	Seed   uint64          `json:"seed"`
+	Timing Timing          `json:"timing"`
+	// Missing is the participant that fails, or in a baseline the one to tell apart.
+	Missing int `json:"missing"`
+	// Values asks for Shapley values.
+	Values bool `json:"values,omitempty"`
+}
+
+// Outcome has a run's scores on the test rows after each of the thirty rounds:
+// macro-F1, or R². Where silos average more often, a round is a stage.
+type Outcome struct {
+	// All is on everyone's rows, Missing on the missing participant's, and Present on the rest.
+	All     []float64 `json:"all"`
+	Present []float64 `json:"present"`
+	Missing []float64 `json:"missing"`
+	// Constant is the score on all rows of the training rows' commonest class, or their mean.
+	Constant float64 `json:"constant"`
+	// Rows has each participant's training rows, and Values their Shapley values in each round.
+	Rows   []int       `json:"rows"`
+	Values [][]float64 `json:"values,omitempty"`
+}
+
+func (s Settings) String() string {
+	name := fmt.Sprintf("%s, %d participants, seed %d, %s", s.Method.Aggregate, s.Nodes, s.Seed, s.Timing)
+	if s.Timing != Baseline {
+		name += fmt.Sprintf(" for participant %d", s.Missing)
+	}
+	return name
+}
+
+func (s Settings) lay(set *dataset.Set) (*manifest.Layout, error) {
+	return manifest.Plan{Nodes: s.Nodes, Method: s.Method, Seed: s.Seed}.Lay(set)
+}
+
+func (s Settings) run(ctx context.Context, set *dataset.Set, progress func(float64)) (o Outcome, err error) {
+	layout, err := s.lay(set)
+	if err != nil {
+		return o, err
+	}
+	dealt, all := layout.Dealt, topology.Full(s.Nodes)
+	federation := lab.Federation{Layout: layout, Rows: dealt.Protocol(layout.Method, s.Seed), Present: func(stage int) topology.Set {
+		if s.Timing.available(stage) {
+			return all
+		}
+		return all.Minus(topology.SetOf(s.Missing))
+	}}
+	recipe := &federation.Rows.Recipe
+	recipe.Epochs, recipe.Rate = s.Epochs, s.Rate
+	model, err := silo.NewModel(*recipe, nil)
+	if err != nil {
+		return o, err
+	}
+
+	own := silo.Examples{Readings: dealt.Set.Test.Readings(set.Whole()), Targets: dealt.Set.Test.Targets}
+	others := own
+	for slot, rows := range dealt.Silos {
+		if o.Rows = append(o.Rows, len(rows.Train)); slot == s.Missing {
+			own.Rows = rows.Test
+		} else {
+			others.Rows = append(others.Rows, rows.Test...)
+		}
+	}
+	o.Constant = constantScore(dealt.Set)
+	holdout := balancedHoldout(dealt)
+	err = federation.Train(ctx, func(stage lab.Stage) error {
+		copy(model.Weights(), stage.After)
+		missing, tally := model.Tally(own), model.Tally(others)
+		o.Missing, o.Present = append(o.Missing, missing.Score()), append(o.Present, tally.Score())
+		tally.Merge(missing)
+		if o.All = append(o.All, tally.Score()); s.Values {
+			o.Values = append(o.Values, roundValues(model, stage, holdout, s.Seed))
+		}
+		progress(float64(stage.Number+1) / silo.Stages)
+		return nil
+	})
+	return o, err
+}
+
+// roundValues divides what a round gained on the holdout among the participants.
+func roundValues(model *silo.Model, stage lab.Stage, holdout silo.Examples, seed uint64) []float64 {
+	return shapley.Values(topology.Full(len(stage.Updates)), orders, seed+uint64(stage.Number), func(coalition topology.Set) float64 {
+		copy(model.Weights(), silo.Mean(stage.Before, stage.Updates, coalition))
+		return model.Tally(holdout).Score()
+	})
+}
+
+// balancedHoldout draws on every silo's validation rows, which no silo learns from.
+func balancedHoldout(dealt *manifest.Dealt) silo.Examples {
+	set := dealt.Set
+	byClass := make([][]int, set.Scene.Target.Task().Outputs())
+	for slot, own := range dealt.Silos {
+		for i, row := range own.Train {
+			class := 0
+			if len(byClass) > 1 {
+				class = int(set.Train.Targets[row])
+			}
+			if dealt.Held[slot][i] {
+				byClass[class] = append(byClass[class], row)
+			}
+		}
+	}
+	each := holdoutRows
+	if len(byClass) > 1 {
+		rarest := slices.MinFunc(byClass, func(a, b []int) int { return len(a) - len(b) })
+		each = min(max(len(rarest), leastPerClass), mostPerClass)
+	}
+	var rows []int
+	for _, class := range byClass {
+		for _, i := range spaced(len(class), each) {
+			rows = append(rows, class[i])
+		}
+	}
+	part := set.Train.Pick(rows)
+	return silo.Examples{Readings: part.Readings(set.Whole()), Targets: part.Targets, Rows: spaced(len(rows), len(rows))}
+}
+
+// spaced returns up to count of the numbers below n, evenly spaced.
+func spaced(n, count int) []int {
+	picks := make([]int, min(n, count))
+	for i := range picks {
+		picks[i] = int(int64(i) * int64(n) / int64(len(picks)))
+	}
+	return picks
+}
+
+func constantScore(set *dataset.Set) float64 {
+	task := set.Scene.Target.Task()
+	counts, values := make([]int, task.Classes), learner.NewTally(learner.Task{})
+	for _, target := range set.Train.Targets {
+		if values.Add(target, 0); task.Classes > 0 && !math.IsNaN(float64(target)) {
+			counts[int(target)]++
+		}
+	}
+	guess := float32(values.Mean)
+	if task.Classes > 0 {
+		guess = float32(slices.Index(counts, slices.Max(counts)))
+	}
+	tally := learner.NewTally(task)
+	for _, truth := range set.Test.Targets {
+		tally.Add(truth, guess)
+	}
+	return tally.Score()
+}
