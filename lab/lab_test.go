@@ -306,3 +306,13 @@ func BenchmarkScore(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkRelayAtScale trains and scores 196 nodes with next to no arithmetic, which leaves the protocol's own cost.
+func BenchmarkRelayAtScale(b *testing.B) {
+	for b.Loop() {
+		results, err := Run(b.Context(), fewDigits(), Setup{Nodes: 196, Epochs: 1}, 1, []Trial{{topology.Fault{Kind: "link", Rate: .3}, 20}}, nil)
+		if err != nil || len(results) != 1 {
+			b.Fatal(err)
+		}
+	}
+}
