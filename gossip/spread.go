@@ -1,6 +1,8 @@
 package gossip
 
 import (
+	"slices"
+
 	"patchwork/topology"
 )
 
@@ -211,14 +213,15 @@ func (s *Spread) Idle() bool {
 // Flush sends what is due.
 func (s *Spread) Flush(send func(to int, m *Latents)) {
 	var have topology.Set
-	var room [16]Parcel // spares each message the garbage of a growing slice
+	parcels := make([]Parcel, 0, 16) // spares each message the garbage of a growing slice
 	for i, to := range s.routes.neighbours {
 		link := &s.links[i]
 		if len(s.fresh) > 0 {
 			link.untold, link.tries = true, 0
 		}
-		parcels := room[:0]
+		parcels = parcels[:0]
 		if link.repair {
+			parcels = slices.Grow(parcels, len(s.parcels))
 			for _, parcel := range s.parcels {
 				parcels = s.pack(parcels, parcel, link)
 			}

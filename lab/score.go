@@ -32,10 +32,10 @@ type Trial struct {
 	Draws int `json:"draws,omitempty"`
 }
 
-// DefaultDraws is 20,000 up to 49 nodes. Beyond that a draw costs much more
-// and, being the mean of more nodes, says more, so it falls to 200.
+// DefaultDraws is 20,000 up to 16 nodes. Beyond that a draw costs much more and, being
+// the mean of more nodes, says more: it falls to about 2,000 at 49 nodes, and never below 20.
 func DefaultDraws(nodes int) int {
-	return min(fullDraws, max(200, fullDraws*49*49/(nodes*nodes)))
+	return min(fullDraws, max(20, fullDraws*16*16/(nodes*nodes)))
 }
 
 func (t Trial) check(nodes int) error {

@@ -40,7 +40,7 @@ resumes an interrupted sweep. At full size all of it takes days: start with
 	flags.IntVar(&options.Epochs, "epochs", 0, "`N` passes over the data for vfl, mvfl and dmvfl (default 100)")
 	flags.Float64SliceVar(&options.Rates, "rates", nil, "the `SHARES` that fail (default 0,0.1,0.2,0.3,0.4,0.5)")
 	cmd.Flag("rates").DefValue = ""
-	flags.IntVar(&options.Draws, "draws", 0, "draw faults at least `N` times for each rate (default 20000)")
+	flags.IntVar(&options.Draws, "draws", 0, "draw faults at least `N` times for each rate (default: 20000, fewer beyond 16 nodes)")
 	flags.BoolVar(&options.Fresh, "fresh", false, "run again what has been run before")
 	asJSON := flags.Bool("json", false, "print a line of JSON for each result")
 

@@ -79,7 +79,7 @@ func addTrialFlags(cmd *cobra.Command) *trialFlags {
 	cmd.Flags().Float64SliceVar(&t.rates, "rates", []float64{0, .3, .5}, "the `SHARES` that fail")
 	cmd.Flag("rates").DefValue = "0,0.3,0.5"
 	cmd.Flags().StringVar(&t.trace, "trace", "", "`FILE` of outages to play instead, with the columns node, to, first and last")
-	cmd.Flags().IntVar(&t.draws, "draws", 0, "draw faults at least `N` times for each rate (default: 20000, fewer beyond 49 nodes)")
+	cmd.Flags().IntVar(&t.draws, "draws", 0, "draw faults at least `N` times for each rate (default: 20000, fewer beyond 16 nodes)")
 	return t
 }
 
