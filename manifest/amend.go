@@ -185,7 +185,7 @@ func (m *Manifest) permits(next *Manifest) error {
 		"method.depth":   m.Method.Depth != next.Method.Depth,
 		"method.model":   m.Method.Model != next.Method.Model,
 		"method.skew":    m.Method.Skew != next.Method.Skew,
-		"pool":           digest(struct{ Pool *Pool }{m.Pool}) != digest(struct{ Pool *Pool }{next.Pool}) || !slices.Equal(m.silos(), next.silos()),
+		"pool":           digest(struct{ Pool *Pool }{m.Pool}) != digest(struct{ Pool *Pool }{next.Pool}) || !slices.Equal(m.siloCounts(), next.siloCounts()),
 	}
 	for slot, node := range m.Nodes {
 		if !node.Key.Is(ed25519.PublicKey(next.Nodes[slot].Key)) {

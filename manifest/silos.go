@@ -101,11 +101,21 @@ func (m *Manifest) Protocol() gossip.Method {
 	if m.Pool == nil {
 		return m.Method.Protocol(m.Scene, len(m.Nodes), m.Seed)
 	}
-	return m.Pool.protocol(m.Method, m.Scene, m.Nodes[0].View, m.silos(), m.Seed)
+	return m.Pool.protocol(m.Method, m.Scene, m.Nodes[0].View, m.siloCounts(), m.Seed)
 }
 
-// silos returns the counts of the nodes that were dealt rows, which come before any added since.
-func (m *Manifest) silos() (silos []Silo) {
+// Silos returns the nodes that were dealt rows of their own, revoked or not.
+func (m *Manifest) Silos() (slots topology.Set) {
+	for slot, node := range m.Nodes {
+		if node.Silo != nil {
+			slots.Add(slot)
+		}
+	}
+	return slots
+}
+
+// siloCounts returns the counts of the nodes that were dealt rows, which come before any added since.
+func (m *Manifest) siloCounts() (silos []Silo) {
 	for _, node := range m.Nodes {
 		if node.Silo != nil {
 			silos = append(silos, *node.Silo)
@@ -177,11 +187,11 @@ func (d *Dealt) cutSilo(file data, slot int) error {
 
 // redeal deals a set as the mesh's rows were dealt at first.
 func (m *Manifest) redeal(set *dataset.Set) (*Dealt, error) {
-	d, err := m.Method.deal(set, len(m.silos()), m.Seed)
+	d, err := m.Method.deal(set, len(m.siloCounts()), m.Seed)
 	if err == nil && digest(d.Pool) != digest(m.Pool) {
 		err = errors.New("the data's columns do not measure as the mesh's did")
 	}
-	for slot, counts := range m.silos() {
+	for slot, counts := range m.siloCounts() {
 		if err == nil && d.silo(slot) != counts {
 			err = errors.New("the data does not deal as the mesh's did")
 		}
@@ -217,13 +227,13 @@ func (k *Kit) SiloRows(from, count int) (r learner.Readings, others topology.Set
 
 // DescribeSilos writes what was understood of the set that the mesh was made from, and how it was dealt.
 func (m *Manifest) DescribeSilos(w io.Writer, set *dataset.Set) error {
-	set, _, err := set.Partition(len(m.silos()), m.Method.Skew, m.Seed)
+	set, _, err := set.Partition(len(m.siloCounts()), m.Method.Skew, m.Seed)
 	if err != nil {
 		return err
 	}
 	set.Describe(w, nil, nil)
 	text := fmt.Sprintf("\nEach node trains the whole %s on rows of its own (skew: %s):\n", m.Method.Model, m.Method.Skew)
-	for slot, counts := range m.silos() {
+	for slot, counts := range m.siloCounts() {
 		text += fmt.Sprintf("  %s: %d for training, %d for validation, %d for testing\n", m.Nodes[slot].Name, counts.Train-counts.Held, counts.Held, counts.Test)
 	}
 	_, err = io.WriteString(w, text)

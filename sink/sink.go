@@ -101,6 +101,9 @@ func (s *Sink) call(ctx context.Context, to p2p.Peer, request api.Request) (api.
 	if request.Status == nil {
 		patience *= workPatience
 	}
+	if request.Assess != nil {
+		patience = assessPatience
+	}
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	data, err := s.exchange(limited, to, gossip.Marshal(request))

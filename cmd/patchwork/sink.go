@@ -19,6 +19,7 @@ Several sink commands may run on one folder at once.`
 		replayCommand(),
 		collectCommand(),
 		queryCommand(),
+		evalCommand(),
 		labelCommand(),
 		clockCommand(),
 		flyCommand(),

@@ -1,0 +1,167 @@
+package sink
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"patchwork/daemon/api"
+	"patchwork/gossip"
+	"patchwork/learner"
+	"patchwork/learner/shapley"
+	"patchwork/learner/silo"
+	"patchwork/manifest"
+	"patchwork/p2p"
+	"patchwork/topology"
+)
+
+const (
+	// assessPatience lets a slow node finish a round of training, and then run a model over its rows.
+	assessPatience = 5 * time.Minute
+	// shapleyOrders is all the orders of four nodes. Each coalition costs every node a pass over its validation rows.
+	shapleyOrders = 24
+)
+
+// Evaluation is one model's score on the validation rows of the nodes that hold it.
+type Evaluation struct {
+	Manifest *manifest.Manifest
+	Model    gossip.Hash
+	// Tally merges those of Scored.
+	Tally  learner.Tally
+	Scored topology.Set
+	// Missing has, by slot, why a node that has rows of its own is not among Scored.
+	Missing []error
+}
+
+// Evaluate has each node of a mesh split by rows score the mesh's best model. Tallies
+// of different models are never merged: a node that holds another counts as missing.
+func (s *Sink) Evaluate(ctx context.Context) (Evaluation, error) {
+	if s.Folder.Manifest.Pool == nil {
+		return Evaluation{}, errors.New(`eval merges the scores of nodes that hold different rows, and this mesh is split by features: ` +
+			`"patchwork sink impact DIR" gives the score to expect from today's survivors`)
+	}
+	v, err := s.gather(ctx)
+	if err != nil {
+		return Evaluation{}, err
+	}
+	m := v.Manifest
+	var best *gossip.Entry
+	for slot := range v.Reached.All() {
+		if head := v.Status[slot].Node.Head; head != nil && head.Beats(best, m.Members()) {
+			best = head
+		}
+	}
+	if best == nil {
+		return Evaluation{}, ErrNotTrained
+	}
+	e := Evaluation{Manifest: m, Model: best.Body, Tally: learner.NewTally(m.Scene.Target.Task())}
+	tallies := make([]learner.Tally, len(m.Nodes))
+	e.Missing = s.inParallel(m.Silos(), func(slot int) (err error) {
+		switch {
+		case m.Nodes[slot].Revoked:
+			return errors.New("revoked")
+		case !v.Reached.Has(slot):
+			return errors.New("does not answer")
+		}
+		tallies[slot], err = s.tally(ctx, slot, nil, e.Model)
+		return err
+	})
+	for slot := range m.Silos().All() {
+		if e.Missing[slot] == nil {
+			e.Scored.Add(slot)
+			e.Tally.Merge(tallies[slot])
+		}
+	}
+	if ctx.Err() == nil && e.Tally.Samples == 0 {
+		return e, errors.New("no node in reach has validation rows and the model: revive more nodes")
+	}
+	return e, ctx.Err()
+}
+
+func (s *Sink) assess(ctx context.Context, slot int, question gossip.Assessment) (*gossip.Assessed, error) {
+	reply, err := s.call(ctx, s.peer(slot), api.Request{Assess: &question})
+	if err == nil && reply.Assessed == nil {
+		err = errNoReply
+	}
+	return reply.Assessed, err
+}
+
+// tally has a node score some weights, or with none its installed model, which must be the given one.
+func (s *Sink) tally(ctx context.Context, slot int, weights []float32, model gossip.Hash) (learner.Tally, error) {
+	m := s.Folder.Manifest
+	answer, err := s.assess(ctx, slot, gossip.Assessment{Weights: weights})
+	switch {
+	case err != nil:
+		return learner.Tally{}, err
+	case answer.Model != model:
+		return learner.Tally{}, errors.New("holds another model")
+	case !sound(answer.Tally, m.Scene.Target.Task(), m.Nodes[slot].Silo.Held):
+		return learner.Tally{}, errors.New("sent a malformed tally")
+	}
+	return answer.Tally, nil
+}
+
+func sound(t learner.Tally, task learner.Task, rows int64) bool {
+	var counted int64
+	for _, count := range t.Confusion {
+		if counted += count; count < 0 || count > rows {
+			return false
+		}
+	}
+	sums := []float64{math.Abs(t.Mean), t.Variation, t.SquaredErrors, t.AbsoluteErrors}
+	return t.Task == task && len(t.Confusion) == task.Classes*task.Classes && t.Samples >= 0 && t.Samples <= rows &&
+		(task.Classes == 0 || counted == t.Samples) && !slices.ContainsFunc(sums, func(sum float64) bool { return !(sum >= 0 && sum < 1e300) })
+}
+
+// Shapley returns, by slot, the values of an evaluation's scored nodes for a first
+// stage of training. Each trains alone from the seed's weights, and a coalition is
+// worth the score of its mean on the validation rows of all of them. If one drops
+// out it fails, since scores of different coverage cannot be compared.
+func (s *Sink) Shapley(ctx context.Context, e Evaluation) ([]float64, error) {
+	rows, _ := e.Manifest.Protocol().(gossip.Rows) // Only such a mesh has an evaluation.
+	first, err := silo.NewModel(rows.Recipe, nil)
+	if err != nil {
+		return nil, err
+	}
+	if size := 4 * len(first.Weights()); size > p2p.MaxRequest-api.MaxRead {
+		return nil, fmt.Errorf("a model of %d MB does not fit in a request: use `patchwork lab impact` for its Shapley values", size>>20)
+	}
+	everyone := func(visit func(slot int) error) {
+		for slot, failure := range s.inParallel(e.Scored, visit) {
+			if failure != nil {
+				err = cmp.Or(err, fmt.Errorf("%s: %w", s.name(slot), failure))
+			}
+		}
+	}
+	updates := make([]silo.Update, len(e.Manifest.Nodes))
+	everyone(func(slot int) error {
+		answer, err := s.assess(ctx, slot, gossip.Assessment{Audition: true})
+		if err != nil {
+			return err
+		}
+		if updates[slot] = answer.Update; len(answer.Update.Weights) != len(first.Weights()) || answer.Update.Rows < 1 {
+			return errNoReply
+		}
+		return nil
+	})
+	values := shapley.Values(e.Scored, shapleyOrders, e.Manifest.Seed, func(coalition topology.Set) float64 {
+		if err != nil {
+			return 0
+		}
+		weights, tallies := silo.Mean(first.Weights(), updates, coalition), make([]learner.Tally, len(updates))
+		everyone(func(slot int) (err error) {
+			tallies[slot], err = s.tally(ctx, slot, weights, gossip.Hash{})
+			return err
+		})
+		merged := learner.NewTally(rows.Recipe.Task)
+		for _, tally := range tallies {
+			merged.Merge(tally)
+		}
+		return merged.Score()
+	})
+	return values, err
+}
