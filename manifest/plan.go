@@ -92,7 +92,7 @@ func (p Plan) Lay(set *dataset.Set) (*Layout, error) {
 
 func (p Plan) byFeatures(set *dataset.Set) (*Layout, error) {
 	if set.Steps > 0 {
-		return nil, errors.New("--window makes each station's past into rows of its own: add --split rows, or leave it out")
+		return nil, errors.New("--lookback makes each station's past into rows of its own: add --split rows, or leave it out")
 	}
 	names, views, err := set.Split(p.Nodes)
 	if err != nil {

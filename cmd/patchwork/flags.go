@@ -29,8 +29,8 @@ func addDataFlags(cmd *cobra.Command) *dataFlags {
 	flags.StringArrayVar(&d.Ignore, "ignore", nil, "a `COLUMN` or glob to leave out; repeatable")
 	flags.StringVar(&d.Time, "time", "", "the `COLUMN` that orders the rows in time")
 	choiceFlag(cmd, &d.Task, "task", "what the label is", []string{"classes", "value"}, "inferred")
-	flags.IntVar(&d.window.Steps, "window", 0, "split by rows: read a table for each station, and forecast the label from the last `N` rows")
-	flags.IntVar(&d.window.Stride, "stride", 0, "start a --window every `N` rows (default 1)")
+	flags.IntVar(&d.window.Steps, "lookback", 0, "split by rows: read a table for each station, and forecast the label from the last `N` rows")
+	flags.IntVar(&d.window.Stride, "stride", 0, "start a --lookback every `N` rows (default 1)")
 	return d
 }
 
@@ -42,7 +42,7 @@ func (d *dataFlags) given() bool {
 func (d *dataFlags) load() (*dataset.Set, error) {
 	if d.window != (dataset.Window{}) {
 		if d.Path == "" || d.window.Steps == 0 {
-			return nil, errors.New("forecasting needs both --window and --data, a folder with a table for each station")
+			return nil, errors.New("forecasting needs both --lookback and --data, a folder with a table for each station")
 		}
 		return dataset.LoadStations(d.Options, d.window)
 	}
@@ -109,7 +109,7 @@ func addMethodFlags(cmd *cobra.Command) *manifest.Method {
 // addSiloFlags adds the flags that shape a mesh split by rows, whatever its aggregation.
 func addSiloFlags(cmd *cobra.Command, m *manifest.Method) {
 	cmd.Flags().StringVar(&m.Model, "model", "", "rows: the net, by `NAME`: "+models.Names+" (default mlp)")
-	choiceFlag(cmd, &m.Skew, "skew", "rows: how unevenly they are dealt", manifest.Skews, "none, or stations with --window")
+	choiceFlag(cmd, &m.Skew, "skew", "rows: how unevenly they are dealt", manifest.Skews, "none, or stations with --lookback")
 }
 
 // choiceFlag adds a flag that lists and completes its choices. It stays empty

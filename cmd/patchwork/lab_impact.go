@@ -29,7 +29,7 @@ figures as rounds.csv. Finished runs are kept, so the same command resumes.
 that study, and writes no files.`,
 		Example: `  patchwork lab impact --skew manual --quick
   patchwork lab impact --data covtype.csv --label Cover_Type --skew base --model tabtransformer
-  patchwork lab impact --data stations --label power --window 16 --model tcn --only timing`,
+  patchwork lab impact --data stations --label power --lookback 16 --model tcn --only timing`,
 		Args: exactArgs(),
 	}
 	flags := cmd.Flags()
