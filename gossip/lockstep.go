@@ -111,6 +111,9 @@ func (s *stepper) vet(entry *Entry, body []byte) error {
 }
 
 func (s *stepper) adopted(entry *Entry, body []byte) {
+	if entry.Kind == KindOrder {
+		s.retryAt, s.dataFault = 0, nil // The fault may have been the last order's.
+	}
 	if entry.Kind != KindPart || entry.Slot != s.n.Self {
 		return
 	}
