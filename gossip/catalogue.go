@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"patchwork/topology"
 )
 
 // maxRefused caps the memory of bodies that were fetched and found wanting.
@@ -19,6 +21,8 @@ type catalogue struct {
 	fetches []*fetch // sorted by key
 	refused map[Hash]bool
 	order   Order
+	// uphill are the neighbours to which routed items go on.
+	uphill topology.Set
 }
 
 // Order is the operator's order to train.
@@ -156,7 +160,7 @@ func (n *Node) adopt(entry *Entry, body []byte, has func(slot int) bool) error {
 	n.hold(entry, body)
 	n.out.Adopted = append(n.out.Adopted, entry)
 	for _, nb := range n.neighbours {
-		if nb.live && !has(nb.slot) {
+		if nb.live && !has(nb.slot) && n.concerns(nb.slot, entry) {
 			nb.offers = append(nb.offers, entry)
 		}
 	}
@@ -165,11 +169,12 @@ func (n *Node) adopt(entry *Entry, body []byte, has func(slot int) bool) error {
 
 func (n *Node) hold(entry *Entry, body []byte) {
 	c := &n.catalogue
-	if old := c.held[entry.key()]; old != nil {
-		c.digest ^= old.digest()
+	for _, e := range []*Entry{c.held[entry.key()], entry} {
+		if e != nil && !n.routed(e) {
+			c.digest ^= e.digest()
+		}
 	}
 	c.held[entry.key()] = entry
-	c.digest ^= entry.digest()
 	if i, found := c.findFetch(entry.key()); found && !c.fetches[i].entry.Beats(entry, n.Members) {
 		c.fetches = slices.Delete(c.fetches, i, i+1)
 	}

@@ -11,9 +11,9 @@ import (
 const maxPartners = 4
 
 // pickCrew chooses up to size of the able nodes to train a head. The crew is
-// connected and compact, so that its averages mix fast, and starts from another
-// node each run, so that the work drains no battery in particular. Nodes with
-// the same view of their island pick the same crew without a word.
+// connected and compact, so that its averages mix fast, and starts from a node
+// that the run draws by lot. Nodes with the same view of their island pick the
+// same crew without a word.
 func pickCrew(graph topology.Graph, at []topology.Point, able topology.Set, run uint64, size int) []int {
 	anchor, lowest := -1, uint64(math.MaxUint64)
 	for slot := range able.All() {

@@ -101,7 +101,7 @@ func (n *Node) hear(nb *neighbour) {
 
 func (n *Node) greet(nb *neighbour) {
 	nb.reports, nb.offers = nil, nil
-	n.send(nb.slot, &Message{Hello: &Hello{Recent: n.recent()}, Reports: n.reports.all(), Offers: n.Entries()})
+	n.send(nb.slot, &Message{Hello: &Hello{Recent: n.recent()}, Reports: n.reports.all(), Offers: n.offers(nb.slot)})
 }
 
 func (n *Node) tickNeighbours() {
@@ -133,7 +133,7 @@ func (n *Node) receiveBeat(nb *neighbour, beat *Beat) {
 	case beat.Unmet:
 		n.greet(nb)
 	case pair[0] != pair[1] && pair == nb.disagreement:
-		nb.reports, nb.offers = n.reports.all(), n.Entries()
+		nb.reports, nb.offers = n.reports.all(), n.offers(nb.slot)
 		pair = [2]uint64{}
 	}
 	nb.disagreement = pair

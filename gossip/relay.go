@@ -96,6 +96,7 @@ func (r *relay) receive(from int, m *Message) {
 
 func (r *relay) tick() {
 	r.review = true
+	r.aimUphill()
 	r.tickBatches()
 }
 

@@ -26,6 +26,7 @@ type training struct {
 	lastNews   ticks
 	trainAfter ticks
 	shares     shares
+	slope      slope
 	run        *run
 }
 
@@ -118,12 +119,11 @@ func (r *relay) planTraining() {
 	if have, want := r.gathered(); have < want && quiet < tablePatience || number > n.order().Run && quiet < foldInDelay {
 		return
 	}
-	able := n.able()
-	crew := pickCrew(n.Graph, n.Positions, able, number, r.Trainers)
+	crew := r.crew()
 	if !slices.Contains(crew, n.Self) {
 		return
 	}
-	for slot := range able.All() {
+	for slot := range n.able().All() {
 		if report := n.reports.bySlot[slot]; report != nil && report.Training >= number && !slices.Contains(crew, slot) && slot != n.Self {
 			return
 		}

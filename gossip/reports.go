@@ -52,7 +52,7 @@ func (r *reports) put(report *Report) {
 	if old != nil {
 		r.digest ^= old.digest()
 	}
-	if old == nil || !old.Links.Equal(report.Links) {
+	if old == nil || !old.Links.Equal(report.Links) || old.Unfit != report.Unfit {
 		r.stale()
 	}
 	r.bySlot[report.Slot] = report

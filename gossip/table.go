@@ -18,8 +18,8 @@ const (
 	MaxExamples = 1 << 24
 )
 
-// table is all that the mesh needs from one node in order to train. Every node
-// keeps every table, so a dead node stays in later training, and its
+// table is all that the mesh needs from one node in order to train. Other nodes
+// keep copies, so a dead node stays in later training, and its
 // replacement gets its encoder back.
 type table struct {
 	Format int `cbor:"1,keyasint"`

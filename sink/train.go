@@ -110,6 +110,12 @@ func (s *Sink) giveOrder(ctx context.Context, v Survey, order gossip.Order) erro
 // idle, and agrees with its neighbours.
 func (v Survey) stage(run uint64) (stage Stage, over bool) {
 	over = true
+	var starved topology.Set // in a large mesh only the crew can tell
+	for slot := range v.Reached.All() {
+		if node := v.Status[slot].Node; node.Ordered >= run && node.Progress.Phase == gossip.Starved && v.Manifest.Method.Relay() {
+			starved.Merge(node.Island)
+		}
+	}
 	count, done := map[gossip.Phase]float64{}, map[gossip.Phase]float64{}
 	for slot := range v.Reached.All() {
 		node := v.Status[slot].Node
@@ -119,7 +125,7 @@ func (v Survey) stage(run uint64) (stage Stage, over bool) {
 		}
 		count[phase]++
 		done[phase] += node.Progress.Done
-		if node.Report.Unfit || phase == gossip.Starved {
+		if node.Report.Unfit || phase == gossip.Starved || starved.Has(slot) {
 			continue
 		}
 		over = over && phase == gossip.Idle && node.Progress.Run >= run && !node.Fetching && v.agrees(slot, run)
