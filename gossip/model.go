@@ -21,6 +21,9 @@ type Header struct {
 	Encoders []EncoderID  `cbor:"4,keyasint"`
 	Loss     float64      `cbor:"5,keyasint"`
 	Trainers topology.Set `cbor:"6,keyasint"`
+	// Unrehearsed are the slots that the head reads as its parent taught it, because
+	// their tables were out of reach. Another run follows when one turns up.
+	Unrehearsed topology.Set `cbor:"7,keyasint,omitempty"`
 }
 
 // Encoder returns the encoder that the head expects of a slot, or zero.

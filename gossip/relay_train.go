@@ -39,6 +39,7 @@ type run struct {
 	// encoders are those that the new head will read. fallback differs where the
 	// parent reads an older one.
 	encoders, fallback []EncoderID
+	unrehearsed        topology.Set
 
 	// The rest is nil until the tables have been joined.
 	corpus    *corpus
@@ -49,14 +50,15 @@ type run struct {
 }
 
 // dueRun returns the run that the mesh needs next, or zero. One is due if the
-// operator has ordered it, or if a member has a table that the head cannot read.
+// operator has ordered it, or if a member has a table that the head has not learned from.
 func (r *relay) dueRun() uint64 {
 	ordered := r.n.order().Run
 	if r.model == nil || r.model.Run < ordered {
 		return ordered
 	}
 	for slot := range r.n.Members.All() {
-		if t := r.n.Held(KindTable, slot); t != nil && len(t.Encoders) > 0 && !slices.Contains(t.Encoders, r.model.Encoder(slot)) {
+		if t := r.n.Held(KindTable, slot); t != nil && len(t.Encoders) > 0 &&
+			(!slices.Contains(t.Encoders, r.model.Encoder(slot)) || r.model.Unrehearsed.Has(slot)) {
 			return r.model.Run + 1
 		}
 	}
@@ -154,6 +156,8 @@ func (r *relay) startRun(number uint64, crew []int) {
 			if !slices.Contains(tables[slot].Encoders, parent.Encoder(slot)) {
 				run.fallback[slot] = run.encoders[slot]
 			}
+		} else if parent.Encoder(slot) != 0 {
+			run.unrehearsed.Add(slot)
 		}
 	}
 	r.run = run
@@ -220,7 +224,7 @@ func (r *relay) advanceTraining() {
 // number, so that the run is over.
 func (run *run) judge() (Entry, []byte) {
 	c, head := run.corpus, run.trainer.Head()
-	header := Header{Run: run.number, Encoders: run.encoders, Trainers: topology.SetOf(run.crew...)}
+	header := Header{Run: run.number, Encoders: run.encoders, Trainers: topology.SetOf(run.crew...), Unrehearsed: run.unrehearsed}
 	header.Loss = head.Loss(run.latents, c.targets, c.held, run.number)
 	if run.parent == nil {
 		return marshalModel(header, head)
