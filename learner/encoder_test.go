@@ -93,6 +93,20 @@ func TestCellMeansBackwardIsItsAdjoint(t *testing.T) {
 	}
 }
 
+func TestSurveyTellsASlowSensorFromIndependentRows(t *testing.T) {
+	rng := stream(1, 1)
+	for want, r := range map[float32]Readings{
+		0: series(2000, func(int) float32 { return rng.Float32() }),
+		1: series(2000, func(row int) float32 { return float32(math.Sin(float64(row) / 50)) }),
+	} {
+		rows, _ := labelled(r.Values, nil)
+		_, _, got := survey(&Encoder{scaling: FitScaling(r, rows)}, r, rows, stream(1, 2))
+		if math.Abs(float64(got-want)) > 0.15 {
+			t.Errorf("persistence is %.2f, want %v", got, want)
+		}
+	}
+}
+
 func TestEncoderStepAllocatesNothing(t *testing.T) {
 	e, s := smallEncoder()
 	rows, _ := labelled(s.targets, s.held)

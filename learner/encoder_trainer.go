@@ -24,6 +24,11 @@ const (
 	// The weight of a penalty on each latent byte's mean. A head with many
 	// inputs learns much faster when they are centred.
 	centringWeight = 0.3
+	// Columns that change slowly come with far fewer independent labels than
+	// rows, and an encoder would learn each episode by heart. It gives up to this
+	// much more weight to rebuilding them, and more work to do that finely.
+	persistentRebuild = 19
+	persistentWork    = 4
 	// The inputs' statistics are estimated from this many readings.
 	surveyRows = 256
 )
@@ -38,6 +43,7 @@ type encoderTrainer struct {
 	targets                  []float32
 	objective                *objective
 	hint, rebuild            float32 // the weights of the two losses
+	persistence              float32
 	rng                      *rand.Rand
 	deck                     deck
 	noise                    noise
@@ -56,33 +62,47 @@ func newEncoderTrainer(e *Encoder, recipe Recipe, readings Readings, targets []f
 	t.encoderAdam = NewAdamW(len(e.net.Weights), encoderDecay)
 	t.decoderAdam = NewAdamW(len(t.decoder.Weights), encoderDecay)
 
-	survey := make([]int, min(len(rows), surveyRows))
-	t.deck.deal(survey, rng)
-	mean, variance := moments(e.load(readings, survey))
+	mean, variance, persistence := survey(e, readings, rows, rng)
 	if readings.pixels() {
 		e.brightness = mean / pixelGain
+	} else {
+		t.persistence = persistence
 	}
 	if recipe.uses("labels") {
 		t.hint = 1
 	}
 	if recipe.uses("rebuild") {
-		t.rebuild = rebuildWeight / max(variance, minVariance)
+		t.rebuild = rebuildWeight * (1 + persistentRebuild*t.persistence) / variance
 	}
 	return t
 }
 
-// moments returns the mean of x, and the mean of its rows' variances.
-func moments(x Matrix) (mean, variance float32) {
+// survey estimates the mean and the variance of an encoder's inputs, and their
+// persistence: 0 if a reading says nothing of the next, 1 if it says all.
+func survey(e *Encoder, readings Readings, rows []int, rng *rand.Rand) (mean, variance, persistence float32) {
+	these, next := make([]int, surveyRows), make([]int, surveyRows)
+	for i := range these {
+		at := rng.IntN(len(rows))
+		these[i], next[i] = rows[at], rows[(at+1)%len(rows)]
+	}
+	var change Matrix
+	change.Set(e.load(readings, next))
+	x := e.load(readings, these)
+	kernel.Sub(change.Data, change.Data, x.Data)
 	for i := range x.Rows {
 		row := x.Row(i)
 		sum := kernel.Sum(row)
-		mean, variance = mean+sum, variance+kernel.Dot(row, row)-sum*sum/float32(x.Cols)
+		mean, variance = mean+sum, variance+kernel.Dot(row, row)-sum*sum/surveyRows
 	}
-	return mean / float32(len(x.Data)), variance / float32(len(x.Data))
+	size := float32(len(x.Data))
+	variance = max(variance/size, minVariance)
+	correlation := max(0, 1-kernel.Dot(change.Data, change.Data)/size/(2*variance))
+	return mean / size, variance, correlation * correlation
 }
 
-// train shows the encoder about the given number of samples.
+// train shows the encoder its share of samples, and more if they persist.
 func (t *encoderTrainer) train(samples float64) {
+	samples *= float64(1 + persistentWork*t.persistence)
 	steps := max(int(samples/float64(len(t.batch))), minEncoderSteps)
 	for step := range steps {
 		t.step(encoderRate * ramp(step, steps))
