@@ -126,7 +126,10 @@ func (a *averaging) awaited() topology.Set {
 		if latest != nil && latest.Rows > 0 && a.inStep(partner, latest) {
 			a.excused.Remove(partner)
 		}
-		if a.n.live(partner) && !a.excused.Has(partner) && (latest == nil || latest.Round < a.round || a.inbox.partial(partner, a.lineage, a.round)) {
+		// A partner that took in this round's share has sent its own, even if its next came first.
+		overtaken := latest != nil && latest.Met == a.round+1 && a.inbox.round(partner, a.lineage, a.round) == nil
+		if a.n.live(partner) && !a.excused.Has(partner) &&
+			(latest == nil || latest.Round < a.round || overtaken || a.inbox.partial(partner, a.lineage, a.round)) {
 			awaited.Add(partner)
 		}
 	}
