@@ -101,6 +101,8 @@ func (s *Sink) carryHead(ctx context.Context, slot int, theirs *gossip.Entry) er
 		return s.Collection.SetHead(theirs)
 	case ours == nil || !ours.Beats(theirs, members) || s.role() < manifest.Writer:
 		return nil
+	case ours.Size > p2p.MaxRequest-api.MaxRead:
+		return nil // A ResNet-50 fits in no request, and reaches a node only from its neighbours.
 	}
 	item, err := s.Collection.Item(ours)
 	if err == nil {

@@ -93,11 +93,15 @@ func (s Settings) lay(set *dataset.Set) (*manifest.Layout, error) {
 	return manifest.Plan{Nodes: s.Nodes, Method: s.Method, Seed: s.Seed}.Lay(set)
 }
 
-func (s Settings) run(ctx context.Context, set *dataset.Set, progress func(float64)) (o Outcome, err error) {
+func (s Settings) run(ctx context.Context, set *dataset.Set, progress func(float64)) (Outcome, error) {
 	layout, err := s.lay(set)
 	if err != nil {
-		return o, err
+		return Outcome{}, err
 	}
+	return s.measure(ctx, layout, progress)
+}
+
+func (s Settings) measure(ctx context.Context, layout *manifest.Layout, progress func(float64)) (o Outcome, err error) {
 	dealt, all := layout.Dealt, topology.Full(s.Nodes)
 	federation := lab.Federation{Layout: layout, Rows: dealt.Protocol(layout.Method, s.Seed), Present: func(stage int) topology.Set {
 		if s.Timing.available(stage) {
@@ -112,7 +116,7 @@ func (s Settings) run(ctx context.Context, set *dataset.Set, progress func(float
 		return o, err
 	}
 
-	own := silo.Examples{Readings: dealt.Set.Test.Readings(set.Whole()), Targets: dealt.Set.Test.Targets}
+	own := silo.Examples{Readings: dealt.Set.Test.Readings(dealt.Set.Whole()), Targets: dealt.Set.Test.Targets}
 	others := own
 	for slot, rows := range dealt.Silos {
 		if o.Rows = append(o.Rows, len(rows.Train)); slot == s.Missing {

@@ -84,7 +84,7 @@ func (g Group) drawPixels(pixels []uint8, rng *rand.Rand) []uint8 {
 // drawValues keeps columns of zeros and ones that way, or the net would tell
 // made-up rows from real ones and learn nothing from them. Such columns lie end
 // to end on a line, each as long as its mean, and a dart falls in each unit of
-// it. So each keeps its mean, and a one-hot category gets exactly one 1.
+// it. So each keeps about its mean, and one-hot categories get one 1 each.
 func (g Group) drawValues(values []float32, rng *rand.Rand) []float32 {
 	along, dart := float32(0), rng.Float32()
 	for i, mean := range g.Mean {
