@@ -126,7 +126,7 @@ func (d liveData) Labels(samples []int64) (targets []float32, held []bool, err e
 	for i, sample := range samples {
 		if clock.Live(sample) {
 			targets[i], _ = set.At(sample)
-			held[i] = d.manifest.Method.Held(sample, d.manifest.Live.Block(), 0)
+			held[i] = set.Held(sample, d.manifest.Live.WindowMS)
 		}
 		learnable = learnable || !held[i] && !math.IsNaN(float64(targets[i]))
 	}

@@ -25,8 +25,6 @@ const (
 	minWindow = 100 * time.Millisecond
 	maxWindow = 24 * time.Hour
 	maxLate   = 366 * 24 * time.Hour
-	// liveBlock is how many windows in a row are validated on together.
-	liveBlock = 60
 )
 
 // Clocks are the values of Live.Clock, the default first.
@@ -43,9 +41,6 @@ type Live struct {
 	RecordMB int    `toml:"record_mb" comment:"The cap on the readings that each node keeps for later labels."`
 	Clock    string `toml:"clock" comment:"system: the devices' clocks vote on the time. sink: only a sink can date the mesh."`
 }
-
-// Block returns how many milliseconds of live samples are validated on together.
-func (l Live) Block() int64 { return liveBlock * l.WindowMS }
 
 // Input says where a node's readings come from, and where its answers go. It may
 // name several sources. Every member can read it, so it holds no secret.

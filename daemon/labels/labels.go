@@ -21,6 +21,9 @@ const (
 	format = 1
 	// MaxRanges caps the labels that one node takes from sinks.
 	MaxRanges = 100_000
+
+	// Validation takes one in heldOneIn blocks of blockWindows.
+	heldOneIn, blockWindows = 10, 30
 )
 
 // Range labels the samples from From up to but excluding To.
@@ -74,13 +77,31 @@ func Unite(ranges []Range) Set {
 	return set
 }
 
-// At returns a sample's target, and whether it has one.
-func (s Set) At(sample int64) (target float32, known bool) {
+// find returns the range that has a sample, or an empty one with no target.
+func (s Set) find(sample int64) Range {
 	i := sort.Search(len(s), func(i int) bool { return s[i].To > sample })
 	if i == len(s) || s[i].From > sample {
-		return float32(math.NaN()), false
+		return Range{Target: float32(math.NaN())}
 	}
-	return s[i].Target, !math.IsNaN(float64(s[i].Target))
+	return s[i]
+}
+
+// At returns a sample's target, and whether it has one.
+func (s Set) At(sample int64) (target float32, known bool) {
+	target = s.find(sample).Target
+	return target, !math.IsNaN(float64(target))
+}
+
+// Held reports whether a sample is kept for validation. Every tenth block of
+// windows is, and of a range too short to be sure of one, the last tenth. A draw
+// by lot could miss all the newest labels, and the model that has learned them
+// would then be judged no better than the one that has not.
+func (s Set) Held(sample, window int64) bool {
+	r := s.find(sample)
+	if windows := (r.To - r.From) / window; windows >= heldOneIn && windows < heldOneIn*blockWindows {
+		return sample >= r.To-windows/heldOneIn*window
+	}
+	return sample/window/blockWindows%heldOneIn == 0
 }
 
 // Has reports whether a sample has a target.

@@ -1,0 +1,79 @@
+package labels
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"patchwork/daemon/clock"
+	"patchwork/learner"
+)
+
+func TestUniteAgreesWithPaintingOneRangeAfterAnother(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	for range 500 {
+		var ranges []Range
+		painted := slices.Repeat([]float32{-1}, 60)
+		for given := range int64(rng.IntN(12)) {
+			r := Range{From: rng.Int64N(40), Target: float32(rng.IntN(4) - 1), Given: given}
+			r.To = r.From + 1 + rng.Int64N(20)
+			for sample := r.From; sample < r.To; sample++ {
+				painted[sample] = r.Target
+			}
+			if r.Target < 0 {
+				r.Target = float32(math.NaN())
+			}
+			ranges = append(ranges, r)
+		}
+		rng.Shuffle(len(ranges), func(i, j int) { ranges[i], ranges[j] = ranges[j], ranges[i] })
+		half := len(ranges) / 2
+		set := Unite(slices.Concat(Unite(ranges[:half]), Unite(ranges[half:])))
+		for sample, want := range painted {
+			if got, known := set.At(int64(sample)); known != (want >= 0) || known && got != want {
+				t.Fatalf("%v gives sample %d the target %g, want %g", ranges, sample, got, want)
+			}
+		}
+	}
+}
+
+func TestEveryRangeIsValidatedOnAndMostlyLearned(t *testing.T) {
+	for windows := int64(heldOneIn); windows < 1000; windows += 7 {
+		from, held := 1000*windows*windows, int64(0)
+		set := Set{{From: from, To: from + 1000*windows}}
+		for sample := from; sample < set[0].To; sample += 1000 {
+			if set.Held(sample, 1000) {
+				held++
+			}
+		}
+		if held == 0 || held > windows/5 {
+			t.Errorf("%d of %d windows are held", held, windows)
+		}
+	}
+}
+
+func TestDecodeRefusesLabelsThatDoNotFit(t *testing.T) {
+	const at = clock.FirstDated
+	for r, fits := range map[Range]bool{
+		{From: at, To: at + 1, Target: 1, Given: at}:             true,
+		{From: at, To: at + 1, Target: 2, Given: at}:             false,
+		{From: at, To: at + 1, Target: 0.5, Given: at}:           false,
+		{From: 7, To: at, Target: 1, Given: at}:                  false,
+		{From: at, To: clock.FirstUndated, Target: 1, Given: at}: false,
+	} {
+		if _, err := Decode(Set{r}.Encode(), learner.Task{Classes: 2}); (err == nil) != fits {
+			t.Errorf("%v: %v", r, err)
+		}
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	f.Add(Set{{From: clock.FirstDated, To: clock.FirstDated + 9, Given: clock.FirstDated}}.Encode())
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if ranges, err := Decode(data, learner.Task{Classes: 2}); err == nil {
+			if target, _ := Unite(ranges).At(clock.FirstDated); target < 0 || target > 1 {
+				t.Errorf("the class %g got through", target)
+			}
+		}
+	})
+}
