@@ -1,0 +1,75 @@
+package window
+
+import (
+	"fmt"
+	"math"
+	"testing"
+
+	"patchwork/learner"
+)
+
+var none = float32(math.NaN())
+
+func columns(values ...float32) learner.Readings {
+	return learner.Readings{Width: len(values), Values: values}
+}
+
+func expect(t *testing.T, samples []Sample, want string) {
+	t.Helper()
+	got := ""
+	for _, s := range samples {
+		got += fmt.Sprint(s.Start, s.Reading.Values, s.Reading.Pixels)
+	}
+	if got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAWindowGoesOnceAndAsSoonAsItIsWhole(t *testing.T) {
+	w := Windows{Length: 1000}
+	expect(t, w.Add(5100, 5100, columns(1, none)), "")
+	expect(t, w.Add(5200, 5200, columns(2, none)), "")
+	expect(t, w.Add(5300, 5300, columns(none, 3)), "5000 [2 3] []")
+	expect(t, w.Add(5400, 5400, columns(4, 4)), "")
+	expect(t, w.Close(5500), "")
+	expect(t, w.Close(6000), "")
+	expect(t, w.Close(7000), "")
+}
+
+func TestAnUnfinishedWindowGoesAtItsEndAndMixesWithNoOther(t *testing.T) {
+	w := Windows{Length: 1000}
+	w.Add(5100, 5100, columns(1, none))
+	if expect(t, w.Close(5999), ""); w.Closed(5000) {
+		t.Error("closed too soon")
+	}
+	expect(t, w.Add(6000, 6000, columns(none, 2)), "")
+	if expect(t, w.Close(6000), "5000 [1 NaN] []"); !w.Closed(5000) {
+		t.Error("still open")
+	}
+	expect(t, w.Close(7000), "6000 [NaN 2] []")
+}
+
+func TestALateWindowWaitsBrieflyForItsOtherColumns(t *testing.T) {
+	w := Windows{Length: 1000}
+	w.Add(9000, 2500, columns(1, none))
+	expect(t, w.Close(9100), "")
+	expect(t, w.Add(9150, 2600, columns(none, 2)), "2000 [1 2] []")
+}
+
+func TestAHoldCarriesValuesForwardAndRunsOut(t *testing.T) {
+	w := Windows{Length: 1000, Hold: 2000}
+	w.Close(5000)
+	expect(t, w.Add(5500, 5500, columns(1, 2)), "5000 [1 2] []")
+	expect(t, w.Close(6000), "")
+	w.Add(6500, 6500, columns(3, none))
+	expect(t, w.Close(7000), "6000 [3 2] []")
+	expect(t, w.Close(8000), "7000 [3 2] []")
+	expect(t, w.Close(9000), "8000 [3 NaN] []")
+	expect(t, w.Close(10_000), "")
+
+	camera := Windows{Length: 1000, Hold: 1000}
+	expect(t, camera.Add(5500, 5500, learner.Readings{Width: 1, Pixels: []uint8{9}}), "5000 [] [9]")
+	camera.Close(6000)
+	expect(t, camera.Close(7000), "6000 [] [9]")
+	expect(t, camera.Close(8000), "")
+}
