@@ -16,7 +16,7 @@ const (
 
 // Beat is a heartbeat. It also lets the receiver notice that news was lost.
 type Beat struct {
-	// Digest sums the sender's reports and catalogue.
+	// Digest sums the sender's reports in one half, and its catalogue in the other.
 	Digest uint64 `cbor:"1,keyasint"`
 	// Unmet asks for a Hello.
 	Unmet bool `cbor:"2,keyasint,omitempty"`
@@ -34,10 +34,10 @@ type neighbour struct {
 	slot  int
 	live  bool
 	heard ticks
-	// met is whether its Hello has come since the link last came up.
+	// met is whether its Hello has come since it last may have missed something.
 	met bool
-	// disagreement is the pair of digests at its last beat, if they differed.
-	disagreement [2]uint64
+	// digests are this node's and the neighbour's, at its last beat.
+	digests [2]uint64
 	// reports and offers wait for the next Drain.
 	reports []*Report
 	offers  []*Entry
@@ -116,7 +116,14 @@ func (n *Node) tickNeighbours() {
 	}
 }
 
-func (n *Node) digest() uint64 { return n.reports.digest ^ n.catalogue.digest }
+// The halves of a digest are compared apart, because in a large mesh the reports
+// never rest, and would hide a lost offer for ever.
+const (
+	reportsHalf   uint64 = 1<<32 - 1
+	catalogueHalf        = ^reportsHalf
+)
+
+func (n *Node) digest() uint64 { return n.reports.digest&reportsHalf | n.catalogue.digest&catalogueHalf }
 
 func (n *Node) beat() {
 	for _, nb := range n.neighbours {
@@ -128,15 +135,21 @@ func (n *Node) beat() {
 // differ and neither has moved since its last beat: news still on its way would
 // have moved one.
 func (n *Node) receiveBeat(nb *neighbour, beat *Beat) {
-	pair := [2]uint64{n.digest(), beat.Digest}
-	switch {
-	case beat.Unmet:
+	ours, theirs := n.digest(), beat.Digest
+	differ, moved := ours^theirs, (ours^nb.digests[0])|(theirs^nb.digests[1])
+	nb.digests = [2]uint64{ours, theirs}
+	if beat.Unmet {
 		n.greet(nb)
-	case pair[0] != pair[1] && pair == nb.disagreement:
-		nb.reports, nb.offers = n.reports.all(), n.offers(nb.slot)
-		pair = [2]uint64{}
+		return
 	}
-	nb.disagreement = pair
+	if differ&reportsHalf != 0 && moved&reportsHalf == 0 {
+		nb.reports = n.reports.all()
+		nb.digests[0] ^= reportsHalf // which skips a beat, so that the repeat can arrive
+	}
+	if differ&catalogueHalf != 0 && moved&catalogueHalf == 0 {
+		nb.offers = n.offers(nb.slot)
+		nb.digests[0] ^= catalogueHalf
+	}
 }
 
 // flushNews sends offers at once. Reports come in bursts, so they leave at most
