@@ -9,7 +9,7 @@ import (
 	"patchwork/topology"
 )
 
-// maxRefused caps the memory of bodies that were fetched and found wanting.
+// maxRefused caps the memory of items that were fetched and found wanting.
 const maxRefused = 256
 
 // catalogue is the set of items that a node holds, and those it is fetching.
@@ -19,6 +19,7 @@ type catalogue struct {
 	held    map[key]*Entry
 	digest  uint64
 	fetches []*fetch // sorted by key
+	// refused goes by the whole entry, or a false one would bar a good body.
 	refused map[Hash]bool
 	order   Order
 	// uphill are the neighbours to which routed items go on.
@@ -115,8 +116,8 @@ func (n *Node) loadCatalogue() {
 
 // wanted reports whether an entry is better than what the node holds.
 func (n *Node) wanted(entry *Entry) bool {
-	return entry != nil && entry.plausible(len(n.Graph)) && !n.catalogue.refused[entry.Body] &&
-		entry.Beats(n.catalogue.held[entry.key()], n.Members)
+	return entry != nil && entry.plausible(len(n.Graph)) && entry.Beats(n.catalogue.held[entry.key()], n.Members) &&
+		(len(n.catalogue.refused) == 0 || !n.catalogue.refused[HashOf(Marshal(entry))])
 }
 
 func (n *Node) vet(entry *Entry, body []byte) error {
@@ -140,6 +141,9 @@ func (n *Node) vet(entry *Entry, body []byte) error {
 // adopt vets and stores an item, and offers it to the neighbours that are not
 // known to have it.
 func (n *Node) adopt(entry *Entry, body []byte, has func(slot int) bool) error {
+	if len(body) != entry.Size {
+		return ErrDamaged
+	}
 	if err := n.vet(entry, body); err != nil {
 		if HashOf(body) != entry.Body {
 			return ErrDamaged
@@ -147,7 +151,7 @@ func (n *Node) adopt(entry *Entry, body []byte, has func(slot int) bool) error {
 		if len(n.catalogue.refused) >= maxRefused {
 			clear(n.catalogue.refused)
 		}
-		n.catalogue.refused[entry.Body] = true
+		n.catalogue.refused[HashOf(Marshal(entry))] = true
 		return err
 	}
 	err := n.Store.Keep(entry, body)

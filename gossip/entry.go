@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"math"
+	"slices"
 
 	"patchwork/topology"
 )
@@ -84,7 +85,7 @@ func (e *Entry) Signed() []byte {
 	return append([]byte("patchwork entry 1\n"), Marshal(unsigned)...)
 }
 
-// maxRun keeps a garbage run number from wrapping round when it is counted up.
+// maxRun keeps a garbage run or version from wrapping round when it is counted up.
 const maxRun = 1 << 48
 
 // plausible checks what can be checked without the body.
@@ -92,6 +93,7 @@ func (e *Entry) plausible(slots int) bool {
 	shared := e.Kind == KindManifest || e.Kind == KindOrder || e.Kind == KindHead
 	return e.Kind < kinds && e.Slot >= 0 && e.Slot < slots && (!shared || e.Slot == 0) &&
 		e.Size > 0 && e.Size <= MaxItem && e.Version < maxRun && e.Run < maxRun &&
-		len(e.Encoders) <= maxTableEncoders && len(e.Covers) <= slots && len(e.Signature) <= 64 &&
+		len(e.Encoders) <= maxTableEncoders && !slices.Contains(e.Encoders, 0) &&
+		len(e.Covers) <= slots && len(e.Signature) <= 64 &&
 		(e.Kind == KindHead || len(e.Covers) == 0) && e.Loss >= 0 && !math.IsInf(e.Loss, 0)
 }

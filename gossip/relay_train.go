@@ -126,7 +126,7 @@ func (r *relay) planTraining() {
 		return
 	}
 	for slot := range n.able().All() {
-		if report := n.reports.bySlot[slot]; report != nil && report.Training >= number && !slices.Contains(crew, slot) && slot != n.Self {
+		if report := n.reports.bySlot[slot]; report != nil && report.Training == number && !slices.Contains(crew, slot) && slot != n.Self {
 			return
 		}
 	}

@@ -68,7 +68,8 @@ func (r *Report) sameState(other *Report) bool {
 }
 
 func (n *Node) receiveReport(from int, report *Report) {
-	if report == nil || !n.member(report.Slot) || len(report.Links) > len(n.Graph) || report.Health.textSize() > maxReportText {
+	if report == nil || !n.member(report.Slot) || report.Version >= maxRun ||
+		len(report.Links) > len(n.Graph) || report.Health.textSize() > maxReportText {
 		return
 	}
 	held := n.reports.bySlot[report.Slot]
