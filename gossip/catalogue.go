@@ -155,12 +155,13 @@ func (n *Node) adopt(entry *Entry, body []byte, has func(slot int) bool) error {
 		return err
 	}
 	err := n.Store.Keep(entry, body)
-	if !errors.Is(err, ErrDamaged) {
-		n.trouble = err
-	}
 	if err != nil {
+		if !errors.Is(err, ErrDamaged) {
+			n.trouble, n.retryStore, n.catalogue.fetches = err, n.now+retryAfter, nil
+		}
 		return err
 	}
+	n.trouble, n.retryStore = nil, 0
 	n.hold(entry, body)
 	n.out.Adopted = append(n.out.Adopted, entry)
 	for _, nb := range n.neighbours {

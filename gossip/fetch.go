@@ -62,7 +62,7 @@ func (n *Node) caughtUp() bool {
 }
 
 func (n *Node) receiveOffer(from int, entry *Entry) {
-	if !n.wanted(entry) {
+	if n.now < n.retryStore || !n.wanted(entry) {
 		return
 	}
 	c := &n.catalogue

@@ -106,9 +106,11 @@ type Node struct {
 	catalogue  catalogue
 	method     method
 	health     Health
-	// trouble is the last failure of the store, until a write succeeds.
-	trouble error
-	out     Output
+	// trouble is the last failure of the store, until a write succeeds. Before
+	// retryStore the node fetches nothing, and nobody relies on it.
+	trouble    error
+	retryStore ticks
+	out        Output
 }
 
 // New starts a node from whatever its store holds.

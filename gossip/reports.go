@@ -115,7 +115,7 @@ func (n *Node) tickReports() {
 func (n *Node) report() Report {
 	progress := n.method.progress()
 	report := Report{
-		Slot: n.Self, Links: n.links(), Training: progress.Training, Unfit: n.trouble != nil || progress.Failed,
+		Slot: n.Self, Links: n.links(), Training: progress.Training, Unfit: n.now < n.retryStore || progress.Failed,
 		Model: progress.Model, Run: progress.Run, Health: n.health,
 	}
 	report.Health.Warnings = slices.Concat(n.health.Warnings, progress.Warnings)
