@@ -17,9 +17,10 @@ const (
 	// estranged is the rounds apart after which two sets of weights count as
 	// trained apart, and one replaces the other instead of being averaged with it.
 	estranged = 3
-	// absurdNorm is how many times longer than its own a partner's weight vector
-	// may be before a node leaves it out.
-	absurdNorm = 4
+	// absurdNorm is how many times longer or shorter than its own a partner's weight
+	// vector may be before a node leaves it out. One that has trained for many more
+	// rounds may have grown by absurdGrowth.
+	absurdNorm, absurdGrowth = 4, 10
 )
 
 // pupil is a model that trains in rounds.
@@ -157,7 +158,7 @@ func (a *averaging) rejoin() {
 		if s.Work < a.work || s.Work == a.work && partner > a.n.Self {
 			continue
 		}
-		if weights, ok := s.decode(len(a.pupil.Weights()), a.half); ok {
+		if weights, ok := a.credible(s, absurdGrowth); ok {
 			copy(a.pupil.Weights(), weights)
 			a.round, a.work, a.deadline = s.Round, s.Work, a.n.now+minDeadline
 			clear(a.met)
@@ -169,7 +170,6 @@ func (a *averaging) rejoin() {
 // mix ends the round.
 func (a *averaging) mix() {
 	weights := a.pupil.Weights()
-	limit := absurdNorm * norm(weights)
 	sum, rows := make([]float32, len(weights)), 0.0
 	for slot := range a.partners.Union(topology.SetOf(a.n.Self)).All() {
 		s := a.own
@@ -181,8 +181,8 @@ func (a *averaging) mix() {
 		if s.Rows == 0 {
 			continue
 		}
-		theirs, ok := s.decode(len(weights), a.half)
-		if !ok || norm(theirs) > limit {
+		theirs, ok := a.credible(s, absurdNorm)
+		if !ok {
 			a.n.Log.Warn("left absurd weights out of the average", "slot", slot, "round", a.round)
 			continue
 		}
@@ -195,6 +195,18 @@ func (a *averaging) mix() {
 		copy(weights, sum)
 	}
 	a.round, a.work, a.own = a.round+1, a.work+rows, nil
+}
+
+// credible returns a share's weights, if they are sane and their length is within
+// a factor of this node's. A node whose own have blown up takes any sane ones.
+func (a *averaging) credible(s *share, factor float64) ([]float32, bool) {
+	ours := a.pupil.Weights()
+	theirs, ok := s.decode(len(ours), a.half)
+	if !ok || s == a.own || !learner.Sane(ours) {
+		return theirs, ok
+	}
+	length, own := norm(theirs), norm(ours)
+	return theirs, length <= factor*own && own <= factor*length
 }
 
 func norm(weights []float32) float64 {
