@@ -134,8 +134,9 @@ func (r *relay) planTraining() {
 }
 
 // nearlyDone reports whether the run may as well offer its head beside its partners'.
+// Each link of the crew can put a member one round behind the first to finish.
 func (run *run) nearlyDone() bool {
-	return run.averaging != nil && run.averaging.round >= run.averaging.rounds-1
+	return run.averaging != nil && run.averaging.round >= run.averaging.rounds-len(run.crew)
 }
 
 func (r *relay) startRun(number uint64, crew []int) {
