@@ -18,14 +18,26 @@ type corpus struct {
 	samples []int64
 	targets []float32
 	held    []bool
+	// lost is why the store failed to give a table back. A head trained without
+	// it would claim a node that it has not learned.
+	lost error
+}
+
+// table returns a slot's table, which is empty if it is absent or garbage.
+func (c *corpus) table(slot int) table {
+	t, err := readTable(c.store, c.tables[slot])
+	if err != nil && !errors.Is(err, errTableFormat) {
+		c.lost = err
+	}
+	return t
 }
 
 func joinTables(store Store, data Data, tables []*Entry, width int) (*corpus, error) {
 	c := &corpus{store: store, tables: tables, width: width}
 	var seen []byte
-	for _, entry := range tables {
-		t, err := readTable(store, entry)
-		if err != nil || bytes.Equal(t.Samples, seen) {
+	for slot := range tables {
+		t := c.table(slot)
+		if bytes.Equal(t.Samples, seen) {
 			continue
 		}
 		if samples, ok := c.samplesOf(t); ok {
@@ -67,7 +79,7 @@ func (c *corpus) latents(encoders []EncoderID) learner.Latents {
 	latents := learner.NewLatents(len(c.samples), len(encoders), c.width)
 	all := packSamples(c.samples)
 	for slot, id := range encoders {
-		t, _ := readTable(c.store, c.tables[slot])
+		t := c.table(slot)
 		column, found := t.column(id)
 		if !found {
 			continue

@@ -116,7 +116,9 @@ func (r *relay) progress() Progress {
 		p = Progress{Model: r.model.Hash, Run: r.model.Run, Covers: r.model.Covers(), Trainers: r.model.Trainers, Loss: r.model.Loss}
 	}
 	p.Phase, p.Done = r.phase()
-	p.Failed = r.n.now < r.trainAfter
+	if p.Failed = r.n.now < r.trainAfter; p.Failed && r.n.trouble == nil {
+		p.Warnings = append(p.Warnings, Warn(WarnData, r.runFault))
+	}
 	if r.run != nil {
 		p.Training = r.run.number
 	}

@@ -23,7 +23,9 @@ type training struct {
 	// review is whether anything has happened that could start a run.
 	review bool
 	// lastNews is when the catalogue last changed.
-	lastNews   ticks
+	lastNews ticks
+	// runFault is why the last run failed here, and trainAfter when to try again.
+	runFault   error
 	trainAfter ticks
 	shares     shares
 	slope      slope
@@ -171,7 +173,10 @@ func (r *relay) startRun(number uint64, crew []int) {
 		if run.corpus, err = joinTables(n.Store, n.Data, tables, recipe.Latent); err != nil {
 			return
 		}
-		run.latents = run.corpus.latents(run.encoders)
+		if run.latents = run.corpus.latents(run.encoders); run.corpus.lost != nil {
+			err = run.corpus.lost
+			return
+		}
 		var start *learner.Head
 		if run.parent != nil && slices.Equal(run.encoders, run.fallback) {
 			start = run.widenedParent()
@@ -179,7 +184,6 @@ func (r *relay) startRun(number uint64, crew []int) {
 		run.trainer = learner.NewHeadTrainer(recipe, run.latents, run.corpus.targets, run.corpus.held, start, slices.Index(crew, n.Self), len(crew))
 	}, func() {
 		if err != nil {
-			r.dataFault = err
 			r.endRun(run, err)
 			return
 		}
@@ -247,6 +251,6 @@ func (r *relay) endRun(run *run, err error) {
 	}
 	if err != nil {
 		r.n.Log.Error("the run failed here", "run", run.number, "cause", err)
-		r.trainAfter = r.n.now + retryAfter
+		r.runFault, r.trainAfter = err, r.n.now+retryAfter
 	}
 }

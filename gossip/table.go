@@ -48,6 +48,8 @@ func (t table) column(id EncoderID) (column, bool) {
 	return column{}, false
 }
 
+var errTableFormat = fmt.Errorf("the training latents are not in format %d", tableFormat)
+
 // readTable returns the empty table for a nil entry.
 func readTable(store Store, entry *Entry) (table, error) {
 	if entry == nil {
@@ -59,7 +61,7 @@ func readTable(store Store, entry *Entry) (table, error) {
 	}
 	t, err := Unmarshal[table](body)
 	if err != nil || t.Format != tableFormat {
-		return table{}, fmt.Errorf("the training latents of slot %d are not in format %d", entry.Slot, tableFormat)
+		return table{}, fmt.Errorf("slot %d: %w", entry.Slot, errTableFormat)
 	}
 	return t, nil
 }
