@@ -77,7 +77,7 @@ func (r *relay) play(p Play) {
 		}
 	}, func() {
 		b.jobs--
-		if !b.have.Has(parcel.Slot) || r.improves(b, parcel) {
+		if r.renew(b, parcel); !b.have.Has(parcel.Slot) {
 			b.Add(parcel)
 		}
 		r.verdict, b.unanswered = verdict, true
@@ -85,10 +85,14 @@ func (r *relay) play(p Play) {
 	})
 }
 
-// improves reports whether the head reads a parcel but not the one that the
-// batch has from the same node, as when samples are played again after training.
-func (r *relay) improves(b *batch, parcel Parcel) bool {
-	return r.model != nil && r.model.Reads(parcel) && !r.model.Reads(b.parcels[b.index(parcel.Slot)])
+// renew makes room for a parcel that the head reads, if the batch has one from
+// the same node that it does not. Then the samples are being played again after
+// training, so the batch waits afresh for the other nodes too.
+func (r *relay) renew(b *batch, parcel Parcel) {
+	if r.model == nil || !b.have.Has(parcel.Slot) || !r.model.Reads(parcel) || r.model.Reads(b.parcels[b.index(parcel.Slot)]) {
+		return
+	}
+	b.forget(func(old Parcel) bool { return !r.model.Reads(old) })
 }
 
 func (r *relay) receiveLatents(from int, m *Latents) {
@@ -98,9 +102,7 @@ func (r *relay) receiveLatents(from int, m *Latents) {
 	b := r.batch(m.Span)
 	b.fault = cmp.Or(b.fault, m.Fault)
 	for _, parcel := range m.Parcels {
-		if b.have.Has(parcel.Slot) && r.improves(b, parcel) {
-			b.Add(parcel)
-		}
+		r.renew(b, parcel)
 	}
 	b.Receive(from, m)
 	b.unanswered = b.unanswered || len(b.fresh) > 0

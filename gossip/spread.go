@@ -145,6 +145,15 @@ func (s *Spread) restore(record Record) {
 	}
 }
 
+// forget takes out parcels that have gone out of date.
+func (s *Spread) forget(outdated func(Parcel) bool) {
+	s.parcels = slices.DeleteFunc(s.parcels, outdated)
+	s.have, s.fresh = Record{Parcels: s.parcels}.Slots(), s.fresh[:0]
+	for i := range s.links {
+		s.links[i].known = s.links[i].known.Intersect(s.have)
+	}
+}
+
 func (s *Spread) link(slot int) *spreadLink {
 	for i, neighbour := range s.routes.neighbours {
 		if neighbour == slot {
