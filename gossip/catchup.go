@@ -34,6 +34,17 @@ func (n *Node) recent() []Holding {
 	})
 }
 
+// followUp asks for a Hello from each neighbour that never announced all of a
+// finished batch. An outage can outlast the repairs and yet end before anybody
+// counts as dead, and then no link would come up to start the catching up.
+func (r *relay) followUp(b *batch) {
+	for i, link := range b.links {
+		if b.span.Take == 0 && r.Hops == 0 && !link.known.Covers(b.have) {
+			r.n.neighbours[i].met = false
+		}
+	}
+}
+
 func (r *relay) receiveHoldings(from int, holdings []Holding) {
 	theirs := make(map[Span]topology.Set, len(holdings))
 	for _, h := range holdings {

@@ -149,6 +149,7 @@ func (r *relay) tickBatches() {
 	r.batches = slices.DeleteFunc(r.batches, func(b *batch) bool {
 		if !b.stirred && b.settled() && b.Idle() {
 			delete(r.open, b.span)
+			r.followUp(b)
 			return true
 		}
 		b.age++
