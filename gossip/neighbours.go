@@ -123,7 +123,9 @@ const (
 	catalogueHalf        = ^reportsHalf
 )
 
-func (n *Node) digest() uint64 { return n.reports.digest&reportsHalf | n.catalogue.digest&catalogueHalf }
+func (n *Node) digest() uint64 {
+	return n.reports.digest&reportsHalf | n.catalogue.digest&catalogueHalf
+}
 
 func (n *Node) beat() {
 	for _, nb := range n.neighbours {
