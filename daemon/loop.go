@@ -125,6 +125,10 @@ func (d *daemon) flushSoon() {
 }
 
 func (d *daemon) chores() {
+	if d.store.Lost() && d.revoked == 0 {
+		d.log.Error("the store gave up something damaged; asking the neighbours for it")
+		d.boot()
+	}
 	d.node.SetHealth(d.health())
 	d.observe()
 	// Go returns freed memory slowly, and a sensor has little to lend.

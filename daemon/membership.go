@@ -28,6 +28,7 @@ func members(m *manifest.Manifest, slot int) p2p.Members {
 // manifest is one more reboot, which the mesh takes in its stride.
 func (d *daemon) boot() {
 	m := d.manifest.Load()
+	d.store.Lost() // the new node starts from what is left
 	d.node = gossip.New(gossip.Config{
 		Self: d.kit.Slot, Graph: m.Graph(), Positions: m.Positions(), Members: m.Members(),
 		Method: m.Protocol(), Data: liveData{kitData{d.kit, m}, d}, Store: watchedStore{d.store, d},

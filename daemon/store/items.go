@@ -5,11 +5,13 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"patchwork/daemon/store/boltfile"
 	"patchwork/gossip"
@@ -21,15 +23,18 @@ const (
 	itemSuffix = ".item"
 	// maxItemHeader caps the size that an item's file may declare for its header.
 	maxItemHeader = 64 << 10
+	// block is how much of a body one checksum covers, so that a chunk can be checked alone.
+	block = gossip.ChunkSize
 )
 
 // items are files, not rows of the database, so that their megabytes are never
 // mapped into the daemon's memory. A file is the length of its header, the sealed
 // header, and the body.
 type items struct {
-	dir   string
-	mu    sync.RWMutex
-	files []item
+	dir    string
+	mu     sync.RWMutex
+	files  []item
+	losses *atomic.Int64
 }
 
 type itemHeader struct {
@@ -42,14 +47,23 @@ type item struct {
 	path  string
 	// start is where the body begins.
 	start int64
+	// sums were taken when the body last matched its hash.
+	sums []uint32
 }
 
-func openItems(dir string) (*items, error) {
+func checksums(body []byte) (sums []uint32) {
+	for part := range slices.Chunk(body, block) {
+		sums = append(sums, crc32.ChecksumIEEE(part))
+	}
+	return sums
+}
+
+func openItems(dir string, losses *atomic.Int64) (*items, error) {
 	names, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, err
 	}
-	s := &items{dir: dir}
+	s := &items{dir: dir, losses: losses}
 	for _, name := range names {
 		path := filepath.Join(dir, name.Name())
 		data, err := os.ReadFile(path)
@@ -65,7 +79,7 @@ func openItems(dir string) (*items, error) {
 		case header.Format != format:
 			return nil, laterFormat(path, header.Format)
 		default:
-			s.files = append(s.files, item{entry: header.Entry, path: path, start: int64(start)})
+			s.files = append(s.files, item{entry: header.Entry, path: path, start: int64(start), sums: checksums(data[start:])})
 		}
 	}
 	return s, nil
@@ -81,7 +95,7 @@ func parseItem(data []byte) (header itemHeader, start int, err error) {
 	}
 	start = 4 + int(size)
 	header, err = boltfile.Unseal[itemHeader](data[4:start])
-	if err == nil && header.Format == format && (header.Entry == nil || gossip.HashOf(data[start:]) != header.Entry.Body) {
+	if err == nil && header.Format == format && (header.Entry == nil || header.Entry.Size != len(data)-start || gossip.HashOf(data[start:]) != header.Entry.Body) {
 		err = boltfile.ErrDamaged
 	}
 	return header, start, err
@@ -106,7 +120,7 @@ func (s *items) keep(entry *gossip.Entry, body []byte, needed func(gossip.Hash) 
 	}
 	header := boltfile.Seal(itemHeader{Format: format, Entry: entry})
 	header = append(binary.LittleEndian.AppendUint32(nil, uint32(len(header))), header...)
-	kept := item{entry: entry, start: int64(len(header))}
+	kept := item{entry: entry, start: int64(len(header)), sums: checksums(body)}
 	kept.path = filepath.Join(s.dir, fmt.Sprintf("%d-%d-%x%s", entry.Kind, entry.Slot, entry.Body[:], itemSuffix))
 	if err := disk.Write(kept.path, io.MultiReader(bytes.NewReader(header), bytes.NewReader(body))); err != nil {
 		return fmt.Errorf("%w: free some space or mend the card, and the node catches up by itself", err)
@@ -129,24 +143,40 @@ func (s *items) keep(entry *gossip.Entry, body []byte, needed func(gossip.Hash) 
 	return nil
 }
 
-// Read implements [gossip.Store].
+// Read implements [gossip.Store]. It gives up an item that has rotted or vanished.
 func (s *items) Read(body gossip.Hash, offset, size int) ([]byte, error) {
 	s.mu.RLock()
-	defer s.mu.RUnlock()
 	i := slices.IndexFunc(s.files, func(file item) bool { return file.entry.Body == body })
 	if i < 0 || offset < 0 || size < 0 || offset > s.files[i].entry.Size {
+		s.mu.RUnlock()
 		return nil, fmt.Errorf("the store has no item %s with a byte %d", body, offset)
 	}
-	file, err := os.Open(s.files[i].path)
+	file := s.files[i]
+	data, err := file.read(offset, offset+min(size, file.entry.Size-offset))
+	s.mu.RUnlock()
+	if errors.Is(err, boltfile.ErrDamaged) || errors.Is(err, os.ErrNotExist) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.files = slices.DeleteFunc(s.files, func(other item) bool { return other.entry == file.entry })
+		_ = os.Remove(file.path) // if it stays, the next start finds it damaged too
+		s.losses.Add(1)
+	}
+	return data, err
+}
+
+// read returns bytes from..to of the body, and checks the blocks that they lie in.
+func (f item) read(from, to int) ([]byte, error) {
+	file, err := os.Open(f.path)
 	if err != nil {
 		return nil, err
 	}
-	data := make([]byte, min(size, s.files[i].entry.Size-offset))
-	_, err = file.ReadAt(data, s.files[i].start+int64(offset))
-	if err = errors.Join(err, file.Close()); err != nil {
-		return nil, err
+	defer func() { _ = file.Close() }()
+	first, end := from/block, (to+block-1)/block
+	data := make([]byte, min(end*block, f.entry.Size)-first*block)
+	if _, err := file.ReadAt(data, f.start+int64(first*block)); err != nil || !slices.Equal(checksums(data), f.sums[first:end]) {
+		return nil, errors.Join(fmt.Errorf("%s is %w", f.path, boltfile.ErrDamaged), err)
 	}
-	return data, nil
+	return data[from-first*block : to-first*block], nil
 }
 
 func (s *items) size() (size int64) {

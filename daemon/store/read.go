@@ -1,7 +1,7 @@
 package store
 
 import (
-	"encoding/binary"
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -21,13 +21,16 @@ func (s *records) buffered(span gossip.Span) *gossip.Record {
 
 // bySpan reads a span's row from a bucket. What cannot be read counts as absent,
 // and shows in Trouble.
-func bySpan[T any](s *records, bucket []byte, span gossip.Span) (row T, found bool) {
-	_ = s.view(func(tx *bolt.Tx) (err error) {
+func bySpan[T any](s *records, bucket []byte, span gossip.Span, spanOf func(T) gossip.Span) (row T, found bool) {
+	_ = s.view(func(tx *bolt.Tx) error {
 		if key := tx.Bucket(spansBucket).Get(boltfile.SpanKey(span)); key != nil {
-			row, err = boltfile.Unseal[T](tx.Bucket(bucket).Get(key))
-			found = err == nil
+			stored, err := boltfile.Unseal[T](tx.Bucket(bucket).Get(key))
+			if err != nil || spanOf(stored) != span {
+				return cmp.Or(err, errMisfiled)
+			}
+			row, found = stored, true
 		}
-		return err
+		return nil
 	})
 	return row, found
 }
@@ -37,7 +40,7 @@ func (s *records) Record(span gossip.Span) (gossip.Record, bool) {
 	if record := s.buffered(span); record != nil {
 		return *record, true
 	}
-	return bySpan[gossip.Record](s, recordsBucket, span)
+	return bySpan(s, recordsBucket, span, func(r gossip.Record) gossip.Span { return r.Span })
 }
 
 // Have returns the slots whose parcels are stored for a span.
@@ -45,7 +48,7 @@ func (s *records) Have(span gossip.Span) topology.Set {
 	if record := s.buffered(span); record != nil {
 		return record.Slots()
 	}
-	entry, _ := bySpan[line](s, linesBucket, span)
+	entry, _ := bySpan(s, linesBucket, span, func(l line) gossip.Span { return l.Summary.Span })
 	return entry.Have
 }
 
@@ -66,7 +69,7 @@ func (s *records) Recent(limit int) []gossip.Holding {
 	_ = s.view(func(tx *bolt.Tx) error { // a failure shows in Trouble
 		lines := tx.Bucket(linesBucket).Cursor()
 		for key, value := lines.Last(); key != nil && len(recent) < limit; key, value = lines.Prev() {
-			entry, err := boltfile.Unseal[line](value)
+			entry, err := readLine(key, value)
 			if err != nil {
 				return err
 			}
@@ -81,21 +84,23 @@ func (s *records) Recent(limit int) []gossip.Holding {
 func (s *records) List(list api.List) (*api.Index, error) {
 	index := &api.Index{}
 	err := s.view(func(tx *bolt.Tx) error {
-		meta, err := boltfile.Get[meta](tx.Bucket(metaBucket), metaBucket)
+		meta, err := readMeta(tx)
 		if err != nil {
 			return err
 		}
 		cursor := list.Cursor.For(meta.ID, meta.Write)
 		index.Store, index.Listed = meta.ID, api.Range{First: 1, Last: meta.Write}
 		lines, budget := tx.Bucket(linesBucket).Cursor(), min(list.Bytes, api.MaxPageBytes)
+		below := meta.Write // or keys out of order could send a Seek back, for ever
 		for key, value := lines.Last(); key != nil; key, value = lines.Prev() {
-			if seen, ok := cursor.Find(binary.BigEndian.Uint64(key)); ok {
+			entry, err := readLine(key, value)
+			if err != nil || entry.Summary.Write > below {
+				return cmp.Or(err, errMisfiled)
+			}
+			if seen, ok := cursor.Find(entry.Summary.Write); ok {
+				below = entry.Summary.Write - 1
 				lines.Seek(boltfile.Key(seen.First))
 				continue
-			}
-			entry, err := boltfile.Unseal[line](value)
-			if err != nil {
-				return err
 			}
 			if budget -= entry.Bytes; len(index.Lines) == api.MaxPage || len(index.Lines) > 0 && budget < 0 {
 				index.Listed.First = entry.Summary.Write + 1

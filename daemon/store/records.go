@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -16,9 +17,11 @@ import (
 )
 
 const (
-	recordsFile = "records.db"
-	// maxPending caps the bytes of records that wait for a disk that is failing.
-	maxPending = 16 << 20
+	recordsFile   = "records.db"
+	damagedSuffix = ".damaged"
+	// maxPending caps the bytes of records that wait for a disk that is failing,
+	// and maxStalled for one that has not even said so.
+	maxPending, maxStalled = 16 << 20, 64 << 20
 	// FlushBytes is how much may wait before a flush is worth a write.
 	FlushBytes = 2 << 20
 )
@@ -55,8 +58,12 @@ type records struct {
 	// flushing admits one Flush. It is held over the slow write, and mu is not.
 	flushing sync.Mutex
 	mu       sync.Mutex
-	db       *bolt.DB
-	meta     meta
+	// db is nil from when it is found damaged until a new one opens. broken is that
+	// damage, until the file has been set aside.
+	db     *bolt.DB
+	broken error
+	// models is meta.Models as last written.
+	models map[gossip.Hash]uint64
 	// pending is oldest first. latest finds a span's last record in it.
 	pending      []*gossip.Record
 	latest       map[gossip.Span]*gossip.Record
@@ -65,18 +72,40 @@ type records struct {
 	dropped int64
 	// failure is why the last flush failed, and damage why the file was set aside.
 	failure, damage error
+	losses          *atomic.Int64
 }
 
-func openRecords(path string, limit int64) (*records, error) {
-	s := &records{path: path, limit: limit, latest: map[gossip.Span]*gossip.Record{}}
-	err := s.open()
+func openRecords(path string, limit int64, losses *atomic.Int64) (*records, error) {
+	s := &records{path: path, limit: limit, losses: losses, latest: map[gossip.Span]*gossip.Record{}}
+	_, err := s.database()
 	if errors.Is(err, boltfile.ErrDamaged) {
-		err = s.startAfresh(err)
+		s.broken = err
+		_, err = s.database()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the store: %w", err)
 	}
 	return s, nil
+}
+
+// database returns the open database. It sets a damaged file aside, since nobody
+// may be there to do it by hand, and the neighbours have the recent records.
+func (s *records) database() (*bolt.DB, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.broken != nil {
+		if err := os.Rename(s.path, s.path+damagedSuffix); err != nil && !errors.Is(err, os.ErrNotExist) {
+			return nil, errors.Join(s.broken, err)
+		}
+		s.damage = fmt.Errorf("neighbours refill the recent predictions, and removing %s%s ends this warning: the file was %w", recordsFile, damagedSuffix, s.broken)
+		s.broken = nil
+		s.losses.Add(1)
+	}
+	if s.db != nil {
+		return s.db, nil
+	}
+	err := s.open()
+	return s.db, err
 }
 
 // open writes nothing to a file that exists, so that a node with a full disk still starts.
@@ -86,62 +115,63 @@ func (s *records) open() error {
 		return err
 	}
 	var found meta
+	empty := false
 	err = boltfile.Guard(func() error {
-		return db.View(func(tx *bolt.Tx) (err error) {
-			if bucket := tx.Bucket(metaBucket); bucket != nil {
-				found, err = boltfile.Get[meta](bucket, metaBucket)
+		err := db.View(func(tx *bolt.Tx) (err error) {
+			if first, _ := tx.Cursor().First(); first == nil {
+				empty = true
+				return nil
 			}
+			found, err = readMeta(tx)
 			return err
 		})
+		if empty {
+			return db.Update(create)
+		}
+		return err
 	})
-	switch {
-	case err != nil:
-	case found.Format == 0:
-		found = meta{Format: format, ID: rand.Uint64(), Models: map[gossip.Hash]uint64{}}
-		err = db.Update(func(tx *bolt.Tx) error {
-			for _, name := range [][]byte{metaBucket, recordsBucket, linesBucket, spansBucket} {
-				if _, err := tx.CreateBucketIfNotExists(name); err != nil {
-					return err
-				}
-			}
-			return tx.Bucket(metaBucket).Put(metaBucket, boltfile.Seal(found))
-		})
-	case found.Format != format:
+	if err == nil && !empty && found.Format != format {
 		err = laterFormat(s.path, found.Format)
 	}
 	if err != nil {
 		return errors.Join(err, db.Close())
 	}
-	s.db, s.meta = db, found
+	s.db, s.models = db, found.Models
 	return nil
 }
 
-// startAfresh sets a damaged file aside. Nobody may be there to do it by hand,
-// and the neighbours have the recent records.
-func (s *records) startAfresh(cause error) error {
-	if err := os.Rename(s.path, s.path+".damaged"); err != nil {
-		return errors.Join(cause, err)
+func create(tx *bolt.Tx) error {
+	for _, name := range [][]byte{metaBucket, recordsBucket, linesBucket, spansBucket} {
+		if _, err := tx.CreateBucket(name); err != nil {
+			return err
+		}
 	}
-	s.damage = fmt.Errorf("the stored predictions were %w; the file is now %s.damaged, and neighbours refill the recent ones", cause, recordsFile)
-	return s.open()
+	return tx.Bucket(metaBucket).Put(metaBucket, boltfile.Seal(meta{Format: format, ID: rand.Uint64(), Models: map[gossip.Hash]uint64{}}))
 }
 
-// transact runs a transaction on the database as it is now.
+func readMeta(tx *bolt.Tx) (meta, error) {
+	return boltfile.Unseal[meta](tx.Bucket(metaBucket).Get(metaBucket))
+}
+
+// transact runs a transaction, and starts a new database if it finds this one damaged.
 func (s *records) transact(run func(*bolt.DB, func(*bolt.Tx) error) error, body func(*bolt.Tx) error) error {
-	s.mu.Lock()
-	db := s.db
-	s.mu.Unlock()
-	err := boltfile.Guard(func() error { return run(db, body) })
+	db, err := s.database()
+	if err == nil {
+		err = boltfile.Guard(func() error { return run(db, body) })
+	}
 	if !errors.Is(err, boltfile.ErrDamaged) {
 		return err
 	}
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	if s.db == db {
-		go func() { _ = db.Close() }() // it waits for other transactions, which may be waiting for mu
-		err = errors.Join(err, s.startAfresh(err))
+		s.db, s.broken = nil, err
+		if db != nil {
+			go func() { _ = db.Close() }() // it may wait for ever, on a lock that a panic left held
+		}
 	}
-	return err
+	s.mu.Unlock()
+	_, reopening := s.database()
+	return errors.Join(err, reopening)
 }
 
 func (s *records) view(body func(*bolt.Tx) error) error { return s.transact((*bolt.DB).View, body) }
@@ -152,7 +182,7 @@ func (s *records) Put(record gossip.Record) {
 	defer s.mu.Unlock()
 	s.pending, s.latest[record.Span] = append(s.pending, &record), &record
 	s.pendingBytes += weight(&record)
-	for s.failure != nil && s.pendingBytes > maxPending {
+	for s.failure != nil && s.pendingBytes > maxPending || s.pendingBytes > maxStalled {
 		s.dropped = max(s.dropped, s.pending[0].Span.End())
 		s.forget(s.pending[0])
 	}
@@ -191,17 +221,20 @@ func (s *records) Flush() error {
 	s.flushing.Lock()
 	defer s.flushing.Unlock()
 	s.mu.Lock()
-	batch, latest, next, dropped := slices.Clone(s.pending), maps.Clone(s.latest), s.meta, s.dropped
+	batch, latest, dropped := slices.Clone(s.pending), maps.Clone(s.latest), s.dropped
 	s.mu.Unlock()
 	if len(batch) == 0 {
 		return nil
 	}
-	next.Models = maps.Clone(next.Models)
-	if dropped > 0 { // a write that no sink has seen tells each of them of the gap
-		next.Write++
-		next.Evicted, next.EvictedBefore = next.Write, max(next.EvictedBefore, dropped)
-	}
-	err := s.transact((*bolt.DB).Update, func(tx *bolt.Tx) error {
+	var next meta
+	err := s.transact((*bolt.DB).Update, func(tx *bolt.Tx) (err error) {
+		if next, err = readMeta(tx); err != nil {
+			return err
+		}
+		if dropped > 0 { // a write that no sink has seen tells each of them of the gap
+			next.Write++
+			next.Evicted, next.EvictedBefore = next.Write, max(next.EvictedBefore, dropped)
+		}
 		w := newWriter(tx, &next)
 		for _, record := range batch {
 			if latest[record.Span] != record {
@@ -220,9 +253,7 @@ func (s *records) Flush() error {
 		s.failure = fmt.Errorf("cannot store predictions: %w: free some space or mend the card, and the node goes on by itself", err)
 		return s.failure
 	}
-	if s.meta.ID == next.ID {
-		s.meta = next
-	}
+	s.models = next.Models
 	if s.dropped == dropped {
 		s.dropped = 0
 	}
@@ -236,14 +267,19 @@ func (s *records) Flush() error {
 func (s *records) Trouble() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return errors.Join(s.failure, s.damage)
+	if s.damage != nil {
+		if _, err := os.Stat(s.path + damagedSuffix); errors.Is(err, os.ErrNotExist) {
+			s.damage = nil
+		}
+	}
+	return errors.Join(s.failure, s.broken, s.damage)
 }
 
 // namesModel reports whether a record still held was answered by the model.
 func (s *records) namesModel(model gossip.Hash) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.meta.Models[model] > 0 || slices.ContainsFunc(s.pending, func(r *gossip.Record) bool { return r.Answers.Model == model })
+	return s.models[model] > 0 || slices.ContainsFunc(s.pending, func(r *gossip.Record) bool { return r.Answers.Model == model })
 }
 
 func (s *records) size() int64 {
@@ -254,4 +290,11 @@ func (s *records) size() int64 {
 	return info.Size()
 }
 
-func (s *records) close() error { return errors.Join(s.Flush(), s.db.Close()) }
+func (s *records) close() error {
+	flushing := s.Flush()
+	db, err := s.database()
+	if err == nil {
+		err = db.Close()
+	}
+	return errors.Join(flushing, err)
+}

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 
 	"github.com/gofrs/flock"
 
@@ -24,7 +25,8 @@ const format = 1
 type Store struct {
 	*items
 	*records
-	lock *flock.Flock
+	lock   *flock.Flock
+	losses atomic.Int64
 }
 
 // Open takes the store in dir for this process alone, and makes it if need be.
@@ -41,8 +43,8 @@ func Open(dir string, limit int64) (*Store, error) {
 	if !locked {
 		return nil, fmt.Errorf("another daemon is already running on the kit %s: stop that one first, or give this one another kit", filepath.Dir(dir))
 	}
-	if s.items, err = openItems(filepath.Join(dir, itemsDir)); err == nil {
-		s.records, err = openRecords(filepath.Join(dir, recordsFile), limit)
+	if s.items, err = openItems(filepath.Join(dir, itemsDir), &s.losses); err == nil {
+		s.records, err = openRecords(filepath.Join(dir, recordsFile), limit, &s.losses)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.lock.Unlock())
@@ -54,6 +56,10 @@ func Open(dir string, limit int64) (*Store, error) {
 func (s *Store) Keep(entry *gossip.Entry, body []byte) error {
 	return s.keep(entry, body, s.namesModel)
 }
+
+// Lost reports whether the store has given up a damaged item or its records since
+// the last call. A node that starts afresh from it gets them back from its neighbours.
+func (s *Store) Lost() bool { return s.losses.Swap(0) > 0 }
 
 // Size returns the bytes that the store takes on disk.
 func (s *Store) Size() int64 { return s.items.size() + s.records.size() }

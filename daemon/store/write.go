@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"maps"
 
 	bolt "go.etcd.io/bbolt"
@@ -28,6 +29,17 @@ type line struct {
 	Summary api.Summary
 	Have    topology.Set
 	Bytes   int
+}
+
+// errMisfiled is damage to a key, which has no checksum of its own.
+var errMisfiled = fmt.Errorf("%w: a row is under another's key", boltfile.ErrDamaged)
+
+func readLine(key, value []byte) (line, error) {
+	entry, err := boltfile.Unseal[line](value)
+	if err == nil && !bytes.Equal(key, boltfile.Key(entry.Summary.Write)) {
+		err = errMisfiled
+	}
+	return entry, err
 }
 
 func summarise(write uint64, record *gossip.Record) api.Summary {
@@ -67,8 +79,8 @@ func newWriter(tx *bolt.Tx, meta *meta) writer {
 func (w writer) append(record *gossip.Record) error {
 	span := boltfile.SpanKey(record.Span)
 	if revised := w.spans.Get(span); revised != nil {
-		if _, err := w.remove(bytes.Clone(revised)); err != nil {
-			return err
+		if old, err := w.remove(bytes.Clone(revised)); err != nil || old.Span != record.Span {
+			return cmp.Or(err, errMisfiled)
 		}
 	}
 	w.meta.Write++
@@ -80,7 +92,7 @@ func (w writer) append(record *gossip.Record) error {
 }
 
 func (w writer) remove(key []byte) (api.Summary, error) {
-	entry, err := boltfile.Unseal[line](w.lines.Get(key))
+	entry, err := readLine(key, w.lines.Get(key))
 	if err != nil {
 		return api.Summary{}, err
 	}
