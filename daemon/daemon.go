@@ -47,6 +47,8 @@ type daemon struct {
 	up      topology.Set
 	lanes   lanes
 	waiters []waiter
+	// replays are the rows that this life of the node was last given.
+	replays []gossip.Span
 	// revoked counts the ticks since the node learned that it is no member.
 	revoked int
 	// untidy is whether jobs have run since memory was last returned.

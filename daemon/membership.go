@@ -40,7 +40,7 @@ func (d *daemon) boot() {
 	for _, w := range d.waiters {
 		close(w.done)
 	}
-	d.waiters = nil
+	d.waiters, d.replays = nil, nil
 	for slot := range d.up.All() {
 		d.node.LinkUp(slot)
 	}

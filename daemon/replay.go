@@ -16,6 +16,9 @@ import (
 // paper's batch keeps a score on 10,000 samples steady to about half a percent.
 const faultySpan = 32
 
+// maxReplays caps the replays that a node remembers. It plays a forgotten one again.
+const maxReplays = 64
+
 // waiter is a replay that waits for its spans to settle.
 type waiter struct {
 	spans []gossip.Span
@@ -48,10 +51,18 @@ func (d *daemon) replay(ctx context.Context, replay api.Replay) (*api.Replayed, 
 	if replay.From < 0 || replay.Count < 1 || replay.Count > api.MaxReplay || int64(replay.Count) > m.Rows.Test-int64(replay.From) {
 		return nil, fmt.Errorf("cannot play %d of the %d test rows from row %d", replay.Count, m.Rows.Test, replay.From)
 	}
-	var err error
-	if replay.Fault != nil {
-		err = replay.Fault.Validate(len(m.Nodes))
-	}
+	first := m.Rows.Train + int64(replay.From)
+	spans := cutSpans(first, replay.Count, replay.Fault)
+	rows := gossip.Span{First: first, Count: replay.Count, Take: spans[0].Take}
+	var player *gossip.Node
+	err := d.do(ctx, func() error {
+		// The node that was given the rows may since have been restarted.
+		player, replay.Again = d.node, replay.Again && slices.Contains(d.replays, rows)
+		if replay.Fault != nil {
+			return replay.Fault.Validate(len(m.Nodes))
+		}
+		return nil
+	})
 	var readings learner.Readings
 	var others topology.Set
 	switch {
@@ -65,12 +76,12 @@ func (d *daemon) replay(ctx context.Context, replay api.Replay) (*api.Replayed, 
 		return nil, err
 	}
 
-	first := m.Rows.Train + int64(replay.From)
-	w := waiter{spans: cutSpans(first, replay.Count, replay.Fault), until: time.Now().Add(api.ReplayWait), done: make(chan struct{})}
+	w := waiter{spans: spans, until: time.Now().Add(api.ReplayWait), done: make(chan struct{})}
 	err = d.do(ctx, func() error {
 		if d.waiters = append(d.waiters, w); replay.Again {
 			return nil
 		}
+		d.replays = append(d.replays[max(0, len(d.replays)-maxReplays+1):], rows)
 		for _, span := range w.spans {
 			play := gossip.Play{Span: span, Players: replay.Players, Fault: replay.Fault}
 			if readings.Width > 0 {
@@ -100,7 +111,7 @@ func (d *daemon) replay(ctx context.Context, replay api.Replay) (*api.Replayed, 
 		for i, span := range w.spans {
 			holds[i] = slices.Collect(d.store.Have(span).All())
 		}
-		result = api.Replayed{Settled: w.settled(d.node), Holds: gossip.HashOf(gossip.Marshal(holds)), Links: d.node.Status().Report.Links}
+		result = api.Replayed{Settled: d.node == player && w.settled(d.node), Holds: gossip.HashOf(gossip.Marshal(holds)), Links: d.node.Status().Report.Links}
 		return nil
 	})
 	if err == nil && result.Settled {

@@ -104,7 +104,7 @@ type Replay struct {
 	Players topology.Set `cbor:"3,keyasint"`
 	// Fault, if set, cuts links. Its seed names the take.
 	Fault *topology.Fault `cbor:"4,keyasint,omitempty"`
-	// Again only asks how the playing stands.
+	// Again only asks how the playing stands, unless a restart has lost it.
 	Again bool `cbor:"5,keyasint,omitempty"`
 }
 
