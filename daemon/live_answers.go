@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"time"
 
 	"patchwork/daemon/clock"
 	"patchwork/gossip"
@@ -47,6 +48,7 @@ func (s watchedStore) Put(record gossip.Record) {
 	s.Store.Put(record)
 	if l := s.daemon.live; l != nil && clock.Live(record.Span.First) && record.Span.Count == 1 {
 		l.answered = append(l.answered, record)
+		l.log.Debug("answered", "sample", record.Span.First, "heard", record.Answers.HeardAt(0).Len(), "unix_us", time.Now().UnixMicro())
 	}
 }
 
