@@ -49,6 +49,7 @@ type daemon struct {
 	waiters []waiter
 	// replays are the rows that this life of the node was last given.
 	replays []gossip.Span
+	ticks   int
 	// revoked counts the ticks since the node learned that it is no member.
 	revoked int
 	// untidy is whether jobs have run since memory was last returned.

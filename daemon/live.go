@@ -152,6 +152,12 @@ func (l *live) tick() {
 	l.play(l.windows.Close(now))
 }
 
+// resting reports whether no window waits for its end.
+func (l *live) resting() bool {
+	now, known := l.time.now()
+	return known && len(l.open) == 0 && l.windows.Idle(now)
+}
+
 func (l *live) keepMark() {
 	if l.time.markDue() {
 		l.saveMark()

@@ -25,41 +25,58 @@ const (
 )
 
 func (d *daemon) loop(ctx context.Context) error {
-	ticker := time.NewTicker(gossip.TickPeriod)
-	defer ticker.Stop()
-	for ticks := 0; ; {
+	pace := newPace()
+	defer pace.Stop()
+	for d.revoked <= revokedTicks {
 		select {
 		case <-ctx.Done():
 			d.log.Info("stopping")
 			return nil
 		case packet := <-d.host.Packets():
+			d.tick(pace.due())
 			d.receiveBurst(packet)
 		case call := <-d.calls:
+			d.tick(pace.due())
 			call()
 		case done := <-d.lanes.done:
+			d.tick(pace.due())
 			if d.lanes.finish(done); done.node == d.node {
 				d.node.Finish(done.Job)
 			}
 			d.untidy = true
-		case <-ticker.C:
-			d.node.Tick()
-			if d.live != nil {
-				d.live.tick()
-			}
-			if ticks++; ticks%choreTicks == 0 {
-				d.chores()
-			}
-			if d.revoked > 0 {
-				if d.revoked++; d.revoked > revokedTicks {
-					return errors.New(`the operator revoked or replaced this node's key: get a new kit from "patchwork node add" or "patchwork node replace"`)
-				}
-			}
+		case <-pace.C:
+			d.tick(pace.due())
 		}
 		if d.live != nil {
 			d.live.advance()
 		}
 		d.carryOut(d.node.Drain())
+		pace.plan(d.rest())
 	}
+	return errors.New(`the operator revoked or replaced this node's key: get a new kit from "patchwork node add" or "patchwork node replace"`)
+}
+
+func (d *daemon) tick(count int) {
+	for range count {
+		d.node.Tick()
+		if d.live != nil {
+			d.live.tick()
+		}
+		if d.ticks++; d.ticks%choreTicks == 0 {
+			d.chores()
+		}
+		if d.revoked > 0 {
+			d.revoked++
+		}
+	}
+}
+
+// rest returns how many ticks may pass before the loop must wake.
+func (d *daemon) rest() int {
+	if d.revoked > 0 || len(d.waiters) > 0 || d.live != nil && !d.live.resting() {
+		return 1
+	}
+	return d.node.Rest()
 }
 
 func (d *daemon) receiveBurst(packet p2p.Packet) {

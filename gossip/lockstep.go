@@ -151,6 +151,8 @@ func (s *stepper) receive(from int, m *Message) {
 
 func (s *stepper) tick() { s.forgetUnplayed(2 * frameDeadline) }
 
+func (s *stepper) resting() bool { return len(s.spans) == 0 && s.n.order().Run <= s.finishedRun() }
+
 func (s *stepper) advance() {
 	s.advanceLesson()
 	s.advanceSpans()

@@ -52,6 +52,8 @@ type method interface {
 	adopted(entry *Entry, body []byte)
 	receive(from int, m *Message)
 	tick()
+	// resting reports whether the method has no deadline finer than a heartbeat.
+	resting() bool
 	// advance starts whatever the events since its last call made possible.
 	advance()
 	play(p Play)
@@ -167,6 +169,24 @@ func (n *Node) Tick() {
 	n.tickReports()
 	n.tickFetches()
 	n.method.tick()
+}
+
+// Rest returns how many ticks a host may let pass, if nothing else happens, before
+// it delivers them all at once. It is at least 1.
+func (n *Node) Rest() int {
+	if n.fetching() || !n.method.resting() || !n.reports.resting(n.Self) {
+		return 1
+	}
+	rest := beatEvery - n.now%beatEvery
+	for _, nb := range n.neighbours {
+		if len(nb.reports) > 0 || nb.live != n.reports.bySlot[n.Self].Links.Has(nb.slot) {
+			return 1
+		}
+		if nb.live {
+			rest = min(rest, nb.heard+silence+1-n.now)
+		}
+	}
+	return int(max(1, rest))
 }
 
 // Finish takes back a job whose Run has returned.

@@ -100,6 +100,10 @@ func (r *relay) tick() {
 	r.tickBatches()
 }
 
+func (r *relay) resting() bool {
+	return len(r.batches) == 0 && r.run == nil && !r.fitting && (len(r.n.Graph) <= FullCopies || r.slope.run == r.n.order().Run)
+}
+
 func (r *relay) advance() {
 	if r.review && !r.n.fetching() {
 		r.review = false

@@ -43,6 +43,9 @@ func newReports(slots int) reports { return reports{bySlot: make([]*Report, slot
 
 func (r *reports) stale() { r.routes = nil }
 
+// resting reports whether the node's own report has gone out, and is not in dispute.
+func (r *reports) resting(self int) bool { return r.bySlot[self] != nil && r.refute == 0 }
+
 func (r *reports) all() []*Report {
 	return slices.DeleteFunc(slices.Clone(r.bySlot), func(report *Report) bool { return report == nil })
 }

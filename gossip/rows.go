@@ -135,6 +135,8 @@ func (p *participant) receive(from int, m *Message) {
 
 func (p *participant) tick() {}
 
+func (p *participant) resting() bool { return p.progress().Phase == Idle }
+
 func (p *participant) play(play Play) {
 	head, record := p.head, Record{Span: play.Span}
 	if head == nil || play.Readings.Len() != play.Span.Count || play.Readings.Width != p.Recipe.Scaling.Width {

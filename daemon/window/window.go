@@ -58,6 +58,11 @@ func (w *Windows) Start(time int64) int64 { return time - time%w.Length }
 // nothing left to pass on.
 func (w *Windows) Closed(start int64) bool { return start < w.current && w.open[start] == nil }
 
+// Idle reports whether Close will have nothing to pass on until a reading comes.
+func (w *Windows) Idle(now int64) bool {
+	return len(w.open) == 0 && !slices.ContainsFunc(w.seen, func(seen int64) bool { return w.holds(seen, min(w.current, now)) })
+}
+
 // Add takes a reading that was made at the given time, in which columns may be
 // missing. It returns the window if that is now whole.
 func (w *Windows) Add(now, time int64, reading learner.Readings) []Sample {
