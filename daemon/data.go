@@ -37,13 +37,13 @@ func (d kitData) Labels(samples []int64) (targets []float32, held []bool, err er
 	if err != nil {
 		return nil, nil, err
 	}
+	validation := d.manifest.Method.Held(d.manifest.Scene, known)
 	targets, held = make([]float32, len(samples)), make([]bool, len(samples))
 	for i, sample := range samples {
 		targets[i] = float32(math.NaN())
 		if row := sample - first; row >= 0 && row < int64(len(known)) {
-			targets[i] = known[row]
+			targets[i], held[i] = known[row], validation[row]
 		}
-		held[i] = d.manifest.Method.Held(sample, d.manifest.Scene.Block, d.manifest.Rows.Train)
 	}
 	return targets, held, nil
 }

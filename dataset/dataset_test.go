@@ -83,18 +83,25 @@ func refused(t *testing.T, err error, want string) {
 	}
 }
 
-func TestHeldKeepsBlocksWhole(t *testing.T) {
-	held := 0
-	for sample := range int64(100_000) {
-		if dataset.Held(sample, 10, 10) != dataset.Held(sample/10*10, 10, 10) {
-			t.Fatalf("sample %d is apart from its block", sample)
-		}
-		if dataset.Held(sample, 10, 10) {
-			held++
-		}
+func TestHeldTakesWholeBlocksAndSparesRareClasses(t *testing.T) {
+	// Class 1 is a twentieth of the rows, in one episode.
+	targets := make([]float32, 10_000)
+	for row := 3000; row < 3500; row++ {
+		targets[row] = 1
 	}
-	if held < 9000 || held > 11000 {
-		t.Errorf("%d of 100000 samples are held, want about a tenth", held)
+	for _, scene := range []dataset.Scene{{Block: 10}, {Block: 10, Target: dataset.Target{Classes: []string{"a", "b"}}}} {
+		held, counts := scene.Held(targets, 10), [2]int{}
+		for row := range held {
+			if held[row] != held[row/10*10] {
+				t.Fatalf("row %d is held apart from its block", row)
+			}
+			if held[row] {
+				counts[int(targets[row])]++
+			}
+		}
+		if all := counts[0] + counts[1]; all < 800 || all > 1200 || len(scene.Target.Classes) > 0 && counts != [2]int{950, 50} {
+			t.Errorf("%+v holds %v rows of the two classes, want a tenth", scene, counts)
+		}
 	}
 }
 

@@ -11,16 +11,50 @@ import (
 // which rows those are.
 const testShare = 0.2
 
-// Held reports whether a sample is kept out of training, to validate on. About
-// one block in oneIn is. The answer is a hash of the sample's block, so it is
-// fair to files that are sorted by class, the same on every node, and does not
-// change when more samples arrive.
-func Held(sample, block int64, oneIn int) bool {
-	// SplitMix64's output function.
-	h := uint64(sample/max(block, 1)+1) * 0x9e3779b97f4a7c15
+// Held marks the training rows that are kept out of training, to validate on:
+// about one block in oneIn, drawn by a hash of its number. That is fair to files
+// that are sorted by class, and the same on every node.
+//
+// In time-ordered rows a rare class comes in a few episodes, and a plain draw
+// could take most of them or none. There, blocks are taken in the hash's order
+// while no class gives up more than its share.
+func (s Scene) Held(targets []float32, oneIn int) []bool {
+	size := int(max(s.Block, 1))
+	blocks := upTo((len(targets) + size - 1) / size)
+	rows := func(block int) (from, to int) { return block * size, min((block+1)*size, len(targets)) }
+	taken := make([]bool, len(blocks))
+	if size == 1 || len(s.Target.Classes) == 0 {
+		for block := range taken {
+			taken[block] = lot(block)%uint64(oneIn) == 0
+		}
+	} else {
+		slices.SortFunc(blocks, func(a, b int) int { return cmp.Compare(lot(a), lot(b)) })
+		all, given := s.Target.count(targets), make([]int, len(s.Target.Classes))
+		for _, block := range blocks {
+			from, to := rows(block)
+			with, fits := s.Target.count(targets[from:to]), true
+			for class := range with {
+				with[class] += given[class]
+				fits = fits && with[class]*oneIn <= all[class]
+			}
+			if fits {
+				taken[block], given = true, with
+			}
+		}
+	}
+	held := make([]bool, len(targets))
+	for row := range held {
+		held[row] = taken[row/size]
+	}
+	return held
+}
+
+// lot is SplitMix64's output function.
+func lot(block int) uint64 {
+	h := uint64(block+1) * 0x9e3779b97f4a7c15
 	h = (h ^ h>>30) * 0xbf58476d1ce4e5b9
 	h = (h ^ h>>27) * 0x94d049bb133111eb
-	return oneIn > 0 && (h^h>>31)%uint64(oneIn) == 0
+	return h ^ h>>31
 }
 
 // holdOut cuts an unsplit set's rows in two, keeping blocks whole and in order.

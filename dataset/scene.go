@@ -17,7 +17,7 @@ type Scene struct {
 	Image  *learner.Shape `toml:"image,omitempty,inline"`
 	Target Target         `toml:"target"`
 	// Block is the number of consecutive rows that are validated on together:
-	// 1 unless the rows are ordered in time. See [Held].
+	// 1 unless the rows are ordered in time. See [Scene.Held].
 	Block int64 `toml:"block"`
 }
 

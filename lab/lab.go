@@ -118,10 +118,9 @@ func Train(ctx context.Context, set *dataset.Set, setup Setup, progress func(sha
 		return m, err
 	}
 
-	shared := examples{targets: set.Train.Targets}
+	shared := examples{targets: set.Train.Targets, held: layout.Method.Held(set.Scene, set.Train.Targets)}
 	for sample := range int64(set.Train.Len()) {
 		shared.samples = append(shared.samples, sample)
-		shared.held = append(shared.held, layout.Method.Held(sample, set.Scene.Block, int64(set.Train.Len())))
 	}
 	data := slices.Repeat([]examples{shared}, len(layout.Views))
 	for slot, view := range layout.Views {

@@ -23,15 +23,15 @@ func (m Method) Protocol(scene dataset.Scene, nodes int, seed uint64) gossip.Met
 	return gossip.Relay{Recipe: recipe, Trainers: m.Trainers, Hops: m.Hops}
 }
 
-// Held reports whether a sample is kept for validation, in a mesh that was given
-// so many training rows. The paper's methods keep its fifth. The others only
-// calibrate and score models on them, for which a few thousand are enough.
-func (m Method) Held(sample, block, rows int64) bool {
+// Held marks the training rows that are kept for validation. The paper's methods
+// keep its fifth. The others only calibrate and score models on them, for which a
+// few thousand are enough.
+func (m Method) Held(scene dataset.Scene, targets []float32) []bool {
 	switch {
 	case m.Name != "relay":
-		return dataset.Held(sample, block, lockstep.HeldOneIn)
-	case rows >= 40_000:
-		return dataset.Held(sample, block, 20)
+		return scene.Held(targets, lockstep.HeldOneIn)
+	case len(targets) >= 40_000:
+		return scene.Held(targets, 20)
 	}
-	return dataset.Held(sample, block, 10)
+	return scene.Held(targets, 10)
 }

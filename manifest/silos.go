@@ -56,10 +56,14 @@ func (m Method) deal(set *dataset.Set, nodes int, seed uint64) (*Dealt, error) {
 	var learned []int
 	validation := learner.NewTally(learner.Task{})
 	for slot, rows := range silos {
-		// A node numbers its training rows by itself, since it names them to nobody.
-		for sample, row := range rows.Train {
-			held := m.Held(int64(sample), set.Scene.Block, int64(set.Train.Len()))
-			if d.Held[slot] = append(d.Held[slot], held); held {
+		// A node holds out of its own rows by itself, since it names them to nobody.
+		targets := make([]float32, len(rows.Train))
+		for i, row := range rows.Train {
+			targets[i] = set.Train.Targets[row]
+		}
+		d.Held[slot] = m.Held(set.Scene, targets)
+		for i, row := range rows.Train {
+			if d.Held[slot][i] {
 				validation.Add(set.Train.Targets[row], 0)
 			} else {
 				learned = append(learned, row)
