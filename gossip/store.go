@@ -41,9 +41,9 @@ type Data interface {
 // Record is all that a node knows of one span: the latents that reached it, and
 // its own answers.
 type Record struct {
-	Span    Span     `cbor:"1,keyasint"`
-	Parcels []Parcel `cbor:"2,keyasint,omitempty"`
-	Answers Answers  `cbor:"3,keyasint"`
+	Span    Span    `cbor:"1,keyasint"`
+	Parcels Parcels `cbor:"2,keyasint,omitempty"`
+	Answers Answers `cbor:"3,keyasint"`
 }
 
 // Slots returns the slots whose parcels the record has.

@@ -29,7 +29,7 @@ const (
 
 var (
 	metaBucket    = []byte("meta")
-	latentsBucket = []byte("latents") // span -> []gossip.Parcel
+	latentsBucket = []byte("latents") // span -> gossip.Parcels
 	answersBucket = []byte("answers") // span -> []opinion
 	cursorsBucket = []byte("cursors") // slot -> api.Cursor
 	modelsBucket  = []byte("models")  // hash -> the body of a head

@@ -14,6 +14,9 @@ import (
 	"patchwork/topology"
 )
 
+// pageFill is how full bbolt leaves the pages that it splits.
+const pageFill = 0.9
+
 // opinion is one set of answers for a span, and the nodes that gave it. On one
 // island all relay nodes give the same, so it is fetched and kept once.
 type opinion struct {
@@ -67,7 +70,7 @@ func (c *Collection) Lacks(lines []api.Summary) ([]api.Pick, error) {
 }
 
 func load(tx *bolt.Tx, key []byte) ([]gossip.Parcel, []opinion, error) {
-	parcels, err := boltfile.Get[[]gossip.Parcel](tx.Bucket(latentsBucket), key)
+	parcels, err := boltfile.Get[gossip.Parcels](tx.Bucket(latentsBucket), key)
 	opinions, err2 := boltfile.Get[[]opinion](tx.Bucket(answersBucket), key)
 	return parcels, opinions, cmp.Or(err, err2)
 }
@@ -92,6 +95,8 @@ func (c *Collection) Add(page Page) (gained []gossip.Span, err error) {
 	}
 	err = c.update(func(tx *bolt.Tx) error {
 		var seconded []gossip.Span
+		// A page's spans go in side by side, and seldom change afterwards.
+		tx.Bucket(latentsBucket).FillPercent, tx.Bucket(answersBucket).FillPercent = pageFill, pageFill
 		for _, line := range lines {
 			record := page.Records[line.Write]
 			if err := cmp.Or(addParcels(tx, record), addVote(tx, page.Slot, line, record.Answers)); err != nil {
@@ -129,7 +134,7 @@ func addParcels(tx *bolt.Tx, record gossip.Record) error {
 		return nil
 	}
 	bucket, key := tx.Bucket(latentsBucket), boltfile.SpanKey(record.Span)
-	held, err := boltfile.Get[[]gossip.Parcel](bucket, key)
+	held, err := boltfile.Get[gossip.Parcels](bucket, key)
 	if err != nil {
 		return err
 	}
