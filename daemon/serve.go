@@ -51,6 +51,8 @@ func (d *daemon) answer(ctx context.Context, request api.Request) (reply api.Rep
 		reply.Index, err = d.store.List(*request.List)
 	case request.Fetch != nil:
 		reply.Records, err = d.store.Fetch(request.Fetch)
+	case request.Holdout:
+		reply.Holdout, err = d.holdout(ctx)
 	case request.Read != nil:
 		reply.Data, err = d.store.Read(request.Read.Body, request.Read.Offset, min(request.Read.Size, api.MaxRead))
 	case request.Replay != nil:

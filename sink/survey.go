@@ -92,6 +92,29 @@ func (v Survey) Err() error {
 // ErrSilent is for nodes that do not answer, and give no reason.
 var ErrSilent = errors.New(`no node answers: start the daemons with "patchwork up DIR", or come within their reach`)
 
+// Alive returns the members that answered, or that a node which did is in touch with.
+func (v Survey) Alive() topology.Set {
+	var alive topology.Set
+	for slot := range v.Manifest.Members().All() {
+		if v.Reports[slot] != nil {
+			alive.Add(slot)
+		}
+	}
+	return alive
+}
+
+// Graph returns the manifest's links, less those between living nodes of which
+// neither hears the other.
+func (v Survey) Graph() topology.Graph {
+	graph := v.Manifest.Graph()
+	for a := range graph {
+		graph[a] = slices.DeleteFunc(graph[a], func(b int) bool {
+			return v.Reports[a] != nil && v.Reports[b] != nil && !v.Reports[a].Links.Has(b) && !v.Reports[b].Links.Has(a)
+		})
+	}
+	return graph
+}
+
 // Trained returns the reached nodes that have a model.
 func (v Survey) Trained() topology.Set {
 	var trained topology.Set

@@ -32,6 +32,8 @@ type Request struct {
 	Fetch  []Pick `cbor:"3,keyasint,omitempty"`
 	// Read asks for part of an item, such as a head.
 	Read *gossip.Want `cbor:"4,keyasint,omitempty"`
+	// Holdout asks for the validation rows of the node's head.
+	Holdout bool `cbor:"14,keyasint,omitempty"`
 
 	// A read-only sink may not send these.
 	Replay *Replay `cbor:"5,keyasint,omitempty"`
@@ -59,6 +61,7 @@ type Reply struct {
 	Replayed *Replayed        `cbor:"6,keyasint,omitempty"`
 	Labelled *Labelled        `cbor:"10,keyasint,omitempty"`
 	Assessed *gossip.Assessed `cbor:"20,keyasint,omitempty"`
+	Holdout  *gossip.Holdout  `cbor:"14,keyasint,omitempty"`
 }
 
 // Ask asks for a node's status.

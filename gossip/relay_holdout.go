@@ -1,0 +1,55 @@
+package gossip
+
+import (
+	"errors"
+
+	"patchwork/learner"
+)
+
+// MaxHoldout caps the rows of a Holdout. It bounds the noise in an accuracy to
+// under one percent, and what a sink must compute.
+const MaxHoldout = 4096
+
+// Holdout is the labelled rows that no encoder or head was fitted on, as the latents
+// of every node that a head reads. Each node holds them all, those of the dead included.
+type Holdout struct {
+	Model Hash `cbor:"1,keyasint"`
+	// Latents is the Data of a [learner.Latents] for that head.
+	Latents []byte         `cbor:"2,keyasint"`
+	Targets learner.Floats `cbor:"3,keyasint"`
+}
+
+// Holdout returns a function that reads the installed head's holdout, with at most
+// maxBytes of latents. Like a job, that is slow and may run on any goroutine.
+func (n *Node) Holdout(maxBytes int) (func() (*Holdout, error), error) {
+	model, _ := n.Installed()
+	if model == nil {
+		return nil, errors.New("the node has no relay head")
+	}
+	tables := make([]*Entry, len(model.Encoders))
+	for slot := range tables {
+		tables[slot] = n.Held(KindTable, slot)
+	}
+	return func() (*Holdout, error) {
+		c, err := joinTables(n.Store, n.Data, tables, model.Head.Latent())
+		if err != nil {
+			return nil, err
+		}
+		var held []int
+		for row := range c.samples {
+			if c.held[row] {
+				held = append(held, row)
+			}
+		}
+		holdout := &Holdout{Model: model.Hash}
+		count := min(len(held), MaxHoldout, maxBytes/(len(tables)*c.width))
+		samples := make([]int64, count)
+		for i := range samples {
+			row := held[int64(i)*int64(len(held))/int64(count)] // evenly, since a file may be sorted
+			samples[i], holdout.Targets = c.samples[row], append(holdout.Targets, c.targets[row])
+		}
+		c.samples = samples
+		holdout.Latents = c.latents(model.Encoders).Data
+		return holdout, nil
+	}, nil
+}

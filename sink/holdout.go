@@ -1,0 +1,51 @@
+package sink
+
+import (
+	"context"
+	"fmt"
+
+	"patchwork/daemon/api"
+	"patchwork/gossip"
+)
+
+// BestHead returns the best head that a reached node has, or nil.
+func (v Survey) BestHead() (best *gossip.Entry) {
+	for slot := range v.Trained().All() {
+		if head := v.Status[slot].Node.Head; head != nil && head.Beats(best, v.Manifest.Members()) {
+			best = head
+		}
+	}
+	return best
+}
+
+// Holdout fetches the best head in reach and its validation rows, from the first of
+// the nodes that answer with it to hand them over.
+func (s *Sink) Holdout(ctx context.Context, v Survey) (*gossip.Model, *gossip.Holdout, error) {
+	failure, best := ErrNotTrained, v.BestHead()
+	for slot := range v.Reached.All() {
+		if best != nil && v.Reports[slot].Model == best.Body {
+			model, holdout, err := s.holdoutOf(ctx, slot)
+			if err == nil {
+				return model, holdout, nil
+			}
+			failure = fmt.Errorf("%s cannot give its validation rows: %w", s.name(slot), err)
+		}
+	}
+	return nil, nil, failure
+}
+
+func (s *Sink) holdoutOf(ctx context.Context, slot int) (*gossip.Model, *gossip.Holdout, error) {
+	reply, err := s.call(ctx, s.peer(slot), api.Request{Holdout: true})
+	if err != nil {
+		return nil, nil, err
+	}
+	if reply.Holdout == nil {
+		return nil, nil, errNoReply
+	}
+	body, err := s.read(ctx, slot, reply.Holdout.Model)
+	if err != nil {
+		return nil, nil, err
+	}
+	model, err := gossip.DecodeModel(body)
+	return model, reply.Holdout, err
+}

@@ -1,0 +1,158 @@
+// Package impact says what each node of a relay mesh is worth, and so which dead
+// one to repair first. It runs the mesh's head on validation rows with nodes left
+// out. It never sees a test row, and changes nothing in the mesh.
+package impact
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/stat"
+
+	"patchwork/gossip"
+	"patchwork/learner"
+	"patchwork/learner/shapley"
+	"patchwork/manifest"
+	"patchwork/sink"
+	"patchwork/topology"
+)
+
+const (
+	// shapleyPasses is about how often the head runs over all rows for the Shapley values.
+	shapleyPasses = 256
+	// chunkRows is how many rows share sampled orders. A score is a mean over rows, so
+	// giving each chunk its own orders samples many more of them for the same work.
+	chunkRows = 64
+	// maxScores caps the scores that a study remembers.
+	maxScores = 1 << 14
+)
+
+// Study is a head and its validation rows. It is not safe for concurrent use.
+type Study struct {
+	model   *gossip.Model
+	latents learner.Latents
+	targets []float32
+	// blind is the best guess with nobody heard, and variance that of a numeric target.
+	blind    float32
+	variance float64
+
+	scores map[string]float64
+	// values are the Shapley values of players.
+	players topology.Set
+	values  []float64
+}
+
+// Supported says why a mesh's impact cannot be worked out, if it cannot.
+func Supported(m *manifest.Manifest) error {
+	switch {
+	case m.Method.Split == "rows":
+		return errors.New(`this mesh is split by rows, so no answer rests on another node: "patchwork sink eval DIR" says what its missing nodes cost`)
+	case !m.Method.Relay():
+		return fmt.Errorf(`impact needs a relay mesh, whose nodes keep each other's training latents, and this one runs %s: measure what faults cost it with "patchwork lab run --fault device"`, m.Method)
+	}
+	return nil
+}
+
+// Fetch gets a study from the nodes that a survey reached.
+func Fetch(ctx context.Context, s *sink.Sink, v sink.Survey) (*Study, error) {
+	if err := Supported(v.Manifest); err != nil {
+		return nil, err
+	}
+	model, holdout, err := s.Holdout(ctx, v)
+	if err != nil {
+		return nil, err
+	}
+	return newStudy(model, holdout)
+}
+
+func newStudy(model *gossip.Model, holdout *gossip.Holdout) (*Study, error) {
+	head := model.Head
+	s := &Study{model: model, targets: holdout.Targets, scores: map[string]float64{}}
+	s.latents = learner.Latents{Slots: head.Slots(), Width: head.Latent(), Data: holdout.Latents}
+	if len(s.targets) == 0 {
+		return nil, errors.New("the mesh has too few labelled readings to keep any for validation: label more, and train again")
+	}
+	targets := make([]float64, len(s.targets))
+	for i, target := range s.targets {
+		targets[i] = float64(target)
+	}
+	blind, variance := stat.PopMeanVariance(targets, nil)
+	if len(s.targets) > gossip.MaxHoldout || len(s.latents.Data) != len(s.targets)*head.Slots()*head.Latent() || math.IsNaN(variance) {
+		return nil, errors.New("the node's validation rows do not fit its head")
+	}
+	if head.Task().Classes > 0 {
+		blind, _ = stat.Mode(targets, nil)
+	} else if variance == 0 {
+		return nil, errors.New("all validation rows have the same value, so no node can add anything: label more, and train again")
+	}
+	s.blind, s.variance = float32(blind), variance
+	return s, nil
+}
+
+// Model returns the hash of the head under study.
+func (s *Study) Model() gossip.Hash { return s.model.Hash }
+
+// score returns the accuracy, or R², of answers from the given nodes.
+func (s *Study) score(heard topology.Set) float64 {
+	key := heard.String()
+	score, known := s.scores[key]
+	if !known {
+		if len(s.scores) == maxScores {
+			clear(s.scores)
+		}
+		score = s.share(heard, 0, len(s.targets))
+		s.scores[key] = score
+	}
+	return score
+}
+
+// share returns the part of that score that the rows from..to earn.
+func (s *Study) share(heard topology.Set, from, to int) float64 {
+	masked := learner.NewLatents(to-from, s.latents.Slots, s.latents.Width)
+	answered := make([]bool, to-from)
+	for slot := range heard.Intersect(s.model.Covers()).All() {
+		for row := range answered {
+			masked.Put(row, slot, s.latents.At(from+row, slot))
+			answered[row] = answered[row] || masked.Has(row, slot)
+		}
+	}
+	task, predictions, sum := s.model.Head.Task(), s.model.Head.Predict(masked), 0.0
+	for row, truth := range s.targets[from:to] {
+		outputs := predictions[row*task.Outputs():][:task.Outputs()]
+		guess := outputs[0]
+		if !answered[row] {
+			guess = s.blind
+		} else if task.Classes > 0 {
+			guess = float32(slices.Index(outputs, slices.Max(outputs)))
+		}
+		if miss := float64(guess - truth); task.Classes == 0 {
+			sum += 1 - miss*miss/s.variance
+		} else if miss == 0 {
+			sum++
+		}
+	}
+	return sum / float64(len(s.targets))
+}
+
+// shapley returns the players' values, by slot. They add up to what all of them
+// score above a blind guess.
+func (s *Study) shapley(ctx context.Context, players topology.Set) ([]float64, error) {
+	if s.values != nil && s.players.Equal(players) {
+		return s.values, nil
+	}
+	values := make([]float64, topology.MaxNodes)
+	for from := 0; from < len(s.targets); from += chunkRows {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		worth := func(heard topology.Set) float64 { return s.share(heard, from, min(from+chunkRows, len(s.targets))) }
+		for slot, value := range shapley.Values(players, shapleyPasses/players.Len(), uint64(from), worth) {
+			values[slot] += value
+		}
+	}
+	s.players, s.values = players, values
+	return values, nil
+}
