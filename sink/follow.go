@@ -75,6 +75,7 @@ func (s *Sink) contact(ctx context.Context, slot int) (Contact, *manifest.Manife
 		return contact, newer
 	}
 	s.updateManifest(ctx, slot, status)
+	status = s.offerTime(ctx, slot, status)
 	contact.Err = s.Pull(ctx, slot, status, func(_ []gossip.Span, gap *api.Gap) {
 		if gap != nil {
 			contact.Gap = gap

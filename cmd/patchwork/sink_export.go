@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"patchwork/daemon/clock"
 	"patchwork/dataset/table"
 	"patchwork/manifest"
 	"patchwork/sink/collection"
@@ -51,8 +52,7 @@ a date with an optional time of day, in UTC unless it names a zone, or an age su
 			if err := errors.Join(err, err2); err != nil {
 				return err
 			}
-			rows := folder.Manifest.Rows // which have no time
-			query.From, query.To = max(query.From, first, rows.Train+rows.Test), min(query.To, end)
+			query.From, query.To = max(query.From, first, clock.FirstDated), min(query.To, end, clock.FirstUndated)
 		}
 		if query.From >= query.To {
 			return errors.New("the range ends before it starts: check --from, --to, --since and --until")

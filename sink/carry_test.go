@@ -1,0 +1,60 @@
+package sink_test
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"patchwork/daemon/api"
+	"patchwork/gossip"
+	"patchwork/manifest"
+	"patchwork/sink"
+	"patchwork/sink/sinktest"
+	"patchwork/topology"
+)
+
+func ignorePages([]gossip.Span, *api.Gap) {}
+
+func statusOf(t *testing.T, s *sink.Sink, slot int) *api.Status {
+	t.Helper()
+	survey := s.Survey(t.Context(), topology.SetOf(slot))
+	sinktest.Must(t, survey.Errors[slot])
+	return survey.Status[slot]
+}
+
+func TestASinkCarriesHeadsAndManifestsBetweenIslands(t *testing.T) {
+	mesh := square(t, manifest.Plan{}).Start(0).Train()
+	courier, forger := mesh.Sink(), mesh.Sink()
+	sinktest.Must(t, mesh.AddSink("late", true))
+	sinktest.Collect(t, sinktest.Open(t, mesh.Dir)) // node 0 gets version 2
+	sinktest.Collect(t, courier)
+	head := statusOf(t, courier, 0).Node.Head
+	if version := sinktest.Open(t, courier.Folder.Dir).Folder.Manifest.Version; version != 2 {
+		t.Fatalf("the courier's folder has version %d", version)
+	}
+
+	// The operator's folder refreshes the kits in it, which a device in the field would miss.
+	mesh.Stop(0)
+	sinktest.Must(t, os.WriteFile(filepath.Join(mesh.KitDir(3), "mesh.toml"), forger.Folder.Manifest.Marshal(), 0o600))
+	mesh.Start(3)
+
+	item, err := courier.Collection.Item(head)
+	sinktest.Must(t, err)
+	forgedHead, forgedManifest := *head, *forger.Folder.Manifest
+	forgedHead.Loss /= 2
+	forgedManifest.Version, forgedManifest.StoreMB = 9, 1
+	forger.Folder.Manifest = &forgedManifest
+	sinktest.Must(t, forger.Collection.AddModel(item.Body))
+	sinktest.Must(t, forger.Collection.SetHead(&forgedHead))
+	sinktest.Collect(t, forger)
+	if status := statusOf(t, courier, 3); status.Node.Head != nil || status.Manifest.Version != 1 {
+		t.Fatalf("after a forger's visit the node has head %v and manifest %d", status.Node.Head, status.Manifest.Version)
+	}
+
+	sinktest.Collect(t, courier)
+	sinktest.Await(t, "the other island has both", func() bool {
+		node := statusOf(t, courier, 3).Node
+		return node.Head != nil && bytes.Equal(node.Head.Signed(), head.Signed()) && node.Report.Health.Manifest == 2
+	})
+}
