@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -36,7 +35,7 @@ func demoCommand() *cobra.Command {
 		Long: `Demo starts a daemon for each patch of a digit, on free ports of this machine. They
 train on an embedded sample of MNIST and answer. Then half are killed, the sink
 collects from the rest, and the dead come back. Nothing is left behind.`,
-		Example:           "  patchwork demo\n  patchwork demo --method mvfl --gossip 4",
+		Example:           "  patchwork demo\n  patchwork demo --web\n  patchwork demo --method mvfl --gossip 4",
 		Args:              exactArgs(),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
@@ -44,6 +43,7 @@ collects from the rest, and the dead come back. Nothing is left behind.`,
 	flags.SortFlags = false
 	seed := flags.Uint64("seed", 1, "`N` seeds the training and picks who is killed")
 	epochs := flags.Int("epochs", 0, "`N` passes over the data (default: by method)")
+	web := flags.Bool("web", false, "tell the story in a browser, then leave you the switches")
 	graph, method := addGraphFlags(cmd), addMethodFlags(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
@@ -72,6 +72,9 @@ collects from the rest, and the dead come back. Nothing is left behind.`,
 			return err
 		}
 		defer func() { err = errors.Join(err, d.sink.Close()) }()
+		if *web {
+			return d.show(cmd.Context())
+		}
 		return d.tell(cmd.Context())
 	}
 	return cmd
@@ -109,7 +112,7 @@ func (d *demo) tell(ctx context.Context) error {
 		return err
 	}
 
-	dead := topology.SetOf(rand.New(rand.NewPCG(m.Seed, 0)).Perm(all.Len())[:all.Len()/2]...)
+	dead := d.victims()
 	d.say(fmt.Sprintf("3. Killing %d of them with SIGKILL.", dead.Len()))
 	if err := d.daemons.Kill(dead); err != nil {
 		return err

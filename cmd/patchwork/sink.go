@@ -24,6 +24,8 @@ Several sink commands may run on one folder at once.`
 		clockCommand(),
 		flyCommand(),
 		exportCommand(),
+		dashboardCommand(),
+		impactCommand(),
 		sinkAddCommand(),
 	)
 	return cmd

@@ -95,6 +95,20 @@ func (c *Collection) Last() (end int64, err error) {
 	return end, err
 }
 
+// Recent returns a sample from which on the collection has about count, or all that it has.
+func (c *Collection) Recent(count int) (first int64, err error) {
+	err = c.view(func(tx *bolt.Tx) error {
+		cursor, before := tx.Bucket(answersBucket).Cursor(), int64(math.MaxInt64)
+		for key, _ := cursor.Last(); key != nil && count > 0; key, _ = cursor.Prev() {
+			span := spanOf(key)
+			count -= int(min(span.End(), before) - span.First)
+			first, before = span.First, span.First
+		}
+		return nil
+	})
+	return first, err
+}
+
 func spanOf(key []byte) gossip.Span {
 	word := func(i int) uint64 { return binary.BigEndian.Uint64(key[8*i:]) }
 	return gossip.Span{First: int64(word(0)), Count: int(word(1)), Take: word(2)}

@@ -1,0 +1,39 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"patchwork/manifest"
+	"patchwork/sink/dashboard"
+)
+
+func dashboardCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "dashboard DIR",
+		Short: "Serve a live page of the mesh: its map, its answers and the drone",
+		Long: `Dashboard collects until stopped, and prints the address of its page. For a mesh that
+"patchwork up" started, the page can kill and revive nodes.
+
+The page has no password. On an address beyond loopback, whoever can reach it sees the
+answers, though the switches still work only from this machine.`,
+		Args:              exactArgs("DIR"),
+		ValidArgsFunction: completeDir,
+	}
+	address := cmd.Flags().String("listen", dashboard.DefaultAddress, "`HOST:PORT` of the page; port 0 takes a free one")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		folder, err := manifest.OpenFolder(args[0])
+		if err != nil {
+			return err
+		}
+		board, err := dashboard.Listen(folder, *address)
+		if err != nil {
+			return err
+		}
+		_, _ = fmt.Fprintln(cmd.OutOrStdout(), board.URL()) // the page is of use even if nobody reads this
+		cmd.PrintErrln("Serving the dashboard. Stop with Ctrl-C.")
+		return board.Serve(cmd.Context())
+	}
+	return cmd
+}

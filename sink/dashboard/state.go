@@ -1,0 +1,145 @@
+package dashboard
+
+import (
+	"context"
+	"path/filepath"
+	"time"
+
+	"patchwork/daemon/fleet"
+	"patchwork/dataset"
+	"patchwork/manifest"
+	"patchwork/sink"
+	"patchwork/sink/impact"
+	"patchwork/sink/report"
+	"patchwork/topology"
+)
+
+// surveyPausePerNode leaves most of the machine to the daemons, however many there are.
+const surveyPausePerNode = 8 * time.Millisecond
+
+// mesh is what the page needs of the manifest. A set of slots goes to it as a bitset, in base64.
+type mesh struct {
+	Version uint64 `json:"version"`
+	Name    string `json:"name"`
+	Method  string `json:"method"`
+	Target  string `json:"target"`
+	Numeric bool   `json:"numeric"`
+	// Rows counts the test rows, which can be played.
+	Rows   int64           `json:"rows"`
+	Places []place         `json:"places"`
+	Edges  []topology.Edge `json:"edges"`
+}
+
+// place is where a member stands, and what it sees.
+type place struct {
+	Slot    int            `json:"slot"`
+	Name    string         `json:"name"`
+	At      topology.Point `json:"at"`
+	Patch   *dataset.Patch `json:"patch,omitempty"`
+	Columns []string       `json:"columns,omitempty"`
+}
+
+func describe(dir string, m *manifest.Manifest) mesh {
+	dir, _ = filepath.Abs(dir) // at worst the page has no title
+	d := mesh{
+		Version: m.Version, Name: filepath.Base(dir), Method: m.Method.String(), Target: m.Scene.Target.Name,
+		Numeric: len(m.Scene.Target.Classes) == 0, Rows: m.Rows.Test, Edges: m.Graph().Edges(),
+	}
+	for slot := range m.Members().All() {
+		p := place{Slot: slot, Name: m.Nodes[slot].Name, At: m.Nodes[slot].At, Patch: m.Nodes[slot].View.Patch}
+		for _, column := range m.Nodes[slot].View.Columns {
+			p.Columns = append(p.Columns, column.Name)
+		}
+		d.Places = append(d.Places, p)
+	}
+	return d
+}
+
+// state is all on the page that changes.
+type state struct {
+	// Version is that of the manifest, and Nodes go with its Places.
+	Version uint64         `json:"version"`
+	Nodes   []node         `json:"nodes"`
+	Islands []topology.Set `json:"islands"`
+	// Silence says why no node answers, and Trouble why the playing stopped.
+	Silence string `json:"silence,omitempty"`
+	Trouble string `json:"trouble,omitempty"`
+	Story   string `json:"story,omitempty"`
+
+	Answers answers `json:"answers"`
+	Flight  *track  `json:"flight,omitempty"`
+	// NoImpact says why there is no Impact, unless it is only not ready.
+	Impact   *impact.Report `json:"impact,omitempty"`
+	NoImpact string         `json:"no_impact,omitempty"`
+
+	Collecting bool `json:"collecting"`
+	Playing    bool `json:"playing"`
+	// Controls is whether this viewer may work the switches.
+	Controls bool `json:"controls"`
+}
+
+// node is a line of a status report, and what the map needs besides.
+type node struct {
+	report.Node
+	State string       `json:"state"`
+	Hears topology.Set `json:"hears"`
+	// Switch is whether its daemon can be killed, or if Running is false revived, from here.
+	Switch  bool `json:"switch"`
+	Running bool `json:"running"`
+}
+
+func (d *Dashboard) keepSurveying(ctx context.Context, s *sink.Sink) error {
+	return repeat(ctx, max(period, time.Duration(len(s.Folder.Manifest.Nodes))*surveyPausePerNode), func() error {
+		survey, silence := s.Refresh(ctx, s.Folder.Manifest.Members())
+		nodes, islands := describeNodes(survey, fleet.Fleet{Folder: s.Folder}), survey.Graph().Islands(survey.Alive())
+		d.change(func(s *state) {
+			d.survey, s.Version, s.Nodes, s.Islands, s.Silence = survey, survey.Manifest.Version, nodes, islands, errorText(silence)
+		})
+		return nil
+	})
+}
+
+func describeNodes(v sink.Survey, daemons fleet.Fleet) (nodes []node) {
+	kits, _ := daemons.Local() // a sink's own kit has none, and so no switches
+	running, status := daemons.Running(), report.NewStatus(v)
+	for slot := range v.Manifest.Members().All() {
+		line := status.Nodes[len(nodes)]
+		n := node{Node: line, State: line.State(), Running: running.Has(slot)}
+		n.Switch = kits.Has(slot) && (n.Running || !n.Alive && v.Manifest.Nodes[slot].Local())
+		if n.Neighbours = nil; n.Alive { // the names would be most of the state
+			n.Hears = v.Reports[slot].Links
+		}
+		nodes = append(nodes, n)
+	}
+	return nodes
+}
+
+// keepStudying works out the impact while the page shows it, since that is heavy.
+func (d *Dashboard) keepStudying(ctx context.Context, s *sink.Sink) error {
+	var study *impact.Study
+	return repeat(ctx, period, func() (err error) {
+		_, survey := d.now()
+		if !d.lately(&d.studied) || survey.Reached.Len() == 0 {
+			d.change(func(s *state) { s.Impact, s.NoImpact = nil, s.Silence })
+			return nil
+		}
+		if head := survey.BestHead(); study == nil || head == nil || study.Model() != head.Body {
+			if survey, err = s.Refresh(ctx, survey.Reached); err == nil {
+				study, err = impact.Fetch(ctx, s, survey)
+			}
+		}
+		var found *impact.Report
+		if err == nil {
+			found, err = study.Report(ctx, survey)
+		}
+		d.change(func(s *state) { s.Impact, s.NoImpact = found, errorText(err) })
+		return nil
+	})
+}
+
+func errorText(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
+}
