@@ -9,7 +9,7 @@ import (
 )
 
 // Store is a node's store in memory. It outlives the node's crashes, and keeps
-// every body that it was ever given.
+// every head that it was ever given.
 type Store struct {
 	// Full makes Keep fail, as on a full disk.
 	Full bool
@@ -56,7 +56,12 @@ func (s *Store) Keep(entry *gossip.Entry, body []byte) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.bodies[entry.Body], s.entries[[2]int{int(entry.Kind), entry.Slot}] = shared, entry
+	key := [2]int{int(entry.Kind), entry.Slot}
+	old := s.entries[key]
+	s.bodies[entry.Body], s.entries[key] = shared, entry
+	if old != nil && old.Kind != gossip.KindHead && !slices.ContainsFunc(s.Entries(), func(e *gossip.Entry) bool { return e.Body == old.Body }) {
+		delete(s.bodies, old.Body)
+	}
 	return nil
 }
 

@@ -1,0 +1,182 @@
+package gossip_test
+
+import (
+	"bytes"
+	"math"
+	"slices"
+	"testing"
+
+	"patchwork/gossip"
+	"patchwork/learner"
+	"patchwork/topology"
+)
+
+// rogue is the member that emits garbage in these stories.
+const rogue = 3
+
+// garble passes a copy of each message of the rogue's through spoil.
+func (m *mesh) garble(spoil func(message *gossip.Message)) {
+	m.Tamper = func(from, _ int, message *gossip.Message) *gossip.Message {
+		if from == rogue {
+			message, _ = gossip.Decode(message.Encode())
+			spoil(message)
+		}
+		return message
+	}
+}
+
+// blurt has the rogue's neighbours hear a message from it.
+func (m *mesh) blurt(message gossip.Message) {
+	for _, slot := range m.graph[rogue] {
+		m.Nodes[slot].Receive(rogue, &message)
+	}
+	m.Settle()
+}
+
+// peddle has the rogue offer an item, and serve it to whoever asks.
+func (m *mesh) peddle(entry gossip.Entry, body []byte) {
+	entry.Body, entry.Size = gossip.HashOf(body), len(body)
+	if err := m.Stores[rogue].Keep(&entry, body); err != nil {
+		m.t.Fatal(err)
+	}
+	m.blurt(gossip.Message{Offers: []*gossip.Entry{&entry}})
+}
+
+func TestAbsurdWeightsFromOneTrainerHarmNobody(t *testing.T) {
+	for name, weight := range map[string]float64{"NaN": math.NaN(), "Inf": math.Inf(1), "huge": 60_000, "large": 5, "zero": 0} {
+		for claim, boast := range map[string]func(*gossip.Share){
+			"in step":      func(*gossip.Share) {},
+			"of many rows": func(s *gossip.Share) { s.Rows = 1 << 20 },
+			"from ahead":   func(s *gossip.Share) { s.Round, s.Work = s.Round+3, 1e30 },
+		} {
+			t.Run(name+" "+claim, func(t *testing.T) {
+				m := newGrid(t, 4)
+				m.garble(func(message *gossip.Message) {
+					if s := message.Share; s != nil {
+						s.Data = learner.Halve(nil, slices.Repeat([]float32{float32(weight)}, len(s.Data)/2))
+						boast(s)
+					}
+					message.Offers = slices.DeleteFunc(message.Offers, func(e *gossip.Entry) bool { return e.Kind == gossip.KindHead })
+				})
+				m.order(0)
+				rest := topology.SetOf(0, 1, 2)
+				m.converge(rest, 1)
+				m.expect(m.play(), rest, m.all())
+			})
+		}
+	}
+}
+
+func TestAGarbageHeadGetsNoFurtherThanItsAuthorsNeighbours(t *testing.T) {
+	m := newGrid(t, 6).train()
+	held := *m.Nodes[0].Held(gossip.KindHead, 0)
+	body, _ := m.Nodes[0].Body(&held)
+	better := held
+	better.Loss = 0
+	poisoned := slices.Concat(body[:len(body)-400], bytes.Repeat([]byte{0xff}, 400)) // NaN
+
+	m.watch(func(from, _ int, message *gossip.Message) {
+		if len(message.Offers) > 0 {
+			t.Errorf("node %d passed on %+v", from, message.Offers[0])
+		}
+	})
+	for _, garbage := range [][]byte{[]byte("junk"), body[:len(body)/2], poisoned, body} {
+		m.peddle(better, garbage)
+		m.wait(second)
+	}
+	if got := m.converge(m.all(), 1).Model; got != held.Body {
+		t.Errorf("the mesh holds head %s, want %s", got, held.Body)
+	}
+	m.expectWhole()
+}
+
+func TestAGoodHeadIsNotRefusedForHavingOnceBeenOfferedFalsely(t *testing.T) {
+	m := newGrid(t, 6).train()
+	m.Wipe(0)
+	m.Start(0)
+	m.garble(func(message *gossip.Message) {
+		for _, entry := range message.Offers {
+			if entry.Kind == gossip.KindHead {
+				entry.Loss = 0
+			}
+		}
+	})
+	if head := m.converge(m.all(), 1); head.Run != 1 {
+		t.Errorf("the mesh needed run %d", head.Run)
+	}
+}
+
+func TestAGarbageTableCostsAtMostOneRun(t *testing.T) {
+	for name, encoders := range map[string][]gossip.EncoderID{"no encoder": nil, "encoder zero": {0}, "an unknown encoder": {7}} {
+		t.Run(name, func(t *testing.T) {
+			m := newGrid(t, 6).train()
+			m.JobTime = 1
+			m.peddle(gossip.Entry{Kind: gossip.KindTable, Slot: rogue, Version: 9, Run: 1, Encoders: encoders}, []byte("junk"))
+			m.wait(2 * second)
+			m.Crash(rogue)
+			if head := m.converge(m.running(), 1); head.Run > 2 {
+				t.Errorf("the mesh needed run %d", head.Run)
+			}
+			m.expectWhole()
+		})
+	}
+}
+
+func TestAnItemThatArrivesDamagedIsFetchedFromAnotherHolder(t *testing.T) {
+	m := newGrid(t, 6).train()
+	m.Wipe(0)
+	m.Start(0)
+	m.garble(func(message *gossip.Message) {
+		if message.Chunk != nil {
+			message.Chunk.Data[0]++
+		}
+	})
+	m.converge(m.all(), 1)
+	m.expectWhole()
+}
+
+func TestGarbageLatentsCountAsMissing(t *testing.T) {
+	for name, spoil := range map[string]func(*gossip.Parcel){
+		"short":           func(p *gossip.Parcel) { p.Data = p.Data[1:] },
+		"another encoder": func(p *gossip.Parcel) { p.Encoder++ },
+		"no such slot":    func(p *gossip.Parcel) { p.Slot = 99 },
+		"negative slot":   func(p *gossip.Parcel) { p.Slot = -1 },
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := newGrid(t, 6).train()
+			m.garble(func(message *gossip.Message) {
+				if message.Latents != nil {
+					for i := range message.Latents.Parcels {
+						spoil(&message.Latents.Parcels[i])
+					}
+				}
+			})
+			rest := m.all().Minus(topology.SetOf(rogue))
+			m.expect(m.play(), rest, rest)
+		})
+	}
+}
+
+func TestGarbageReportsStopNothing(t *testing.T) {
+	m := newGrid(t, 6)
+	m.blurt(gossip.Message{Reports: []*gossip.Report{
+		nil, {Slot: -1}, {Slot: 99}, {Slot: 1, Version: math.MaxUint64}, {Slot: 2, Version: 1 << 40, Unfit: true},
+	}})
+	m.garble(func(message *gossip.Message) {
+		for _, report := range message.Reports {
+			if report.Slot == rogue {
+				report.Training, report.Links = 1<<40, topology.Full(48)
+			}
+		}
+	})
+	m.await("the nodes have set the record straight", func() bool {
+		return every(m.all(), func(slot int) bool {
+			reports := m.Nodes[slot].Reports()
+			return len(reports) == 5 && !slices.ContainsFunc(reports, func(r *gossip.Report) bool { return r.Unfit || r.Links.Len() == 0 })
+		})
+	})
+	for range 4 { // each run has another crew
+		m.train()
+	}
+	m.expectWhole()
+}
