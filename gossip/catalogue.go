@@ -22,6 +22,8 @@ type catalogue struct {
 	// refused goes by the whole entry, or a false one would bar a good body.
 	refused map[Hash]bool
 	order   Order
+	// loaded is whether the items of the store have all been taken in.
+	loaded bool
 	// uphill are the neighbours to which routed items go on.
 	uphill topology.Set
 }
@@ -112,6 +114,7 @@ func (n *Node) loadCatalogue() {
 		}
 		n.hold(entry, body)
 	}
+	n.catalogue.loaded = true
 }
 
 // wanted reports whether an entry is better than what the node holds.

@@ -64,20 +64,49 @@ func (r *relay) receiveHoldings(from int, holdings []Holding) {
 	}
 }
 
+// reconsider has a head that covers more nodes answer the recent spans again.
+// Latents often come before the head that reads them: to a replacement device,
+// and to islands that trained apart.
+func (r *relay) reconsider() {
+	for _, b := range r.batches {
+		b.unanswered = true
+		r.stir(b)
+	}
+	r.unread = nil
+	for _, h := range r.n.recent() {
+		r.unread = append(r.unread, h.Span)
+	}
+}
+
+// readsMore reports whether the head reads a parcel that a span's stored answers did not hear.
+func (r *relay) readsMore(span Span) bool {
+	record, _ := r.n.Store.Record(span)
+	return slices.ContainsFunc(record.Parcels, func(p Parcel) bool {
+		return r.model.Reads(p) && !slices.ContainsFunc(record.Answers.Heard, func(heard topology.Set) bool { return heard.Has(p.Slot) })
+	})
+}
+
 func (r *relay) advanceBacklog() {
-	if len(r.backlog) == 0 {
+	if len(r.backlog)+len(r.unread) == 0 {
 		return
 	}
 	samples := 0
 	for _, b := range r.batches {
 		samples += b.span.Count
 	}
-	for len(r.backlog) > 0 && samples < catchUpSamples && len(r.batches) < catchUpSpans {
+	room := func() bool { return samples < catchUpSamples && len(r.batches) < catchUpSpans }
+	for len(r.backlog) > 0 && room() {
 		next := r.backlog[0]
 		r.backlog = r.backlog[1:]
 		if r.n.live(next.to) {
 			r.batch(next.span).supply(next.to, next.has)
 			samples += next.span.Count
+		}
+	}
+	for ; len(r.unread) > 0 && room(); r.unread = r.unread[1:] {
+		if span := r.unread[0]; r.readsMore(span) {
+			r.batch(span).unanswered = true
+			samples += span.Count
 		}
 	}
 }

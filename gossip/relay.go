@@ -72,7 +72,11 @@ func (r *relay) vet(entry *Entry, body []byte) error {
 func (r *relay) adopted(entry *Entry, body []byte) {
 	switch {
 	case entry.Kind == KindHead:
+		before := r.model
 		r.model, _ = DecodeModel(body) // vetted
+		if r.n.catalogue.loaded && (before == nil || !before.Covers().Covers(entry.Covers)) {
+			r.reconsider()
+		}
 		r.n.Log.Info("installed a head", "model", r.model.Hash, "run", r.model.Run, "covers", entry.Covers.Len(), "loss", entry.Loss)
 		r.loadSensor()
 	case entry.Kind == KindTable && entry.Slot == r.n.Self:

@@ -25,6 +25,8 @@ type serving struct {
 	// stirred are the batches that events have touched since the last advance.
 	stirred []*batch
 	backlog []supply
+	// unread are stored spans of which a new head may read more than the last did.
+	unread []Span
 	// verdict is on the node's latest reading, and drift on its latest answer.
 	verdict learner.Verdict
 	drift   bool

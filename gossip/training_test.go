@@ -145,6 +145,8 @@ func TestIslandsTrainApartAndConvergeWhenTheyMeet(t *testing.T) {
 	if model, _ := m.Nodes[0].Installed(); model.Parent != larger.Model {
 		t.Errorf("the joint head descends from %s, want the larger island's %s", model.Parent, larger.Model)
 	}
+	m.await("the joint head has answered what the islands saw apart", func() bool { return m.heard(span, m.all(), m.all()) })
+	m.expect(span, m.all(), m.all())
 	m.expectWhole()
 }
 
@@ -257,13 +259,15 @@ func TestSamplesPlayedAgainGetTheNewEncodersLatents(t *testing.T) {
 
 func TestAWipedNodeGetsItsEncoderBack(t *testing.T) {
 	m := newGrid(t, 6).train()
-	head := m.progress(0).Model
+	head, span := m.progress(0).Model, m.play()
 	m.Wipe(4)
 	m.data[4].rows = 0
 	m.Start(4)
 	if got := m.converge(m.all(), 1).Model; got != head {
 		t.Errorf("the mesh trained head %s to replace %s", got, head)
 	}
+	m.settle(span)
+	m.expect(span, m.all(), m.all())
 	m.expectWhole()
 	m.train().expectWhole()
 }
