@@ -15,6 +15,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"patchwork/daemon/fleet"
+	"patchwork/dataset/sample"
 	"patchwork/manifest"
 	"patchwork/sink/sinktest"
 )
@@ -68,9 +69,12 @@ func (p tab) reads(selector, words string) {
 
 func TestTheDashboardInABrowser(t *testing.T) {
 	const name, label = `<b>gate<img src>`, `<img src=x onerror="document.title='run'">`
-	sensors := sinktest.Sensors(0.3, 0.3, 0.3, 0.3)
-	sensors[1].Name = name
-	mesh := sinktest.New(t, sinktest.Table(t, []string{label, label + "&amp;"}, sensors), manifest.Plan{})
+	set := *sample.Load()
+	set.Scene.Target.Classes = nil
+	for digit := range 10 {
+		set.Scene.Target.Classes = append(set.Scene.Target.Classes, fmt.Sprint(label, digit))
+	}
+	mesh := sinktest.New(t, &set, manifest.Plan{Hosts: []manifest.Host{{Name: "a"}, {Name: name}, {Name: "c"}, {Name: "d"}}})
 	t.Cleanup(func() { run(t, "down", mesh.Dir) })
 	run(t, "up", mesh.Dir)
 	daemons := fleet.Fleet{Folder: mesh.Folder}

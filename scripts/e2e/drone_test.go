@@ -39,10 +39,10 @@ func TestADroneWorksFromItsOwnKit(t *testing.T) {
 	const live = 1_780_000_000_000 // 2026-05-28 20:26:40 UTC
 	mesh := sinktest.New(t, sinktest.Table(t, []string{"=no", "yes"}, sinktest.Sensors(1, 1, 1, 1)), manifest.Plan{})
 	sinktest.Must(t, mesh.AddSink("drone", true))
-	mesh.Stock(0, live, 60_000, 3, 1)
 	kit := mesh.SinkDir("drone")
-	mesh.Start().Train().Stop(1, 2)
-	mesh.Replay(0, 100)
+	mesh.Start().Train().Stop(0, 1, 2)
+	mesh.Stock(0, live, 60_000, 3, 1)
+	mesh.Start(0).Replay(0, 100)
 	export := func(flags ...string) []report.Answer {
 		return jsonLines[report.Answer](t, run(t, append([]string{"sink", "export", kit, "--format", "jsonl"}, flags...)...))
 	}

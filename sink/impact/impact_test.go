@@ -38,8 +38,8 @@ func TestPredictedGainsMatchMeasuredOnes(t *testing.T) {
 	sinktest.Must(t, err)
 
 	var held int
-	for sample := range int64(rows) {
-		if mesh.Manifest.Method.Held(sample, mesh.Manifest.Scene.Block, rows) {
+	for _, isHeld := range mesh.Manifest.Method.Held(set.Scene, set.Train.Targets) {
+		if isHeld {
 			held++
 		}
 	}

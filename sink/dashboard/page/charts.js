@@ -16,10 +16,10 @@ export function drawCharts(mesh, points) {
 }
 
 function chart(box, points, { sink, own, low, high, spell, empty }) {
-  const width = box.clientWidth;
+  const width = Math.max(box.clientWidth, 2 * left);
   redraw(box, [points, width, high], () => {
     if (!points.some(point => point[sink] !== null)) return [html("small", {}, empty)];
-    // Each point is a stretch of samples, so it is drawn level over its width's middle.
+    // A point stands in the middle of its stretch of samples, and the line runs on to both edges.
     const step = (width - left) / points.length, x = i => left + step * i;
     const y = value => bottom - (bottom - top) * (Math.max(value, low) - low) / (high - low);
     const runs = key => points.reduce((found, point, i) => {

@@ -6,7 +6,7 @@ import { Drone } from "./drone.js";
 
 // Near neighbours are drawn this far apart, whatever the mesh's own unit.
 const pitch = 100;
-const margin = 62;
+const margin = 56;
 // Beyond these, names would be too small to read and links would hide each other.
 const mostNamed = 64, mostLinksPerNode = 5;
 const hues = 5;

@@ -23,7 +23,7 @@ export function drawFigures(mesh, state) {
     $("training").value = phase === "training" ? sum / busy.length : 1 - (busy.length - sum) / alive.length;
     figure("model", phase === "starved" ? "Starved" : "Training", "", `${plural(busy.length, "node")} ${phases[phase]}`);
   } else if (trained.length > 0) {
-    figure("model", "Trained", `run ${run}`, `held by ${trained.length} of ${alive.length} living nodes`);
+    figure("model", "Trained", `run ${run}`, `on ${trained.length} of the ${alive.length} alive`);
   } else {
     figure("model", alive.length > 0 ? "Untrained" : "–", "", alive.length > 0 ? "run patchwork train" : "no node answers");
   }
