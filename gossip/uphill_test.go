@@ -1,0 +1,74 @@
+package gossip_test
+
+import (
+	"testing"
+
+	"patchwork/gossip"
+	"patchwork/gossip/memnet"
+	"patchwork/topology"
+)
+
+func (m *mesh) tableCopies() (copies int) {
+	for slot := range m.running().All() {
+		for owner := range m.Nodes {
+			if m.Nodes[slot].Held(gossip.KindTable, owner) != nil {
+				copies++
+			}
+		}
+	}
+	return copies
+}
+
+func TestALargeMeshSendsTablesOnlyTowardTheCrew(t *testing.T) {
+	const nodes = 64
+	m := newGrid(t, nodes).train()
+	m.expectWhole()
+	if copies := m.tableCopies(); copies > nodes*nodes/4 {
+		t.Errorf("%d copies of %d tables", copies, nodes)
+	}
+}
+
+func TestALargeMeshOutlivesItsCrew(t *testing.T) {
+	m := newGrid(t, 36)
+	m.Weather = memnet.Weather{Drop: 0.05, Delay: 1}
+	const late = 35
+	m.Crash(late)
+	crew := m.train().progress(slots(m.running())[0]).Trainers
+
+	// The next crew must gather the tables anew, those of the dead from their neighbours.
+	for slot := range crew.All() {
+		m.Crash(slot)
+	}
+	m.Start(late)
+	island := m.graph.Islands(m.running())[0]
+	head := m.converge(island, 2)
+	if !head.Covers.Equal(m.all()) {
+		t.Errorf("the head covers %v, want all", head.Covers)
+	}
+	holds := func(head gossip.Progress) (tables int) {
+		for slot := range crew.All() {
+			if m.Nodes[slots(head.Trainers)[0]].Held(gossip.KindTable, slot) != nil {
+				tables++
+			}
+		}
+		return tables
+	}
+	if holds(head) != crew.Len()-1 {
+		t.Fatalf("the new crew has %d tables of the dead, want all but that of the one whose neighbours died with it", holds(head))
+	}
+
+	// When that one is back, the head learns from it again.
+	for slot := range crew.All() {
+		m.Start(slot)
+	}
+	if head = m.converge(m.all(), 3); holds(head) != crew.Len() {
+		t.Errorf("run 3 had %d tables of the old crew, want all", holds(head))
+	}
+
+	// A replacement gets its encoder from a neighbour.
+	m.Weather = memnet.Weather{}
+	m.Wipe(late)
+	m.Start(late)
+	m.converge(m.all(), 3)
+	m.expect(m.play(), topology.SetOf(late), m.all())
+}
