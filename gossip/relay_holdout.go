@@ -11,7 +11,7 @@ import (
 const MaxHoldout = 4096
 
 // Holdout is the labelled rows that no encoder or head was fitted on, as the latents
-// of every node that a head reads. Each node holds them all, those of the dead included.
+// of every node that a head reads. Those of the dead are included.
 type Holdout struct {
 	Model Hash `cbor:"1,keyasint"`
 	// Latents is the Data of a [learner.Latents] for that head.
@@ -28,7 +28,9 @@ func (n *Node) Holdout(maxBytes int) (func() (*Holdout, error), error) {
 	}
 	tables := make([]*Entry, len(model.Encoders))
 	for slot := range tables {
-		tables[slot] = n.Held(KindTable, slot)
+		if tables[slot] = n.Held(KindTable, slot); tables[slot] == nil && model.Encoder(slot) != 0 && n.Members.Has(slot) {
+			return nil, errors.New("it lacks some nodes' training latents, which in a large mesh only the last run's trainers keep: come within reach of one of those")
+		}
 	}
 	return func() (*Holdout, error) {
 		c, err := joinTables(n.Store, n.Data, tables, model.Head.Latent())

@@ -12,6 +12,9 @@ const (
 	// maxOpenSpans caps the spans that a node keeps in memory. Latents for further
 	// ones are dropped, and come again as repairs.
 	maxOpenSpans = 2048
+	// Each crowdedSpans incomplete spans stretch the waits once more, up to maxSlowdown times.
+	crowdedSpans = 32
+	maxSlowdown  = 10
 	// playerPatience is how long a replayed span waits for a player that is alive
 	// and yet sends nothing.
 	playerPatience = int(5 * second)
@@ -147,16 +150,28 @@ func (b *batch) settled() bool {
 
 func (r *relay) settled(span Span) bool { return r.open[span] == nil || r.open[span].settled() }
 
+// tickBatches lets time pass more slowly for incomplete batches when there are many.
+// The mesh is then behind, and repairs and early answers would put it further behind.
 func (r *relay) tickBatches() {
+	waiting := func(b *batch) bool { return b.fault == nil && !b.complete() }
+	behind := 0
+	for _, b := range r.batches {
+		if waiting(b) {
+			behind++
+		}
+	}
+	hold := r.n.now%ticks(min(1+behind/crowdedSpans, maxSlowdown)) != 0
 	r.batches = slices.DeleteFunc(r.batches, func(b *batch) bool {
 		if !b.stirred && b.settled() && b.Idle() {
 			delete(r.open, b.span)
 			r.followUp(b)
 			return true
 		}
-		b.age++
-		b.Tick()
-		r.stir(b)
+		if !hold || !waiting(b) {
+			b.age++
+			b.Tick()
+			r.stir(b)
+		}
 		return false
 	})
 }

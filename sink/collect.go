@@ -97,7 +97,9 @@ func (s *Sink) Pull(ctx context.Context, slot int, status *api.Status, stored fu
 			if err != nil {
 				return err
 			}
-			stored(gained, index.Gap)
+			if stored(gained, index.Gap); len(gained) == 0 {
+				bytes = api.MaxPageBytes // another node has given all this, so only the index is moving
+			}
 		}
 		if index.Listed.First <= 1 {
 			return nil

@@ -19,7 +19,8 @@ func (v Survey) BestHead() (best *gossip.Entry) {
 }
 
 // Holdout fetches the best head in reach and its validation rows, from the first of
-// the nodes that answer with it to hand them over.
+// the nodes that answer with it to hand them over. In a large mesh only the crew
+// has all the tables, and the others refuse.
 func (s *Sink) Holdout(ctx context.Context, v Survey) (*gossip.Model, *gossip.Holdout, error) {
 	failure, best := ErrNotTrained, v.BestHead()
 	for slot := range v.Reached.All() {

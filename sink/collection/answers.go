@@ -1,6 +1,7 @@
 package collection
 
 import (
+	"cmp"
 	"encoding/binary"
 	"iter"
 	"math"
@@ -147,4 +148,10 @@ func (c *Collection) readPage(tx *bolt.Tx, query Query) (page []Sample, at int64
 		over = slices.DeleteFunc(over, func(h held) bool { return h.span.End() <= at })
 	}
 	return page, at, nil
+}
+
+func load(tx *bolt.Tx, key []byte) ([]gossip.Parcel, []opinion, error) {
+	parcels, err := boltfile.Get[gossip.Parcels](tx.Bucket(latentsBucket), key)
+	opinions, err2 := boltfile.Get[[]opinion](tx.Bucket(answersBucket), key)
+	return parcels, opinions, cmp.Or(err, err2)
 }

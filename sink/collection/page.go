@@ -53,7 +53,16 @@ func (c *Collection) Lacks(lines []api.Summary) ([]api.Pick, error) {
 			return err
 		}
 		for i, line := range lines {
-			parcels, opinions, err := load(tx, boltfile.SpanKey(line.Span))
+			key := boltfile.SpanKey(line.Span)
+			opinions, err := boltfile.Get[[]opinion](tx.Bucket(answersBucket), key)
+			if err != nil {
+				return err
+			}
+			if slices.ContainsFunc(opinions, func(o opinion) bool { return o.Digest == line.Answers }) {
+				picks[i].Answers, picks[i].Parcels = false, line.Unread // the rest came with those answers
+				continue
+			}
+			parcels, err := boltfile.Get[gossip.Parcels](tx.Bucket(latentsBucket), key)
 			if err != nil {
 				return err
 			}
@@ -62,17 +71,10 @@ func (c *Collection) Lacks(lines []api.Summary) ([]api.Pick, error) {
 					picks[i].Parcels.Remove(parcel.Slot)
 				}
 			}
-			picks[i].Answers = picks[i].Answers && !slices.ContainsFunc(opinions, func(o opinion) bool { return o.Digest == line.Answers })
 		}
 		return nil
 	})
 	return slices.DeleteFunc(picks, func(p api.Pick) bool { return p.Parcels.Len() == 0 && !p.Answers }), err
-}
-
-func load(tx *bolt.Tx, key []byte) ([]gossip.Parcel, []opinion, error) {
-	parcels, err := boltfile.Get[gossip.Parcels](tx.Bucket(latentsBucket), key)
-	opinions, err2 := boltfile.Get[[]opinion](tx.Bucket(answersBucket), key)
-	return parcels, opinions, cmp.Or(err, err2)
 }
 
 // Page is one step of a transfer from a node.
