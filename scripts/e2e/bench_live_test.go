@@ -65,7 +65,7 @@ func (m *mesh) lastAnswers() map[int64]time.Time {
 // BenchmarkLatency times live samples on a 4x4 grid, from just before the first of
 // the readings is written until the last node has its final answer.
 func BenchmarkLatency(b *testing.B) {
-	const window, samples = 40 * time.Millisecond, 300
+	const window, samples = 100 * time.Millisecond, 200
 	m, feeds := pipedMesh(b, window)
 	rng := rand.New(rand.NewPCG(1, 3))
 	measure := func(name string) {
