@@ -1,7 +1,6 @@
 package p2p
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
 	"net"
@@ -84,24 +83,29 @@ func (e *endpoint) discover(ctx context.Context, id peer.ID) network.Conn {
 	return conn
 }
 
-// lookup asks once, and returns the first answer or nil.
-func lookup(ctx context.Context, id peer.ID) (first *zeroconf.ServiceEntry) {
+// lookup returns a node's answer, or nil. zeroconf ends a lookup at the first
+// answer that it overhears, whoever's it is, so then the question is put again.
+func lookup(ctx context.Context, id peer.ID) (found *zeroconf.ServiceEntry) {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	answers, done := make(chan *zeroconf.ServiceEntry), make(chan error, 1)
 	go func() {
 		done <- zeroconf.Lookup(ctx, id.String(), mdnsService, mdnsDomain, answers, zeroconf.SelectIPTraffic(zeroconf.IPv4))
 	}()
-	// Lookup stops at the first answer, but only if every answer is taken.
-	for {
+	// Lookup ends only if every answer is taken.
+	for overheard := false; ; {
 		select {
 		case answer, open := <-answers:
 			if !open {
-				return first
+				answers = nil
+			} else if overheard = true; answer.Instance == id.String() {
+				found = answer
 			}
-			first = cmp.Or(first, answer)
 		case <-done:
-			return first
+			if found == nil && overheard && ctx.Err() == nil {
+				return lookup(ctx, id)
+			}
+			return found
 		}
 	}
 }

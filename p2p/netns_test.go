@@ -46,9 +46,11 @@ func TestChild(t *testing.T) {
 	if r.Slots == nil {
 		v := visit(t, sinkKey)
 		v.MDNS = r.MDNS
+		var calls sync.WaitGroup
 		for _, node := range r.Nodes {
-			checkEcho(t, v, node)
+			calls.Go(func() { checkEcho(t, v, node) })
 		}
+		calls.Wait()
 		return
 	}
 	m := &mesh{graph: r.Graph, nodes: r.Nodes}
@@ -266,5 +268,18 @@ func TestMDNSFindsNodesWhereverTheyMove(t *testing.T) {
 		}
 		f.settle(0)
 		f.Heal()
+	}
+}
+
+func TestMDNSTellsNodesApart(t *testing.T) {
+	const nodes = 6
+	f := newField(t, nodes+1, complete(nodes))
+	f.role.MDNS = true
+	for slot := range nodes {
+		f.run(slot, slot)
+	}
+	f.settle(nodes * (nodes - 1))
+	if output, err := f.child(nodes, nil).CombinedOutput(); err != nil {
+		t.Fatalf("visitor: %v\n%s", err, output)
 	}
 }
