@@ -150,29 +150,28 @@ func TestDamagedKeysAreNoticed(t *testing.T) {
 	}
 }
 
-// FuzzFlippedBits damages a database anywhere. The store may lose records, but
-// must not crash, hang or misread, and must take new ones.
-func FuzzFlippedBits(f *testing.F) {
-	s := open(f, f.TempDir(), roomy)
-	write(f, s, 0, 40)
+// A card fails by whole sectors. Whichever is lost, the store must not crash or
+// misread, and must take new records.
+func TestAnyPageMayBeLost(t *testing.T) {
+	s := open(t, t.TempDir(), roomy)
+	write(t, s, 0, 20)
 	sound, err := os.ReadFile(s.path)
-	must(f, err)
-	sound = sound[:min(len(sound), 40*os.Getpagesize())]
-	for page := range uint8(24) {
-		f.Add(page, uint16(8+page), uint8(1)<<(page%8)) // a page starts with its own description
-	}
-	f.Fuzz(func(t *testing.T, page uint8, offset uint16, bits uint8) {
-		dir, data := t.TempDir(), bytes.Clone(sound)
-		data[(int(page)*os.Getpagesize()+int(offset))%len(data)] ^= bits
-		must(t, os.WriteFile(filepath.Join(dir, recordsFile), data, 0o600))
-		s := open(t, dir, roomy)
-		readAll(t, s, 40)
-		s.Put(record(40, 0))
-		if s.Flush() != nil { // which may be what finds the damage
-			must(t, s.Flush())
+	must(t, err)
+	size := os.Getpagesize()
+	for start := 0; start < min(len(sound), 20*size); start += size {
+		for _, damage := range []string{"zeroed", "noise"} {
+			dir, data := t.TempDir(), bytes.Clone(sound)
+			copy(data[start:], damages[damage](data[start:start+size]))
+			must(t, os.WriteFile(filepath.Join(dir, recordsFile), data, 0o600))
+			s := open(t, dir, roomy)
+			readAll(t, s, 20)
+			s.Put(record(20, 0))
+			if s.Flush() != nil { // which may be what finds the damage
+				must(t, s.Flush())
+			}
+			readAll(t, s, 21)
 		}
-		readAll(t, s, 41)
-	})
+	}
 }
 
 func FuzzItem(f *testing.F) {

@@ -1,6 +1,9 @@
 // Package boltfile makes bbolt safe on cards that rot. bbolt checks only its meta
 // pages: it returns a damaged value as it is, and panics or faults on a damaged
 // page. Here values carry a checksum, and all such damage becomes ErrDamaged.
+//
+// One gap remains. bbolt trusts the sizes in a page whose number is right, so a
+// flipped bit in one of them can make a write run out of memory.
 package boltfile
 
 import (
