@@ -81,8 +81,16 @@ func (n *Network) Partition(left, right []*Host) {
 // Lose drops a random share of the packets between all hosts, in each direction.
 func (n *Network) Lose(percent int) {
 	n.t.Helper()
-	for _, h := range n.Hosts {
-		h.drop(fmt.Sprintf("numgen random mod 100 < %d", percent))
+	n.LoseAmong(n.Hosts, percent)
+}
+
+// LoseAmong is Lose for the packets between some of the hosts.
+func (n *Network) LoseAmong(hosts []*Host, percent int) {
+	n.t.Helper()
+	for _, to := range hosts {
+		for _, from := range hosts {
+			to.drop(fmt.Sprintf("ether saddr %s numgen random mod 100 < %d", from.mac, percent))
+		}
 	}
 }
 
