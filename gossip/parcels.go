@@ -24,7 +24,7 @@ func (parcels Parcels) MarshalBinary() ([]byte, error) {
 	if len(parcels) == 0 {
 		return nil, nil
 	}
-	data := make([]byte, 0, len(parcels)*(2*parcelHeader+len(parcels[0].Data)))
+	data := make([]byte, 0, len(parcels)*(3*parcelHeader+len(parcels[0].Data)))
 	data = binary.AppendUvarint(data, uint64(len(parcels)))
 	for _, p := range parcels {
 		for _, word := range [parcelHeader]uint32{uint32(p.Slot), uint32(p.Encoder), uint32(p.Hops), uint32(len(p.Data)), uint32(len(p.Suspect))} {

@@ -49,7 +49,7 @@ func (c *Collection) Lacks(lines []api.Summary) ([]api.Pick, error) {
 		picks[i] = api.Pick{Write: line.Write, Parcels: line.Read.Union(line.Unread), Answers: line.Answers != gossip.Hash{}}
 	}
 	err := c.view(func(tx *bolt.Tx) error {
-		if _, err := c.relayModels(tx); err != nil {
+		if _, err := c.relayModels(tx); err != nil || allNew(tx, lines) {
 			return err
 		}
 		for i, line := range lines {
@@ -77,6 +77,28 @@ func (c *Collection) Lacks(lines []api.Summary) ([]api.Pick, error) {
 	return slices.DeleteFunc(picks, func(p api.Pick) bool { return p.Parcels.Len() == 0 && !p.Answers }), err
 }
 
+// allNew reports whether the collection has nothing among or between the listed
+// spans, as on a first visit. That saves looking up each of them.
+func allNew(tx *bolt.Tx, lines []api.Summary) bool {
+	first, last := int64(math.MaxInt64), int64(0)
+	for _, line := range lines {
+		first, last = min(first, line.Span.First), max(last, line.Span.First)
+	}
+	key, _ := tx.Bucket(answersBucket).Cursor().Seek(boltfile.Key(uint64(first)))
+	return key == nil || spanOf(key).First > last
+}
+
+// revise replaces a row with what edit makes of it. A fresh row is known to be absent.
+func revise[T any](bucket *bolt.Bucket, key []byte, fresh bool, edit func(T) T) (err error) {
+	var row T
+	if !fresh {
+		if row, err = boltfile.Get[T](bucket, key); err != nil {
+			return err
+		}
+	}
+	return bucket.Put(key, boltfile.Seal(edit(row)))
+}
+
 // Page is one step of a transfer from a node.
 type Page struct {
 	Slot  int
@@ -86,7 +108,7 @@ type Page struct {
 }
 
 // Add stores a page and moves the node's cursor past it. It returns the spans of
-// which the collection now knows more.
+// which the collection now knows more. It may change the page's records.
 func (c *Collection) Add(page Page) (gained []gossip.Span, err error) {
 	lines := slices.Clone(page.Index.Lines)
 	slices.SortFunc(lines, func(a, b api.Summary) int { return cmp.Compare(a.Span.First, b.Span.First) }) // bbolt inserts fastest in order
@@ -95,13 +117,18 @@ func (c *Collection) Add(page Page) (gained []gossip.Span, err error) {
 			return nil, errors.New("the node sent a malformed record")
 		}
 	}
-	err = c.update(func(tx *bolt.Tx) error {
+	err = c.update(func(tx *bolt.Tx) (err error) {
+		latents, answers, fresh := tx.Bucket(latentsBucket), tx.Bucket(answersBucket), allNew(tx, lines)
+		latents.FillPercent, answers.FillPercent = pageFill, pageFill // a page's spans go in side by side, and seldom change
 		var seconded []gossip.Span
-		// A page's spans go in side by side, and seldom change afterwards.
-		tx.Bucket(latentsBucket).FillPercent, tx.Bucket(answersBucket).FillPercent = pageFill, pageFill
 		for _, line := range lines {
-			record := page.Records[line.Write]
-			if err := cmp.Or(addParcels(tx, record), addVote(tx, page.Slot, line, record.Answers)); err != nil {
+			record, key := page.Records[line.Write], boltfile.SpanKey(line.Span)
+			// Every span gets a row of answers, even if nobody has answered it, so that bucket lists them all.
+			err = revise(answers, key, fresh, func(held []opinion) []opinion { return withVote(held, page.Slot, line, record.Answers) })
+			if err == nil && len(record.Parcels) > 0 {
+				err = revise(latents, key, fresh, func(held gossip.Parcels) gossip.Parcels { return withParcels(held, record.Parcels) })
+			}
+			if err != nil {
 				return err
 			}
 			if record.Span.Count > 0 {
@@ -131,16 +158,9 @@ func (c *Collection) wellFormed(record gossip.Record, span gossip.Span) bool {
 		})
 }
 
-func addParcels(tx *bolt.Tx, record gossip.Record) error {
-	if len(record.Parcels) == 0 {
-		return nil
-	}
-	bucket, key := tx.Bucket(latentsBucket), boltfile.SpanKey(record.Span)
-	held, err := boltfile.Get[gossip.Parcels](bucket, key)
-	if err != nil {
-		return err
-	}
-	parcels := append(held, record.Parcels...)
+// withParcels unites two lists, and reuses the memory of the one that came.
+func withParcels(held, came gossip.Parcels) gossip.Parcels {
+	parcels := slices.Insert(came, 0, held...)
 	for i := range parcels {
 		parcels[i].Hops = 0 // the way it came is no part of what it says
 	}
@@ -148,17 +168,11 @@ func addParcels(tx *bolt.Tx, record gossip.Record) error {
 		return cmp.Or(cmp.Compare(a.Slot, b.Slot), cmp.Compare(a.Encoder, b.Encoder))
 	}
 	slices.SortStableFunc(parcels, order)
-	return bucket.Put(key, boltfile.Seal(slices.CompactFunc(parcels, func(a, b gossip.Parcel) bool { return order(a, b) == 0 })))
+	return slices.CompactFunc(parcels, func(a, b gossip.Parcel) bool { return order(a, b) == 0 })
 }
 
-// addVote records a node's answers for a span, in place of its earlier ones. Every
-// span gets a row here, even if nobody has answered it, so this bucket lists them all.
-func addVote(tx *bolt.Tx, slot int, line api.Summary, answers gossip.Answers) error {
-	bucket, key := tx.Bucket(answersBucket), boltfile.SpanKey(line.Span)
-	opinions, err := boltfile.Get[[]opinion](bucket, key)
-	if err != nil {
-		return err
-	}
+// withVote puts a node's answers for a span in place of its earlier ones.
+func withVote(opinions []opinion, slot int, line api.Summary, answers gossip.Answers) []opinion {
 	at := slices.IndexFunc(opinions, func(o opinion) bool { return o.Digest == line.Answers })
 	if at < 0 && answers.Model != (gossip.Hash{}) {
 		at, opinions = len(opinions), append(opinions, opinion{Digest: line.Answers, Answers: answers})
@@ -171,5 +185,5 @@ func addVote(tx *bolt.Tx, slot int, line api.Summary, answers gossip.Answers) er
 	}
 	// An opinion that has lost its last vote stays, for the next node that lists it
 	// may have been skipped on the strength of it.
-	return bucket.Put(key, boltfile.Seal(opinions))
+	return opinions
 }
