@@ -42,7 +42,7 @@ type Data interface {
 // its own answers.
 type Record struct {
 	Span    Span    `cbor:"1,keyasint"`
-	Parcels Parcels `cbor:"2,keyasint,omitempty"`
+	Parcels Parcels `cbor:"2,keyasint"` // omitempty would encode them twice
 	Answers Answers `cbor:"3,keyasint"`
 }
 

@@ -104,7 +104,7 @@ class Tile {
     set(this.element, { class: classes({ node: true, down: !node.alive, far: node.alive && !node.reachable, valued: rank, first: rank === 1, chosen, differs }) });
     write(this.title, [node.name, node.state, node.alive && says, warned && "warning"].filter(Boolean).join(", "));
     write(set(this.says, { class: classes({ says: true, long: small || [...says].length > 2 }) }), shorten(says, 6));
-    set(this.progress, { "stroke-dasharray": `${node.phase ? Math.max(node.done ?? 0, 0.04) : 0} 1` });
+    set(this.progress, { "stroke-dasharray": `${node.phase ? node.done ?? 0 : 0} 1` });
     const badge = (kind, x, text) => svg("g", { class: `badge ${kind}`, transform: `translate(${x} -22)` }, svg("circle", { r: 8.5 }), svg("text", {}, text));
     redraw(this.badges, [warned, drained, rank], () => [
       warned && badge("warned", -22, "!"), drained && badge("drained", 22, "✓"), rank > 0 && rank <= 3 && badge("rank", 22, String(rank)),
