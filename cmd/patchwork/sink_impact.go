@@ -15,7 +15,7 @@ func impactCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "impact DIR",
 		Short: "Show what each node is worth, and which dead one to repair first",
-		Long: `Impact runs the head on the validation rows, which any one node can hand over, with
+		Long: `Impact runs the head on the validation rows, which one node hands over for all, with
 nodes left out. Scores are accuracy, or R² for a numeric target.
 
   shapley   the node's share of what the whole mesh scores above a blind guess

@@ -124,7 +124,7 @@ func (d *Dashboard) keepStudying(ctx context.Context, s *sink.Sink) error {
 			return nil
 		}
 		if head := survey.BestHead(); study == nil || head == nil || study.Model() != head.Body {
-			if survey, err = s.Refresh(ctx, survey.Reached); err == nil {
+			if survey, err = s.Refresh(ctx, s.Folder.Manifest.Members()); err == nil {
 				study, err = impact.Fetch(ctx, s, survey)
 			}
 		}

@@ -60,15 +60,21 @@ func (s *Study) Report(ctx context.Context, v sink.Survey) (*Report, error) {
 	}
 	own := func(slot int, up topology.Set) float64 { return s.score(reach(graph, up, slot, m.Method.Hops)) }
 	meanOwn := func(up topology.Set) (mean float64) {
-		for slot := range alive.All() {
-			mean += own(slot, up) / float64(alive.Len())
+		for _, island := range graph.Islands(up) {
+			var score float64
+			for i, slot := range slices.Collect(island.Intersect(alive).All()) {
+				if i == 0 || m.Method.Hops > 0 { // with no limit, all on an island hear the same
+					score = own(slot, up)
+				}
+				mean += score / float64(alive.Len())
+			}
 		}
 		return mean
 	}
 	r := &Report{Metric: "accuracy", Rows: len(s.targets), Model: s.model.Hash.String()}
 	r.Blind, r.Whole, r.Fused, r.Own = s.score(nil), s.score(m.Members()), s.score(alive), meanOwn(alive)
 	if s.model.Head.Task().Classes == 0 {
-		r.Metric = "r2"
+		r.Metric, r.Blind = "r2", 0 // by definition, whatever the rounding
 	}
 	islands := graph.Islands(alive)
 	for slot := range m.Members().All() {

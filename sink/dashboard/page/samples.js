@@ -1,6 +1,6 @@
 // The latest samples: which patches were heard, and what was made of them.
 
-import { $, html, percent, plural, redraw, said, shorten, slots, svg, when, write } from "./dom.js";
+import { $, classes, html, percent, plural, redraw, said, shorten, slots, svg, when, write } from "./dom.js";
 import { spacing } from "./map.js";
 
 // mostOpinions is how many different answers of the nodes are listed.
@@ -64,7 +64,7 @@ export function drawSamples(mesh, layout, latest, shown, pinned, pin) {
   redraw($("strip"), [mesh.version, shown?.sample, latest.map(sample => [sample.sample, sample.text, sample.heard])], () => latest.map(sample => {
     const wrong = isWrong(mesh, sample);
     const button = html("button", { title: `${when(sample)}: ${sample.text}`, "aria-pressed": sample.sample === shown.sample },
-      patches(layout, sample), html("span", { class: wrong ? "wrong" : "" }, (wrong ? "✗ " : "") + said(mesh, sample.text)));
+      patches(layout, sample), html("span", { class: classes({ wrong, long: mesh.numeric || sample.text.length > 2 }) }, (wrong ? "✗ " : "") + said(mesh, sample.text)));
     button.addEventListener("click", () => pin(sample));
     return button;
   }));
