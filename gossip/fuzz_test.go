@@ -29,13 +29,13 @@ func newTrainedPair(f *testing.F) trainedPair {
 	return p
 }
 
-// twin returns a new pair with the same items. Node 0 is trained only if asked.
-func (p trainedPair) twin(t *testing.T, trained bool) *mesh {
+// twin returns a new pair with the same items, except those that it should lack.
+func (p trainedPair) twin(t *testing.T, lacks func(*gossip.Entry) bool) *mesh {
 	configs := meshConfigs(t, "grid", 2)
 	m := &mesh{Net: memnet.New(configs, memnet.Weather{}, 1), t: t, graph: p.graph, next: firstTest}
 	for slot := range m.Nodes {
 		for _, entry := range p.Nodes[0].Entries() {
-			if body, _ := p.Nodes[0].Body(entry); trained || entry.Kind != gossip.KindHead {
+			if body, _ := p.Nodes[0].Body(entry); !lacks(entry) {
 				_ = m.Stores[slot].Keep(entry, body)
 			}
 		}
@@ -59,7 +59,7 @@ func FuzzMessage(f *testing.F) {
 		if err != nil {
 			return
 		}
-		m := p.twin(t, trained)
+		m := p.twin(t, func(e *gossip.Entry) bool { return !trained && e.Kind == gossip.KindHead })
 		m.JobTime = 2
 		m.begin(2, nil)
 		for range 2 {
@@ -83,10 +83,7 @@ func FuzzItem(f *testing.F) {
 		if order, _ := gossip.Unmarshal[gossip.Order](body); err != nil || order.Epochs > 100 || order.Effort > 1 {
 			return
 		}
-		m := p.twin(t, entry.Kind == gossip.KindTable)
-		if entry.Kind == gossip.KindTable {
-			entry.Version++
-		}
+		m := p.twin(t, func(e *gossip.Entry) bool { return e.Kind == entry.Kind && e.Slot == entry.Slot })
 		if m.Nodes[0].Publish(entry, body) == nil {
 			_ = m.Nodes[0].Train(gossip.Order{Run: 2, Epochs: 1})
 			m.begin(2, nil)

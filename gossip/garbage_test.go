@@ -106,20 +106,28 @@ func TestAGoodHeadIsNotRefusedForHavingOnceBeenOfferedFalsely(t *testing.T) {
 	}
 }
 
-func TestAGarbageTableCostsAtMostOneRun(t *testing.T) {
-	for name, encoders := range map[string][]gossip.EncoderID{"no encoder": nil, "encoder zero": {0}, "an unknown encoder": {7}} {
-		t.Run(name, func(t *testing.T) {
-			m := newGrid(t, 6).train()
-			m.JobTime = 1
-			m.peddle(gossip.Entry{Kind: gossip.KindTable, Slot: rogue, Version: 9, Run: 1, Encoders: encoders}, []byte("junk"))
+func TestAGarbageTableIsRefused(t *testing.T) {
+	m := newGrid(t, 6).train()
+	head, sound := m.progress(0).Model, *m.Nodes[rogue].Held(gossip.KindTable, 1)
+	body, _ := m.Nodes[rogue].Body(&sound)
+	for _, spoil := range []func(*gossip.Entry){
+		func(e *gossip.Entry) { e.Encoders = []gossip.EncoderID{7} },
+		func(e *gossip.Entry) { e.Encoders = []gossip.EncoderID{0} },
+		func(e *gossip.Entry) { e.Run = 1 << 40 },
+		func(e *gossip.Entry) { e.Slot = 2 },
+	} {
+		entry := sound
+		entry.Version++
+		spoil(&entry)
+		for _, body := range [][]byte{body, []byte("junk")} {
+			m.peddle(entry, body)
 			m.wait(2 * second)
-			m.Crash(rogue)
-			if head := m.converge(m.running(), 1); head.Run > 2 {
-				t.Errorf("the mesh needed run %d", head.Run)
+			if held := m.Nodes[0].Held(gossip.KindTable, entry.Slot); held.Version != sound.Version || m.progress(0).Model != head {
+				t.Fatalf("node 0 took %+v", held)
 			}
-			m.expectWhole()
-		})
+		}
 	}
+	m.expectWhole()
 }
 
 func TestAnItemThatArrivesDamagedIsFetchedFromAnotherHolder(t *testing.T) {

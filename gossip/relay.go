@@ -51,7 +51,7 @@ func (r *relay) recipe() learner.Recipe {
 
 func (r *relay) vet(entry *Entry, body []byte) error {
 	if entry.Kind == KindTable {
-		return nil // any bytes make sane latents, and trainers skip a table that they cannot read
+		return vetTable(entry, body)
 	}
 	if entry.Kind != KindHead {
 		return errors.New("relay has no use for this kind of item")

@@ -28,6 +28,25 @@ type table struct {
 	// Columns has the newest encoder first. While the installed head names an older
 	// one, that follows, so that a new head can be compared with it on the same rows.
 	Columns []column `cbor:"3,keyasint,omitempty"`
+	// Stamp ties the table to its entry, so that no garbled entry can pass it off
+	// as newer, or as another node's.
+	Stamp Hash `cbor:"4,keyasint"`
+}
+
+func stamp(e *Entry) Hash {
+	return HashOf(Marshal(Entry{Slot: e.Slot, Version: e.Version, Run: e.Run, Encoders: e.Encoders}))
+}
+
+// vetTable reads only the stamp. Any bytes make sane latents, and trainers skip
+// a table that they cannot read.
+func vetTable(entry *Entry, body []byte) error {
+	t, err := Unmarshal[struct {
+		Stamp Hash `cbor:"4,keyasint"`
+	}](body)
+	if err != nil || t.Stamp != stamp(entry) {
+		return errors.New("the table is not what its entry promised")
+	}
+	return nil
 }
 
 // column is an encoder and its latents for each of the table's samples.
@@ -130,22 +149,20 @@ func (r *relay) advanceTable() {
 	r.fitting = true
 	recipe := r.recipe()
 	var made table
-	var body []byte
 	var fault error
 	n.workLong(func() {
 		old, _ := readTable(n.Store, held) // an unreadable table is as good as none
 		if made, fault = makeTable(n.Data, recipe, n.Self, old, installed); fault != nil {
 			made = old
 		}
-		made.Format = tableFormat
-		body = Marshal(made)
 	}, func() {
 		r.fitting, r.tabled, r.dataFault, r.review = false, run, fault, true
 		entry := Entry{Kind: KindTable, Slot: n.Self, Version: n.NextVersion(KindTable), Run: run}
 		for _, c := range made.Columns {
 			entry.Encoders = append(entry.Encoders, encoderID(c.Encoder))
 		}
-		if err := n.Publish(entry, body); err != nil {
+		made.Format, made.Stamp = tableFormat, stamp(&entry)
+		if err := n.Publish(entry, Marshal(made)); err != nil {
 			n.Log.Error("could not store the training latents", "cause", err)
 			r.retryAt = n.now + retryAfter
 		}
