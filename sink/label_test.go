@@ -1,0 +1,39 @@
+package sink
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"patchwork/dataset"
+	"patchwork/manifest"
+)
+
+func TestReadLabelsSnapsToWindowsAndNamesWhatIsWrong(t *testing.T) {
+	m := &manifest.Manifest{Live: &manifest.Live{WindowMS: 60_000}, Scene: dataset.Scene{Target: dataset.Target{Name: "state", Classes: []string{"empty", "busy"}}}}
+	for text, want := range map[string]string{
+		"time,state\n2025-03-01 08:00:50,Busy\n":                                                      "08:00-08:01 1;",
+		"From;To;Label\n2025-03-01 09:00:40+01:00;2025-03-01 09:10:10+01:00;empty\n":                  "08:01-08:10 0;",
+		"from,to,label\n2025-03-01 08:00,2025-03-01 09:00,busy\n2025-03-01 08:30,2025-03-01 09:00,\n": "08:00-08:30 1;08:30-09:00 NaN;",
+		"from,to,label\n2025-03-01 08:00,2025-03-01 07:00,busy\n":                                     "ends before it starts",
+		"time,label\n08:00,busy\n":                                                                    "give the date too",
+		"time,label\n2025-03-01 08:00,full\n":                                                         "not a class of state",
+		"when,what\n2025-03-01 08:00,busy\n":                                                          "name them time and label",
+	} {
+		path := filepath.Join(t.TempDir(), "labels.csv")
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		ranges, err := ReadLabels(path, m)
+		got := fmt.Sprint(err)
+		for _, r := range ranges {
+			got += fmt.Sprintf("%s-%s %g;", time.UnixMilli(r.From).UTC().Format("15:04"), time.UnixMilli(r.To).UTC().Format("15:04"), r.Target)
+		}
+		if !strings.Contains(got, want) {
+			t.Errorf("%q gave %s, want %s", text, got, want)
+		}
+	}
+}
