@@ -58,7 +58,7 @@ func (d *daemon) followLive() {
 		return
 	}
 	if d.live == nil {
-		d.live = &live{daemon: d, time: newTimekeeper(d.kit, d.options.SystemTime), open: map[int64]*moment{}, lastGood: time.Now()}
+		d.live = &live{daemon: d, time: newTimekeeper(d.kit, m, d.options.SystemTime), open: map[int64]*moment{}, lastGood: time.Now()}
 	}
 	l, node := d.live, m.Nodes[d.kit.Slot]
 	l.settings, l.windows.Length, l.windows.Hold = m.Live, m.Live.WindowMS, m.Live.HoldMS

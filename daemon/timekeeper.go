@@ -34,12 +34,13 @@ type timekeeper struct {
 	saved   clock.Mark
 }
 
-func newTimekeeper(kit *manifest.Kit, system func() time.Time) *timekeeper {
+// newTimekeeper goes by m, since the kit keeps an older manifest if it cannot be written.
+func newTimekeeper(kit *manifest.Kit, m *manifest.Manifest, system func() time.Time) *timekeeper {
 	t := &timekeeper{system: system, started: time.Now(), path: filepath.Join(kit.Dir, StoreDir, markFile)}
 	if sealed, err := os.ReadFile(t.path); err == nil {
 		t.saved, _ = boltfile.Unseal[clock.Mark](sealed) // a damaged mark is as good as none
 	}
-	t.Clock = clock.New(clockConfig(kit.Manifest, kit.Slot, t.saved), system().UnixMilli())
+	t.Clock = clock.New(clockConfig(m, kit.Slot, t.saved), system().UnixMilli())
 	return t
 }
 
