@@ -87,11 +87,7 @@ func (m *Model) Tally(e Examples) learner.Tally {
 	tally, width := learner.NewTally(m.recipe.Task), m.net.Outputs()
 	predictions := m.Predict(e.Readings, e.Rows)
 	for i, row := range e.Rows {
-		prediction := predictions[i*width:][:width]
-		guess := prediction[0]
-		if m.recipe.Task.Classes > 0 {
-			guess = float32(max(slices.Index(prediction, slices.Max(prediction)), 0))
-		}
+		guess, _ := m.recipe.Task.Decide(predictions[i*width:][:width])
 		tally.Add(e.Targets[row], guess)
 	}
 	return tally

@@ -100,30 +100,21 @@ func (s stretch) outputs(answers *gossip.Answers, row int) []float32 {
 }
 
 func (s stretch) pick(answers *gossip.Answers, row int) Answer {
-	answer := s.decide(s.outputs(answers, row))
-	answer.Heard, answer.Model = answers.HeardAt(row), answers.Model
-	return answer
-}
-
-func (s stretch) decide(outputs []float32) Answer {
-	if s.task.Classes == 0 {
-		return Answer{Guess: outputs[0]}
-	}
-	best := slices.Max(outputs)
-	return Answer{Guess: float32(slices.Index(outputs, best)), Confidence: best}
+	guess, confidence := s.task.Decide(s.outputs(answers, row))
+	return Answer{Guess: guess, Confidence: confidence, Heard: answers.HeardAt(row), Model: answers.Model}
 }
 
 // combine is for methods whose latents the sink cannot use. It takes the geometric
 // mean of the nodes' probabilities, or the mean of their values.
 func (s stretch) combine(voices []voice, row int) Answer {
 	mean := learner.Matrix{Rows: s.task.Outputs(), Cols: 1, Data: make([]float32, s.task.Outputs())}
-	var from Answer
+	var answer Answer
 	count := 0
 	for _, v := range voices {
 		if heard := v.answers.HeardAt(v.offset + row); heard.Len() > 0 {
 			count++
-			from.Heard.Merge(heard)
-			from.Model = v.answers.Model
+			answer.Heard.Merge(heard)
+			answer.Model = v.answers.Model
 			for i, output := range s.outputs(v.answers, v.offset+row) {
 				if s.task.Classes > 0 {
 					output = float32(math.Log(max(float64(output), leastProbability)))
@@ -135,7 +126,6 @@ func (s stretch) combine(voices []voice, row int) Answer {
 	if s.task.Classes > 0 {
 		learner.Softmax(mean, mean)
 	}
-	answer := s.decide(mean.Data)
-	answer.Heard, answer.Model = from.Heard, from.Model
+	answer.Guess, answer.Confidence = s.task.Decide(mean.Data)
 	return answer
 }

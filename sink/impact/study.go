@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/stat"
 
@@ -121,12 +120,9 @@ func (s *Study) share(heard topology.Set, from, to int) float64 {
 	}
 	task, predictions, sum := s.model.Head.Task(), s.model.Head.Predict(masked), 0.0
 	for row, truth := range s.targets[from:to] {
-		outputs := predictions[row*task.Outputs():][:task.Outputs()]
-		guess := outputs[0]
+		guess, _ := task.Decide(predictions[row*task.Outputs():][:task.Outputs()])
 		if !answered[row] {
 			guess = s.blind
-		} else if task.Classes > 0 {
-			guess = float32(slices.Index(outputs, slices.Max(outputs)))
 		}
 		if miss := float64(guess - truth); task.Classes == 0 {
 			sum += 1 - miss*miss/s.variance
