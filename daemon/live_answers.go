@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"patchwork/daemon/clock"
+	"patchwork/daemon/prediction"
 	"patchwork/gossip"
 )
 
@@ -95,19 +96,6 @@ func (l *live) advance() {
 	}
 }
 
-// announcement is an answer as it goes to MQTT, with the fields that a sink prints.
-type announcement struct {
-	Sample     int64    `json:"sample"`
-	Time       string   `json:"time,omitempty"`
-	Undated    bool     `json:"undated,omitempty"`
-	Node       string   `json:"node"`
-	Label      *string  `json:"label,omitempty"`
-	Value      *float32 `json:"value,omitempty"`
-	Confidence *float32 `json:"confidence"`
-	Heard      []string `json:"heard"`
-	Model      string   `json:"model"`
-}
-
 // announce never goes back in time, since a subscriber takes the last message for
 // the present. It repeats the last sample if a late latent has improved on it.
 func (l *live) announce(record *gossip.Record) {
@@ -118,16 +106,10 @@ func (l *live) announce(record *gossip.Record) {
 	}
 	l.announced, l.announcedHeard = sample, heard
 	m := l.manifest.Load()
-	a := announcement{
-		Sample: sample, Time: clock.Format(sample), Undated: clock.Undated(sample),
-		Node: m.Nodes[l.kit.Slot].Name, Heard: m.Names(heard), Model: answers.Model.String(),
-	}
-	if classes, best := m.Scene.Target.Classes, slices.Max(answers.Outputs); len(classes) > 0 {
-		a.Label, a.Confidence = &classes[max(0, slices.Index(answers.Outputs, best))], &best
-	} else {
-		a.Value = &best
-	}
-	if text, err := json.Marshal(a); err == nil { // JSON has no NaN, and an answer that is one is no answer
+	guess, confidence := m.Scene.Target.Task().Decide(answers.Outputs)
+	row := prediction.NewRow(m.Scene.Target, sample, guess, confidence)
+	row.Node, row.Heard, row.Model = m.Nodes[l.kit.Slot].Name, m.Names(heard), answers.Model.String()
+	if text, err := json.Marshal(row); err == nil { // JSON has no NaN, and an answer that is one is no answer
 		l.inputs.Announce(text)
 	}
 }

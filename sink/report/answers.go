@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"patchwork/daemon/clock"
+	"patchwork/daemon/prediction"
 	"patchwork/manifest"
 	"patchwork/sink/collection"
 	"patchwork/topology"
@@ -17,18 +17,7 @@ const alignedRows = 4096
 
 // Answer is one prediction as it is printed.
 type Answer struct {
-	Sample int64 `json:"sample"`
-	// A live sample has a Time, unless the mesh did not know the date.
-	Time    string `json:"time,omitempty"`
-	Undated bool   `json:"undated,omitempty"`
-	// Node is empty for the sink's fused answer.
-	Node string `json:"node,omitempty"`
-	// A class has a Label and a Confidence, and a numeric target a Value.
-	Label      *string  `json:"label,omitempty"`
-	Value      *float32 `json:"value,omitempty"`
-	Confidence *float32 `json:"confidence"`
-	Heard      []string `json:"heard"`
-	Model      string   `json:"model"`
+	prediction.Row
 
 	withNode bool
 	withTime bool
@@ -136,13 +125,9 @@ func (a *Answers) print(sample int64, node string, answer collection.Answer) err
 	if a.names == nil || !answer.Heard.Equal(a.heard) {
 		a.heard, a.names = answer.Heard, a.manifest.Names(answer.Heard)
 	}
-	row := Answer{Sample: sample, Node: node, Heard: a.names, Model: answer.Model.String(), withNode: a.whose&Own != 0, members: a.members}
-	row.Time, row.Undated, row.withTime = clock.Format(sample), clock.Undated(sample), a.manifest.Live != nil
-	if classes := a.manifest.Scene.Target.Classes; len(classes) > 0 {
-		row.Label, row.Confidence = &classes[int(answer.Guess)], &answer.Confidence
-	} else {
-		row.Value = &answer.Guess
-	}
+	row := Answer{withNode: a.whose&Own != 0, withTime: a.manifest.Live != nil, members: a.members}
+	row.Row = prediction.NewRow(a.manifest.Scene.Target, sample, answer.Guess, answer.Confidence)
+	row.Node, row.Heard, row.Model = node, a.names, answer.Model.String()
 	if err := a.Write(row); err != nil {
 		return err
 	}
