@@ -56,7 +56,7 @@ type daemon struct {
 	untidy bool
 }
 
-// Run is [Run] with options.
+// Run runs the node whose kit is in dir, until ctx ends.
 func (o Options) Run(ctx context.Context, dir string, log *slog.Logger) (err error) {
 	kit, err := manifest.OpenKit(dir)
 	if err != nil {

@@ -17,7 +17,7 @@ type Options struct {
 	Observe func(gossip.Status)
 }
 
-// Run runs the node whose kit is in dir, until ctx ends.
+// Run is [Options.Run] with the zero options.
 func Run(ctx context.Context, dir string, log *slog.Logger) error {
 	return Options{}.Run(ctx, dir, log)
 }

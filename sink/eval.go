@@ -48,13 +48,7 @@ func (s *Sink) Evaluate(ctx context.Context) (Evaluation, error) {
 	if err != nil {
 		return Evaluation{}, err
 	}
-	m := v.Manifest
-	var best *gossip.Entry
-	for slot := range v.Reached.All() {
-		if head := v.Status[slot].Node.Head; head != nil && head.Beats(best, m.Members()) {
-			best = head
-		}
-	}
+	m, best := v.Manifest, v.BestHead()
 	if best == nil {
 		return Evaluation{}, ErrNotTrained
 	}

@@ -8,16 +8,6 @@ import (
 	"patchwork/gossip"
 )
 
-// BestHead returns the best head that a reached node has, or nil.
-func (v Survey) BestHead() (best *gossip.Entry) {
-	for slot := range v.Trained().All() {
-		if head := v.Status[slot].Node.Head; head != nil && head.Beats(best, v.Manifest.Members()) {
-			best = head
-		}
-	}
-	return best
-}
-
 // Holdout fetches the best head in reach and its validation rows, from the first of
 // the nodes that answer with it to hand them over. In a large mesh only the crew
 // has all the tables, and the others refuse.

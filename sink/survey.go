@@ -126,6 +126,16 @@ func (v Survey) Trained() topology.Set {
 	return trained
 }
 
+// BestHead returns the best head that a reached node has, or nil.
+func (v Survey) BestHead() (best *gossip.Entry) {
+	for slot := range v.Trained().All() {
+		if head := v.Status[slot].Node.Head; head != nil && head.Beats(best, v.Manifest.Members()) {
+			best = head
+		}
+	}
+	return best
+}
+
 // ErrNotTrained is for a mesh that has no model yet.
 var ErrNotTrained = errors.New(`the mesh is not trained: run "patchwork train DIR" first`)
 

@@ -31,11 +31,6 @@ Several sink commands may run on one folder at once.`
 	return cmd
 }
 
-// group returns a command that only holds verbs, and fails on one that it lacks.
-func group(name, short string) *cobra.Command {
-	return &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
-}
-
 // withSink opens the folder that the first argument names, and hands on the other arguments.
 func withSink(open func(*manifest.Folder) (*sink.Sink, error), run func(*cobra.Command, *sink.Sink, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
@@ -63,4 +58,9 @@ func addFormatFlags(cmd *cobra.Command) func() string {
 		}
 		return format
 	}
+}
+
+// wantsDocument reports whether JSON was asked for as one document, and not as a line for each row.
+func wantsDocument(cmd *cobra.Command, format string) bool {
+	return format == report.JSONL && cmd.Flag("format").Value.String() != report.JSONL
 }

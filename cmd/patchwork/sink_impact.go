@@ -43,7 +43,7 @@ nodes left out. Scores are accuracy, or R² for a numeric target.
 		if err != nil {
 			return err
 		}
-		if format() == report.JSONL && cmd.Flag("format").Value.String() != report.JSONL {
+		if wantsDocument(cmd, format()) {
 			return json.NewEncoder(cmd.OutOrStdout()).Encode(found)
 		}
 		for _, node := range found.Nodes {

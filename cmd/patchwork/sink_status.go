@@ -24,7 +24,7 @@ island last heard from it. The exit status is 0 if any node answers.`,
 	cmd.RunE = withSink(sink.Open, func(cmd *cobra.Command, s *sink.Sink, _ []string) error {
 		survey, silence := s.Refresh(cmd.Context(), s.Folder.Manifest.Members())
 		status := report.NewStatus(survey)
-		if format() == report.JSONL && cmd.Flag("format").Value.String() != report.JSONL {
+		if wantsDocument(cmd, format()) {
 			return cmp.Or(json.NewEncoder(cmd.OutOrStdout()).Encode(status), silence)
 		}
 		w, err := report.NewWriter(cmd.OutOrStdout(), format(), status.Header()...)
