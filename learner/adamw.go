@@ -42,14 +42,3 @@ func (a *AdamW) Step(weights, grads []float32, rate float32) {
 		Shrink:  rate * a.decay,
 	})
 }
-
-// OneCycle returns the share of the peak learning rate to use at a step. It
-// rises along a cosine for the first 30% of the steps, and falls along another.
-func OneCycle(step, steps int) float32 {
-	const rise, start = 0.3, 1.0 / 25
-	at := min((float64(step)+0.5)/float64(steps), 1)
-	if at < rise {
-		return float32(start + (1-start)*(1-math.Cos(math.Pi*at/rise))/2)
-	}
-	return float32((1 + math.Cos(math.Pi*(at-rise)/(1-rise))) / 2)
-}

@@ -112,14 +112,6 @@ func TestAdamWFollowsTheTextbook(t *testing.T) {
 	wantClose(t, "after Reset", weights, float32(w), 7*(1-rate*decay)-rate)
 }
 
-func TestOneCycleRisesThenFalls(t *testing.T) {
-	const steps = 10000
-	wantClose(t, "start, peak and end", []float32{learner.OneCycle(0, steps), learner.OneCycle(3000, steps), learner.OneCycle(steps, steps)}, 0.04, 1, 0)
-	if learner.OneCycle(0, 1) <= 0 {
-		t.Error("a run of one step does not move")
-	}
-}
-
 // pixelTrainer returns one whole step of training on random images, whose class
 // is whether the first pixel is brighter than the last. It returns the loss.
 func pixelTrainer(batch int, nets ...*learner.Net) func() float32 {

@@ -94,7 +94,7 @@ func (r Recipe) encoderWork(rows int) float64 {
 }
 
 // ramp returns the share of the peak learning rate to use at a step: a short
-// rise, then a straight fall. On runs as short as relay's it beats OneCycle.
+// rise, then a straight fall. On runs as short as relay's it beats a cosine.
 func ramp(step, steps int) float32 {
 	const rise = 0.05
 	at := (float32(step) + 0.5) / float32(steps)
