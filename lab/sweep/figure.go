@@ -29,7 +29,7 @@ type Panel struct {
 	// Categories, if set, name the positions 0, 1, 2... along X. Points are then
 	// set side by side and not joined, since nothing lies between them.
 	Categories []string
-	// Curves draws lines alone, for series with too many points to mark and label.
+	// Curves draws lines alone and labels every fifth X, for series with many points.
 	Curves bool
 	Series []Series
 }
@@ -157,7 +157,8 @@ func (panel Panel) plot(names []string) (*plot.Plot, error) {
 		for _, point := range series.Points {
 			if panel.Categories != nil {
 				point.X += .6 * ((float64(place)+.5)/float64(len(panel.Series)) - .5)
-			} else if tick := (plot.Tick{Value: point.X, Label: fmt.Sprint(point.X)}); !slices.Contains(ticks, tick) {
+			} else if tick := (plot.Tick{Value: point.X, Label: fmt.Sprint(point.X)}); !slices.Contains(ticks, tick) &&
+				(!panel.Curves || math.Mod(point.X, 5) == 0) {
 				ticks = append(ticks, tick)
 			}
 			points.XYs = append(points.XYs, plotter.XY{X: point.X, Y: point.Mean})
@@ -175,7 +176,6 @@ func (panel Panel) plot(names []string) (*plot.Plot, error) {
 		line.Color, line.Width, bars.Color = dots.Color, 1.3, dots.Color
 		if !panel.Curves {
 			p.Add(dots)
-			p.X.Tick.Marker = plot.ConstantTicks(ticks)
 		}
 		if panel.Categories == nil {
 			p.Add(line)
@@ -184,6 +184,7 @@ func (panel Panel) plot(names []string) (*plot.Plot, error) {
 			p.Add(bars)
 		}
 	}
+	p.X.Tick.Marker = plot.ConstantTicks(ticks)
 	if panel.Categories != nil {
 		p.X.Min, p.X.Max = -.5, float64(len(panel.Categories))-.5
 	}
