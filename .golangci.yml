@@ -7,6 +7,7 @@ linters:
     misspell:
       locale: UK
       mode: restricted
+      ignore-rules: [mosquitto]
 formatters:
   enable: [gofmt]
 issues:

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"errors"
 
 	"patchwork/gossip"
 )
@@ -10,7 +11,9 @@ import (
 func (d *daemon) assess(ctx context.Context, question gossip.Assessment) (*gossip.Assessed, error) {
 	var answer gossip.Assessed
 	done := make(chan error, 1)
+	var rebooted chan struct{}
 	err := d.do(ctx, func() error {
+		rebooted = d.rebooted
 		d.node.Assess(question, func(assessed gossip.Assessed, err error) {
 			answer = assessed
 			done <- err
@@ -23,6 +26,8 @@ func (d *daemon) assess(ctx context.Context, question gossip.Assessment) (*gossi
 	select {
 	case err := <-done:
 		return &answer, err
+	case <-rebooted:
+		return nil, errors.New("the node took a new manifest meanwhile: ask again")
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}

@@ -47,6 +47,8 @@ type daemon struct {
 	up      topology.Set
 	lanes   lanes
 	waiters []waiter
+	// rebooted is closed when node is replaced, and its jobs are abandoned.
+	rebooted chan struct{}
 	// replays are the rows that this life of the node was last given.
 	replays []gossip.Span
 	ticks   int

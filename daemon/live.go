@@ -63,16 +63,16 @@ func (d *daemon) followLive() {
 	l, node := d.live, m.Nodes[d.kit.Slot]
 	l.settings, l.windows.Length, l.windows.Hold = m.Live, m.Live.WindowMS, m.Live.HoldMS
 	l.time.Config = clockConfig(m, d.kit.Slot, l.time.Mark)
-	if l.inputs != nil {
-		if l.inputs.Equal(node.Input) {
-			return
-		}
-		l.inputs.Close()
-	}
-	l.inputs = input.Start(input.Config{
+	config := input.Config{
 		Input: node.Input, Scene: m.Scene, View: node.View, Name: fmt.Sprintf("pw-%.8s-%d", m.Mesh, d.kit.Slot),
 		Dir: d.kit.Dir, Window: time.Duration(m.Live.WindowMS) * time.Millisecond, Console: os.Stdin, Deliver: l.deliver, Log: d.log,
-	})
+	}
+	switch {
+	case l.inputs == nil:
+		l.inputs = input.Start(config)
+	case !l.inputs.Equal(node.Input):
+		l.inputs = l.inputs.Change(config)
+	}
 }
 
 func (d *daemon) stopLive() {

@@ -158,6 +158,7 @@ func (d *daemon) chores() {
 func (d *daemon) health() gossip.Health {
 	health := gossip.Health{StoreBytes: d.store.Size() + d.journal.Size(), Manifest: d.manifest.Load().Version}
 	health.BytesSent, _ = d.host.Traffic()
+	health.Dropped = d.host.Dropped()
 	if trouble := errors.Join(d.store.Trouble(), d.journal.Trouble()); trouble != nil {
 		health.Warnings = append(health.Warnings, gossip.Warn(gossip.WarnStore, trouble))
 	}

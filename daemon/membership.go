@@ -27,6 +27,10 @@ func members(m *manifest.Manifest, slot int) p2p.Members {
 // boot starts a node from the store, under the manifest in force. A change of
 // manifest is one more reboot, which the mesh takes in its stride.
 func (d *daemon) boot() {
+	if d.rebooted != nil {
+		close(d.rebooted)
+	}
+	d.rebooted = make(chan struct{})
 	m := d.manifest.Load()
 	d.store.Lost() // the new node starts from what is left
 	d.node = gossip.New(gossip.Config{

@@ -6,11 +6,14 @@ import (
 	"patchwork/topology"
 )
 
+// When a link comes up, its ends complete each other's last RecentSpans spans
+// or RecentSamples samples, whichever is less. Older ones are united by the sink.
 const (
-	// When a link comes up, its ends complete each other's last RecentSpans spans
-	// or RecentSamples samples, whichever is less. Older ones are united by the sink.
 	RecentSpans   = 2048
 	RecentSamples = 64 << 10
+)
+
+const (
 	// catchUpSamples and catchUpSpans cap what is in motion before catching up adds
 	// more, so that it neither floods a queue nor delays new readings much.
 	catchUpSamples = 8 << 10

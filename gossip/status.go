@@ -39,6 +39,8 @@ type Health struct {
 	StoreBytes int64     `cbor:"3,keyasint,omitempty"`
 	// Manifest is the version of the manifest in force.
 	Manifest uint64 `cbor:"4,keyasint,omitempty"`
+	// Dropped counts the messages that found a link's queue full.
+	Dropped int64 `cbor:"5,keyasint,omitempty"`
 
 	// The rest is for live meshes. Time and LastReading are by the mesh's clock, and
 	// ClockOffset is how far the system's is ahead of that, all in milliseconds.

@@ -134,19 +134,19 @@ func replaceIfEqual(dir string, before, after []byte) (replaced bool) {
 // Sign validates a mesh.toml that was edited by hand in the operator's folder,
 // and signs it as the next version. It refuses a change that would orphan what
 // kits and stores hold. An unchanged manifest keeps its version.
-func Sign(dir string) (*Folder, error) {
-	last, err := readManifest(filepath.Join(dir, signedFile), Parse)
+// It also returns the version before the edit.
+func Sign(dir string) (f *Folder, last *Manifest, err error) {
+	if last, err = readManifest(filepath.Join(dir, signedFile), Parse); err != nil {
+		return nil, nil, err
+	}
+	f = &Folder{Dir: dir, Manifest: last}
+	if f.Key, err = readKey(filepath.Join(dir, keyFile)); err == nil {
+		err = locked(dir, f.signEdit)
+	}
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	f := &Folder{Dir: dir, Manifest: last}
-	if f.Key, err = readKey(filepath.Join(dir, keyFile)); err != nil {
-		return nil, err
-	}
-	if err := locked(dir, f.signEdit); err != nil {
-		return nil, err
-	}
-	return f, nil
+	return f, last, nil
 }
 
 func (f *Folder) signEdit() error {

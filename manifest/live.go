@@ -194,10 +194,18 @@ func (m *Manifest) assign(flag string, values []string, set func(in *Input, slot
 		if !named {
 			own = byName[""]
 		}
-		for _, value := range own {
-			if err := set(&node.Input, slot, strings.ReplaceAll(value, "{node}", node.Name)); err != nil {
-				return fmt.Errorf("%s for %s: %w", flag, node.Name, err)
-			}
+		if err := node.wire(slot, flag, own, set); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// wire applies a flag's values to the node in a slot.
+func (n *Node) wire(slot int, flag string, values []string, set func(in *Input, slot int, value string) error) error {
+	for _, value := range values {
+		if err := set(&n.Input, slot, strings.ReplaceAll(value, "{node}", n.Name)); err != nil {
+			return fmt.Errorf("%s for %s: %w", flag, n.Name, err)
 		}
 	}
 	return nil

@@ -25,6 +25,8 @@ type Newcomer struct {
 	// sees the columns that Data assigns to Name, and without Data sees nothing.
 	// A slot that exists needs Data only if its old kit is gone.
 	Data *dataset.Set
+	// Inputs, if any, replace the sources of its live readings.
+	Inputs []string
 }
 
 // AddNode signs the version in which a newcomer has a new slot, or its old
@@ -183,6 +185,15 @@ func (f *Folder) admit(next *Manifest, slot int, n Newcomer) (*issue, error) {
 	}
 	if n.Address != "" {
 		if err := node.setAddress(n.Address, node.Port()); err != nil {
+			return nil, err
+		}
+	}
+	if len(n.Inputs) > 0 {
+		if next.Live == nil {
+			return nil, ErrNotLive
+		}
+		node.Input = Input{Publish: node.Input.Publish, Crop: node.Input.Crop}
+		if err := node.wire(slot, "--input", n.Inputs, (*Input).setSource); err != nil {
 			return nil, err
 		}
 	}

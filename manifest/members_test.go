@@ -120,9 +120,10 @@ func TestConcurrentChangesAllLand(t *testing.T) {
 func TestSign(t *testing.T) {
 	f := newMesh(t)
 	text := string(f.Manifest.Marshal())
-	sign := func(old, new string) (*Folder, error) {
-		check(os.WriteFile(filepath.Join(f.Dir, manifestFile), []byte(strings.ReplaceAll(text, old, new)), 0o600))
-		return Sign(f.Dir)
+	sign := func(old, edited string) (*Folder, error) {
+		check(os.WriteFile(filepath.Join(f.Dir, manifestFile), []byte(strings.ReplaceAll(text, old, edited)), 0o600))
+		signed, _, err := Sign(f.Dir)
+		return signed, err
 	}
 	for want, edit := range map[string][2]string{
 		"method.latent":       {"latent = 8", "latent = 4"},

@@ -82,7 +82,7 @@ func explain(err error, text []byte) error {
 		return fmt.Errorf("line %d: unknown key %q: remove it, or use one of %s",
 			line, strings.Join(path, "."), strings.Join(knownKeys(reflect.TypeFor[Manifest](), path), ", "))
 	}
-	return fmt.Errorf("line %d: %s: correct it\n%s", line, strings.TrimPrefix(at.Error(), "toml: "), at)
+	return fmt.Errorf("line %d: %s: correct it\n%s", line, strings.TrimPrefix(at.Error(), "toml: "), at.String())
 }
 
 // fullPath adds what the library leaves out of the path of a key in an inline

@@ -99,7 +99,7 @@ func TestFailuresAreDistinct(t *testing.T) {
 		_, err := visit(t, c.key).Call(t.Context(), c.to, nil)
 		t.Log(err)
 		for _, kind := range []error{ErrRefused, ErrWrongKey, ErrUnreachable} {
-			if errors.Is(err, kind) != (kind == c.want) {
+			if errors.Is(err, kind) != errors.Is(c.want, kind) {
 				t.Errorf("got %v, want %v", err, c.want)
 			}
 		}

@@ -1,11 +1,13 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"patchwork/daemon/fleet"
+	"patchwork/dataset"
 	"patchwork/manifest"
 	"patchwork/sink"
 	"patchwork/topology"
@@ -18,7 +20,8 @@ from which it spreads by gossip. With none in reach, the next sink command deliv
 	cmd.AddCommand(
 		newcomerCommand("add", "Add a node, or bring back a revoked one", (*manifest.Folder).AddNode,
 			`Add writes a kit for the new node. With --data, which must hold the mesh's own rows,
-it sees the columns that are assigned to NAME; without, it only relays and answers.
+it sees the columns that are assigned to NAME. In a mesh that was made with no data,
+--node NAME=COLUMNS and --input say what it senses. Otherwise it only relays and answers.
 A revoked name gets its old place back. The mesh folds the node in once it runs.`),
 		newcomerCommand("replace", "Give a node a new key, for a new device", (*manifest.Folder).ReplaceNode,
 			`Replace shuts the old device out and writes a new kit with the same data and an
@@ -36,6 +39,7 @@ func newcomerCommand(verb, short string, admit func(*manifest.Folder, manifest.N
 	flags.StringVar(&newcomer.Address, "address", "", "its `HOST`, host:port or multiaddr, or dhcp (default: like the other nodes)")
 	at := flags.Float64Slice("at", nil, "where it stands, as `X,Y` in grid spacings")
 	flags.StringSliceVar(&newcomer.Neighbours, "neighbours", nil, "the `NAMES` that it links to (default: the nearest)")
+	flags.StringArrayVar(&newcomer.Inputs, "input", nil, "in a live mesh, its readings come from `SOURCE`, as for init; repeatable")
 	data := addDataFlags(cmd)
 	flags.Lookup("data").Usage = "`PATH` of the mesh's data, with this node's readings"
 
@@ -46,14 +50,11 @@ func newcomerCommand(verb, short string, admit func(*manifest.Folder, manifest.N
 		} else if flags.Changed("at") {
 			return fmt.Errorf("--at takes two numbers, such as 4,0, and got %d", len(*at))
 		}
-		if data.given() {
-			if newcomer.Data, err = data.load(); err != nil {
-				return err
-			}
-		}
 		var slot int
 		folder, err := amend(cmd, args[0], func(f *manifest.Folder) (err error) {
-			slot, err = admit(f, newcomer)
+			if newcomer.Data, err = newcomersData(data, f.Manifest); err == nil {
+				slot, err = admit(f, newcomer)
+			}
 			return err
 		})
 		if err == nil {
@@ -62,6 +63,19 @@ func newcomerCommand(verb, short string, admit func(*manifest.Folder, manifest.N
 		return err
 	}
 	return cmd
+}
+
+// newcomersData reads a newcomer's rows, or in a mesh that was made with none,
+// declares its columns. With no flags for either, it returns nil.
+func newcomersData(data *dataFlags, m *manifest.Manifest) (*dataset.Set, error) {
+	switch {
+	case !data.given():
+		return nil, nil
+	case data.Path != "" || m.Rows.Train > 0:
+		return data.load()
+	}
+	// Only the views of a declared set are used, so any target will do.
+	return dataset.Declare(dataset.Declaration{Nodes: data.Nodes, Task: "value"})
 }
 
 func revokeCommand() *cobra.Command {
@@ -77,8 +91,7 @@ func revokeCommand() *cobra.Command {
 	}
 }
 
-// amend signs a change to dir's manifest and announces it. Daemons that were
-// started here with a key that the change retires are stopped, to free their ports.
+// amend signs a change to dir's manifest and announces it.
 func amend(cmd *cobra.Command, dir string, change func(*manifest.Folder) error) (*manifest.Folder, error) {
 	folder, err := manifest.OpenFolder(dir)
 	if err != nil {
@@ -88,12 +101,11 @@ func amend(cmd *cobra.Command, dir string, change func(*manifest.Folder) error) 
 	if err := change(folder); err != nil {
 		return nil, err
 	}
-	if err := announce(cmd, folder, previous); err != nil {
-		return nil, err
-	}
-	return folder, fleet.Fleet{Folder: folder}.Stop(folder.Manifest.Retired(previous))
+	return folder, announce(cmd, folder, previous)
 }
 
+// announce gives the folder's manifest to the nodes in reach. Daemons that were
+// started here with a key that it retires are stopped, to free their ports.
 func announce(cmd *cobra.Command, folder *manifest.Folder, previous *manifest.Manifest) error {
 	s, err := sink.OpenAsOperator(folder)
 	if err != nil {
@@ -105,5 +117,5 @@ func announce(cmd *cobra.Command, folder *manifest.Folder, previous *manifest.Ma
 	} else {
 		cmd.PrintErrf("Version %d is signed, but no node is in reach. Running nodes keep the old one until a sink command from %s reaches one.\n", m.Version, folder.Dir)
 	}
-	return s.Close()
+	return errors.Join(s.Close(), fleet.Fleet{Folder: folder}.Stop(m.Retired(previous)))
 }

@@ -16,11 +16,11 @@ slots, views or the latent width.`,
 		Args:              exactArgs("DIR"),
 		ValidArgsFunction: completeDir,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			folder, err := manifest.Sign(args[0])
+			folder, previous, err := manifest.Sign(args[0])
 			if err != nil {
 				return err
 			}
-			return announce(cmd, folder, folder.Manifest)
+			return announce(cmd, folder, previous)
 		},
 	}
 }

@@ -64,7 +64,7 @@ collect" then fetches them. Test row i is the sample that follows the training r
 				Players []string `json:"players"`
 			}{done.First, done.Count, m.Names(done.Players)})
 		}
-		_, err = fmt.Fprintf(cmd.OutOrStdout(), "%d of %d nodes answered samples %d to %d.\n",
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "%d of %d nodes played samples %d to %d.\n",
 			done.Players.Len(), m.Members().Len(), done.First, done.First+int64(done.Count)-1)
 		return err
 	})

@@ -14,8 +14,9 @@ import (
 const (
 	// MaxReplay caps the rows of one Replay, and so what it holds in memory.
 	MaxReplay = 16 << 10
-	// MaxPage and MaxPageBytes cap the records of one Index or Fetch.
-	MaxPage      = 4096
+	// MaxPage caps the records of one Index or Fetch.
+	MaxPage = 4096
+	// MaxPageBytes caps their size.
 	MaxPageBytes = 2 << 20
 	// MaxRead caps the bytes of one Read.
 	MaxRead = 1 << 20

@@ -63,21 +63,43 @@ type Config struct {
 // Inputs are a node's sources at work.
 type Inputs struct {
 	Config
-	stop    context.CancelFunc
-	running sync.WaitGroup
-	answers chan []byte
+	// stopConsole is apart from stop, because the reader of stdin can be handed on.
+	stop, stopConsole context.CancelFunc
+	running           sync.WaitGroup
+	answers           chan []byte
 
 	mu       sync.Mutex
 	troubles map[string]error
+	header   headerLine
 }
 
 // Start opens every source. One that fails shows in Trouble, and is tried again.
 func Start(config Config) *Inputs {
+	in := startWithoutConsole(config)
 	ctx, stop := context.WithCancel(context.Background())
-	in := &Inputs{Config: config, stop: stop, troubles: map[string]error{}}
-	if in.Stdin {
+	if in.stopConsole = stop; in.Stdin {
 		go in.readConsole(ctx) // nothing can interrupt its read, so Close does not wait for it
 	}
+	return in
+}
+
+// Change closes the sources and starts others. If stdin is among both, its reader
+// goes on, since a new one could begin in the middle of a line.
+func (in *Inputs) Change(config Config) *Inputs {
+	if !in.Stdin || !config.Stdin || in.camera() { // frames are found wherever a reader begins
+		in.Close()
+		return Start(config)
+	}
+	in.stop()
+	in.running.Wait()
+	next := startWithoutConsole(config)
+	next.stopConsole = in.stopConsole
+	return next
+}
+
+func startWithoutConsole(config Config) *Inputs {
+	ctx, stop := context.WithCancel(context.Background())
+	in := &Inputs{Config: config, stop: stop, troubles: map[string]error{}}
 	if len(in.Command) > 0 {
 		in.keep(ctx, "command", in.runCommand)
 	}
@@ -96,6 +118,7 @@ func Start(config Config) *Inputs {
 
 // Close stops the sources, and ends the command.
 func (in *Inputs) Close() {
+	in.stopConsole()
 	in.stop()
 	in.running.Wait()
 }

@@ -42,7 +42,7 @@ func describe(r Reading) string {
 	case !r.Time.IsZero():
 		return fmt.Sprint(r.Values.Values, r.Time.UnixMilli())
 	}
-	return fmt.Sprint(r.Values.Values, r.Values.Pixels)
+	return fmt.Sprintf("%v %d", r.Values.Values, r.Values.Pixels)
 }
 
 func TestLinesAsPeopleSendThem(t *testing.T) {
@@ -123,7 +123,7 @@ func expect(t *testing.T, next func() string, wants ...string) {
 func TestAStreamGoesOnAfterBadLines(t *testing.T) {
 	text := "temp,door\n1,shut\n\xff\x00\n" + strings.Repeat("9", 3*MaxLine) + "\n2,shut"
 	_, next := start(t, Config{Input: manifest.Input{Stdin: true}, View: hall, Console: strings.NewReader(text)})
-	expect(t, next, "[1 0 1]", "values for 2 columns", "longer than", "[2 0 1]")
+	expect(t, next, "[1 0 1]", "the header before it named 2", "longer than", "[2 0 1]")
 }
 
 func TestACommandIsRunAgainAndNeverSeesThePassword(t *testing.T) {
@@ -196,5 +196,13 @@ func TestPostIsForProgramsAndNotForWebPages(t *testing.T) {
 			t.Errorf("%s %.20q from %q: status %d, want %d", c.method, c.body, c.origin, reply.Code, c.status)
 		}
 		expect(t, next, c.delivered...)
+	}
+}
+
+func TestAHeaderSetsTheOrderOfBareValues(t *testing.T) {
+	in := &Inputs{Config: Config{View: dataset.View{Columns: []dataset.Column{{Name: "temp"}, {Name: "light"}}}}}
+	readings := in.parseMessage([]byte("21,300\nlight,note,temp\n310,x,22\n320,23\n"), "")
+	if len(readings) != 3 || describe(readings[0]) != "[21 300] []" || describe(readings[1]) != "[22 310] []" || readings[2].Err == nil {
+		t.Errorf("got %+v, want 21 and 300, then 22 and 310, then an error", readings)
 	}
 }

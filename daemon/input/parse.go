@@ -27,11 +27,17 @@ var (
 // errNoReading is for a line that is not meant as one: empty, a comment or a header.
 var errNoReading = errors.New("no reading")
 
+// headerLine is an errNoReading that names the values of the lines after it.
+type headerLine []string
+
+func (h headerLine) Error() string { return "no reading, but a header" }
+func (h headerLine) Unwrap() error { return errNoReading }
+
 // parseLine reads a JSON object, name=value pairs, or bare values in the order of
-// the view's columns, which a time may precede. A lone value is that of the column
-// called hint, if there is one.
-func parseLine(view dataset.View, line, hint string) (r Reading) {
-	record, err := recordOf(view, strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")), hint)
+// the header. With no header their order is that of the view's columns, and a time
+// may precede them. A lone value is that of the column called hint, if there is one.
+func parseLine(view dataset.View, line, hint string, header ...string) (r Reading) {
+	record, err := recordOf(view, strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")), hint, header)
 	if err != nil {
 		return Reading{Err: err}
 	}
@@ -49,7 +55,7 @@ func parseLine(view dataset.View, line, hint string) (r Reading) {
 	return r
 }
 
-func recordOf(view dataset.View, line, hint string) (map[string]string, error) {
+func recordOf(view dataset.View, line, hint string, header []string) (map[string]string, error) {
 	switch {
 	case line == "" || line[0] == '#':
 		return nil, errNoReading
@@ -61,10 +67,17 @@ func recordOf(view dataset.View, line, hint string) (map[string]string, error) {
 	values := splitValues(strings.TrimSuffix(strings.TrimPrefix(line, "["), "]"))
 	record := map[string]string{}
 	switch count := len(view.Columns); {
-	case len(values) >= count && !slices.ContainsFunc(values[len(values)-count:], func(v string) bool { return !hasColumn(view, v) }):
-		return nil, errNoReading
+	case len(slices.DeleteFunc(slices.Clone(values), func(v string) bool { return !hasColumn(view, v) })) >= count:
+		return nil, headerLine(values)
 	case len(values) == 1 && hasColumn(view, hint):
 		return map[string]string{hint: values[0]}, nil
+	case len(values) == len(header):
+		for i, name := range header {
+			record[name] = values[i]
+		}
+		return record, nil
+	case len(header) > 0:
+		return nil, fmt.Errorf("%.60q has %d values, and the header before it named %d: send them all, or as name=value", line, len(values), len(header))
 	case len(values) == count+1:
 		record[timeNames[0]], values = values[0], values[1:]
 	case len(values) != count:
@@ -171,16 +184,25 @@ func (in *Inputs) parseMessage(data []byte, hint string) []Reading {
 	case in.camera():
 		readings = []Reading{in.parseFrame(data)}
 	case json.Valid(trimmed):
-		readings = []Reading{parseLine(in.View, string(trimmed), hint)}
+		readings = []Reading{in.parseLine(string(trimmed), hint)}
 	default:
 		for line := range strings.Lines(string(data)) {
-			readings = append(readings, parseLine(in.View, line, hint))
+			readings = append(readings, in.parseLine(line, hint))
 		}
 	}
 	for i := range readings {
 		readings[i].Arrived = arrived
 	}
 	return slices.DeleteFunc(readings, func(r Reading) bool { return errors.Is(r.Err, errNoReading) })
+}
+
+// parseLine reads a line under the last header that the node was sent.
+func (in *Inputs) parseLine(line, hint string) Reading {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	reading := parseLine(in.View, line, hint, in.header...)
+	errors.As(reading.Err, &in.header)
+	return reading
 }
 
 func (in *Inputs) maxMessage() int {

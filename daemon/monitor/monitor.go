@@ -86,6 +86,7 @@ func (m *Monitor) collect(out chan<- prometheus.Metric) {
 	put("model_run", "The run that made its model, or 0 if it is not trained.", float64(report.Run), nil)
 	put("manifest_version", "The version of the manifest in force.", float64(health.Manifest), nil)
 	put("sent_bytes_total", "Bytes written to other nodes and to sinks.", float64(health.BytesSent), nil)
+	put("dropped_messages_total", "Messages that found a link's queue full.", float64(health.Dropped), nil)
 	put("store_bytes", "The size of its store.", float64(health.StoreBytes), nil)
 	put("readings_total", "Live readings taken.", float64(health.Readings), nil)
 	put("bad_readings_total", "Live readings refused.", float64(health.BadReadings), nil)

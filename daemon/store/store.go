@@ -65,7 +65,7 @@ func (s *Store) Lost() bool { return s.losses.Swap(0) > 0 }
 func (s *Store) Size() int64 { return s.items.size() + s.records.size() }
 
 // Close flushes the records and lets the store go.
-func (s *Store) Close() error { return errors.Join(s.records.close(), s.lock.Unlock()) }
+func (s *Store) Close() error { return errors.Join(s.close(), s.lock.Unlock()) }
 
 func laterFormat(path string, found int) error {
 	return fmt.Errorf("%s has format %d and this build reads %d: upgrade Patchwork", path, found, format)

@@ -69,7 +69,7 @@ func (w *Windows) Add(now, time int64, reading learner.Readings) []Sample {
 	if w.open == nil {
 		w.open, w.passed = map[int64]*partial{}, map[int64]bool{}
 	}
-	w.remember(time, reading)
+	w.remember(now, time, reading)
 	start := w.Start(time)
 	if w.passed[start] {
 		return nil
@@ -119,15 +119,20 @@ func (w *Windows) pass(start int64) Sample {
 // holds reports whether a value seen at some time stands for a later window.
 func (w *Windows) holds(seen, start int64) bool { return seen < start && start-seen <= w.Hold }
 
-// remember treats a picture as a single column.
-func (w *Windows) remember(time int64, reading learner.Readings) {
+// remember keeps each column's newest value, and treats a picture as a single
+// column. A value from the future is from before the time was set back.
+func (w *Windows) remember(now, time int64, reading learner.Readings) {
+	newer := func(column int) bool { return time >= w.seen[column] || w.seen[column] > now+w.Length+linger }
+	if len(reading.Pixels) > 0 && w.seen != nil && !newer(0) {
+		return
+	}
 	if w.seen == nil || len(reading.Pixels) > 0 {
 		w.last, w.seen = reading.Pick([]int{0}), make([]int64, max(1, len(reading.Values)))
 	}
 	for column := range w.seen {
 		if len(reading.Pixels) > 0 {
 			w.seen[column] = time
-		} else if value := reading.Values[column]; !missing(value) {
+		} else if value := reading.Values[column]; !missing(value) && newer(column) {
 			w.last.Values[column], w.seen[column] = value, time
 		}
 	}

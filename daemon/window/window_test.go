@@ -18,7 +18,7 @@ func expect(t *testing.T, samples []Sample, want string) {
 	t.Helper()
 	got := ""
 	for _, s := range samples {
-		got += fmt.Sprint(s.Start, s.Reading.Values, s.Reading.Pixels)
+		got += fmt.Sprintf("%d %v %d", s.Start, s.Reading.Values, s.Reading.Pixels)
 	}
 	if got != want {
 		t.Errorf("got %q, want %q", got, want)
@@ -72,4 +72,15 @@ func TestAHoldCarriesValuesForwardAndRunsOut(t *testing.T) {
 	camera.Close(6000)
 	expect(t, camera.Close(7000), "6000 [] [9]")
 	expect(t, camera.Close(8000), "")
+}
+
+func TestABacklogDoesNotReplaceAHeldValue(t *testing.T) {
+	w := Windows{Length: 1000, Hold: 600_000}
+	const now = 1_000_000
+	w.Add(now, now, learner.Readings{Width: 1, Values: []float32{1}})
+	w.Add(now, now-300_000, learner.Readings{Width: 1, Values: []float32{2}})
+	w.Close(now + 1000)
+	if held := w.Close(now + 2000); len(held) != 1 || held[0].Reading.Values[0] != 1 {
+		t.Errorf("got %+v, want the newer value, 1", held)
+	}
 }

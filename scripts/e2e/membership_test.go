@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"patchwork/sink/report"
 )
@@ -65,4 +66,15 @@ func TestAManifestSpreadsFromOneNode(t *testing.T) {
 
 	run(t, "node", "revoke", m.dir, "drone")
 	refuse(t, "refuses this sink's key", "sink", "status", drone)
+}
+
+func TestAMeshWithNoDataGainsASensor(t *testing.T) {
+	m := newMesh(t, "--node", "hall=light", "--classes", "a,b", "--input", "stdin")
+	porch := freeAddress(t)
+	run(t, "node", "add", m.dir, "porch", "--node", "porch=temp,wind", "--input", "http://"+porch)
+	m.start().dated()
+	post(t, porch, time.Now().Unix(), "wind,temp\n3,21")
+	if node := m.status()[1]; node.Name != "porch" || node.Readings != 1 || len(node.Neighbours) != 1 {
+		t.Errorf("the newcomer is %+v, with %+v", node, node.Live)
+	}
 }

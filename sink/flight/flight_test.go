@@ -1,6 +1,7 @@
 package flight
 
 import (
+	"errors"
 	"math"
 	"os"
 	"path/filepath"
@@ -67,7 +68,7 @@ func TestFlights(t *testing.T) {
 		passes := 1
 		for log := fly(t, s, plan); log.Drained.Len() == 0; log = fly(t, s, plan) {
 			held := sinktest.Held(t, s)
-			if passes++; log.Bytes > 250e3 || log.Samples() == 0 || log.Cut[0] != errOutOfRange || !log.Dialled.Equal(topology.SetOf(0)) ||
+			if passes++; log.Bytes > 250e3 || log.Samples() == 0 || !errors.Is(log.Cut[0], errOutOfRange) || !log.Dialled.Equal(topology.SetOf(0)) ||
 				math.Abs(log.Seconds-2.2/0.6) > 1e-6 || !reflect.DeepEqual(held, want[samples/2-len(held):samples/2]) {
 				t.Fatalf("a pass ended with %d samples held, and %+v", len(held), log)
 			}
