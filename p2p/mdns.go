@@ -88,9 +88,11 @@ func (e *endpoint) discover(ctx context.Context, id peer.ID) network.Conn {
 func lookup(ctx context.Context, id peer.ID) (found *zeroconf.ServiceEntry) {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	answers, done := make(chan *zeroconf.ServiceEntry), make(chan error, 1)
+	answers, done := make(chan *zeroconf.ServiceEntry), make(chan struct{})
 	go func() {
-		done <- zeroconf.Lookup(ctx, id.String(), mdnsService, mdnsDomain, answers, zeroconf.SelectIPTraffic(zeroconf.IPv4))
+		defer close(done)
+		// A lookup that fails has found nothing, and the next redial tries again.
+		_ = zeroconf.Lookup(ctx, id.String(), mdnsService, mdnsDomain, answers, zeroconf.SelectIPTraffic(zeroconf.IPv4))
 	}()
 	// Lookup ends only if every answer is taken.
 	for overheard := false; ; {
