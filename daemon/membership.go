@@ -90,10 +90,15 @@ func (d *daemon) followManifest() {
 	}
 	d.manifest.Store(next)
 	d.log.Info("following a new manifest", "version", next.Version)
-	if slot, member := next.SlotOfKey(d.kit.Key.Public().(ed25519.PublicKey)); !member || slot != d.kit.Slot {
+	if d.retiredBy(next) {
 		d.revoked = 1
 		return
 	}
 	d.host.SetMembers(members(next, d.kit.Slot))
 	d.boot()
+}
+
+func (d *daemon) retiredBy(m *manifest.Manifest) bool {
+	slot, member := m.SlotOfKey(d.kit.Key.Public().(ed25519.PublicKey))
+	return !member || slot != d.kit.Slot
 }

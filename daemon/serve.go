@@ -95,6 +95,10 @@ func (d *daemon) takeOffer(item api.Item) error {
 		if entry.Version < m.Version {
 			return fmt.Errorf("manifest version %d is older than the node's %d", entry.Version, m.Version)
 		}
+		// A retired node must stop even if it cannot store the news, as when its kit has been moved aside.
+		if next, err := m.Accept(item.Body); err == nil && d.retiredBy(next) {
+			d.revoked = 1
+		}
 		entry = gossip.Entry{Kind: entry.Kind, Version: entry.Version}
 	case gossip.KindHead:
 		if !m.Members().Has(entry.Author) || entry.Body != gossip.HashOf(item.Body) ||

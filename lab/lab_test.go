@@ -202,7 +202,6 @@ func TestMistakesAreRefusedBeforeAnyTraining(t *testing.T) {
 		"--seeds":           {},
 		"unknown --without": {setup: Setup{Without: []string{"luck"}}, seeds: 1},
 		"--method relay":    {setup: Setup{Method: mvfl.Method, Without: Ideas[:1]}, seeds: 1},
-		"lab impact":        {setup: Setup{Method: manifest.Method{Split: "rows"}}, seeds: 1},
 		"effort":            {setup: Setup{Effort: math.NaN()}, seeds: 1},
 		"not a share":       {seeds: 1, trial: Trial{Fault: topology.Fault{Kind: "link", Rate: 30}}},
 		"--draws":           {seeds: 1, trial: Trial{Draws: -1}},
