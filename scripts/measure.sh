@@ -18,5 +18,5 @@ bench Step -cpu 1 ./learner/models
 bench Epoch ./gossip/lockstep
 "$python" scripts/yardstick/mvfl.py
 bench Exchange ./p2p
-bench . ./sink
+bench . ./sink ./sink/flight
 bench . -benchtime 1x ./scripts/e2e
