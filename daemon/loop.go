@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// maxBurst caps the packets taken in before the node gets to answer them.
+	// maxBurst caps the events taken in before the node gets to answer them.
 	maxBurst = 256
 	// flushEvery trades wear on an SD card against the answers that a power cut
 	// takes from this node. A sink sees only flushed ones, so none was acknowledged.
@@ -27,14 +27,14 @@ const (
 func (d *daemon) loop(ctx context.Context) error {
 	pace := newPace()
 	defer pace.Stop()
-	for d.revoked <= revokedTicks {
+	for events := 1; d.revoked <= revokedTicks; events++ {
 		select {
 		case <-ctx.Done():
 			d.log.Info("stopping")
 			return nil
 		case packet := <-d.host.Packets():
 			d.tick(pace.due())
-			d.receiveBurst(packet)
+			d.receive(packet)
 		case call := <-d.calls:
 			d.tick(pace.due())
 			call()
@@ -46,6 +46,9 @@ func (d *daemon) loop(ctx context.Context) error {
 			d.untidy = true
 		case <-pace.C:
 			d.tick(pace.due())
+		}
+		if len(d.host.Packets())+len(d.lanes.done) > 0 && events%maxBurst != 0 {
+			continue
 		}
 		if d.live != nil {
 			d.live.advance()
@@ -79,30 +82,20 @@ func (d *daemon) rest() int {
 	return d.node.Rest()
 }
 
-func (d *daemon) receiveBurst(packet p2p.Packet) {
-	for range maxBurst {
-		d.receive(packet)
-		select {
-		case packet = <-d.host.Packets():
-		default:
-			return
-		}
-	}
-	d.receive(packet)
-}
-
 func (d *daemon) receive(packet p2p.Packet) {
 	switch {
 	case packet.Data != nil:
-		message, err := gossip.Decode(packet.Data)
-		if err != nil {
-			d.log.Debug("dropped a message", "from", packet.From, "cause", err)
-			return
+		for data := packet.Data; len(data) > 0; {
+			message, rest, err := gossip.DecodeFirst(data)
+			if err != nil {
+				d.log.Debug("dropped a message", "from", packet.From, "cause", err)
+				return
+			}
+			if data = rest; d.live != nil {
+				d.live.overhear(message)
+			}
+			d.node.Receive(packet.From, message)
 		}
-		if d.live != nil {
-			d.live.overhear(message)
-		}
-		d.node.Receive(packet.From, message)
 	case packet.Up:
 		d.up.Add(packet.From)
 		d.node.LinkUp(packet.From)
@@ -112,15 +105,35 @@ func (d *daemon) receive(packet p2p.Packet) {
 	}
 }
 
-func (d *daemon) carryOut(out gossip.Output) {
-	for _, send := range out.Sends {
+// send puts small messages for one neighbour end to end in one packet, since
+// packets cost more than bytes.
+func (d *daemon) send(sends []gossip.Send) {
+	packets := map[int][]byte{}
+	for _, send := range sends {
+		if !d.up.Has(send.To) {
+			continue
+		}
 		if d.live != nil {
 			d.live.stamp(send.Message)
 		}
-		if d.up.Has(send.To) {
-			d.host.Send(send.To, send.Message.Encode())
+		data, packet := send.Message.Encode(), packets[send.To]
+		switch {
+		case packet == nil:
+			packets[send.To] = data
+		case len(packet)+len(data) <= gossip.ChunkSize:
+			packets[send.To] = append(packet, data...)
+		default:
+			d.host.Send(send.To, packet)
+			packets[send.To] = data
 		}
 	}
+	for to, packet := range packets {
+		d.host.Send(to, packet)
+	}
+}
+
+func (d *daemon) carryOut(out gossip.Output) {
+	d.send(out.Sends)
 	for _, slot := range out.Silent {
 		d.host.Reset(slot)
 	}

@@ -55,7 +55,7 @@ func FuzzMessage(f *testing.F) {
 	faulty := gossip.Latents{Span: gossip.Span{Count: 1, Take: 1}, Parcels: []gossip.Parcel{{Slot: 1}}, Fault: &topology.Fault{Kind: "link", Rate: 0.5}}
 	f.Add((&gossip.Message{Latents: &faulty}).Encode(), true)
 	f.Fuzz(func(t *testing.T, data []byte, trained bool) {
-		message, err := gossip.Decode(data)
+		message, _, err := gossip.DecodeFirst(data)
 		if err != nil {
 			return
 		}

@@ -18,7 +18,7 @@ const rogue = 3
 func (m *mesh) garble(spoil func(message *gossip.Message)) {
 	m.Tamper = func(from, _ int, message *gossip.Message) *gossip.Message {
 		if from == rogue {
-			message, _ = gossip.Decode(message.Encode())
+			message, _, _ = gossip.DecodeFirst(message.Encode())
 			spoil(message)
 		}
 		return message

@@ -24,14 +24,14 @@ type Message struct {
 // Encode returns m's form on the wire.
 func (m *Message) Encode() []byte { return Marshal(m) }
 
-// Decode reads a message from the wire. The node that receives it checks its
-// parts against the mesh.
-func Decode(data []byte) (*Message, error) {
-	m, err := Unmarshal[Message](data)
-	if err != nil {
-		return nil, fmt.Errorf("malformed message: %w", err)
+// DecodeFirst reads the first of the messages in a packet. The node that
+// receives it checks its parts against the mesh.
+func DecodeFirst(packet []byte) (m *Message, rest []byte, err error) {
+	m = new(Message)
+	if rest, err = cbor.UnmarshalFirst(packet, m); err != nil {
+		return nil, nil, fmt.Errorf("malformed message: %w", err)
 	}
-	return &m, nil
+	return m, rest, nil
 }
 
 // Marshal encodes one of Patchwork's wire or stored types as CBOR.

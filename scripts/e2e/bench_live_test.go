@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -117,7 +118,14 @@ func BenchmarkInputs(b *testing.B) {
 			}
 			group.Wait()
 			await(b, "all is taken", func() bool { return m.count(func(n report.Node) bool { return n.Readings == count }) == 16 })
-			await(b, "all is answered", func() bool { return len(m.lastAnswers()) == int(count) })
+			await(b, "every node has answered all from all", func() bool {
+				for slot := range m.daemons {
+					if text, _ := os.ReadFile(m.answerLog(slot)); int64(bytes.Count(text, []byte(" heard=16 "))) < count {
+						return false
+					}
+				}
+				return true
+			})
 			figures(b, "answered", map[string]float64{"samples/s": float64(count) / time.Since(start).Seconds(), "peak-MB": m.cost().peakMB})
 			timed(b, "collect", "sink", "collect", m.dir, "--format", "jsonl")
 			labels := "time,state\n"

@@ -215,13 +215,16 @@ func TestJunkOnTheWireHarmsNobody(t *testing.T) {
 	defer func() { _ = host.Close() }()
 	last := gossip.Hash{1}
 	for packet := range host.Packets() {
-		message, _ := gossip.Decode(packet.Data)
+		greeted, finished := false, false
+		for message, rest, err := gossip.DecodeFirst(packet.Data); err == nil; message, rest, err = gossip.DecodeFirst(rest) {
+			greeted, finished = greeted || message.Hello != nil, finished || message.Chunk != nil && message.Chunk.Body == last
+		}
 		if packet.Up {
 			host.Send(1, noise)
 			host.Send(1, (&gossip.Message{Beat: &gossip.Beat{Unmet: true}}).Encode())
-		} else if message != nil && message.Chunk != nil && message.Chunk.Body == last {
+		} else if finished {
 			break
-		} else if message != nil && message.Hello != nil {
+		} else if greeted {
 			for range 500 {
 				junk := append([]byte(nil), packet.Data...)
 				for range 3 {
