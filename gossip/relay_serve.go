@@ -44,6 +44,8 @@ type batch struct {
 	// stored names the model of the answers in the store, if any.
 	stored Hash
 	age    int
+	// waiting has, for each neighbour, the bundle that has not left yet.
+	waiting []*Latents
 	// jobs counts the jobs at work on the batch, and unanswered is whether it has
 	// changed since the head last ran.
 	jobs                int
@@ -162,12 +164,12 @@ func (r *relay) tickBatches() {
 	}
 	hold := r.n.now%ticks(min(1+behind/crowdedSpans, maxSlowdown)) != 0
 	r.batches = slices.DeleteFunc(r.batches, func(b *batch) bool {
-		if !b.stirred && b.settled() && b.Idle() {
+		if !b.stirred && b.age > 0 && b.settled() && b.Idle() {
 			delete(r.open, b.span)
 			r.followUp(b)
 			return true
 		}
-		if !hold || !waiting(b) {
+		if !hold || !waiting(b) || b.age == 0 {
 			b.age++
 			b.Tick()
 			r.stir(b)
@@ -182,7 +184,14 @@ func (r *relay) advanceBatches() {
 	r.advanceBacklog()
 	for _, b := range r.stirred {
 		b.stirred, b.routes = false, r.n.routes()
-		b.Flush(func(to int, m *Latents) { r.sendLatents(b, to, m) })
+		send := func(to int, m *Latents) { r.sendLatents(b, to, m) }
+		if b.bundles() {
+			b.Flush(b.bundle)
+			b.release(send)
+		} else {
+			b.release(send)
+			b.Flush(send)
+		}
 		if b.unanswered && b.jobs == 0 && (b.complete() || b.quiet > 4*b.patience()) {
 			r.answer(b)
 		}

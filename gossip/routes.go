@@ -15,6 +15,8 @@ type Routes struct {
 	// this node: those to which this node is its first hop. Every node has one
 	// first hop to each source, so these sets form one tree for each source.
 	feeds []topology.Set
+	// knotted is nil until unknotted has been asked.
+	knotted *bool
 }
 
 // NewRoutes derives a node's routes from the links that it believes to work.
