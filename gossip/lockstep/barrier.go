@@ -5,10 +5,10 @@ import (
 	"sync/atomic"
 )
 
-// spins is how often a worker looks before it sleeps: some tens of microseconds' worth. Workers
-// usually arrive within that of each other, and waking one costs as much. Spinning for longer
-// would, on a loaded machine, burn the very core that the late worker is waiting for.
-const spins = 1 << 16
+// spins is how often a worker looks before it sleeps: some hundreds of microseconds' worth. That
+// must outlast the waking of a worker, or once one has slept they take turns to. Spinning for
+// longer would, on a loaded machine, burn the very core that the late worker is waiting for.
+const spins = 1 << 20
 
 // barrier holds workers until all have arrived. It can be used again at once.
 type barrier struct {
