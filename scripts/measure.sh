@@ -1,6 +1,6 @@
 #!/bin/sh
 # Measures everything in docs/performance.md, in one run, beside PyTorch, gonum and
-# stock signed GossipSub. It takes about a quarter of an hour on two idle cores.
+# stock signed GossipSub. It takes about eight minutes on two idle cores.
 #
 #   scripts/measure.sh MNIST_FOLDER [PYTHON_WITH_TORCH]
 set -eu
