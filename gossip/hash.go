@@ -4,6 +4,8 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+
+	"patchwork/topology"
 )
 
 // Hash names a body of bytes by its content. The zero Hash names nothing.
@@ -28,14 +30,11 @@ func encoderID(encoder []byte) EncoderID {
 	return max(1, EncoderID(binary.LittleEndian.Uint32(hash[:])))
 }
 
-// scramble mixes words into one that looks random (the SplitMix64 finaliser).
+// scramble mixes words into one that looks random.
 func scramble(words ...uint64) uint64 {
 	var x uint64
 	for _, word := range words {
-		x += word + 0x9e3779b97f4a7c15
-		x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
-		x = (x ^ x>>27) * 0x94d049bb133111eb
-		x ^= x >> 31
+		x = topology.SplitMix(x+word, 0)
 	}
 	return x
 }

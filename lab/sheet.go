@@ -46,16 +46,8 @@ type Score map[Metric]float64
 type verdict struct{ guess, confidence float32 }
 
 func (m *Model) verdict(prediction []float32) verdict {
-	if m.task.Classes == 0 {
-		return verdict{guess: prediction[0]}
-	}
-	top := 0
-	for class, probability := range prediction {
-		if probability > prediction[top] {
-			top = class
-		}
-	}
-	return verdict{float32(top), prediction[top]}
+	guess, confidence := m.task.Decide(prediction)
+	return verdict{guess, confidence}
 }
 
 // sheet adds up the errors of answers, and what they cost. An error is 1

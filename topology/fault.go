@@ -178,13 +178,8 @@ func replay(trace []Outage, batch int64) Draw {
 // gives the same answers in whatever order they are asked for.
 type dice uint64
 
-// with extends the path by n, through SplitMix64's mixing function.
-func (d dice) with(n int64) dice {
-	d += (dice(n) + 1) * 0x9e3779b97f4a7c15
-	d = (d ^ d>>30) * 0xbf58476d1ce4e5b9
-	d = (d ^ d>>27) * 0x94d049bb133111eb
-	return d ^ d>>31
-}
+// with extends the path by n.
+func (d dice) with(n int64) dice { return dice(SplitMix(uint64(d), uint64(n))) }
 
 // roll returns a number in [0, 1).
 func (d dice) roll() float64 { return float64(int64(d>>11)) / (1 << 53) }
