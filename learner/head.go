@@ -58,6 +58,14 @@ func (h *Head) slotWeights(weights []float32, unit, slot int) []float32 {
 // Clone returns a head that may be used at the same time as h.
 func (h *Head) Clone() *Head { return h.withWeights(h.net.Weights) }
 
+// Share is Clone without a copy of the weights, which both heads only read.
+func (h *Head) Share() *Head {
+	twin := *h
+	twin.net = SharedMLP(h.net.Weights, headWidths(h.task, h.slots, h.latent, h.hidden)...)
+	twin.inputs = headInputs{}
+	return &twin
+}
+
 // Slots returns the number of slots that the head takes latents from.
 func (h *Head) Slots() int { return h.slots }
 

@@ -9,21 +9,33 @@ import (
 // optimising, averaging and storing a model need not know its shape. It takes
 // any batch size, and is not safe for concurrent use.
 type Net struct {
-	Weights, Grads  []float32
+	Weights         []float32
+	Grads           []float32 // nil until the first backward pass
 	inputs, outputs int
 	chain           Layer
 }
 
 // NewNet returns a net whose weights are all zero; see Init.
-func NewNet(inputs int, layers ...Layer) *Net {
-	n := &Net{inputs: inputs, chain: Chain(layers...)}
-	outputs, size := n.chain.Plan(inputs)
-	n.outputs, n.Weights, n.Grads = outputs, make([]float32, size), make([]float32, size)
-	return n
+func NewNet(inputs int, layers ...Layer) *Net { return netOver(nil, inputs, layers) }
+
+// netOver returns a net that uses weights where they lie, or new ones if that is nil.
+func netOver(weights []float32, inputs int, layers []Layer) *Net {
+	chain := Chain(layers...)
+	outputs, size := chain.Plan(inputs)
+	if weights == nil {
+		weights = make([]float32, size)
+	} else if len(weights) != size {
+		panic("learner: the weights do not fit the net")
+	}
+	return &Net{Weights: weights, inputs: inputs, outputs: outputs, chain: chain}
 }
 
 // MLP returns dense layers with ReLU between them. The first width is the input's.
-func MLP(widths ...int) *Net {
+func MLP(widths ...int) *Net { return SharedMLP(nil, widths...) }
+
+// SharedMLP is MLP on weights that it does not copy. Infer only reads them, so
+// any number of nets may infer from one slice at once.
+func SharedMLP(weights []float32, widths ...int) *Net {
 	var layers []Layer
 	for i, width := range widths[1:] {
 		if i > 0 {
@@ -31,7 +43,7 @@ func MLP(widths ...int) *Net {
 		}
 		layers = append(layers, Dense(width))
 	}
-	return NewNet(widths[0], layers...)
+	return netOver(weights, widths[0], layers)
 }
 
 // Inputs returns the number of rows that the net takes.
@@ -52,11 +64,16 @@ func (n *Net) Infer(x Matrix) Matrix { return n.chain.Forward(n.Weights, x, fals
 
 // Backward overwrites Grads, given the gradient of Forward's result, which it
 // may clobber. dy may be that result itself unless the last layer is an activation.
-func (n *Net) Backward(dy Matrix) { n.chain.Backward(n.Weights, n.Grads, dy, false) }
+func (n *Net) Backward(dy Matrix) { n.backward(dy, false) }
 
 // BackwardInput is Backward that also returns the gradient of Forward's input.
-func (n *Net) BackwardInput(dy Matrix) Matrix {
-	return n.chain.Backward(n.Weights, n.Grads, dy, true)
+func (n *Net) BackwardInput(dy Matrix) Matrix { return n.backward(dy, true) }
+
+func (n *Net) backward(dy Matrix, input bool) Matrix {
+	if n.Grads == nil {
+		n.Grads = make([]float32, len(n.Weights))
+	}
+	return n.chain.Backward(n.Weights, n.Grads, dy, input)
 }
 
 // Chain is one layer that applies several in turn.

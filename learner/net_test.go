@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"testing"
 
 	"patchwork/learner"
@@ -27,6 +28,21 @@ func TestDenseLayoutIsWeightsByOutputThenBias(t *testing.T) {
 	net := learner.MLP(3, 2)
 	copy(net.Weights, []float32{1, 2, 3, 4, 5, 6, 10, 20})
 	wantClose(t, "outputs", net.Infer(matrix(3, 1, 0, 0, 1, 0, -1)).Data, 11, 9, 24, 19)
+}
+
+func TestNetsInferAtOnceFromSharedWeightsAndHoldNoGradients(t *testing.T) {
+	weights := []float32{1, 2, 3, 4, 5, 6, 10, 20}
+	var group sync.WaitGroup
+	for range 4 {
+		group.Go(func() {
+			net := learner.SharedMLP(weights, 3, 2)
+			wantClose(t, "outputs", net.Infer(matrix(3, 1, 0, 0)).Data, 11, 24)
+			if &net.Weights[0] != &weights[0] || net.Grads != nil {
+				t.Error("the net has weights or gradients of its own")
+			}
+		})
+	}
+	group.Wait()
 }
 
 func TestLayerGradients(t *testing.T) {
