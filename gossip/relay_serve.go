@@ -117,7 +117,7 @@ func (r *relay) receiveLatents(from int, m *Latents) {
 
 func (r *relay) wellFormed(m *Latents) bool {
 	slots := len(r.n.Graph)
-	if !m.Span.Valid() || len(m.Have) > slots || m.Fault != nil && (m.Span.Take == 0 || m.Fault.Validate(slots) != nil) {
+	if !m.Span.Valid() || len(m.Have) > slots || len(m.Level) > slots || m.Fault != nil && (m.Span.Take == 0 || m.Fault.Validate(slots) != nil) {
 		return false
 	}
 	return !slices.ContainsFunc(m.Parcels, func(p Parcel) bool {

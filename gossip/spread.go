@@ -10,8 +10,8 @@ const (
 	// MaxSpan caps the samples in a span. Messages cost more than bytes, so replays
 	// use spans of this size.
 	MaxSpan = 512
-	// repairTries is how often a latent is pushed to a live neighbour that never
-	// announces it, each time after twice the wait.
+	// repairTries is how often a node turns to a live neighbour that never announces
+	// a latent, each time after twice the wait.
 	repairTries = 3
 )
 
@@ -65,6 +65,12 @@ type Latents struct {
 	Span    Span
 	Have    topology.Set
 	Parcels []Parcel
+	// Earlier counts the messages that went before on this link, for this span. A gap
+	// shows that links come and go, and Lossy passes that on.
+	Earlier int
+	Lossy   bool
+	// Level are neighbours of the sender that have all of Have too. The receiver may not hear them itself.
+	Level topology.Set
 	// Fault travels with a faulty span, which may reach a node before its readings.
 	Fault *topology.Fault
 }
@@ -76,6 +82,9 @@ type Latents struct {
 // announces what it has, and a little later pushes to each neighbour whatever
 // that neighbour has not announced. Silence means that it lacks it, so latents
 // also cross links that work in one direction only.
+//
+// A link that is steadily up or down gains nothing from a second copy, so it
+// carries each parcel once, until a gap in somebody's messages shows otherwise.
 type Spread struct {
 	span     Span
 	routes   *Routes
@@ -88,11 +97,17 @@ type Spread struct {
 	links []spreadLink
 	// quiet counts the ticks since the last new parcel.
 	quiet int
+	// lossy is whether some link is known to have lost one message and carried another.
+	lossy bool
+	// level is the Level of the messages that wait for Flush.
+	level topology.Set
 }
 
 type spreadLink struct {
-	// known is what the neighbour has announced.
-	known topology.Set
+	// known is what the neighbour has announced, and pushed what it has been sent.
+	known, pushed topology.Set
+	// sent and heard count the messages each way.
+	sent, heard int
 	// untold is whether it needs to hear what this node has.
 	untold bool
 	tries  int
@@ -119,13 +134,14 @@ func (s *Spread) Add(parcel Parcel) {
 		s.parcels[at] = parcel
 		for i := range s.links {
 			s.links[i].known.Remove(parcel.Slot)
+			s.links[i].pushed.Remove(parcel.Slot)
 		}
 	} else {
 		s.have.Add(parcel.Slot)
 		s.parcels = append(s.parcels, parcel)
 	}
 	s.fresh = append(s.fresh, at)
-	s.quiet = 0
+	s.quiet, s.level = 0, nil
 }
 
 func (s *Spread) index(slot int) int {
@@ -150,15 +166,14 @@ func (s *Spread) forget(outdated func(Parcel) bool) {
 	s.parcels = slices.DeleteFunc(s.parcels, outdated)
 	s.have, s.fresh = Record{Parcels: s.parcels}.Slots(), s.fresh[:0]
 	for i := range s.links {
-		s.links[i].known = s.links[i].known.Intersect(s.have)
+		link := &s.links[i]
+		link.known, link.pushed = link.known.Intersect(s.have), link.pushed.Intersect(s.have)
 	}
 }
 
 func (s *Spread) link(slot int) *spreadLink {
-	for i, neighbour := range s.routes.neighbours {
-		if neighbour == slot {
-			return &s.links[i]
-		}
+	if i, found := slices.BinarySearch(s.routes.neighbours, slot); found {
+		return &s.links[i]
 	}
 	return nil
 }
@@ -173,11 +188,24 @@ func (s *Spread) Receive(from int, m *Latents) {
 	link := s.link(from)
 	link.known.Merge(m.Have)
 	link.untold = link.untold || len(m.Parcels) > 0
+	for slot := range m.Level.All() {
+		if other := s.link(slot); other != nil {
+			other.known.Merge(m.Have)
+		}
+	}
+	if !s.lossy && (m.Lossy || m.Earlier > link.heard) {
+		s.lossy = true
+		for i := range s.links {
+			s.links[i].untold, s.links[i].tries = true, 0
+		}
+	}
+	link.heard = m.Earlier + 1
 }
 
 // supply pushes a neighbour all that it says it lacks.
 func (s *Spread) supply(to int, has topology.Set) {
-	*s.link(to) = spreadLink{known: has.Clone(), repair: true}
+	link := s.link(to)
+	*link = spreadLink{known: has.Clone(), sent: link.sent, heard: link.heard, repair: true}
 	s.quiet = 0
 }
 
@@ -190,12 +218,44 @@ func (s *Spread) Tick() {
 	s.quiet++
 	complete := s.have.Covers(s.routes.Island)
 	for i := range s.links {
+		if s.quiet == 2*s.patience() && s.unheard(i) {
+			s.vouch()
+			break
+		}
+	}
+	for i := range s.links {
 		link := &s.links[i]
 		link.announce = link.untold && (complete || s.quiet >= s.patience())
-		if s.quiet >= 3*s.patience()<<link.tries && s.owes(i) {
-			link.repair = true
+		// What neighbours are known to lack goes first, and may make a push into silence needless.
+		if s.quiet >= 3*s.patience()<<link.tries && s.owes(i) && (s.quiet >= 4*s.patience() || !s.unheard(i)) {
+			link.repair, link.announce = true, true
 			link.tries++
+			if s.lossy {
+				link.pushed = nil
+			}
 		}
+	}
+}
+
+// unheard reports whether the i-th neighbour seems alive and has said nothing, and
+// a common neighbour could speak for it.
+func (s *Spread) unheard(i int) bool {
+	r, slot := s.routes, s.routes.neighbours[i]
+	return s.links[i].heard == 0 && r.works(r.self, slot) &&
+		slices.ContainsFunc(r.graph[slot], func(common int) bool { return r.graph.Linked(r.self, common) })
+}
+
+// vouch has the node tell each neighbour which of their common neighbours need
+// nothing, since where one link is silent others will be. That spares a dense graph
+// a push of the whole set on each of them.
+func (s *Spread) vouch() {
+	for i, slot := range s.routes.neighbours {
+		if s.links[i].known.Covers(s.have) {
+			s.level.Add(slot)
+		}
+	}
+	for i, slot := range s.routes.neighbours {
+		s.links[i].untold = s.links[i].untold || slices.ContainsFunc(s.routes.graph[slot], s.level.Has)
 	}
 }
 
@@ -245,18 +305,20 @@ func (s *Spread) Flush(send func(to int, m *Latents)) {
 			if have == nil {
 				have = s.have.Clone()
 			}
-			send(to, &Latents{Span: s.span, Have: have, Parcels: append([]Parcel(nil), parcels...)})
+			send(to, &Latents{Span: s.span, Have: have, Parcels: append([]Parcel(nil), parcels...), Earlier: link.sent, Lossy: s.lossy, Level: s.level})
 			link.untold = false
+			link.sent++
 		}
 		link.announce, link.repair = false, false
 	}
-	s.fresh = s.fresh[:0]
+	s.fresh, s.level = s.fresh[:0], nil
 }
 
 func (s *Spread) pack(parcels []Parcel, parcel Parcel, link *spreadLink) []Parcel {
-	if link.known.Has(parcel.Slot) || s.hopLimit > 0 && parcel.Hops >= s.hopLimit {
+	if link.known.Has(parcel.Slot) || link.pushed.Has(parcel.Slot) || s.hopLimit > 0 && parcel.Hops >= s.hopLimit {
 		return parcels
 	}
 	parcel.Hops++
+	link.pushed.Add(parcel.Slot)
 	return append(parcels, parcel)
 }

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -115,6 +116,34 @@ func TestALatentReachesExactlyTheNodesThatAPathLeadsTo(t *testing.T) {
 					}
 				}
 			}
+		}
+	}
+}
+
+func TestRepairsCostLittle(t *testing.T) {
+	const draws = 10
+	for _, c := range []struct {
+		graph, fault string
+		nodes        int
+		// most is the parcels that a link may carry, against the nodes that there are.
+		most float64
+	}{
+		{"grid", "link", 49, .6}, {"grid", "device", 49, .3}, {"complete", "link", 49, .2}, {"grid", "flicker", 16, 1},
+	} {
+		graph, positions, _ := topology.Build(c.graph, c.nodes, 1)
+		parcels := make([]gossip.Parcel, c.nodes)
+		for slot := range parcels {
+			parcels[slot] = gossip.Parcel{Slot: slot, Data: []byte{1}}
+		}
+		field, sent := newField(graph, 0), 0
+		for batch := range int64(draws) {
+			sent += field.spread(parcels, topology.Fault{Kind: c.fault, Rate: .3}.Draw(batch, positions), true).bytes
+			if c.fault == "flicker" && slices.ContainsFunc(field.spreads, func(s *gossip.Spread) bool { return s.Have().Len() < c.nodes }) {
+				t.Errorf("%+v, batch %d: a lost latent was not sent again", c, batch)
+			}
+		}
+		if share := float64(sent) / float64(draws*2*len(graph.Edges())*c.nodes); share > c.most {
+			t.Errorf("%+v: a link carries %.2f of the parcels", c, share)
 		}
 	}
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // linkProtocol is one byte each way, described at offer, and then pubsub.
-const linkProtocol = "/patchwork/link/1"
+const linkProtocol = "/patchwork/link/2"
 
 // link keeps exactly one session with a neighbour for as long as it can be
 // reached. Both ends dial, so that whichever restarts or moves is back at once,
