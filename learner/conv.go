@@ -26,112 +26,135 @@ func (f Filter) Output(in Shape) Shape {
 // Conv is a convolution over rows in a Shape's order: height, width, channel.
 // Its weights are W[height][width][input channel][output channel], then the bias.
 //
-// In that order, the inputs under one row of the filter are consecutive rows of
-// the matrix. Each such run is multiplied where it lies, so there is no im2col
-// copy, and no arithmetic is spent on padding.
-func Conv(in Shape, filter Filter) Layer {
-	return &conv{in: in, filter: filter, taps: filter.Height * filter.Width * in.Channels}
-}
+// In that order the channels at one position are a block of the matrix, and so
+// are the weights of one tap of the filter. Every pass is a sum of products of
+// such blocks, taken where they lie: there is no im2col copy, and no arithmetic
+// is spent on padding.
+func Conv(in Shape, filter Filter) Layer { return &conv{in: in, filter: filter} }
 
 type conv struct {
 	in     Shape
 	filter Filter
-	taps   int     // rows of W
-	runs   [][]run // for each output position
 
-	x, y, dx         Matrix
-	wT, dyT, dyTotal Matrix
+	// The blocks that meet in each product, by their first rows. The first
+	// backward pass lists the last two.
+	byOutput [][]kernel.Pair // W and x, for each position of y
+	byInput  [][]kernel.Pair // W and dy, for each position of dx
+	byTap    [][]kernel.Pair // x and dy, for each tap in each stretch of positions
+
+	x, y, dx, dyTotal Matrix
+	dots              kernel.Dots
 }
 
-// run pairs consecutive rows of the input with as many consecutive rows of W.
-type run struct{ input, tap, rows int }
+// stretch is how many positions of dy the weight gradient takes at a time. More
+// means deeper products; fewer keeps them in the cache while every tap meets them.
+const stretch = 4
+
+func (c *conv) taps() int { return c.filter.Height * c.filter.Width }
+
+func (c *conv) fanIn() int { return c.taps() * c.in.Channels }
 
 func (c *conv) Plan(inputs int) (int, int) {
 	if inputs != c.in.Size() {
 		panic("learner: a convolution's shape does not match its input")
 	}
 	out := c.filter.Output(c.in)
-	c.runs = make([][]run, out.Height*out.Width)
-	for p := range c.runs {
-		c.runs[p] = c.runsAt(p/out.Width, p%out.Width)
+	c.byOutput = make([][]kernel.Pair, out.Height*out.Width)
+	for p := range c.byOutput {
+		for tap := range c.taps() {
+			if q, inside := c.source(p, tap); inside {
+				c.byOutput[p] = append(c.byOutput[p], pair(tap*c.in.Channels, q*c.in.Channels))
+			}
+		}
 	}
 	if c.filter.NoBias {
-		return out.Size(), c.taps * out.Channels
+		return out.Size(), c.fanIn() * out.Channels
 	}
-	return out.Size(), (c.taps + 1) * out.Channels
+	return out.Size(), (c.fanIn() + 1) * out.Channels
 }
 
-func (c *conv) runsAt(row, col int) (runs []run) {
-	f, channels := c.filter, c.in.Channels
+func (c *conv) planBackward() {
+	in, out := c.in.Channels, c.filter.Channels
+	c.byInput = make([][]kernel.Pair, c.in.Height*c.in.Width)
+	c.byTap = make([][]kernel.Pair, (len(c.byOutput)+stretch-1)/stretch*c.taps())
+	for p := range c.byOutput {
+		byTap := c.byTap[p/stretch*c.taps():]
+		for tap := range c.taps() {
+			if q, inside := c.source(p, tap); inside {
+				c.byInput[q] = append(c.byInput[q], pair(tap*in, p*out))
+				byTap[tap] = append(byTap[tap], pair(q*in, p*out))
+			}
+		}
+	}
+}
+
+func pair(a, b int) kernel.Pair { return kernel.Pair{A: int32(a), B: int32(b)} }
+
+// source returns the input position that a tap reads for output position p,
+// unless it reads padding.
+func (c *conv) source(p, tap int) (q int, inside bool) {
+	f, width := c.filter, c.filter.Output(c.in).Width
 	stride, dilation := max(f.Stride, 1), max(f.Dilation, 1)
 	up, left := f.Height/2, f.Width/2
 	if f.Causal {
 		left = f.Width - 1
 	}
-	for tap := range f.Height * f.Width {
-		y, x := row*stride+(tap/f.Width-up)*dilation, col*stride+(tap%f.Width-left)*dilation
-		if y < 0 || y >= c.in.Height || x < 0 || x >= c.in.Width {
-			continue
-		}
-		next := run{(y*c.in.Width + x) * channels, tap * channels, channels}
-		if n := len(runs) - 1; n >= 0 && runs[n].input+runs[n].rows == next.input && runs[n].tap+runs[n].rows == next.tap {
-			runs[n].rows += channels
-		} else {
-			runs = append(runs, next)
-		}
-	}
-	return runs
+	y, x := p/width*stride+(tap/f.Width-up)*dilation, p%width*stride+(tap%f.Width-left)*dilation
+	return y*c.in.Width + x, 0 <= y && y < c.in.Height && 0 <= x && x < c.in.Width
 }
 
-func (c *conv) Init(weights []float32, rng *rand.Rand) { Uniform(weights, c.taps, rng) }
+func (c *conv) Init(weights []float32, rng *rand.Rand) { Uniform(weights, c.fanIn(), rng) }
 
 func (c *conv) split(weights []float32) (w Matrix, bias []float32) {
-	size := c.taps * c.filter.Channels
+	size := c.fanIn() * c.filter.Channels
 	if !c.filter.NoBias {
 		bias = weights[size:]
 	}
-	return Matrix{c.taps, c.filter.Channels, weights[:size]}, bias
+	return Matrix{c.fanIn(), c.filter.Channels, weights[:size]}, bias
+}
+
+// groups returns m's first group of rows, with the others behind it for a kernel.Pair to pick.
+func groups(m Matrix, size int) kernel.Block {
+	return kernel.Block{Rows: size, Cols: m.Cols, Stride: m.Cols, Data: m.Data}
 }
 
 func (c *conv) Forward(weights []float32, x Matrix, _ bool) Matrix {
+	in, out := c.in.Channels, c.filter.Channels
 	w, bias := c.split(weights)
 	c.x = x
-	c.y.Resize(len(c.runs)*w.Cols, x.Cols)
-	// Every position reads W again, so one copy that reads in order pays for itself.
-	c.wT.Transpose(w)
-	for p, runs := range c.runs {
-		y, mode := c.y.Group(p, w.Cols).Block(), kernel.Mode(0)
-		for _, r := range runs {
-			taps := kernel.Block{Rows: w.Cols, Cols: r.rows, Stride: w.Rows, Data: c.wT.Data[r.tap:]}
-			kernel.Gemm(y, taps, x.Slice(r.input, r.input+r.rows).Block(), bias, mode)
-			mode = kernel.Accumulate
-		}
+	c.y.Resize(len(c.byOutput)*out, x.Cols)
+	for p, pairs := range c.byOutput {
+		kernel.GemmSum(c.y.Group(p, out).Block(), groups(w, in), groups(x, in), pairs, bias, kernel.Transposed)
 	}
 	return c.y
 }
 
 func (c *conv) Backward(weights, grads []float32, dy Matrix, input bool) Matrix {
-	w, _ := c.split(weights)
-	dw, dbias := c.split(grads)
-	clear(dw.Data)
-	c.dyTotal.Zero(len(dbias), dy.Cols)
-	if input {
-		c.dx.Zero(c.x.Rows, dy.Cols)
+	in, out := c.in.Channels, c.filter.Channels
+	if c.byTap == nil {
+		c.planBackward()
 	}
-	for p, runs := range c.runs {
-		dy := dy.Group(p, w.Cols)
-		c.dyT.Transpose(dy)
-		kernel.Add(c.dyTotal.Data, dy.Data)
-		for _, r := range runs {
-			from, to := r.input, r.input+r.rows
-			kernel.Gemm(dw.Slice(r.tap, r.tap+r.rows).Block(), c.x.Slice(from, to).Block(), c.dyT.Block(), nil, kernel.Accumulate)
-			if input {
-				kernel.Gemm(c.dx.Slice(from, to).Block(), w.Slice(r.tap, r.tap+r.rows).Block(), dy.Block(), nil, kernel.Accumulate)
+	dw, dbias := c.split(grads)
+	c.dyTotal.Zero(len(dbias), dy.Cols)
+	mode := kernel.Mode(0)
+	for p := range c.byOutput {
+		if p%stretch == 0 {
+			for tap, pairs := range c.byTap[p/stretch*c.taps():][:c.taps()] {
+				c.dots.Sum(dw.Group(tap, in).Block(), groups(c.x, in), groups(dy, out), pairs, mode)
 			}
+			mode = kernel.Accumulate
 		}
+		kernel.Add(c.dyTotal.Data, dy.Group(p, out).Data)
 	}
 	for i := range dbias {
 		dbias[i] = kernel.Sum(c.dyTotal.Row(i))
+	}
+	if input {
+		w, _ := c.split(weights)
+		c.dx.Resize(c.x.Rows, dy.Cols)
+		for q, pairs := range c.byInput {
+			kernel.GemmSum(c.dx.Group(q, in).Block(), groups(w, in), groups(dy, out), pairs, nil, 0)
+		}
 	}
 	return c.dx
 }

@@ -37,7 +37,8 @@ func Dense(outputs int) Layer { return &dense{outputs: outputs} }
 
 type dense struct {
 	inputs, outputs int
-	x, y, xT, dx    Matrix
+	x, y, dx        Matrix
+	dots            kernel.Dots
 }
 
 func (d *dense) Plan(inputs int) (int, int) {
@@ -62,8 +63,7 @@ func (d *dense) Forward(weights []float32, x Matrix, _ bool) Matrix {
 
 func (d *dense) Backward(weights, grads []float32, dy Matrix, input bool) Matrix {
 	dw, dbias := d.split(grads)
-	d.xT.Transpose(d.x)
-	kernel.Gemm(dw, dy.Block(), d.xT.Block(), nil, 0)
+	d.dots.Mul(dw, dy.Block(), d.x.Block(), 0)
 	for i := range dbias {
 		dbias[i] = kernel.Sum(dy.Row(i))
 	}

@@ -36,6 +36,7 @@ func TestRaggedEdgesAreNotReadPast(t *testing.T) {
 				c, b := last(0, rows, cols), last(1, depth, cols)
 				Gemm(c, last(2, rows, depth), b, last(3, 1, rows).Data, 0)
 				Gemm(c, last(2, depth, rows), b, nil, Transposed|Accumulate)
+				new(Dots).Mul(last(0, rows, 1+cols%7), last(1, rows, cols), last(2, 1+cols%7, cols), Accumulate)
 				Transpose(c.Data, last(1, rows, cols))
 				GatherPixels(c.Data, pages[1][len(pages[1])-cols:], cols, make([]int, rows))
 			}

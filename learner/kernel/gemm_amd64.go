@@ -25,6 +25,9 @@ func (p *panel) multiply(cols int) int {
 		panel8AVX2(p, &laneMasks[8-cols])
 		return cols
 	}
+	if cols > 64 && cols <= 80 {
+		cols = 48 // rather than leave the rest to the narrowest kernel, which is half as fast
+	}
 	cols = min(cols, 64)
 	last := uint16(0xffff) >> (-cols & 15)
 	switch {

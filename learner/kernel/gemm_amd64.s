@@ -20,6 +20,7 @@
 #define A_LOWER  BX
 #define B        SI  // row k of b
 #define C        DI
+#define PAIR     DI  // once C has been loaded
 #define DEPTH    CX  // counted down
 #define ROWS     DX
 
@@ -47,58 +48,68 @@
 #define ROWS6(step) ROWS5(step); ROW5(step, (A_LOWER)(A_ROW*2))
 
 // TILE computes the next n rows, if that many are left, and starts over. Its
-// last three arguments are labels for its own use.
-#define TILE(n, rows, load, loop, skip) \
-	CMPQ ROWS, $n                   \
-	JLT  skip                       \
-	MOVQ A_TILE, A_UPPER            \
-	LEAQ (A_TILE)(A_ROW*2), A_LOWER \
-	ADDQ A_ROW, A_LOWER             \
-	MOVQ panel_b(WORK), B           \
-	MOVQ panel_depth(WORK), DEPTH   \
-	CMPB panel_accumulate(WORK), $0 \
-	JNE  load                       \
-	rows(FILL_ROW)                  \
-	JMP  loop                       \
-load:                                   \
-	MOVQ C_TILE, C                  \
-	rows(LOAD_ROW)                  \
-	PCALIGN $32                     \
-loop:                                   \
-	VECTORS(FETCH, _, _, _, _)      \
-	rows(FMA_ROW)                   \
-	ADDQ A_COL, A_UPPER             \
-	ADDQ A_COL, A_LOWER             \
-	ADDQ B_ROW, B                   \
-	DECQ DEPTH                      \
-	JNZ  loop                       \
-	rows(STORE_ROW)                 \
-	IMUL3Q $n, A_ROW, AX            \
-	ADDQ AX, A_TILE                 \
-	SUBQ $n, ROWS                   \
-	JNZ  next                       \
-	JMP  done                       \
+// last five arguments are labels for its own use.
+#define TILE(n, rows, load, start, pair, loop, skip) \
+	CMPQ    ROWS, $n                     \
+	JLT     skip                         \
+	CMPB    panel_accumulate(WORK), $0   \
+	JNE     load                         \
+	rows(FILL_ROW)                       \
+	JMP     start                        \
+load:                                        \
+	MOVQ    C_TILE, C                    \
+	rows(LOAD_ROW)                       \
+start:                                       \
+	MOVQ    panel_first(WORK), PAIR      \
+pair:                                        \
+	MOVL    Pair_A(PAIR), A_UPPER        \
+	IMULQ   panel_aStride(WORK), A_UPPER \
+	ADDQ    A_TILE, A_UPPER              \
+	LEAQ    (A_UPPER)(A_ROW*2), A_LOWER  \
+	ADDQ    A_ROW, A_LOWER               \
+	MOVL    Pair_B(PAIR), B              \
+	IMULQ   B_ROW, B                     \
+	ADDQ    panel_b(WORK), B             \
+	MOVQ    panel_depth(WORK), DEPTH     \
+	PCALIGN $32                          \
+loop:                                        \
+	VECTORS(FETCH, _, _, _, _)           \
+	rows(FMA_ROW)                        \
+	ADDQ    A_COL, A_UPPER               \
+	ADDQ    A_COL, A_LOWER               \
+	ADDQ    B_ROW, B                     \
+	DECQ    DEPTH                        \
+	JNZ     loop                         \
+	CMPQ    PAIR, panel_last(WORK)       \
+	LEAQ    Pair__size(PAIR), PAIR       \
+	JNE     pair                         \
+	rows(STORE_ROW)                      \
+	IMUL3Q  $n, A_ROW, AX                \
+	ADDQ    AX, A_TILE                   \
+	SUBQ    $n, ROWS                     \
+	JNZ     next                         \
+	JMP     done                         \
 skip:
 
 #define PANEL \
-	MOVQ p+0(FP), WORK                  \
-	MOVQ panel_aRow(WORK), A_ROW        \
-	MOVQ panel_aCol(WORK), A_COL        \
-	MOVQ panel_bRow(WORK), B_ROW        \
-	MOVQ panel_cRow(WORK), C_ROW        \
-	MOVQ panel_a(WORK), A_TILE          \
-	MOVQ panel_c(WORK), C_TILE          \
-	MOVQ panel_bias(WORK), BIAS         \
-	MOVQ panel_rows(WORK), ROWS         \
-next:                                       \
-	TILE(6, ROWS6, load6, loop6, skip6) \
-	TILE(5, ROWS5, load5, loop5, skip5) \
-	TILE(4, ROWS4, load4, loop4, skip4) \
-	TILE(3, ROWS3, load3, loop3, skip3) \
-	TILE(2, ROWS2, load2, loop2, skip2) \
-	TILE(1, ROWS1, load1, loop1, skip1) \
-done:                                       \
-	VZEROUPPER                          \
+	MOVQ p+0(FP), WORK                                 \
+	MOVQ panel_aRow(WORK), A_ROW                       \
+	MOVQ panel_aCol(WORK), A_COL                       \
+	MOVQ panel_bRow(WORK), B_ROW                       \
+	MOVQ panel_cRow(WORK), C_ROW                       \
+	MOVQ panel_a(WORK), A_TILE                         \
+	MOVQ panel_c(WORK), C_TILE                         \
+	MOVQ panel_bias(WORK), BIAS                        \
+	MOVQ panel_rows(WORK), ROWS                        \
+next:                                                      \
+	TILE(6, ROWS6, load6, start6, pair6, loop6, skip6) \
+	TILE(5, ROWS5, load5, start5, pair5, loop5, skip5) \
+	TILE(4, ROWS4, load4, start4, pair4, loop4, skip4) \
+	TILE(3, ROWS3, load3, start3, pair3, loop3, skip3) \
+	TILE(2, ROWS2, load2, start2, pair2, loop2, skip2) \
+	TILE(1, ROWS1, load1, start1, pair1, loop1, skip1) \
+done:                                                      \
+	VZEROUPPER                                         \
 	RET
 
 // AVX-512: sums in Z0 to Z23, b in Z24 to Z27, the last vector's mask in K1.

@@ -21,10 +21,15 @@
 #define DEPTH    R19 // counted down
 #define ROWS     R20
 #define WORK     R21
+#define PAIR     R22
+#define LAST     R23
+#define A_STRIDE R24
+#define A_AT     R25
+#define B        R26
 
 // Steps for one row: a points into a, x holds the value there, and s to v hold
 // the sums. f is s under its scalar name.
-#define START_ROW(a, x, f, s, t, u, v) MOVD A_TILE, a; ADD A_ROW, A_TILE
+#define START_ROW(a, x, f, s, t, u, v) MOVD A_AT, a; ADD A_ROW, A_AT
 #define FILL_ROW(a, x, f, s, t, u, v)  FILL(s, t, u, v); ADD BIAS_ROW, BIAS
 #define LOAD_ROW(a, x, f, s, t, u, v)  GET(C_AT, f, s, t, u, v); ADD C_ROW, C_AT
 #define FMA_ROW(a, x, f, s, t, u, v)   VLD1R.P (a)(A_COL), [x]; FMA(x, s, t, u, v)
@@ -38,49 +43,62 @@
 #define ROWS6(step) ROWS5(step); step(R5, V29.S4, F20, V20.S4, V21.S4, V22.S4, V23.S4)
 
 // TILE computes the next n rows, if that many are left, and starts over. Its
-// last three arguments are labels for its own use.
-#define TILE(n, rows, load, loop, skip) \
+// last five arguments are labels for its own use.
+#define TILE(n, rows, load, start, pair, loop, skip) \
 	CMP   $n, ROWS                                 \
 	BLT   skip                                     \
-	rows(START_ROW)                                \
-	MOVD  panel_b(WORK), B_AT                      \
-	MOVD  panel_depth(WORK), DEPTH                 \
 	MOVBU panel_accumulate(WORK), C_AT             \
 	CBNZ  C_AT, load                               \
 	rows(FILL_ROW)                                 \
-	JMP   loop                                     \
+	JMP   start                                    \
 load:                                                  \
 	MOVD  C_TILE, C_AT                             \
 	rows(LOAD_ROW)                                 \
+start:                                                 \
+	MOVD  panel_first(WORK), PAIR                  \
+pair:                                                  \
+	LDPW  (PAIR), (A_AT, B_AT)                     \
+	MADD  A_STRIDE, A_TILE, A_AT, A_AT             \
+	MADD  B_ROW, B, B_AT, B_AT                     \
+	rows(START_ROW)                                \
+	MOVD  panel_depth(WORK), DEPTH                 \
 loop:                                                  \
 	GET(B_AT, F24, V24.S4, V25.S4, V26.S4, V27.S4) \
 	ADD   B_ROW, B_AT                              \
 	rows(FMA_ROW)                                  \
 	SUBS  $1, DEPTH                                \
 	BNE   loop                                     \
+	CMP   LAST, PAIR                               \
+	ADD   $Pair__size, PAIR                        \
+	BNE   pair                                     \
 	rows(STORE_ROW)                                \
+	MOVD  $n, A_AT                                 \
+	MADD  A_ROW, A_TILE, A_AT, A_TILE              \
 	SUB   $n, ROWS                                 \
 	JMP   next                                     \
 skip:
 
 #define PANEL \
-	MOVD p+0(FP), WORK                  \
-	MOVD panel_aRow(WORK), A_ROW        \
-	MOVD panel_aCol(WORK), A_COL        \
-	MOVD panel_bRow(WORK), B_ROW        \
-	MOVD panel_cRow(WORK), C_ROW        \
-	MOVD panel_biasRow(WORK), BIAS_ROW  \
-	MOVD panel_a(WORK), A_TILE          \
-	MOVD panel_c(WORK), C_TILE          \
-	MOVD panel_bias(WORK), BIAS         \
-	MOVD panel_rows(WORK), ROWS         \
-next:                                       \
-	TILE(6, ROWS6, load6, loop6, skip6) \
-	TILE(5, ROWS5, load5, loop5, skip5) \
-	TILE(4, ROWS4, load4, loop4, skip4) \
-	TILE(3, ROWS3, load3, loop3, skip3) \
-	TILE(2, ROWS2, load2, loop2, skip2) \
-	TILE(1, ROWS1, load1, loop1, skip1) \
+	MOVD p+0(FP), WORK                                 \
+	MOVD panel_aRow(WORK), A_ROW                       \
+	MOVD panel_aCol(WORK), A_COL                       \
+	MOVD panel_bRow(WORK), B_ROW                       \
+	MOVD panel_cRow(WORK), C_ROW                       \
+	MOVD panel_biasRow(WORK), BIAS_ROW                 \
+	MOVD panel_a(WORK), A_TILE                         \
+	MOVD panel_aStride(WORK), A_STRIDE                 \
+	MOVD panel_last(WORK), LAST                        \
+	MOVD panel_b(WORK), B                              \
+	MOVD panel_c(WORK), C_TILE                         \
+	MOVD panel_bias(WORK), BIAS                        \
+	MOVD panel_rows(WORK), ROWS                        \
+next:                                                      \
+	TILE(6, ROWS6, load6, start6, pair6, loop6, skip6) \
+	TILE(5, ROWS5, load5, start5, pair5, loop5, skip5) \
+	TILE(4, ROWS4, load4, start4, pair4, loop4, skip4) \
+	TILE(3, ROWS3, load3, start3, pair3, loop3, skip3) \
+	TILE(2, ROWS2, load2, start2, pair2, loop2, skip2) \
+	TILE(1, ROWS1, load1, start1, pair1, loop1, skip1) \
 	RET
 
 #define GET(at, f, s, t, u, v) VLD1 (at), [s, t, u, v]

@@ -28,28 +28,53 @@ func oracle(c, a, b Block, bias []float32, mode Mode) {
 	}
 }
 
+// randomFactors returns up to three pairs, and blocks with data enough for them.
+func randomFactors(t *testing.T, rng *rand.Rand, aRows, aCols, bRows, bCols int) (a, b Block, pairs []Pair) {
+	const spare = 2
+	a, _ = randomBlock(t, rng, aRows+spare, aCols, rng.IntN(3))
+	b, _ = randomBlock(t, rng, bRows+spare, bCols, rng.IntN(3))
+	a.Rows, b.Rows = aRows, bRows
+	for range 1 + rng.IntN(3) {
+		pairs = append(pairs, Pair{rng.Int32N(spare + 1), rng.Int32N(spare + 1)})
+	}
+	return a, b, pairs
+}
+
+func (b Block) down(rows int32) Block {
+	b.Data = b.Data[int(rows)*b.Stride:]
+	return b
+}
+
+// wantBlock compares the gaps between rows too.
+func wantBlock(t *testing.T, got, want Block, depth int, mode Mode) {
+	t.Helper()
+	for i, v := range got.Data {
+		if !near(v, float64(want.Data[i]), 2e-6*float64(depth)) {
+			t.Fatalf("%dx%dx%d, mode %d: c[%d][%d] = %v, want %v", got.Rows, got.Cols, depth, mode, i/got.Stride, i%got.Stride, v, want.Data[i])
+		}
+	}
+}
+
 func checkGemm(t *testing.T, rng *rand.Rand, rows, cols, depth int, mode Mode) {
 	t.Helper()
 	aRows, aCols := rows, depth
 	if mode&Transposed != 0 {
 		aRows, aCols = depth, rows
 	}
-	a, _ := randomBlock(t, rng, aRows, aCols, rng.IntN(3))
-	b, _ := randomBlock(t, rng, depth, cols, rng.IntN(3))
+	a, b, pairs := randomFactors(t, rng, aRows, aCols, depth, cols)
 	c, check := randomBlock(t, rng, rows, cols, rng.IntN(3))
 	var bias []float32
 	if rng.IntN(2) == 0 {
 		bias, _ = guarded(t, rng, rows)
 	}
-	want := Block{rows, cols, c.Stride, slices.Clone(c.Data)}
-	oracle(want, a, b, bias, mode)
-	Gemm(c, a, b, bias, mode)
-	check()
-	for i, v := range c.Data { // The gaps between rows are compared too.
-		if !near(v, float64(want.Data[i]), 2e-6*float64(depth)) {
-			t.Fatalf("%dx%dx%d, mode %d: c[%d][%d] = %v, want %v", rows, cols, depth, mode, i/c.Stride, i%c.Stride, v, want.Data[i])
-		}
+	want, next := Block{rows, cols, c.Stride, slices.Clone(c.Data)}, mode
+	for _, p := range pairs {
+		oracle(want, a.down(p.A), b.down(p.B), bias, next)
+		next |= Accumulate
 	}
+	GemmSum(c, a, b, pairs, bias, mode)
+	check()
+	wantBlock(t, c, want, depth*len(pairs), mode)
 }
 
 func TestGemmAgreesWithGonum(t *testing.T) {
@@ -61,6 +86,8 @@ func TestGemmAgreesWithGonum(t *testing.T) {
 				}
 			}
 			checkGemm(t, rng, 67, 131, 9, mode)
+			checkGemm(t, rng, 7, 150, 9, mode)
+			checkGemm(t, rng, 7, 21, depthBlock/2, mode)
 			checkGemm(t, rng, 7, 21, depthBlock, mode)
 			checkGemm(t, rng, 7, 21, 2*depthBlock+1, mode)
 		}
@@ -73,6 +100,10 @@ func TestGemmOfNoDepthIsTheBias(t *testing.T) {
 		Gemm(c, Block{Rows: 2}, Block{Cols: 2, Stride: 2}, []float32{1, 2}, 0)
 		if !slices.Equal(c.Data, []float32{1, 1, 2, 2}) {
 			t.Errorf("got %v", c.Data)
+		}
+		GemmSum(c, c, c, nil, []float32{3, 4}, 0)
+		if !slices.Equal(c.Data, []float32{3, 3, 4, 4}) {
+			t.Errorf("with no pairs, got %v", c.Data)
 		}
 	})
 }
@@ -95,8 +126,7 @@ func TestGemmColumnsDoNotDependOnTheirNeighbours(t *testing.T) {
 }
 
 // BenchmarkGemm times the three products of each of the head's layers on one
-// core, at each level and by gonum alone. Gonum takes a transposed right factor
-// as it lies; our weight gradient includes the transposed copy that it needs.
+// core, at each level and by gonum alone.
 func BenchmarkGemm(b *testing.B) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	const batch = 128
@@ -108,17 +138,15 @@ func BenchmarkGemm(b *testing.B) {
 			return m
 		}
 		w, x, y := block(out, in), block(in, batch), block(out, batch)
-		dw, dx, dy, xT := block(out, in), block(in, batch), block(out, batch), block(batch, in)
+		dw, dx, dy := block(out, in), block(in, batch), block(out, batch)
+		var dots Dots
 		for _, product := range []struct {
 			name        string
 			ours, gonum func()
 		}{
 			{"forward", func() { Gemm(y, w, x, nil, 0) }, func() { oracle(y, w, x, nil, 0) }},
 			{"inputs", func() { Gemm(dx, w, dy, nil, Transposed) }, func() { oracle(dx, w, dy, nil, Transposed) }},
-			{"weights", func() {
-				Transpose(xT.Data, x)
-				Gemm(dw, dy, xT, nil, 0)
-			}, func() {
+			{"weights", func() { dots.Mul(dw, dy, x, 0) }, func() {
 				gonum.Implementation{}.Sgemm(blas.NoTrans, blas.Trans, out, in, batch, 1, dy.Data, batch, x.Data, batch, 0, dw.Data, in)
 			}},
 		} {

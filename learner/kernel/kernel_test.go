@@ -66,6 +66,9 @@ func TestShortSlicesPanicBeforeAnyWrite(t *testing.T) {
 		"Transpose":   func() { Transpose(dst, square(short)) },
 		"Gemm data":   func() { Gemm(square(dst), square(long), square(short), nil, 0) },
 		"Gemm bias":   func() { Gemm(square(dst), square(long), square(long), long[:3], 0) },
+		"Gemm pairs":  func() { GemmSum(square(dst), square(long), square(long), []Pair{{}, {0, 1}}, nil, 0) },
+		"Dots pairs":  func() { new(Dots).Sum(square(dst), square(long), square(long), []Pair{{}, {-1, 0}}, 0) },
+		"Dots shapes": func() { new(Dots).Mul(square(dst), square(long), Block{4, 3, 4, long}, 0) },
 		"Gemm shapes": func() { Gemm(square(dst), square(long), Block{3, 4, 4, long}, nil, 0) },
 	} {
 		t.Run(name, func(t *testing.T) {

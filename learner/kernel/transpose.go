@@ -2,7 +2,7 @@ package kernel
 
 // Transpose fills dst, src.Cols rows of src.Rows values, with the transpose of src.
 func Transpose(dst []float32, src Block) {
-	src.check()
+	src.check(0)
 	need(dst, src.Rows*src.Cols)
 	if transposeSIMD(dst, src) {
 		return
