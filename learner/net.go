@@ -113,7 +113,11 @@ func (c *chain) Forward(weights []float32, x Matrix, training bool) Matrix {
 
 func (c *chain) Backward(weights, grads []float32, dy Matrix, input bool) Matrix {
 	for i, layer := range slices.Backward(c.layers) {
-		dy = layer.Backward(c.share(weights, i), c.share(grads, i), dy, input || i > 0)
+		wanted := input || c.bounds[i] > 0 // by the caller, or by an earlier layer's weights
+		dy = layer.Backward(c.share(weights, i), c.share(grads, i), dy, wanted)
+		if !wanted {
+			break
+		}
 	}
 	return dy
 }

@@ -34,10 +34,16 @@ func Exp(dst, src []float32) {
 }
 
 // Tanh sets dst to the hyperbolic tangent of src, with an absolute error under 1e-6.
-func Tanh(dst, src []float32) {
+func Tanh(dst, src []float32) { squash(dst, src, 2) }
+
+// Sigmoid sets dst to the logistic function of src, with an absolute error under 1e-6.
+func Sigmoid(dst, src []float32) { squash(dst, src, 1) }
+
+// squash is the S-curve that rises by span, to 1.
+func squash(dst, src []float32, span float32) {
 	need(src, len(dst))
-	for i := tanhSIMD(dst, src); i < len(dst); i++ {
-		dst[i] = 1 - 2/(exp(min(src[i]+src[i], saturated))+1)
+	for i := squashSIMD(dst, src, span); i < len(dst); i++ {
+		dst[i] = 1 - span/(exp(min(span*src[i], saturated))+1)
 	}
 }
 
@@ -47,6 +53,15 @@ func TanhGrad(dst, dy, y []float32) {
 	need(y, len(dst))
 	for i := tanhGradSIMD(dst, dy, y); i < len(dst); i++ {
 		dst[i] = dy[i] * (1 - y[i]*y[i])
+	}
+}
+
+// GateGrad sets dst to the gradient of a Sigmoid's input, given its output gate
+// and the gradient dy of gate times x.
+func GateGrad(dst, dy, x, gate []float32) {
+	needAll(len(dst), dy, x, gate)
+	for i := gateGradSIMD(dst, dy, x, gate); i < len(dst); i++ {
+		dst[i] = dy[i] * x[i] * (gate[i] * (1 - gate[i]))
 	}
 }
 

@@ -5,7 +5,8 @@ import "math"
 // Each twin runs the loop of the function that calls it, over as many whole
 // vectors as its first argument holds, and returns how many values it did: none
 // at the portable level. These loops wait on memory more than on arithmetic, so
-// AVX2 serves the AVX-512 level too. Every processor with AVX2 has F16C.
+// AVX2 serves the AVX-512 level too, except in squash. Every processor with
+// AVX2 has F16C.
 //
 // Except in the sums, they round at the same steps as the Go loops, so a value
 // comes out the same whether it falls in a vector or in the tail.
@@ -44,10 +45,34 @@ func reluGradSIMD(dst, dy, y []float32) int
 func expSIMD(dst, src []float32) int
 
 //go:noescape
-func tanhSIMD(dst, src []float32) int
+func squashAVX2(dst, src []float32, span float32) int
+
+//go:noescape
+func squashAVX512(dst, src []float32, span float32) int
 
 //go:noescape
 func tanhGradSIMD(dst, dy, y []float32) int
+
+//go:noescape
+func gateGradSIMD(dst, dy, x, gate []float32) int
+
+//go:noescape
+func momentsSIMD(sums, squares, x, pivot []float32) int
+
+//go:noescape
+func rescaleSIMD(dst, x, scale, shift []float32, floor float32) int
+
+//go:noescape
+func rescaleGradSIMD(dy, sums, products, x, mean, scale, shift []float32, floor float32) int
+
+//go:noescape
+func blendSIMD(dst, scale, x, slope, shift []float32) int
+
+//go:noescape
+func greatestSIMD(dst []float32, which []uint8, a, b, c, d []float32) int
+
+//go:noescape
+func greatestGradSIMD(dst, dy []float32, which []uint8, place uint8) int
 
 //go:noescape
 func dropoutSIMD(dst, src []float32, seed, threshold uint32, gain float32) int
@@ -60,6 +85,13 @@ func halveSIMD(src []float32, dst []byte) int
 
 //go:noescape
 func widenSIMD(dst []float32, src []byte) int
+
+func squashSIMD(dst, src []float32, span float32) int {
+	if active == avx512 {
+		return squashAVX512(dst, src, span)
+	}
+	return squashAVX2(dst, src, span)
+}
 
 // Assembly cannot name a Go floating-point constant, so it reads them from here.
 //

@@ -1,26 +1,10 @@
-// The twins of the element-wise loops. In each, DI is the first slice, AX the
-// index, and CX where to stop.
+// The twins of the element-wise loops.
 
 #include "go_asm.h"
 #include "textflag.h"
+#include "simd_amd64.h"
 
-// BEGIN reports how many values the routine will do, and returns if that is
-// none, before any instruction that the processor may lack.
-#define BEGIN(base, length, result) \
-	XORQ    AX, AX                       \
-	MOVQ    base, DI                     \
-	MOVQ    length, CX                   \
-	CMPQ    ·active(SB), $const_portable \
-	CMOVQEQ AX, CX                       \
-	ANDQ    $-8, CX                      \
-	MOVQ    CX, result                   \
-	JNZ     2(PC)                        \
-	RET
-
-#define NEXT ADDQ $8, AX; CMPQ AX, CX; JLT loop
-#define END  VZEROUPPER; RET
-
-#define CONSTANT(offset, to) VBROADCASTSS ·constants+offset(SB), to
+#define LANES 8
 
 // FOLD sums the lanes of Y0 into the first.
 #define FOLD \
@@ -42,45 +26,6 @@ loop:                                                    \
 	VMOVUPS Y0, (DI)(AX*4)                           \
 	NEXT                                             \
 	END
-
-// EXP sets Y0 to exp(Y0), step for step as in Go. It uses Y1 to Y3, and the
-// constants that EXP_CONSTANTS leaves in Y4 to Y15. VMAXPS and VMINPS return
-// their first operand if either is NaN, which keeps a NaN a NaN.
-#define EXP_CONSTANTS \
-	CONSTANT(constantTable_expFloor, Y4)   \
-	CONSTANT(constantTable_expCeiling, Y5) \
-	CONSTANT(constantTable_log2E, Y6)      \
-	CONSTANT(constantTable_rounder, Y7)    \
-	CONSTANT(constantTable_ln2High, Y8)    \
-	CONSTANT(constantTable_ln2Low, Y9)     \
-	CONSTANT(constantTable_series+16, Y10) \
-	CONSTANT(constantTable_series+12, Y11) \
-	CONSTANT(constantTable_series+8, Y12)  \
-	CONSTANT(constantTable_series+4, Y13)  \
-	CONSTANT(constantTable_series, Y14)    \
-	CONSTANT(constantTable_one, Y15)
-
-#define HORNER(sum, coefficient) VMULPS Y0, sum, Y2; VADDPS coefficient, Y2, Y2
-
-#define EXP \
-	VMAXPS Y0, Y4, Y0  \
-	VMINPS Y0, Y5, Y0  \
-	VMULPS Y6, Y0, Y1  \
-	VADDPS Y7, Y1, Y1  \ // rounded
-	VSUBPS Y7, Y1, Y2  \ // n
-	VMULPS Y8, Y2, Y3  \
-	VSUBPS Y3, Y0, Y0  \
-	VMULPS Y9, Y2, Y3  \
-	VSUBPS Y3, Y0, Y0  \ // r
-	HORNER(Y10, Y11)   \
-	HORNER(Y2, Y12)    \
-	HORNER(Y2, Y13)    \
-	HORNER(Y2, Y14)    \
-	HORNER(Y2, Y15)    \
-	HORNER(Y2, Y15)    \
-	VPSLLD $23, Y1, Y1 \
-	VPADDD Y15, Y1, Y1 \
-	VMULPS Y1, Y2, Y0
 
 // FLUSH zeroes the lanes of x that are smaller than tiny. It uses Y3, and the
 // mask of all but the sign in Y15.
@@ -195,38 +140,6 @@ loop:
 	NEXT
 	END
 
-// dst[i] = exp(src[i])
-TEXT ·expSIMD(SB), NOSPLIT, $0-56
-	BEGIN(dst_base+0(FP), dst_len+8(FP), ret+48(FP))
-	MOVQ src_base+24(FP), SI
-	EXP_CONSTANTS
-
-loop:
-	VMOVUPS (SI)(AX*4), Y0
-	EXP
-	VMOVUPS Y0, (DI)(AX*4)
-	NEXT
-	END
-
-// dst[i] = 1 - 2/(exp(min(2*src[i], saturated)) + 1)
-TEXT ·tanhSIMD(SB), NOSPLIT, $0-56
-	BEGIN(dst_base+0(FP), dst_len+8(FP), ret+48(FP))
-	MOVQ src_base+24(FP), SI
-	EXP_CONSTANTS
-	CONSTANT(constantTable_saturated, Y5) // in place of EXP's ceiling
-
-loop:
-	VMOVUPS (SI)(AX*4), Y0
-	VADDPS  Y0, Y0, Y0
-	EXP
-	VADDPS  Y15, Y0, Y0
-	VDIVPS  Y0, Y15, Y0
-	VADDPS  Y0, Y0, Y0
-	VSUBPS  Y0, Y15, Y0
-	VMOVUPS Y0, (DI)(AX*4)
-	NEXT
-	END
-
 // dst[i] = dy[i] * (1 - y[i]*y[i])
 TEXT ·tanhGradSIMD(SB), NOSPLIT, $0-80
 	BEGIN(dst_base+0(FP), dst_len+8(FP), ret+72(FP))
@@ -239,6 +152,25 @@ loop:
 	VMULPS  Y0, Y0, Y0
 	VSUBPS  Y0, Y1, Y0
 	VMULPS  (SI)(AX*4), Y0, Y0
+	VMOVUPS Y0, (DI)(AX*4)
+	NEXT
+	END
+
+// dst[i] = dy[i] * x[i] * (gate[i] * (1 - gate[i]))
+TEXT ·gateGradSIMD(SB), NOSPLIT, $0-104
+	BEGIN(dst_base+0(FP), dst_len+8(FP), ret+96(FP))
+	MOVQ dy_base+24(FP), SI
+	MOVQ x_base+48(FP), DX
+	MOVQ gate_base+72(FP), R8
+	CONSTANT(constantTable_one, Y3)
+
+loop:
+	VMOVUPS (R8)(AX*4), Y1
+	VSUBPS  Y1, Y3, Y2
+	VMULPS  Y2, Y1, Y1
+	VMOVUPS (SI)(AX*4), Y0
+	VMULPS  (DX)(AX*4), Y0, Y0
+	VMULPS  Y1, Y0, Y0
 	VMOVUPS Y0, (DI)(AX*4)
 	NEXT
 	END

@@ -87,3 +87,9 @@ func need[T any](s []T, n int) {
 		panic("kernel: slice too short")
 	}
 }
+
+func needAll(n int, sources ...[]float32) {
+	for _, s := range sources {
+		need(s, n)
+	}
+}

@@ -28,6 +28,8 @@ func TestElementwiseLoops(t *testing.T) {
 		"ReLUGrad": {ReLUGrad, func(_, x, y float64) float64 { return x * max(math.Copysign(1, y), 0) }},
 		"Exp":      {func(d, x, _ v) { Exp(d, x) }, func(_, x, _ float64) float64 { return math.Exp(x) }},
 		"Tanh":     {func(d, x, _ v) { Tanh(d, x) }, func(_, x, _ float64) float64 { return math.Tanh(x) }},
+		"Sigmoid":  {func(d, x, _ v) { Sigmoid(d, x) }, func(_, x, _ float64) float64 { return 1 / (1 + math.Exp(-x)) }},
+		"GateGrad": {func(d, x, y v) { GateGrad(d, d, x, y) }, func(d, x, y float64) float64 { return d * x * y * (1 - y) }},
 		"TanhGrad": {TanhGrad, func(_, x, y float64) float64 { return x * (1 - y*y) }},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -67,13 +69,14 @@ func TestSumAndDot(t *testing.T) {
 	})
 }
 
-func TestExpAndTanhOverTheWholeRange(t *testing.T) {
+func TestExponentialsOverTheWholeRange(t *testing.T) {
 	x := []float32{float32(math.NaN()), float32(math.Inf(1)), float32(math.Inf(-1)), 0, 1e30, -1e30}
 	for v := float32(-100); v < 100; v += 0.037 {
 		x = append(x, v)
 	}
 	atEachLevel(t, func(t *testing.T, _ *rand.Rand) {
-		exps, tanhs := make([]float32, len(x)), make([]float32, len(x))
+		exps, tanhs, sigmoids := slices.Clone(x), slices.Clone(x), slices.Clone(x)
+		Sigmoid(sigmoids, x)
 		Exp(exps, x)
 		Tanh(tanhs, x)
 		if !math.IsNaN(float64(exps[0])) || !math.IsNaN(float64(tanhs[0])) {
@@ -83,6 +86,9 @@ func TestExpAndTanhOverTheWholeRange(t *testing.T) {
 			want := math.Exp(float64(min(max(x[i], expFloor), expCeiling)))
 			if !near(exps[i]/float32(want), 1, 1e-6) || !near(tanhs[i], math.Tanh(float64(x[i])), 1e-6) {
 				t.Fatalf("at %v: exp %v, tanh %v", x[i], exps[i], tanhs[i])
+			}
+			if !near(sigmoids[i], 1/(1+math.Exp(-float64(x[i]))), 1e-6) {
+				t.Fatalf("at %v: sigmoid %v", x[i], sigmoids[i])
 			}
 		}
 	})

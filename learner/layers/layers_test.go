@@ -39,6 +39,7 @@ func TestGradients(t *testing.T) {
 		"odd pool":   newNet(30, oddPool),
 		"mean pool":  newNet(12, MeanPool(3)),
 		"batch norm": newNet(12, BatchNorm(3)),
+		"norm, ReLU": newNet(12, BatchNormReLU(3)),
 		"layer norm": newNet(15, LayerNorm(5)),
 		"attention":  newNet(3*parts*6, Attention(6, 2)),
 		"lstm":       newNet(12, LSTM(3, 5)),
@@ -76,6 +77,12 @@ func TestBatchNormStatisticsLiveInTheWeightsAndSurviveAdamW(t *testing.T) {
 
 	copy(net.Weights, []float32{3, 1, 10, 4})
 	wantClose(t, "inference", net.Infer(x).Data, -2, 4, 4, -2)
+}
+
+func TestBatchNormKeepsTheVarianceUnderALargeMean(t *testing.T) {
+	net := newNet(2, BatchNorm(1))
+	net.Forward(matrix(2, 99998, 100002, 100002, 99998))
+	wantClose(t, "running variance", net.Weights[3:], 0.9+0.1*16/3)
 }
 
 func TestLayerNormStandardisesEachPosition(t *testing.T) {

@@ -21,102 +21,112 @@ const vanished = 1e-26
 type lstm struct {
 	features, hidden int
 	steps            []lstmStep
-	stepGrads        []float32
-	y, dx            learner.Matrix
+	y, cell, dx      learner.Matrix
 
-	dgates, dcell, scratch learner.Matrix
+	dgates, dcell, dgatesTotal learner.Matrix
+	dots                       kernel.Dots
 }
 
 // lstmStep keeps what the backward pass needs of one step.
 type lstmStep struct {
-	dense          learner.Layer  // every step's is lent the same weights
-	joined, gates  learner.Matrix // the input of dense, and its output once squashed
-	cell, squashed learner.Matrix // the new cell state, and its tanh
+	joined, gates    learner.Matrix // the input of the dense layer, and its output once squashed
+	before, squashed learner.Matrix // the old cell state, and the tanh of the new
 }
 
-func (l *lstm) Plan(inputs int) (_, weights int) {
+func (l *lstm) Plan(inputs int) (int, int) {
 	l.steps = make([]lstmStep, inputs/l.features)
-	for t := range l.steps {
-		l.steps[t].dense = learner.Dense(4 * l.hidden)
-		_, weights = l.steps[t].dense.Plan(l.features + l.hidden)
-	}
-	l.stepGrads = make([]float32, weights)
-	return l.hidden, weights
+	return l.hidden, 4 * l.hidden * (l.features + l.hidden + 1)
 }
 
 func (l *lstm) Init(weights []float32, rng *rand.Rand) { learner.Uniform(weights, l.hidden, rng) }
 
-func (l *lstm) split(gates learner.Matrix) (input, forget, output, candidate []float32) {
+func (l *lstm) split(weights []float32) (w kernel.Block, bias []float32) {
+	rows, cols := 4*l.hidden, l.features+l.hidden
+	return learner.Matrix{Rows: rows, Cols: cols, Data: weights[:rows*cols]}.Block(), weights[rows*cols:]
+}
+
+func (l *lstm) gates(m learner.Matrix) (input, forget, output, candidate []float32) {
 	n := l.hidden
-	return gates.Group(0, n).Data, gates.Group(1, n).Data, gates.Group(2, n).Data, gates.Group(3, n).Data
+	return m.Group(0, n).Data, m.Group(1, n).Data, m.Group(2, n).Data, m.Group(3, n).Data
 }
 
 func (l *lstm) Forward(weights []float32, x learner.Matrix, training bool) learner.Matrix {
+	w, bias := l.split(weights)
 	l.y.Zero(l.hidden, x.Cols)
+	l.cell.Zero(l.hidden, x.Cols)
 	for t := range l.steps {
-		s := &l.steps[t]
-		s.joined.Resize(l.features+l.hidden, x.Cols)
+		s := &l.steps[0] // Inference keeps nothing, so one step's buffers serve for all.
+		if training {
+			s = &l.steps[t]
+		}
+		s.joined.Resize(w.Cols, x.Cols)
 		n := copy(s.joined.Data, x.Group(t, l.features).Data)
 		copy(s.joined.Data[n:], l.y.Data)
-		s.gates = s.dense.Forward(weights, s.joined, training)
+		s.gates.Resize(w.Rows, x.Cols)
+		kernel.Gemm(s.gates.Block(), w, s.joined.Block(), bias, 0)
 
-		// sigmoid(x) = tanh(x/2)/2 + 1/2, so one tanh squashes all four.
+		input, forget, output, candidate := l.gates(s.gates)
 		sigmoids := s.gates.Slice(0, 3*l.hidden).Data
-		kernel.Scale(sigmoids, 0.5)
-		kernel.Tanh(s.gates.Data, s.gates.Data)
-		kernel.Affine(sigmoids, sigmoids, 0.5, 0.5)
+		kernel.Sigmoid(sigmoids, sigmoids)
+		kernel.Tanh(candidate, candidate)
 
-		input, forget, output, candidate := l.split(s.gates)
-		s.cell.Resize(l.hidden, x.Cols)
+		s.before, l.cell = l.cell, s.before
+		l.cell.Resize(l.hidden, x.Cols)
+		kernel.Mul(l.cell.Data, input, candidate)
+		kernel.MulAdd(l.cell.Data, forget, s.before.Data)
 		s.squashed.Resize(l.hidden, x.Cols)
-		kernel.Mul(s.cell.Data, input, candidate)
-		if t > 0 {
-			kernel.MulAdd(s.cell.Data, forget, l.steps[t-1].cell.Data)
-		}
-		kernel.Tanh(s.squashed.Data, s.cell.Data)
+		kernel.Tanh(s.squashed.Data, l.cell.Data)
 		kernel.Mul(l.y.Data, output, s.squashed.Data)
 	}
 	return l.y
 }
 
-func (l *lstm) Backward(weights, grads []float32, dy learner.Matrix, _ bool) learner.Matrix {
+func (l *lstm) Backward(weights, grads []float32, dy learner.Matrix, input bool) learner.Matrix {
 	clear(grads)
-	l.dx.Zero(len(l.steps)*l.features, dy.Cols)
-	l.dgates.Resize(4*l.hidden, dy.Cols)
+	w, _ := l.split(weights)
+	dw, dbias := l.split(grads)
+	fromFeatures, fromHidden := w, w
+	fromFeatures.Cols = l.features
+	fromHidden.Cols, fromHidden.Data = l.hidden, w.Data[l.features:]
+	if input {
+		l.dx.Zero(len(l.steps)*l.features, dy.Cols)
+	}
+	l.dgates.Resize(w.Rows, dy.Cols)
+	l.dgatesTotal.Zero(w.Rows, dy.Cols)
 	l.dcell.Zero(l.hidden, dy.Cols)
-	l.scratch.Resize(3*l.hidden, dy.Cols)
-	dinput, dforget, doutput, dcandidate := l.split(l.dgates)
-	dhidden, dcell := dy.Data, l.dcell.Data
-	for t := len(l.steps) - 1; t >= 0; t-- {
-		s := &l.steps[t]
-		input, forget, output, candidate := l.split(s.gates)
-		kernel.Mul(doutput, dhidden, s.squashed.Data)
-		kernel.TanhGrad(dhidden, dhidden, s.squashed.Data)
-		kernel.MulAdd(dcell, dhidden, output)
-
-		kernel.Mul(dinput, dcell, candidate)
-		kernel.Mul(dcandidate, dcell, input)
-		if t > 0 {
-			kernel.Mul(dforget, dcell, l.steps[t-1].cell.Data)
-		} else {
-			clear(dforget)
+	for t := len(l.steps) - 1; t >= 0; t-- { // dy is the gradient of step t's hidden state.
+		l.throughGates(&l.steps[t], dy.Data)
+		l.dots.Mul(dw, l.dgates.Block(), l.steps[t].joined.Block(), kernel.Accumulate)
+		kernel.Add(l.dgatesTotal.Data, l.dgates.Data)
+		if input {
+			kernel.Gemm(l.dx.Group(t, l.features).Block(), fromFeatures, l.dgates.Block(), nil, kernel.Transposed)
 		}
-		kernel.Mul(dcell, dcell, forget)
-
-		// Back through the squashing. A sigmoid's slope is y*(1-y).
-		slopes := l.scratch.Data
-		kernel.Affine(slopes, s.gates.Data, -1, 1)
-		kernel.Mul(slopes, slopes, s.gates.Data)
-		kernel.Mul(l.dgates.Data[:len(slopes)], l.dgates.Data, slopes)
-		kernel.TanhGrad(dcandidate, dcandidate, candidate)
-
-		djoined := s.dense.Backward(weights, l.stepGrads, l.dgates, true)
-		kernel.Add(grads, l.stepGrads)
-		n := copy(l.dx.Group(t, l.features).Data, djoined.Data)
-		dhidden = djoined.Data[n:]
-		if kernel.Dot(dcell, dcell) < vanished && kernel.Dot(dhidden, dhidden) < vanished {
+		if t == 0 {
+			break
+		}
+		kernel.Gemm(dy.Block(), fromHidden, l.dgates.Block(), nil, kernel.Transposed)
+		if kernel.Dot(l.dcell.Data, l.dcell.Data) < vanished && kernel.Dot(dy.Data, dy.Data) < vanished {
 			break
 		}
 	}
+	for i := range dbias {
+		dbias[i] = kernel.Sum(l.dgatesTotal.Row(i))
+	}
 	return l.dx
+}
+
+// throughGates sets dgates, and takes dcell back by one step. It clobbers dhidden.
+func (l *lstm) throughGates(s *lstmStep, dhidden []float32) {
+	input, forget, output, candidate := l.gates(s.gates)
+	dinput, dforget, doutput, dcandidate := l.gates(l.dgates)
+	dcell := l.dcell.Data
+	kernel.GateGrad(doutput, dhidden, s.squashed.Data, output)
+	kernel.TanhGrad(dhidden, dhidden, s.squashed.Data)
+	kernel.MulAdd(dcell, dhidden, output)
+
+	kernel.GateGrad(dinput, dcell, candidate, input)
+	kernel.Mul(dcandidate, dcell, input)
+	kernel.TanhGrad(dcandidate, dcandidate, candidate)
+	kernel.GateGrad(dforget, dcell, s.before.Data, forget)
+	kernel.Mul(dcell, dcell, forget)
 }

@@ -18,16 +18,22 @@ const (
 // weights are the gains, the shifts, the running means and the running
 // variances. A training pass updates the last two. Their gradient is zero, so
 // AdamW leaves them alone.
-func BatchNorm(channels int) learner.Layer { return &batchNorm{channels: channels} }
+func BatchNorm(channels int) learner.Layer {
+	return &batchNorm{channels: channels, floor: float32(math.Inf(-1))}
+}
+
+// BatchNormReLU is BatchNorm and then ReLU, at the cost of BatchNorm alone.
+func BatchNormReLU(channels int) learner.Layer { return &batchNorm{channels: channels} }
 
 type batchNorm struct {
 	channels, positions int
+	floor               float32   // of the output
 	inverse             []float32 // one over each channel's deviation
 	x, y                learner.Matrix
 
 	// Each is the size of one position. A number for each channel is repeated
 	// along its row, so that one vector call handles a whole position.
-	mean, scale, shift, slope, centred learner.Matrix
+	mean, scale, shift, sums, products learner.Matrix
 }
 
 func (b *batchNorm) Plan(inputs int) (int, int) {
@@ -47,58 +53,49 @@ func (b *batchNorm) Init(weights []float32, _ *rand.Rand) {
 	fill(variance, 1)
 }
 
-// centre returns position p of the input less the mean.
-func (b *batchNorm) centre(p int) []float32 {
-	kernel.Sub(b.centred.Data, b.x.Group(p, b.channels).Data, b.mean.Data)
-	return b.centred.Data
-}
-
 // measure sets mean and inverse from the batch, and updates the running statistics.
 func (b *batchNorm) measure(runningMean, runningVariance []float32) {
-	count := float32(b.positions * b.x.Cols)
+	// One pass gives both moments. They are taken about the first position's
+	// mean, since about zero a large mean would round the variance away.
+	pivots, count := b.mean, float32(b.positions*b.x.Cols)
+	for c := range b.channels {
+		fill(pivots.Row(c), kernel.Sum(b.x.Row(c))/float32(b.x.Cols))
+	}
+	b.sums.Zero(b.channels, b.x.Cols)
+	b.products.Zero(b.channels, b.x.Cols)
 	for p := range b.positions {
-		kernel.Add(b.mean.Data, b.x.Group(p, b.channels).Data)
+		kernel.Moments(b.sums.Data, b.products.Data, b.x.Group(p, b.channels).Data, pivots.Data)
 	}
 	for c := range b.channels {
-		mean := kernel.Sum(b.mean.Row(c)) / count
+		offset := kernel.Sum(b.sums.Row(c)) / count
+		mean, variance := pivots.Row(c)[0]+offset, max(kernel.Sum(b.products.Row(c))/count-offset*offset, 0)
 		fill(b.mean.Row(c), mean)
+		b.inverse[c] = inverseDeviation(variance)
 		runningMean[c] += momentum * (mean - runningMean[c])
-	}
-	squares := b.scale // Free until the deviations are known.
-	for p := range b.positions {
-		centred := b.centre(p)
-		kernel.MulAdd(squares.Data, centred, centred)
-	}
-	for c := range b.channels {
-		sum := kernel.Sum(squares.Row(c))
-		b.inverse[c] = inverseDeviation(sum / count)
-		runningVariance[c] += momentum * (sum/max(count-1, 1) - runningVariance[c])
+		runningVariance[c] += momentum * (variance*count/max(count-1, 1) - runningVariance[c])
 	}
 }
 
 func (b *batchNorm) Forward(weights []float32, x learner.Matrix, training bool) learner.Matrix {
-	gain, shift, mean, variance := b.split(weights)
+	gain, shift, runningMean, runningVariance := b.split(weights)
 	b.x = x
 	b.y.Resize(x.Rows, x.Cols)
-	b.mean.Zero(b.channels, x.Cols)
-	b.scale.Zero(b.channels, x.Cols)
+	b.scale.Resize(b.channels, x.Cols)
 	b.shift.Resize(b.channels, x.Cols)
-	b.centred.Resize(b.channels, x.Cols)
 	if training {
-		b.measure(mean, variance)
+		b.mean.Resize(b.channels, x.Cols)
+		b.measure(runningMean, runningVariance)
 	}
 	for c := range b.channels {
-		if !training {
-			fill(b.mean.Row(c), mean[c])
-			b.inverse[c] = inverseDeviation(variance[c])
+		mean, inverse := runningMean[c], inverseDeviation(runningVariance[c])
+		if training {
+			mean, inverse = b.mean.Row(c)[0], b.inverse[c]
 		}
-		fill(b.scale.Row(c), gain[c]*b.inverse[c])
-		fill(b.shift.Row(c), shift[c])
+		fill(b.scale.Row(c), gain[c]*inverse)
+		fill(b.shift.Row(c), shift[c]-mean*gain[c]*inverse)
 	}
 	for p := range b.positions {
-		y := b.y.Group(p, b.channels).Data
-		copy(y, b.shift.Data)
-		kernel.MulAdd(y, b.centre(p), b.scale.Data)
+		kernel.Rescale(b.y.Group(p, b.channels).Data, x.Group(p, b.channels).Data, b.scale.Data, b.shift.Data, b.floor)
 	}
 	return b.y
 }
@@ -107,26 +104,25 @@ func (b *batchNorm) Forward(weights []float32, x learner.Matrix, training bool) 
 //
 //	dx = scale * (dy - mean(dy) - z*mean(dy*z))
 func (b *batchNorm) Backward(_, grads []float32, dy learner.Matrix, _ bool) learner.Matrix {
+	n := b.channels
 	clear(grads)
 	dgain, dshift, _, _ := b.split(grads)
-	b.shift.Zero(b.channels, dy.Cols)
-	b.slope.Zero(b.channels, dy.Cols)
+	b.sums.Zero(n, dy.Cols)
+	b.products.Zero(n, dy.Cols)
 	for p := range b.positions {
-		dy := dy.Group(p, b.channels).Data
-		kernel.Add(b.shift.Data, dy)
-		kernel.MulAdd(b.slope.Data, dy, b.centre(p))
+		kernel.RescaleGrad(dy.Group(p, n).Data, b.sums.Data, b.products.Data, b.x.Group(p, n).Data, b.mean.Data, b.scale.Data, b.shift.Data, b.floor)
 	}
-	count := float32(b.positions * dy.Cols)
+	// As dx is linear in x, a slope and a shift take the place of the two sums.
+	slopes, shifts, count := b.products, b.sums, float32(b.positions*dy.Cols)
 	for c, inverse := range b.inverse {
-		dshift[c], dgain[c] = kernel.Sum(b.shift.Row(c)), kernel.Sum(b.slope.Row(c))*inverse
-		fill(b.shift.Row(c), -dshift[c]/count)
-		fill(b.slope.Row(c), -dgain[c]/count*inverse)
+		dshift[c], dgain[c] = kernel.Sum(b.sums.Row(c)), kernel.Sum(b.products.Row(c))*inverse
+		scale, mean := b.scale.Row(c)[0], b.mean.Row(c)[0]
+		slope := -scale * dgain[c] / count * inverse
+		fill(slopes.Row(c), slope)
+		fill(shifts.Row(c), -scale*dshift[c]/count-slope*mean)
 	}
 	for p := range b.positions {
-		dx := dy.Group(p, b.channels).Data
-		kernel.Add(dx, b.shift.Data)
-		kernel.MulAdd(dx, b.centre(p), b.slope.Data)
-		kernel.Mul(dx, dx, b.scale.Data)
+		kernel.Blend(dy.Group(p, n).Data, b.scale.Data, b.x.Group(p, n).Data, slopes.Data, shifts.Data)
 	}
 	return dy
 }

@@ -1,6 +1,8 @@
 package layers
 
 import (
+	"slices"
+
 	"patchwork/learner"
 	"patchwork/learner/kernel"
 )
@@ -14,58 +16,42 @@ func MaxPool(in learner.Shape) (learner.Layer, learner.Shape) {
 
 type maxPool struct {
 	weightless
-	in, out      learner.Shape
-	x, y, dx     learner.Matrix
-	upper, lower learner.Matrix // for the two halves of one square
+	in, out learner.Shape
+	y, dx   learner.Matrix
+	corners []uint8 // which corner of its square each value of y came from
 }
 
 func (m *maxPool) Plan(int) (int, int) { return m.out.Size(), 0 }
 
 // square returns the corners under output position p. At an odd edge, some are the same.
-func (m *maxPool) square(x learner.Matrix, p int) (a, b, c, d []float32) {
-	at := func(row, col int) []float32 {
-		return x.Group(min(row, m.in.Height-1)*m.in.Width+min(col, m.in.Width-1), m.in.Channels).Data
-	}
+func (m *maxPool) square(x learner.Matrix, p int) (corners [4][]float32) {
 	row, col := p/m.out.Width*2, p%m.out.Width*2
-	return at(row, col), at(row, col+1), at(row+1, col), at(row+1, col+1)
+	for i := range corners {
+		corners[i] = x.Group(min(row+i/2, m.in.Height-1)*m.in.Width+min(col+i%2, m.in.Width-1), m.in.Channels).Data
+	}
+	return corners
 }
 
 func (m *maxPool) Forward(_ []float32, x learner.Matrix, _ bool) learner.Matrix {
-	m.x = x
 	m.y.Resize(m.out.Size(), x.Cols)
+	m.corners = slices.Grow(m.corners[:0], len(m.y.Data))[:len(m.y.Data)]
 	for p := range m.out.Height * m.out.Width {
-		a, b, c, d := m.square(x, p)
-		y := m.y.Group(p, m.out.Channels).Data
-		kernel.Max(y, a, b)
-		kernel.Max(y, y, c)
-		kernel.Max(y, y, d)
+		y, s := m.y.Group(p, m.out.Channels).Data, m.square(x, p)
+		kernel.Greatest(y, m.corners[p*len(y):], s[0], s[1], s[2], s[3])
 	}
 	return m.y
 }
 
 func (m *maxPool) Backward(_, _ []float32, dy learner.Matrix, _ bool) learner.Matrix {
-	m.dx.Resize(m.x.Rows, dy.Cols)
-	m.upper.Resize(m.in.Channels, dy.Cols)
-	m.lower.Resize(m.in.Channels, dy.Cols)
-	upper, lower := m.upper.Data, m.lower.Data
+	m.dx.Resize(m.in.Size(), dy.Cols)
 	for p := range m.out.Height * m.out.Width {
-		a, b, c, d := m.square(m.x, p)
-		da, db, dc, dd := m.square(m.dx, p)
-		kernel.Max(upper, a, b)
-		kernel.Max(lower, c, d)
-		route(upper, lower, upper, lower, dy.Group(p, m.out.Channels).Data)
-		route(da, db, a, b, upper)
-		route(dc, dd, c, d, lower)
+		dy := dy.Group(p, m.out.Channels).Data
+		// Of corners that are the same, the last won the tie and is written last.
+		for corner, dx := range m.square(m.dx, p) {
+			kernel.GreatestGrad(dx, dy, m.corners[p*len(dy):], uint8(corner))
+		}
 	}
 	return m.dx
-}
-
-// route gives dy to da where a is greater than b, and otherwise to db. Ties go
-// to db, which is written last, so da and db may be the same corner.
-func route(da, db, a, b, dy []float32) {
-	kernel.Sub(da, a, b)
-	kernel.ReLUGrad(da, dy, da)
-	kernel.Sub(db, dy, da)
 }
 
 // MeanPool averages each channel over all positions.

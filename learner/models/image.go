@@ -24,9 +24,9 @@ func (s *stack) conv(filter learner.Filter) {
 	s.shape = filter.Output(s.shape)
 }
 
-func (s *stack) normedConv(size, channels, stride int) {
+func (s *stack) normedConv(size, channels, stride int, norm func(channels int) learner.Layer) {
 	s.conv(learner.Filter{Height: size, Width: size, Channels: channels, Stride: stride, NoBias: true})
-	s.add(layers.BatchNorm(channels))
+	s.add(norm(channels))
 }
 
 // pool is followed by its ReLU rather than preceded: the result is the same,
@@ -58,12 +58,11 @@ func resNet(image learner.Shape, name string) ([]learner.Layer, error) {
 	s := stack{shape: image}
 	switch depth, _ := strconv.Atoi(name); { // What is not a number is depth 0.
 	case depth == 50:
-		s.normedConv(7, 64, 2)
+		s.normedConv(7, 64, 2, layers.BatchNorm)
 		s.pool()
 		s.stages([]int{3, 4, 6, 3}, 64, bottleneck)
 	case depth >= 8 && depth <= maxDepth && depth%6 == 2:
-		s.normedConv(3, 16, 1)
-		s.add(learner.ReLU())
+		s.normedConv(3, 16, 1, layers.BatchNormReLU)
 		s.stages([]int{depth / 6, depth / 6, depth / 6}, 16, basic)
 	default:
 		return nil, fmt.Errorf("there is no model resnet%s: use resnet8, resnet14, and so on by six up to resnet%d", name, maxDepth)
@@ -83,7 +82,7 @@ func (s *stack) stages(blocks []int, width int, block func(s *stack, width, stri
 			body, shortcut := stack{shape: s.shape}, stack{shape: s.shape}
 			block(&body, width<<stage, stride)
 			if body.shape != shortcut.shape {
-				shortcut.normedConv(1, body.shape.Channels, stride)
+				shortcut.normedConv(1, body.shape.Channels, stride, layers.BatchNorm)
 			}
 			s.join(body, shortcut)
 		}
@@ -91,15 +90,12 @@ func (s *stack) stages(blocks []int, width int, block func(s *stack, width, stri
 }
 
 func basic(s *stack, width, stride int) {
-	s.normedConv(3, width, stride)
-	s.add(learner.ReLU())
-	s.normedConv(3, width, 1)
+	s.normedConv(3, width, stride, layers.BatchNormReLU)
+	s.normedConv(3, width, 1, layers.BatchNorm)
 }
 
 func bottleneck(s *stack, width, stride int) {
-	s.normedConv(1, width, 1)
-	s.add(learner.ReLU())
-	s.normedConv(3, width, stride)
-	s.add(learner.ReLU())
-	s.normedConv(1, 4*width, 1)
+	s.normedConv(1, width, 1, layers.BatchNormReLU)
+	s.normedConv(3, width, stride, layers.BatchNormReLU)
+	s.normedConv(1, 4*width, 1, layers.BatchNorm)
 }
