@@ -3,8 +3,8 @@
 
 The Go side is `go test -run '^$' -bench Step ./learner/models`. Both time the
 forward pass, cross-entropy, the backward pass and AdamW on one fixed batch of 64.
-A Go net runs on one core, so compare it with --threads 1. PyTorch is given its
-fused optimiser, and the faster of its two memory formats for images.
+A Go net runs on one core, so compare it with the column for one thread. PyTorch is
+given its fused optimiser, and the faster of its two memory formats for images.
 """
 
 import argparse
@@ -139,26 +139,33 @@ def milliseconds(net, x, seconds):
     return 1000 * (time.perf_counter() - start) / steps
 
 
+def fastest(build, shape, threads, seconds):
+    """Return the time of a step in the better memory format."""
+    torch.set_num_threads(threads)
+    x = 2 * torch.rand(BATCH, *shape) - 1
+    best = milliseconds(build(), x, seconds)
+    if shape == IMAGE:
+        last = {"memory_format": torch.channels_last}
+        best = min(best, milliseconds(build().to(**last), x.to(**last), seconds))
+    return best
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--threads", type=int, default=1, help="PyTorch's threads (default 1)")
+    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2], help="PyTorch's threads, a column for each (default 1 2)")
     parser.add_argument("--seconds", type=float, default=1, help="how long to time each net (default 1)")
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS), help="which nets (default all)")
     args = parser.parse_args()
-    torch.set_num_threads(args.threads)
     torch.set_flush_denormal(True)
     torch.manual_seed(1)
 
-    print(f"PyTorch {torch.__version__}, threads: {args.threads}\n{'model':<16}{'weights':>10}{'ms/step':>10}")
+    print(f"PyTorch {torch.__version__}, milliseconds a step")
+    print(f"{'model':<16}{'weights':>10}" + "".join(f"{f'threads={n}':>12}" for n in args.threads))
     for name in args.models:
         build, shape = MODELS[name]
-        x = 2 * torch.rand(BATCH, *shape) - 1
-        best = milliseconds(build(), x, args.seconds)
-        if shape == IMAGE:
-            last = {"memory_format": torch.channels_last}
-            best = min(best, milliseconds(build().to(**last), x.to(**last), args.seconds))
         weights = sum(t.numel() for t in build().state_dict().values() if t.is_floating_point())
-        print(f"{name:<16}{weights:>10}{best:>10.3f}", flush=True)
+        times = "".join(f"{fastest(build, shape, n, args.seconds):>12.3f}" for n in args.threads)
+        print(f"{name:<16}{weights:>10}{times}", flush=True)
 
 
 if __name__ == "__main__":
