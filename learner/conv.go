@@ -48,7 +48,7 @@ type conv struct {
 
 // stretch is how many positions of dy the weight gradient takes at a time. More
 // means deeper products; fewer keeps them in the cache while every tap meets them.
-const stretch = 4
+const stretch = 6
 
 func (c *conv) taps() int { return c.filter.Height * c.filter.Width }
 
@@ -118,43 +118,53 @@ func groups(m Matrix, size int) kernel.Block {
 	return kernel.Block{Rows: size, Cols: m.Cols, Stride: m.Cols, Data: m.Data}
 }
 
+// convolve sets each position of dst to its sum of products of w and src.
+func convolve(dst, w, src kernel.Block, byPosition [][]kernel.Pair, bias []float32, mode kernel.Mode) {
+	for _, pairs := range byPosition {
+		kernel.GemmSum(dst, w, src, pairs, bias, mode)
+		dst.Data = dst.Data[dst.Rows*dst.Cols:]
+	}
+}
+
 func (c *conv) Forward(weights []float32, x Matrix, _ bool) Matrix {
 	in, out := c.in.Channels, c.filter.Channels
 	w, bias := c.split(weights)
 	c.x = x
 	c.y.Resize(len(c.byOutput)*out, x.Cols)
-	for p, pairs := range c.byOutput {
-		kernel.GemmSum(c.y.Group(p, out).Block(), groups(w, in), groups(x, in), pairs, bias, kernel.Transposed)
-	}
+	convolve(groups(c.y, out), groups(w, in), groups(x, in), c.byOutput, bias, kernel.Transposed)
 	return c.y
 }
 
 func (c *conv) Backward(weights, grads []float32, dy Matrix, input bool) Matrix {
-	in, out := c.in.Channels, c.filter.Channels
 	if c.byTap == nil {
 		c.planBackward()
 	}
+	c.weightGradient(grads, dy)
+	if input {
+		in, out := c.in.Channels, c.filter.Channels
+		w, _ := c.split(weights)
+		c.dx.Resize(c.x.Rows, dy.Cols)
+		convolve(groups(c.dx, in), groups(w, in), groups(dy, out), c.byInput, nil, 0)
+	}
+	return c.dx
+}
+
+func (c *conv) weightGradient(grads []float32, dy Matrix) {
+	in, out := c.in.Channels, c.filter.Channels
 	dw, dbias := c.split(grads)
 	c.dyTotal.Zero(len(dbias), dy.Cols)
-	mode := kernel.Mode(0)
+	dtap, xs, dys, mode := groups(dw, in), groups(c.x, in), groups(dy, out), kernel.Mode(0)
 	for p := range c.byOutput {
 		if p%stretch == 0 {
 			for tap, pairs := range c.byTap[p/stretch*c.taps():][:c.taps()] {
-				c.dots.Sum(dw.Group(tap, in).Block(), groups(c.x, in), groups(dy, out), pairs, mode)
+				dtap.Data = dw.Data[tap*in*out:]
+				c.dots.Sum(dtap, xs, dys, pairs, mode)
 			}
 			mode = kernel.Accumulate
 		}
-		kernel.Add(c.dyTotal.Data, dy.Group(p, out).Data)
+		kernel.Add(c.dyTotal.Data, dy.Data[p*out*dy.Cols:])
 	}
 	for i := range dbias {
 		dbias[i] = kernel.Sum(c.dyTotal.Row(i))
 	}
-	if input {
-		w, _ := c.split(weights)
-		c.dx.Resize(c.x.Rows, dy.Cols)
-		for q, pairs := range c.byInput {
-			kernel.GemmSum(c.dx.Group(q, in).Block(), groups(w, in), groups(dy, out), pairs, nil, 0)
-		}
-	}
-	return c.dx
 }

@@ -63,7 +63,7 @@ func (n *Net) Forward(x Matrix) Matrix { return n.chain.Forward(n.Weights, x, tr
 func (n *Net) Infer(x Matrix) Matrix { return n.chain.Forward(n.Weights, x, false) }
 
 // Backward overwrites Grads, given the gradient of Forward's result, which it
-// may clobber. dy may be that result itself unless the last layer is an activation.
+// may clobber. dy may be that result itself unless the last layer ends in an activation.
 func (n *Net) Backward(dy Matrix) { n.backward(dy, false) }
 
 // BackwardInput is Backward that also returns the gradient of Forward's input.

@@ -10,6 +10,14 @@ func ReLU(dst, src []float32) {
 	}
 }
 
+// AddReLU sets dst to the ReLU of x plus y.
+func AddReLU(dst, x, y []float32) {
+	needAll(len(dst), x, y)
+	for i := addReLUSIMD(dst, x, y); i < len(dst); i++ {
+		dst[i] = max(x[i]+y[i], 0)
+	}
+}
+
 // ReLUGrad sets dst to dy where ReLU's output y is positive, and to zero elsewhere.
 func ReLUGrad(dst, dy, y []float32) {
 	need(dy, len(dst))

@@ -1,5 +1,5 @@
 // Package kernel owns the float32 loops in which training spends its time: the
-// matrix product, transposes, and element-wise arithmetic. It is the only
+// matrix products, transposes, and element-wise arithmetic. It is the only
 // package with assembly, and knows nothing of layers or models.
 //
 // The first argument is the destination and sets the length. An element-wise

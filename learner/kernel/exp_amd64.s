@@ -1,84 +1,47 @@
-// The twins of the loops that take an exponential. They are written once, on
-// registers V0 to V15, for vectors of either width.
+// The twins of the loops that take an exponential.
 
 #include "go_asm.h"
 #include "textflag.h"
 #include "simd_amd64.h"
 
-// EXP sets V0 to exp(V0), step for step as in Go. It uses V1 to V3, and the
-// constants that EXP_CONSTANTS leaves in V4 to V15. VMAXPS and VMINPS return
+// EXP sets Y0 to exp(Y0), step for step as in Go. It uses Y1 to Y3, and the
+// constants that EXP_CONSTANTS leaves in Y4 to Y15. VMAXPS and VMINPS return
 // their first operand if either is NaN, which keeps a NaN a NaN.
 #define EXP_CONSTANTS \
-	CONSTANT(constantTable_expFloor, V4)   \
-	CONSTANT(constantTable_expCeiling, V5) \
-	CONSTANT(constantTable_log2E, V6)      \
-	CONSTANT(constantTable_rounder, V7)    \
-	CONSTANT(constantTable_ln2High, V8)    \
-	CONSTANT(constantTable_ln2Low, V9)     \
-	CONSTANT(constantTable_series+16, V10) \
-	CONSTANT(constantTable_series+12, V11) \
-	CONSTANT(constantTable_series+8, V12)  \
-	CONSTANT(constantTable_series+4, V13)  \
-	CONSTANT(constantTable_series, V14)    \
-	CONSTANT(constantTable_one, V15)
+	CONSTANT(constantTable_expFloor, Y4)   \
+	CONSTANT(constantTable_expCeiling, Y5) \
+	CONSTANT(constantTable_log2E, Y6)      \
+	CONSTANT(constantTable_rounder, Y7)    \
+	CONSTANT(constantTable_ln2High, Y8)    \
+	CONSTANT(constantTable_ln2Low, Y9)     \
+	CONSTANT(constantTable_series+16, Y10) \
+	CONSTANT(constantTable_series+12, Y11) \
+	CONSTANT(constantTable_series+8, Y12)  \
+	CONSTANT(constantTable_series+4, Y13)  \
+	CONSTANT(constantTable_series, Y14)    \
+	CONSTANT(constantTable_one, Y15)
 
-#define HORNER(sum, coefficient) VMULPS V0, sum, V2; VADDPS coefficient, V2, V2
+#define HORNER(sum, coefficient) VMULPS Y0, sum, Y2; VADDPS coefficient, Y2, Y2
 
 #define EXP \
-	VMAXPS V0, V4, V0  \
-	VMINPS V0, V5, V0  \
-	VMULPS V6, V0, V1  \
-	VADDPS V7, V1, V1  \ // rounded
-	VSUBPS V7, V1, V2  \ // n
-	VMULPS V8, V2, V3  \
-	VSUBPS V3, V0, V0  \
-	VMULPS V9, V2, V3  \
-	VSUBPS V3, V0, V0  \ // r
-	HORNER(V10, V11)   \
-	HORNER(V2, V12)    \
-	HORNER(V2, V13)    \
-	HORNER(V2, V14)    \
-	HORNER(V2, V15)    \
-	HORNER(V2, V15)    \
-	VPSLLD $23, V1, V1 \
-	VPADDD V15, V1, V1 \
-	VMULPS V1, V2, V0
-
-// dst[i] = 1 - span/(exp(min(span*src[i], saturated)) + 1)
-#define SQUASH \
-	BEGIN(dst_base+0(FP), dst_len+8(FP), ret+56(FP)) \
-	MOVQ         src_base+24(FP), SI                 \
-	EXP_CONSTANTS                                    \
-	CONSTANT(constantTable_saturated, V5)            \
-loop:                                                    \
-	VBROADCASTSS span+48(FP), V0                     \
-	VMULPS       (SI)(AX*4), V0, V0                  \
-	EXP                                              \
-	VADDPS       V15, V0, V0                         \
-	VBROADCASTSS span+48(FP), V1                     \
-	VDIVPS       V0, V1, V0                          \
-	VSUBPS       V0, V15, V0                         \
-	VMOVUPS      V0, (DI)(AX*4)                      \
-	NEXT                                             \
-	END
-
-#define LANES 8
-#define V0 Y0
-#define V1 Y1
-#define V2 Y2
-#define V3 Y3
-#define V4 Y4
-#define V5 Y5
-#define V6 Y6
-#define V7 Y7
-#define V8 Y8
-#define V9 Y9
-#define V10 Y10
-#define V11 Y11
-#define V12 Y12
-#define V13 Y13
-#define V14 Y14
-#define V15 Y15
+	VMAXPS Y0, Y4, Y0  \
+	VMINPS Y0, Y5, Y0  \
+	VMULPS Y6, Y0, Y1  \
+	VADDPS Y7, Y1, Y1  \ // rounded
+	VSUBPS Y7, Y1, Y2  \ // n
+	VMULPS Y8, Y2, Y3  \
+	VSUBPS Y3, Y0, Y0  \
+	VMULPS Y9, Y2, Y3  \
+	VSUBPS Y3, Y0, Y0  \ // r
+	HORNER(Y10, Y11)   \
+	HORNER(Y2, Y12)    \
+	HORNER(Y2, Y13)    \
+	HORNER(Y2, Y14)    \
+	HORNER(Y2, Y15)    \
+	HORNER(Y2, Y15)    \
+	VPSLLD $23, Y1, Y1 \
+	VPADDD Y15, Y1, Y1 \
+	VMULPS Y1, Y2, Y0
 
 // dst[i] = exp(src[i])
 TEXT ·expSIMD(SB), NOSPLIT, $0-56
@@ -87,50 +50,81 @@ TEXT ·expSIMD(SB), NOSPLIT, $0-56
 	EXP_CONSTANTS
 
 loop:
-	VMOVUPS (SI)(AX*4), V0
+	VMOVUPS (SI)(AX*4), Y0
 	EXP
-	VMOVUPS V0, (DI)(AX*4)
+	VMOVUPS Y0, (DI)(AX*4)
 	NEXT
 	END
 
+// dst[i] = 1 - span/(exp(min(span*src[i], saturated)) + 1)
 TEXT ·squashAVX2(SB), NOSPLIT, $0-64
-	SQUASH
+	BEGIN(dst_base+0(FP), dst_len+8(FP), ret+56(FP))
+	MOVQ src_base+24(FP), SI
+	EXP_CONSTANTS
+	CONSTANT(constantTable_saturated, Y5) // in place of EXP's ceiling
 
-#undef LANES
-#undef V0
-#undef V1
-#undef V2
-#undef V3
-#undef V4
-#undef V5
-#undef V6
-#undef V7
-#undef V8
-#undef V9
-#undef V10
-#undef V11
-#undef V12
-#undef V13
-#undef V14
-#undef V15
+loop:
+	VBROADCASTSS span+48(FP), Y0
+	VMULPS       (SI)(AX*4), Y0, Y0
+	EXP
+	VADDPS       Y15, Y0, Y0
+	VBROADCASTSS span+48(FP), Y1
+	VDIVPS       Y0, Y1, Y0
+	VSUBPS       Y0, Y15, Y0
+	VMOVUPS      Y0, (DI)(AX*4)
+	NEXT
+	END
 
-#define LANES 16
-#define V0 Z0
-#define V1 Z1
-#define V2 Z2
-#define V3 Z3
-#define V4 Z4
-#define V5 Z5
-#define V6 Z6
-#define V7 Z7
-#define V8 Z8
-#define V9 Z9
-#define V10 Z10
-#define V11 Z11
-#define V12 Z12
-#define V13 Z13
-#define V14 Z14
-#define V15 Z15
+// The same with fused steps. They round differently from Go's, so this takes
+// the tail too, under a mask.
+TEXT ·squashAVX512(SB), NOSPLIT, $0-52
+	MOVQ         dst_base+0(FP), DI
+	MOVQ         dst_len+8(FP), CX
+	MOVQ         src_base+24(FP), SI
+	VBROADCASTSS span+48(FP), Z7
+	CONSTANT(constantTable_expFloor, Z4)
+	CONSTANT(constantTable_saturated, Z5)
+	CONSTANT(constantTable_log2E, Z6)
+	CONSTANT(constantTable_ln2High, Z8)
+	CONSTANT(constantTable_ln2Low, Z9)
+	CONSTANT(constantTable_series+16, Z10)
+	CONSTANT(constantTable_series+12, Z11)
+	CONSTANT(constantTable_series+8, Z12)
+	CONSTANT(constantTable_series+4, Z13)
+	CONSTANT(constantTable_series, Z14)
+	CONSTANT(constantTable_one, Z15)
+	KXNORW       K0, K0, K1
 
-TEXT ·squashAVX512(SB), NOSPLIT, $0-64
-	SQUASH
+loop:
+	CMPQ  CX, $16
+	JGE   masked
+	XORL  AX, AX
+	BTSL  CX, AX
+	DECL  AX
+	KMOVW AX, K1
+
+masked:
+	VMULPS.Z     (SI), Z7, K1, Z0
+	VMAXPS       Z0, Z4, Z0
+	VMINPS       Z0, Z5, Z0
+	VMULPS       Z6, Z0, Z1
+	VRNDSCALEPS  $0, Z1, Z1  // n
+	VFNMADD231PS Z8, Z1, Z0
+	VFNMADD231PS Z9, Z1, Z0  // r
+	VMOVAPS      Z10, Z2
+	VFMADD213PS  Z11, Z0, Z2
+	VFMADD213PS  Z12, Z0, Z2
+	VFMADD213PS  Z13, Z0, Z2
+	VFMADD213PS  Z14, Z0, Z2
+	VFMADD213PS  Z15, Z0, Z2
+	VFMADD213PS  Z15, Z0, Z2
+	VSCALEFPS    Z1, Z2, Z0
+	VADDPS       Z15, Z0, Z0
+	VDIVPS       Z0, Z7, Z0
+	VSUBPS       Z0, Z15, Z0
+	VMOVUPS      Z0, K1, (DI)
+	ADDQ         $64, SI
+	ADDQ         $64, DI
+	SUBQ         $16, CX
+	JGT          loop
+	END

@@ -37,6 +37,7 @@ func TestRaggedEdgesAreNotReadPast(t *testing.T) {
 				Gemm(c, last(2, rows, depth), b, last(3, 1, rows).Data, 0)
 				Gemm(c, last(2, depth, rows), b, nil, Transposed|Accumulate)
 				new(Dots).Mul(last(0, rows, 1+cols%7), last(1, rows, cols), last(2, 1+cols%7, cols), Accumulate)
+				Tanh(last(0, rows, cols).Data, last(1, rows, cols).Data)
 				Transpose(c.Data, last(1, rows, cols))
 				GatherPixels(c.Data, pages[1][len(pages[1])-cols:], cols, make([]int, rows))
 			}

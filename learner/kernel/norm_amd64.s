@@ -4,8 +4,6 @@
 #include "textflag.h"
 #include "simd_amd64.h"
 
-#define LANES 8
-
 #define ADD_TO(y, slice) VADDPS (slice)(AX*4), y, y; VMOVUPS y, (slice)(AX*4)
 
 TEXT ·momentsSIMD(SB), NOSPLIT, $0-104

@@ -4,8 +4,6 @@
 #include "textflag.h"
 #include "simd_amd64.h"
 
-#define LANES 8
-
 // CONTEND keeps the best so far in Y0 and its place in Y1. Places only rise.
 #define NOT_GREATER 10
 #define CONTEND(slice, place) \

@@ -39,6 +39,9 @@ func dotSIMD(x, y []float32) (done int, sum float32)
 func reluSIMD(dst, src []float32) int
 
 //go:noescape
+func addReLUSIMD(dst, x, y []float32) int
+
+//go:noescape
 func reluGradSIMD(dst, dy, y []float32) int
 
 //go:noescape
@@ -48,7 +51,7 @@ func expSIMD(dst, src []float32) int
 func squashAVX2(dst, src []float32, span float32) int
 
 //go:noescape
-func squashAVX512(dst, src []float32, span float32) int
+func squashAVX512(dst, src []float32, span float32)
 
 //go:noescape
 func tanhGradSIMD(dst, dy, y []float32) int
@@ -88,7 +91,8 @@ func widenSIMD(dst []float32, src []byte) int
 
 func squashSIMD(dst, src []float32, span float32) int {
 	if active == avx512 {
-		return squashAVX512(dst, src, span)
+		squashAVX512(dst, src, span)
+		return len(dst)
 	}
 	return squashAVX2(dst, src, span)
 }

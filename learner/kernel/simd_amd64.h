@@ -1,5 +1,5 @@
 // The frame of an element-wise twin. DI is the first slice, AX the index, and
-// CX where to stop. The including file defines LANES, the values in a vector.
+// CX where to stop.
 
 // BEGIN reports how many values the routine will do, and returns if that is
 // none, before any instruction that the processor may lack.
@@ -9,12 +9,12 @@
 	MOVQ    length, CX                   \
 	CMPQ    ·active(SB), $const_portable \
 	CMOVQEQ AX, CX                       \
-	ANDQ    $-LANES, CX                  \
+	ANDQ    $-8, CX                      \
 	MOVQ    CX, result                   \
 	JNZ     2(PC)                        \
 	RET
 
-#define NEXT ADDQ $LANES, AX; CMPQ AX, CX; JLT loop
+#define NEXT ADDQ $8, AX; CMPQ AX, CX; JLT loop
 #define END  VZEROUPPER; RET
 
 #define CONSTANT(offset, to) VBROADCASTSS ·constants+offset(SB), to

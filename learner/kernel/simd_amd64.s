@@ -4,8 +4,6 @@
 #include "textflag.h"
 #include "simd_amd64.h"
 
-#define LANES 8
-
 // FOLD sums the lanes of Y0 into the first.
 #define FOLD \
 	VEXTRACTF128 $1, Y0, X1 \
@@ -121,6 +119,21 @@ TEXT ·reluSIMD(SB), NOSPLIT, $0-56
 
 loop:
 	VMAXPS  (SI)(AX*4), Y1, Y0
+	VMOVUPS Y0, (DI)(AX*4)
+	NEXT
+	END
+
+// dst[i] = max(x[i]+y[i], 0)
+TEXT ·addReLUSIMD(SB), NOSPLIT, $0-80
+	BEGIN(dst_base+0(FP), dst_len+8(FP), ret+72(FP))
+	MOVQ   x_base+24(FP), SI
+	MOVQ   y_base+48(FP), DX
+	VXORPS Y1, Y1, Y1
+
+loop:
+	VMOVUPS (SI)(AX*4), Y0
+	VADDPS  (DX)(AX*4), Y0, Y0
+	VMAXPS  Y0, Y1, Y0
 	VMOVUPS Y0, (DI)(AX*4)
 	NEXT
 	END

@@ -13,6 +13,7 @@ func maxSIMD(_, _, _ []float32) int                                 { return 0 }
 func sumSIMD(_ []float32) (int, float32)                            { return 0, 0 }
 func dotSIMD(_, _ []float32) (int, float32)                         { return 0, 0 }
 func reluSIMD(_, _ []float32) int                                   { return 0 }
+func addReLUSIMD(_, _, _ []float32) int                             { return 0 }
 func reluGradSIMD(_, _, _ []float32) int                            { return 0 }
 func expSIMD(_, _ []float32) int                                    { return 0 }
 func squashSIMD(_, _ []float32, _ float32) int                      { return 0 }

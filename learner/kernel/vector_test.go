@@ -25,6 +25,7 @@ func TestElementwiseLoops(t *testing.T) {
 		"MulAdd":   {MulAdd, func(d, x, y float64) float64 { return d + x*y }},
 		"Max":      {Max, func(_, x, y float64) float64 { return max(x, y) }},
 		"ReLU":     {func(d, x, _ v) { ReLU(d, x) }, func(_, x, _ float64) float64 { return max(x, 0) }},
+		"AddReLU":  {AddReLU, func(_, x, y float64) float64 { return max(x+y, 0) }},
 		"ReLUGrad": {ReLUGrad, func(_, x, y float64) float64 { return x * max(math.Copysign(1, y), 0) }},
 		"Exp":      {func(d, x, _ v) { Exp(d, x) }, func(_, x, _ float64) float64 { return math.Exp(x) }},
 		"Tanh":     {func(d, x, _ v) { Tanh(d, x) }, func(_, x, _ float64) float64 { return math.Tanh(x) }},

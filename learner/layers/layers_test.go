@@ -32,7 +32,7 @@ func TestGradients(t *testing.T) {
 	oddPool, _ := MaxPool(learner.Shape{Height: 3, Width: 5, Channels: 2})
 	for name, net := range map[string]*learner.Net{
 		"residual":   newNet(6, Residual(learner.Dense(6), learner.Tanh())),
-		"sum":        newNet(6, Sum(learner.Tanh(), learner.Dense(6), learner.ReLU())),
+		"join":       newNet(6, Join(learner.Tanh(), learner.Dense(6))),
 		"stack":      newNet(6, Stack(learner.Dense(2), learner.Tanh(), learner.Dense(3))),
 		"select":     newNet(6, Select([]int{4, 0, 4})),
 		"even pool":  newNet(24, evenPool),

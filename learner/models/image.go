@@ -39,7 +39,7 @@ func (s *stack) pool() {
 
 // join adds the sum of two branches, and a ReLU.
 func (s *stack) join(body, shortcut stack) {
-	s.add(layers.Sum(learner.Chain(body.layers...), learner.Chain(shortcut.layers...)), learner.ReLU())
+	s.add(layers.Join(learner.Chain(body.layers...), learner.Chain(shortcut.layers...)))
 	s.shape = body.shape
 }
 
