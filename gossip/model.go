@@ -88,6 +88,9 @@ func DecodeModel(body []byte) (*Model, error) {
 	return &Model{Header: stored.Header, Hash: HashOf(body), Head: head}, nil
 }
 
+// Share returns a model that may answer at the same time as m, from the same weights.
+func (m *Model) Share() *Model { return &Model{Header: m.Header, Hash: m.Hash, Head: m.Head.Share()} }
+
 // Readable counts the parcels that the model reads.
 func (m *Model) Readable(parcels []Parcel) int {
 	count := 0

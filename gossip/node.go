@@ -35,6 +35,8 @@ type Config struct {
 	// Vet judges the items that only the host understands: manifests and labels.
 	// It may be nil.
 	Vet func(entry *Entry, body []byte) error
+	// Decode reads a head item. Nil means [DecodeModel]; nodes in one process can share the work.
+	Decode func(body []byte) (*Model, error)
 	// Log may be nil.
 	Log *slog.Logger
 }
@@ -119,6 +121,9 @@ type Node struct {
 func New(config Config) *Node {
 	if config.Chunk == 0 {
 		config.Chunk = ChunkSize
+	}
+	if config.Decode == nil {
+		config.Decode = DecodeModel
 	}
 	if config.Log == nil {
 		config.Log = slog.New(slog.DiscardHandler)

@@ -56,7 +56,7 @@ func (r *relay) vet(entry *Entry, body []byte) error {
 	if entry.Kind != KindHead {
 		return errors.New("relay has no use for this kind of item")
 	}
-	model, err := DecodeModel(body)
+	model, err := r.n.Decode(body)
 	if err != nil {
 		return err
 	}
@@ -73,7 +73,7 @@ func (r *relay) adopted(entry *Entry, body []byte) {
 	switch {
 	case entry.Kind == KindHead:
 		before := r.model
-		r.model, _ = DecodeModel(body) // vetted
+		r.model, _ = r.n.Decode(body) // vetted
 		if r.n.catalogue.loaded && (before == nil || !before.Covers().Covers(entry.Covers)) {
 			r.reconsider()
 		}

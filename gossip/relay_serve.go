@@ -243,7 +243,7 @@ func (r *relay) modelFor(parcels []Parcel, installed *Model, stored Hash) *Model
 	if err != nil {
 		return installed
 	}
-	if old, err := DecodeModel(body); err == nil && old.Readable(parcels) > installed.Readable(parcels) {
+	if old, err := r.n.Decode(body); err == nil && old.Readable(parcels) > installed.Readable(parcels) {
 		return old
 	}
 	return installed

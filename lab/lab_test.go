@@ -344,3 +344,19 @@ func BenchmarkRelayAtScale(b *testing.B) {
 		}
 	}
 }
+
+func TestNodesShareOneCopyOfTheHead(t *testing.T) {
+	allocated := func(hidden int) int {
+		setup := relay
+		setup.Nodes, setup.Epochs, setup.Method.Hidden = 196, 1, hidden
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		train(t, fewDigits(), setup)
+		runtime.ReadMemStats(&after)
+		return int(after.TotalAlloc - before.TotalAlloc)
+	}
+	const weights = 196 * 3 * (128 - 8) // that the wider head adds to its first layer
+	if copies := (allocated(128) - allocated(8)) / (4 * weights); copies > 2*196 { // Training makes some; decoding on each node would make several times more.
+		t.Errorf("196 nodes made %d copies of the weights", copies)
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"patchwork/gossip"
 	"patchwork/gossip/memnet"
@@ -26,12 +27,12 @@ type relayMesh struct {
 func trainRelay(ctx context.Context, m *Model, relay gossip.Relay, setup Setup, data []examples, progress func(float64)) (method, error) {
 	layout, nodes := m.layout, len(data)
 	relay.Recipe.Without = setup.Without
-	configs := make([]gossip.Config, nodes)
+	configs, decode := make([]gossip.Config, nodes), decodeOnce()
 	for slot := range configs {
 		configs[slot] = gossip.Config{
 			Self: slot, Graph: layout.Graph, Positions: layout.Positions, Members: topology.Full(nodes), Method: relay, Data: data[slot],
 			// An item that travels whole is shared, not copied, so hundreds of nodes fit in memory.
-			Chunk: gossip.MaxItem,
+			Chunk: gossip.MaxItem, Decode: decode,
 		}
 	}
 	net := memnet.New(configs, memnet.Weather{}, setup.Seed)
@@ -78,6 +79,24 @@ func trainRelay(ctx context.Context, m *Model, relay gossip.Relay, setup Setup, 
 	return r, nil
 }
 
+// decodeOnce returns a decoder under which all nodes that hold one body share its weights.
+func decodeOnce() func(body []byte) (*gossip.Model, error) {
+	var mu sync.Mutex
+	decoded := map[*byte]*gossip.Model{}
+	return func(body []byte) (*gossip.Model, error) {
+		mu.Lock()
+		defer mu.Unlock()
+		if decoded[&body[0]] == nil {
+			model, err := gossip.DecodeModel(body)
+			if err != nil {
+				return nil, err
+			}
+			decoded[&body[0]] = model
+		}
+		return decoded[&body[0]].Share(), nil
+	}
+}
+
 func (r relayMesh) parameters(slot int) int { return r.encoders[slot] + r.head.Parameters() }
 
 // examiner spreads each question's latents, and then runs the head once, on every
@@ -90,7 +109,7 @@ func (r relayMesh) examiner() func([]question, *sheet) {
 		// The head runs when its batch has grown to this many bytes.
 		batchBytes = 1 << 20
 	)
-	head, field := r.head.Clone(), newField(r.layout.Graph, r.layout.Method.Hops)
+	head, field := r.head.Share(), newField(r.layout.Graph, r.layout.Method.Hops)
 	batch := learner.Latents{Slots: head.Slots(), Width: head.Latent()}
 	blank := learner.NewLatents(1, batch.Slots, batch.Width).Data
 	var waiting []hearing
