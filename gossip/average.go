@@ -1,6 +1,7 @@
 package gossip
 
 import (
+	"bytes"
 	"math"
 	"slices"
 
@@ -43,9 +44,9 @@ type averaging struct {
 	pupil    pupil
 	rounds   int
 	partners topology.Set
-	// rows is this node's weight in the mean, and half sends 16-bit floats.
-	rows float64
-	half bool
+	// rows is this node's weight in the mean, and narrow sends a byte a weight.
+	rows   float64
+	narrow bool
 	// slack stretches the deadline, where partners have more to do in a round. Zero means 1.
 	slack float64
 
@@ -95,7 +96,7 @@ func (a *averaging) train() {
 	var encoded []byte
 	a.n.workLong(func() {
 		a.pupil.Train(round)
-		encoded = encodeWeights(a.pupil.Weights(), a.half)
+		encoded = encodeWeights(a.pupil.Weights(), a.narrow)
 	}, func() {
 		a.busy = false
 		a.offer(a.rows, encoded)
@@ -201,7 +202,7 @@ func (a *averaging) mix() {
 // a factor of this node's. A node whose own have blown up takes any sane ones.
 func (a *averaging) credible(s *share, factor float64) ([]float32, bool) {
 	ours := a.pupil.Weights()
-	theirs, ok := s.decode(len(ours), a.half)
+	theirs, ok := decodeWeights(bytes.Join(s.parts, nil), len(ours), a.narrow)
 	if !ok || s == a.own || !learner.Sane(ours) {
 		return theirs, ok
 	}
@@ -215,12 +216,4 @@ func norm(weights []float32) float64 {
 		sum += float64(w) * float64(w)
 	}
 	return math.Sqrt(sum)
-}
-
-func encodeWeights(weights []float32, half bool) []byte {
-	if half {
-		return learner.Halve(nil, weights)
-	}
-	encoded, _ := learner.Floats(weights).MarshalBinary() // cannot fail
-	return encoded
 }

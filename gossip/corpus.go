@@ -68,7 +68,7 @@ func (c *corpus) samplesOf(t table) ([]int64, bool) {
 	if len(t.Columns) == 0 {
 		return nil, false
 	}
-	samples, err := unpackSamples(t.Samples, min(MaxExamples, len(t.Columns[0].Latents)/c.width))
+	samples, err := unpackSamples(t.Samples, min(MaxExamples, len(t.Columns[0].latents())/c.width))
 	return samples, err == nil
 }
 
@@ -84,17 +84,18 @@ func (c *corpus) latents(encoders []EncoderID) learner.Latents {
 		if !found {
 			continue
 		}
-		if bytes.Equal(t.Samples, all) && len(column.Latents) == len(c.samples)*c.width {
-			latents.Fill(slot, column.Latents)
+		own := column.latents()
+		if bytes.Equal(t.Samples, all) && len(own) == len(c.samples)*c.width {
+			latents.Fill(slot, own)
 			continue
 		}
 		samples, _ := c.samplesOf(t)
-		if len(column.Latents) != len(samples)*c.width {
+		if len(own) != len(samples)*c.width {
 			continue
 		}
 		for i, sample := range samples {
 			if row, found := slices.BinarySearch(c.samples, sample); found {
-				latents.Put(row, slot, column.Latents[i*c.width:][:c.width])
+				latents.Put(row, slot, own[i*c.width:][:c.width])
 			}
 		}
 	}

@@ -53,7 +53,9 @@ func TestAbsurdWeightsFromOneTrainerHarmNobody(t *testing.T) {
 				m := newGrid(t, 4)
 				m.garble(func(message *gossip.Message) {
 					if s := message.Share; s != nil {
-						s.Data = learner.Halve(nil, slices.Repeat([]float32{float32(weight)}, len(s.Data)/2))
+						blocks := (len(s.Data) + 65) / 66 // each has 64 steps, and at the end a scale
+						steps := slices.Repeat([]byte{127}, len(s.Data)-2*blocks)
+						s.Data = learner.Halve(steps, slices.Repeat([]float32{float32(weight)}, blocks))
 						boast(s)
 					}
 					message.Offers = slices.DeleteFunc(message.Offers, func(e *gossip.Entry) bool { return e.Kind == gossip.KindHead })

@@ -146,7 +146,7 @@ func (r *relay) startRun(number uint64, crew []int) {
 	run := &run{number: number, crew: crew}
 	var parent Header
 	if r.model != nil {
-		run.parent = &Model{Header: r.model.Header, Hash: r.model.Hash, Head: r.model.Head.Clone()}
+		run.parent = r.model.Share()
 		parent = r.model.Header
 	}
 	tables := make([]*Entry, len(n.Graph))
@@ -189,7 +189,7 @@ func (r *relay) startRun(number uint64, crew []int) {
 		}
 		run.averaging = &averaging{
 			n: n, inbox: &r.shares, lineage: run.lineage(), pupil: run.trainer, rounds: run.trainer.Rounds(),
-			partners: pickPartners(n.Graph, crew, n.Self), rows: 1, half: true,
+			partners: pickPartners(n.Graph, crew, n.Self), rows: 1, narrow: true,
 		}
 	})
 }

@@ -1,10 +1,8 @@
 package gossip
 
 import (
-	"bytes"
 	"slices"
 
-	"patchwork/learner"
 	"patchwork/topology"
 )
 
@@ -57,24 +55,6 @@ func (s *share) sendPart(n *Node, to, met, part int) {
 	chunk := s.Share
 	chunk.Met, chunk.Part, chunk.Parts, chunk.Data = met, part, len(s.parts), s.parts[part]
 	n.send(to, &Message{Share: &chunk})
-}
-
-// decode returns the weights, if there are size of them and they are sane.
-func (s *share) decode(size int, half bool) ([]float32, bool) {
-	data := bytes.Join(s.parts, nil)
-	var weights learner.Floats
-	switch {
-	case half && len(data) == 2*size:
-		weights = make([]float32, size)
-		learner.Widen(weights, data)
-	case !half && len(data) == 4*size:
-		if weights.UnmarshalBinary(data) != nil {
-			return nil, false
-		}
-	default:
-		return nil, false
-	}
-	return weights, learner.Sane(weights)
 }
 
 // shares holds the last few shares of each neighbour. It outlives a run, since a

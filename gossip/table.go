@@ -1,17 +1,20 @@
 package gossip
 
 import (
+	"bytes"
+	"compress/flate"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 
 	"patchwork/learner"
 )
 
 const (
-	// tableFormat is the version of a table item's body.
-	tableFormat = 1
+	// tableFormat is the version of a table item's body. Format 1 did not deflate its latents.
+	tableFormat = 2
 	// maxTableEncoders allows a new encoder beside the one that the head names.
 	maxTableEncoders = 2
 	// MaxExamples caps the rows of a table.
@@ -52,10 +55,32 @@ func vetTable(entry *Entry, body []byte) error {
 // column is an encoder and its latents for each of the table's samples.
 type column struct {
 	Encoder []byte `cbor:"1,keyasint"`
-	Latents []byte `cbor:"2,keyasint"`
+	// Deflated has the latents, or in format 1 Plain has. A sensor that mostly rests repeats itself.
+	Plain    []byte `cbor:"2,keyasint,omitempty"`
+	Deflated []byte `cbor:"5,keyasint,omitempty"`
 	// Rows and Effort went into fitting the encoder.
 	Rows   int     `cbor:"3,keyasint"`
 	Effort float64 `cbor:"4,keyasint"`
+}
+
+func (c *column) setLatents(latents []byte) {
+	var deflated bytes.Buffer
+	w, _ := flate.NewWriter(&deflated, flate.BestSpeed) // neither the level nor a buffer can fail
+	_, _ = w.Write(latents)
+	_ = w.Close()
+	c.Plain, c.Deflated = nil, deflated.Bytes()
+}
+
+// latents returns none if they are garbage.
+func (c column) latents() []byte {
+	if c.Deflated == nil {
+		return c.Plain
+	}
+	latents, err := io.ReadAll(io.LimitReader(flate.NewReader(bytes.NewReader(c.Deflated)), MaxItem))
+	if err != nil {
+		return nil
+	}
+	return latents
 }
 
 func (t table) column(id EncoderID) (column, bool) {
@@ -67,7 +92,7 @@ func (t table) column(id EncoderID) (column, bool) {
 	return column{}, false
 }
 
-var errTableFormat = fmt.Errorf("the training latents are not in format %d", tableFormat)
+var errTableFormat = fmt.Errorf("the training latents are not in a format up to %d", tableFormat)
 
 // readTable returns the empty table for a nil entry.
 func readTable(store Store, entry *Entry) (table, error) {
@@ -79,7 +104,7 @@ func readTable(store Store, entry *Entry) (table, error) {
 		return table{}, err
 	}
 	t, err := Unmarshal[table](body)
-	if err != nil || t.Format != tableFormat {
+	if err != nil || t.Format < 1 || t.Format > tableFormat {
 		return table{}, fmt.Errorf("slot %d: %w", entry.Slot, errTableFormat)
 	}
 	return t, nil
@@ -210,7 +235,7 @@ func makeTable(data Data, recipe learner.Recipe, slot int, old table, installed 
 		if !encoder.Fits(readings) {
 			return table{}, errors.New("the readings no longer fit the node's encoder")
 		}
-		made.Columns[i].Latents = encoder.Encode(readings)
+		made.Columns[i].setLatents(encoder.Encode(readings))
 	}
 	return made, nil
 }

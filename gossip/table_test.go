@@ -20,3 +20,19 @@ func FuzzSamples(f *testing.F) {
 		}
 	})
 }
+
+func TestAColumnReadsInEitherFormat(t *testing.T) {
+	latents := slices.Repeat([]byte{3, 1, 4, 1}, 1000)
+	var deflated column
+	if deflated.setLatents(latents); len(deflated.Deflated) > len(latents)/10 {
+		t.Errorf("a resting sensor's %d bytes take %d", len(latents), len(deflated.Deflated))
+	}
+	for _, stored := range [][]byte{Marshal(deflated), Marshal(map[int][]byte{2: latents})} {
+		if c, err := Unmarshal[column](stored); err != nil || !slices.Equal(c.latents(), latents) {
+			t.Errorf("got %d bytes and %v", len(c.latents()), err)
+		}
+	}
+	if deflated.Deflated = deflated.Deflated[:9]; deflated.latents() != nil {
+		t.Error("a column cut short has latents")
+	}
+}
