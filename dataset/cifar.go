@@ -67,12 +67,12 @@ func readCIFAR(s *Set, train, test, all []file) error {
 }
 
 func (l cifarLayout) decode(data []byte) (Part, error) {
-	record, plane := l.labels+size(cifarShape), cifarShape.Height*cifarShape.Width
+	record, plane := l.labels+cifarShape.Size(), cifarShape.Height*cifarShape.Width
 	if len(data) == 0 || len(data)%record != 0 {
 		return Part{}, fmt.Errorf("its %d bytes are no whole number of %d-byte images", len(data), record)
 	}
 	rows := len(data) / record
-	part := Part{Targets: make([]float32, rows), shape: cifarShape, pixels: make([]uint8, 0, rows*size(cifarShape))}
+	part := Part{Targets: make([]float32, rows), shape: cifarShape, pixels: make([]uint8, 0, rows*cifarShape.Size())}
 	for row := range rows {
 		class, planes := data[row*record+l.labels-1], data[row*record+l.labels:]
 		if int(class) >= l.classes {

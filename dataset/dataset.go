@@ -86,6 +86,10 @@ type Part struct {
 	// Targets holds each row's class index or value; NaN is unknown.
 	Targets []float32
 
+	// rows has each row's place in the data below, which parts share. If it is
+	// nil, the part is all of that data in order.
+	rows []int
+
 	shape  learner.Shape
 	pixels []uint8 // row by row, for images
 
@@ -96,25 +100,19 @@ type Part struct {
 // Len returns the number of rows.
 func (p Part) Len() int { return len(p.Targets) }
 
-// Pick returns a copy of the given rows, in the given order.
+// Pick returns the given rows, in the given order. It copies only their targets.
 func (p Part) Pick(rows []int) Part {
-	picked := Part{Targets: pick(p.Targets, 1, rows), shape: p.shape, columns: p.columns}
-	if p.pixels != nil {
-		picked.pixels = pick(p.pixels, size(p.shape), rows)
-	}
-	for _, column := range p.cells {
-		picked.cells = append(picked.cells, pick(column, 1, rows))
+	picked := p
+	picked.Targets, picked.rows = make([]float32, len(rows)), make([]int, len(rows))
+	for i, row := range rows {
+		picked.Targets[i], picked.rows[i] = p.Targets[row], p.place(row)
 	}
 	return picked
 }
 
-func pick[T uint8 | float32](data []T, width int, rows []int) []T {
-	picked := make([]T, 0, len(rows)*width)
-	for _, row := range rows {
-		picked = append(picked, data[row*width:][:width]...)
+func (p Part) place(row int) int {
+	if p.rows == nil {
+		return row
 	}
-	return picked
+	return p.rows[row]
 }
-
-// size returns the number of values in an image.
-func size(s learner.Shape) int { return s.Height * s.Width * s.Channels }

@@ -85,7 +85,7 @@ func (s *Set) describeTarget() string {
 func (s *Set) describeGaps() string {
 	counts := make([]int, len(s.Train.columns))
 	for i := range counts {
-		counts[i] = unknown(s.Train.cells[i]) + unknown(s.Test.cells[i])
+		counts[i] = s.Train.gaps(i) + s.Test.gaps(i)
 	}
 	var gaps []string
 	for first, end := 0, 0; first < len(counts); first = end {
@@ -99,6 +99,15 @@ func (s *Set) describeGaps() string {
 		}
 	}
 	return abridge(gaps)
+}
+
+func (p Part) gaps(column int) (count int) {
+	for row := range p.Len() {
+		if isNaN(p.cells[column][p.place(row)]) {
+			count++
+		}
+	}
+	return count
 }
 
 func describePatches(views []View) string {

@@ -3,7 +3,6 @@ package dataset
 import (
 	"archive/tar"
 	"bytes"
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
@@ -11,10 +10,10 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
-	"sync"
+
+	"patchwork/dataset/internal/unzip"
 )
 
 const (
@@ -143,31 +142,19 @@ func (f file) base() string { return strings.TrimSuffix(strings.ToLower(path.Bas
 
 func (f file) ext() string { return path.Ext(f.base()) }
 
-// read returns the file's contents. It goes by them, not by the name, to tell
-// whether they are gzipped: browsers unpack downloads and keep the ".gz".
+// read returns the file's contents, unzipped.
 func (f file) read() ([]byte, error) {
 	stream, err := f.open()
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", f.name, err)
 	}
 	defer func() { _ = stream.Close() }()
-	if onDisk, ok := stream.(fs.File); ok {
-		if info, err := onDisk.Stat(); err == nil && info.Size() > MaxBytes {
-			return nil, tooLarge(f.name)
-		}
-	}
-	data, err := io.ReadAll(io.LimitReader(stream, MaxBytes+1))
-	if err == nil && bytes.HasPrefix(data, []byte{0x1f, 0x8b}) {
-		var unzipped io.Reader
-		if unzipped, err = gzip.NewReader(bytes.NewReader(data)); err == nil {
-			data, err = io.ReadAll(io.LimitReader(unzipped, MaxBytes+1))
-		}
-	}
-	if err != nil {
-		return nil, f.damaged(err)
-	}
-	if len(data) > MaxBytes {
+	data, err := unzip.ReadAll(stream, MaxBytes)
+	switch {
+	case errors.Is(err, unzip.ErrTooLarge):
 		return nil, tooLarge(f.name)
+	case err != nil:
+		return nil, f.damaged(err)
 	}
 	return data, nil
 }
@@ -182,35 +169,4 @@ func tooLarge(what string) error {
 
 func filter(files []file, keep func(file) bool) []file {
 	return slices.DeleteFunc(slices.Clone(files), func(f file) bool { return !keep(f) })
-}
-
-// each calls job for 0..n-1 on all cores. It returns the error of the lowest
-// index that failed, so that the same files always give the same message.
-func each(n int, job func(i int) error) error {
-	var (
-		workers sync.WaitGroup
-		mu      sync.Mutex
-		next    int
-		failed  = n
-		failure error
-	)
-	// Indices are taken in order, so when one fails all lower ones are under way.
-	take := func(done int, err error) (i int, ok bool) {
-		mu.Lock()
-		defer mu.Unlock()
-		if err != nil && done < failed {
-			failed, failure = done, err
-		}
-		next++
-		return next - 1, next <= failed
-	}
-	for range min(n, runtime.GOMAXPROCS(0)) {
-		workers.Go(func() {
-			for i, ok := take(0, nil); ok; {
-				i, ok = take(i, job(i))
-			}
-		})
-	}
-	workers.Wait()
-	return failure
 }

@@ -57,10 +57,10 @@ func readPictures(s *Set, train, test, _ []file) error {
 	if err != nil {
 		return err
 	}
-	if int64(len(files))*int64(size(shape)) > MaxBytes {
+	if int64(len(files))*int64(shape.Size()) > MaxBytes {
 		return tooLarge(fmt.Sprintf("a set of %d images of %s", len(files), describeShape(shape)))
 	}
-	targets, pixels := make([]float32, len(files)), make([]uint8, len(files)*size(shape))
+	targets, pixels := make([]float32, len(files)), make([]uint8, len(files)*shape.Size())
 	err = each(len(files), func(i int) error {
 		data, err := files[i].read()
 		if err != nil {
@@ -71,12 +71,12 @@ func readPictures(s *Set, train, test, _ []file) error {
 			return fmt.Errorf("%s: %w: replace or remove it", files[i].name, err)
 		}
 		targets[i] = float32(classes[classOf(files[i])])
-		rasterise(pixels[i*size(shape):], frame, shape)
+		rasterise(pixels[i*shape.Size():], frame, shape)
 		return nil
 	})
 	n := len(train)
-	s.Train = Part{Targets: targets[:n:n], shape: shape, pixels: pixels[:n*size(shape)]}
-	s.Test = Part{Targets: targets[n:], shape: shape, pixels: pixels[n*size(shape):]}
+	s.Train = Part{Targets: targets[:n:n], shape: shape, pixels: pixels[:n*shape.Size()]}
+	s.Test = Part{Targets: targets[n:], shape: shape, pixels: pixels[n*shape.Size():]}
 	return err
 }
 
@@ -141,7 +141,7 @@ func (s Scene) Frame(v View, frame image.Image) (learner.Readings, error) {
 	if s.Image == nil || v.Patch == nil {
 		return learner.Readings{}, fmt.Errorf("this node has no patch of an image: send it its columns (%s)", describeColumns(v.Columns))
 	}
-	whole := make([]uint8, size(*s.Image))
+	whole := make([]uint8, s.Image.Size())
 	rasterise(whole, frame, *s.Image)
 	r := s.Blank(v)
 	r.Pixels = v.Patch.cut(r.Pixels, whole, *s.Image)

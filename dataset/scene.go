@@ -25,7 +25,7 @@ type Scene struct {
 func (s Scene) Blank(v View) learner.Readings {
 	if v.Patch != nil && s.Image != nil {
 		shape := v.Patch.shape(*s.Image)
-		return learner.Readings{Width: size(shape), Shape: shape, Pixels: []uint8{}}
+		return learner.Readings{Width: shape.Size(), Shape: shape, Pixels: []uint8{}}
 	}
 	return learner.Readings{Width: v.width(), Values: []float32{}}
 }

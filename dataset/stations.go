@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"patchwork/learner"
 )
 
 // A Window is the past that a forecast is made from.
@@ -124,7 +126,7 @@ func (s *sheet) series(columns []Column) ([][]float32, error) {
 		if err != nil {
 			return nil, err
 		}
-		series[i] = pick(cells, 1, order)
+		series[i] = learner.Readings{Width: 1, Values: cells}.Pick(order).Values
 	}
 	return series, nil
 }

@@ -194,26 +194,18 @@ func (s *Set) readFeatures(options Options, sources []source, label string) erro
 		return tooLarge(options.Path)
 	}
 
-	// A table is not safe for concurrent use, so each source gets one worker.
-	err = each(len(sources), func(i int) error {
-		for j := range features {
-			f := &features[j]
-			if f.field.sheet != sources[i].sheets[0] {
-				continue
-			}
-			owner, insist := owners.of(f.Name)
-			switch {
-			case f.Name == s.Scene.Target.Name:
-				f.reason = "the label"
-			case matchesAny(options.Ignore, f.Name):
-				f.reason = "--ignore"
-			case table.Key(f.field.name()) == table.Key(label) && !insist:
-				f.reason = "named as the label is"
-			default:
-				if err := f.read(insist, len(owners) == 0 || owner >= 0); err != nil {
-					return err
-				}
-			}
+	err = each(len(features), func(i int) error {
+		f := &features[i]
+		owner, insist := owners.of(f.Name)
+		switch {
+		case f.Name == s.Scene.Target.Name:
+			f.reason = "the label"
+		case matchesAny(options.Ignore, f.Name):
+			f.reason = "--ignore"
+		case table.Key(f.field.name()) == table.Key(label) && !insist:
+			f.reason = "named as the label is"
+		default:
+			return f.read(insist, len(owners) == 0 || owner >= 0)
 		}
 		return nil
 	})

@@ -2,6 +2,8 @@ package dataset
 
 import (
 	"fmt"
+	"iter"
+	"slices"
 	"strings"
 
 	"patchwork/dataset/table"
@@ -36,7 +38,7 @@ func (p Part) Readings(v View) learner.Readings {
 	if v.Patch != nil {
 		r.Pixels = make([]uint8, 0, p.Len()*r.Width)
 		for row := range p.Len() {
-			r.Pixels = v.Patch.cut(r.Pixels, p.pixels[row*size(p.shape):], p.shape)
+			r.Pixels = v.Patch.cut(r.Pixels, p.pixels[p.place(row)*p.shape.Size():], p.shape)
 		}
 		return r
 	}
@@ -51,13 +53,25 @@ func (p Part) Readings(v View) learner.Readings {
 		for row := range p.Len() {
 			cell := missing
 			if source != nil {
-				cell = source[row]
+				cell = source[p.place(row)]
 			}
 			column.put(r.Values[row*r.Width+at:], cell)
 		}
 		at += column.width()
 	}
 	return r
+}
+
+// Chunks yields the same as [Part.Readings], a little at a time.
+func (p Part) Chunks(v View) iter.Seq[learner.Readings] {
+	const chunkRows = 1024
+	return func(yield func(learner.Readings) bool) {
+		for rows := range slices.Chunk(upTo(p.Len()), chunkRows) {
+			if !yield(p.Pick(rows).Readings(v)) {
+				return
+			}
+		}
+	}
 }
 
 // Record returns the one reading that a view has of a live record, which maps

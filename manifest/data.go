@@ -7,13 +7,16 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"io/fs"
+	"iter"
 	"math"
 	"os"
 	"slices"
 
 	"patchwork/dataset"
 	"patchwork/learner"
+	"patchwork/manifest/disk"
 )
 
 // A data file is a header, the targets, the training readings and the test
@@ -99,29 +102,56 @@ func (d data) checkSize() error {
 	return nil
 }
 
-// write saves the targets, and the training and then the test readings.
-func (d data) write(targets []float32, readings ...learner.Readings) error {
-	return d.writeNumbered(targets, nil, readings...)
-}
-
-func (d data) writeNumbered(targets []float32, numbers []int, readings ...learner.Readings) error {
+// write saves the targets, the row numbers of a silo, and the training and then
+// the test readings.
+func (d data) write(targets []float32, numbers []int, parts ...iter.Seq[learner.Readings]) error {
 	if err := d.checkSize(); err != nil || d.empty() {
 		return err
 	}
-	stream, _ := binary.Append(make([]byte, 0, d.streamBytes()), binary.LittleEndian, d.header) // fixed sizes cannot fail
-	stream = appendFloats(stream, targets)
+	head, _ := binary.Append(nil, binary.LittleEndian, d.header) // fixed sizes cannot fail
+	head = appendFloats(head, targets)
 	for _, number := range numbers {
-		stream = binary.LittleEndian.AppendUint32(stream, uint32(number))
+		head = binary.LittleEndian.AppendUint32(head, uint32(number))
 	}
-	for _, r := range readings {
-		stream = appendFloats(append(stream, r.Pixels...), r.Values)
+	file, pipe := io.Pipe()
+	defer func() { _ = file.Close() }()
+	go func() {
+		// These writes fail only once disk.Write has, which says why.
+		stream := blockWriter{out: pipe}
+		stream.write(head)
+		for _, part := range parts {
+			for r := range part {
+				stream.write(appendFloats(r.Pixels, r.Values))
+			}
+		}
+		stream.endBlock()
+		_ = pipe.Close()
+	}()
+	return disk.Write(d.path, file)
+}
+
+// blockWriter cuts a stream into blocks, and puts a checksum after each.
+type blockWriter struct {
+	out   io.Writer
+	block []byte
+	index int64
+}
+
+func (w *blockWriter) write(stream []byte) {
+	for len(stream) > 0 {
+		room := min(len(stream), blockBytes-len(w.block))
+		if w.block, stream = append(w.block, stream[:room]...), stream[room:]; len(w.block) == blockBytes {
+			w.endBlock()
+		}
 	}
-	file, index := make([]byte, 0, withChecksums(int64(len(stream)))), int64(0)
-	for block := range slices.Chunk(stream, blockBytes) {
-		file = binary.LittleEndian.AppendUint32(append(file, block...), checksum(index, block))
-		index++
+}
+
+func (w *blockWriter) endBlock() {
+	if len(w.block) > 0 {
+		w.block = binary.LittleEndian.AppendUint32(w.block, checksum(w.index, w.block))
+		_, _ = w.out.Write(w.block)
+		w.block, w.index = w.block[:0], w.index+1
 	}
-	return writeFile(d.path, file)
 }
 
 // check reads the whole file, a block at a time.

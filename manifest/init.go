@@ -122,7 +122,7 @@ func (f *Folder) fill(set *dataset.Set, dealt *Dealt, keys []ed25519.PrivateKey)
 			return err
 		}
 	}
-	if err := f.labels().write(slices.Concat(set.Train.Targets, set.Test.Targets)); err != nil {
+	if err := f.labels().write(slices.Concat(set.Train.Targets, set.Test.Targets), nil); err != nil {
 		return err
 	}
 	if err := writeKey(filepath.Join(f.Dir, keyFile), f.Key); err != nil {
@@ -138,5 +138,5 @@ func (m *Manifest) cutData(dir string, slot int, set *dataset.Set, dealt *Dealt)
 	if dealt != nil {
 		return dealt.cutSilo(file, slot)
 	}
-	return file.write(set.Train.Targets, set.Train.Readings(view), set.Test.Readings(view))
+	return file.write(set.Train.Targets, nil, set.Train.Chunks(view), set.Test.Chunks(view))
 }

@@ -225,7 +225,7 @@ func (f *Folder) provision(dir string, m *Manifest, slot int, set *dataset.Set) 
 		return err
 	}
 	if labels = labels[:m.Rows.Train]; set == nil {
-		return fresh.write(labels)
+		return fresh.write(labels, nil)
 	}
 	var dealt *Dealt
 	if m.Pool != nil {

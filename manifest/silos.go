@@ -186,7 +186,7 @@ func (m *Manifest) validateSilos() error {
 // cutSilo writes the rows that a slot was dealt.
 func (d *Dealt) cutSilo(file data, slot int) error {
 	train, test, view := d.Set.Train.Pick(d.Silos[slot].Train), d.Set.Test.Pick(d.Silos[slot].Test), d.Set.Whole()
-	return file.writeNumbered(train.Targets, d.Silos[slot].Test, train.Readings(view), test.Readings(view))
+	return file.write(train.Targets, d.Silos[slot].Test, train.Chunks(view), test.Chunks(view))
 }
 
 // redeal deals a set as the mesh's rows were dealt at first.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -43,6 +44,9 @@ new or empty.`,
 				return err
 			}
 		}
+		// The data is most of the heap and holds no pointers, so collecting often costs
+		// little, while the default would let garbage grow to its size.
+		debug.SetGCPercent(10)
 		set, err := live.load(data)
 		if err != nil {
 			return err

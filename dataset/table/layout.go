@@ -146,6 +146,7 @@ func (t *Table) nameColumns(header []string) error {
 		}
 	}
 	seen := map[string]int{}
+	t.byKey = map[string]int{}
 	for column, name := range header[:width] {
 		// NumPy writes its header as a comment.
 		if name = strings.Join(strings.Fields(strings.TrimPrefix(name, "# ")), " "); name == "" {
@@ -153,6 +154,9 @@ func (t *Table) nameColumns(header []string) error {
 		}
 		if first, ok := seen[name]; ok {
 			return fmt.Errorf("%s: columns %d and %d are both named %q: start the file with a row of distinct column names", t.Name, first+1, column+1, name)
+		}
+		if _, taken := t.byKey[Key(name)]; !taken {
+			t.byKey[Key(name)] = column
 		}
 		seen[name] = column
 		t.Header = append(t.Header, name)

@@ -47,25 +47,11 @@ func (m mark) parsePlain(cell string) (float64, bool) {
 type numeral struct{ point, comma float64 }
 
 func parseNumber(cell string) numeral {
-	// Nearly every cell is digits with at most a point, which a scan settles.
-	digits, points, afterPoint := 0, 0, 0
-	for i := range len(cell) {
-		switch c := cell[i]; {
-		case '0' <= c && c <= '9':
-			digits++
-		case c == '.':
-			points, afterPoint = points+1, len(cell)-i-1
-		}
-	}
-	r := numeral{math.NaN(), math.NaN()}
-	if digits == 0 {
+	if r, ok := scanNumber(cell); ok {
 		return r
 	}
-	// Three digits after the point could be a group of thousands.
-	if points <= 1 && digits+points == len(cell) && afterPoint != 3 {
-		if r.point, _ = strconv.ParseFloat(cell, 64); points == 0 {
-			r.comma = r.point
-		}
+	r := numeral{math.NaN(), math.NaN()}
+	if !strings.ContainsAny(cell, "0123456789") {
 		return r
 	}
 	if v, ok := point.parse(cell); ok {
@@ -75,6 +61,42 @@ func parseNumber(cell string) numeral {
 		r.comma = v
 	}
 	return r
+}
+
+// scanNumber settles nearly every cell in one pass: a few digits, with at most a
+// minus and one mark. Its values are exact, being one division of whole numbers.
+func scanNumber(cell string) (r numeral, ok bool) {
+	const mostDigits = 15
+	text, negative := strings.CutPrefix(cell, "-")
+	if len(text) > mostDigits {
+		return r, false
+	}
+	whole, at := int64(0), -1
+	for i := range len(text) {
+		switch c := text[i]; {
+		case '0' <= c && c <= '9':
+			whole = 10*whole + int64(c-'0')
+		case (c == '.' || c == ',') && at < 0 && len(text) > 1:
+			at = i
+		default:
+			return r, false
+		}
+	}
+	v := float64(whole)
+	if negative {
+		v = -v
+	}
+	if at < 0 {
+		return numeral{v, v}, text != ""
+	}
+	decimals, asThousands := len(text)-at-1, math.NaN()
+	if decimals == 3 && 1 <= at && at <= 3 && text[0] != '0' {
+		asThousands = v
+	}
+	if v /= math.Pow10(decimals); text[at] == ',' {
+		return numeral{asThousands, v}, true
+	}
+	return numeral{v, asThousands}, true
 }
 
 // marks records which decimal marks some cells have proved to be in use.
@@ -158,14 +180,11 @@ func (t *Table) Numbers(column int) ([]float64, error) {
 	return values, nil
 }
 
-func (t *Table) fileMarks() marks {
-	if t.marks == nil {
-		t.marks = new(marks)
-		for row := range t.Len() {
-			for column := range t.Header {
-				*t.marks = t.marks.or(parseNumber(t.Cell(row, column)).proves())
-			}
+func (t *Table) scanMarks() (all marks) {
+	for row := range t.Len() {
+		for column := range t.Header {
+			all = all.or(parseNumber(t.Cell(row, column)).proves())
 		}
 	}
-	return *t.marks
+	return all
 }

@@ -1,9 +1,7 @@
 package table
 
 import (
-	"bufio"
 	"bytes"
-	"compress/gzip"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -12,11 +10,14 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"golang.org/x/text/unicode/norm"
+
+	"patchwork/dataset/internal/unzip"
 )
 
 // Read reads the table in a file, gzipped or not. Names of columns that the
@@ -93,25 +94,17 @@ func ReadList(path string, columns ...string) (*Table, error) {
 
 // decode returns a stream's text as UTF-8, with \n for every line end.
 func decode(name string, r io.Reader) ([]byte, error) {
-	buffered := bufio.NewReader(r)
-	r = buffered
-	magic, _ := buffered.Peek(4) // An error comes up again below.
-	if string(magic) == "PK\x03\x04" || string(magic) == "\xd0\xcf\x11\xe0" {
-		return nil, fmt.Errorf("%s is a workbook or a zip archive: save or unpack it as CSV", name)
-	}
-	var err error
-	if bytes.HasPrefix(magic, []byte{0x1f, 0x8b}) {
-		r, err = gzip.NewReader(buffered)
-	}
-	var text []byte
+	text, err := unzip.ReadAll(r, MaxBytes)
 	if err == nil {
-		text, err = io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), MaxBytes+1))
+		text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
 	}
 	switch {
+	case errors.Is(err, unzip.ErrTooLarge):
+		return nil, fmt.Errorf("%s is larger than the limit of %d MiB: use a part of it", name, MaxBytes>>20)
 	case err != nil:
 		return nil, fmt.Errorf("cannot read %s (%w): if it is truncated or damaged, copy it again", name, err)
-	case len(text) > MaxBytes:
-		return nil, fmt.Errorf("%s is larger than the limit of %d MiB: use a part of it", name, MaxBytes>>20)
+	case bytes.HasPrefix(text, []byte("PK\x03\x04")) || bytes.HasPrefix(text, []byte("\xd0\xcf\x11\xe0")):
+		return nil, fmt.Errorf("%s is a workbook or a zip archive: save or unpack it as CSV", name)
 	}
 	if bytes.ContainsRune(text, '\r') {
 		text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
@@ -170,7 +163,7 @@ func (t *Table) fill(text []byte, header []string, start, least int) error {
 	}
 	var cells strings.Builder
 	cells.Grow(len(text))
-	t.bounds = []uint32{0}
+	t.bounds = make([]uint32, 1, 1+min(int64(t.stride)*int64(1+bytes.Count(text, []byte("\n"))), int64(len(text)), MaxCells))
 	reader := newReader(text, t.separator)
 	reader.ReuseRecord = true
 	for {
@@ -182,7 +175,7 @@ func (t *Table) fill(text []byte, header []string, start, least int) error {
 		case malformed:
 			continue
 		case err != nil: // Text in memory can only end.
-			t.text = cells.String()
+			t.text, t.fileMarks = cells.String(), sync.OnceValue(t.scanMarks)
 			return nil
 		case row.line < start || slices.Equal(row.cells, header): // Files joined end to end repeat it.
 			continue

@@ -22,7 +22,7 @@ const (
 )
 
 // A Table is a header and rows of cells, trimmed of spaces. Its methods are
-// not safe for concurrent use.
+// safe for concurrent use.
 type Table struct {
 	Name   string   // of the file, for messages
 	Header []string // distinct and not empty
@@ -34,7 +34,8 @@ type Table struct {
 	stride    int      // cells in a row
 	lines     []int
 	separator rune
-	marks     *marks // of the whole file, once a column has needed them
+	byKey     map[string]int // the first column with each Key
+	fileMarks func() marks   // scans the whole file, once a column has needed that
 }
 
 // Len returns the number of rows below the header.
@@ -48,11 +49,11 @@ func (t *Table) Cell(row, column int) string {
 
 // Column finds a column by name: as spelled, or else by its [Key].
 func (t *Table) Column(name string) (column int, ok bool) {
-	if column = slices.Index(t.Header, name); column < 0 {
-		key := Key(name)
-		column = slices.IndexFunc(t.Header, func(header string) bool { return Key(header) == key })
+	column, ok = t.byKey[Key(name)]
+	if ok && t.Header[column] != name {
+		column = max(column, slices.Index(t.Header, name))
 	}
-	return column, column >= 0
+	return column, ok
 }
 
 // Errorf returns an error that starts with the file and line of a row.
