@@ -3,7 +3,6 @@ package dataset
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 
 	"patchwork/dataset/table"
@@ -52,7 +51,8 @@ func (f field) distinct(limit int) (values []string, filled int) {
 
 // numeric reports whether the field is meant to hold numbers, even if a few
 // cells do not. Those are then errors: taking such a column for categories
-// would hide them. A scale such as 1, 2, 3, "more" is categories.
+// would hide them. A scale such as 1, 2, 3, "more" is categories, and so are a few
+// sizes such as "5 kg".
 func (f field) numeric() bool {
 	numbers, words := 0, 0
 	for row := range f.Len() {
@@ -63,6 +63,10 @@ func (f field) numeric() bool {
 			words++
 		}
 	}
+	if words > numbers && f.mostly(f.column, table.HasUnit) {
+		values, _ := f.distinct(fewValues)
+		return len(values) > fewValues
+	}
 	if words > 0 && numbers >= words && numbers < 19*words {
 		values, _ := f.distinct(fewValues)
 		return len(values) > fewValues
@@ -70,23 +74,11 @@ func (f field) numeric() bool {
 	return numbers > 0 && numbers >= words
 }
 
-func (f field) numbers() ([]float32, error) {
-	values, err := f.Numbers(f.column)
-	cells := make([]float32, len(values))
-	for row, v := range values {
-		if math.Abs(v) > math.MaxFloat32 {
-			return nil, f.Errorf(row, "%.40q in column %s is too large: correct the cell, or empty it", f.Cell(row, f.column), f.name())
-		}
-		cells[row] = float32(v)
-	}
-	return cells, err
-}
-
 // cells reads the field as numbers or, given names, as indices into them.
 // Any other name is missing.
 func (f field) cells(names []string) ([]float32, error) {
 	if len(names) == 0 {
-		return f.numbers()
+		return f.Float32s(f.column)
 	}
 	cells, known, byFold := make([]float32, f.Len()), map[string]float32{}, map[string]float32{}
 	for i, name := range names {
@@ -115,28 +107,22 @@ func (s *sheet) read(name string, names []string) ([]float32, error) {
 	return field{s, column}.cells(names)
 }
 
-// idName matches Id, row_number, sensor_id, userID, and what R and pandas call
-// an index. It spares heat_index and humid.
-var idName = regexp.MustCompile(`(?i)^(id|idx|index|level_0|row|row[ _.]?(id|no|num|number|names?)|no\.?|nr\.?|#|uuid|guid|\.\.\.1|unnamed: 0(\.\d+)?)$|[ _.-](id|uuid)$|^id[ _.-]|(?-i:[a-z]I[Dd]$)`)
-
 // judge decides how to read a field as a feature. If it should not be one,
 // judge says why; insist overrules the reasons that are only suspicions.
 func (f field) judge(insist bool) (column Column, reason string, err error) {
 	column.Name = f.name()
 	numeric := f.numeric()
 	values, filled := f.distinct(MaxCategories)
-	switch {
-	case filled == 0:
+	if filled == 0 {
 		return column, "empty", nil
-	case insist:
-	case slices.Contains(f.clock, f.column) || clockName.MatchString(table.Key(f.name())) || f.holdsTimes(f.column):
-		return column, "time", nil
-	case idName.MatchString(f.name()):
-		return column, "an id", nil
-	case numeric && f.counts():
-		return column, "a row number or id", nil
-	case !numeric && len(values) > fewValues && 10*len(values) > 9*filled:
-		return column, "text that hardly repeats", nil
+	}
+	if !insist {
+		if reason = f.bookkeeping(numeric); reason != "" {
+			return column, reason, nil
+		}
+		if !numeric && len(values) > fewValues && 10*len(values) > 9*filled {
+			return column, "text that hardly repeats", nil
+		}
 	}
 	if numeric {
 		return column, "", nil
@@ -149,23 +135,6 @@ func (f field) judge(insist bool) (column Column, reason string, err error) {
 	}
 	column.Categories = values
 	return column, "", nil
-}
-
-// counts reports whether the field numbers the rows: with whole numbers that
-// never repeat, and either are in order or, shuffled, leave few numbers out.
-func (f field) counts() bool {
-	const enough = 20 // rows, for that to be no accident
-	if f.Len() < enough || !f.mostly(f.column, func(cell string) bool { v, _ := table.Number(cell); return v == math.Trunc(v) }) {
-		return false
-	}
-	values, err := f.Numbers(f.column)
-	if err != nil || slices.ContainsFunc(values, func(v float64) bool { return v != math.Trunc(v) }) {
-		return false
-	}
-	ordered := monotonic(values)
-	slices.Sort(values)
-	dense := values[len(values)-1]-values[0] < 2*float64(len(values))
-	return (ordered || dense) && len(slices.Compact(values)) == f.Len()
 }
 
 // readTarget decides what the label's fields, training rows first, ask for.

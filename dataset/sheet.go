@@ -67,7 +67,7 @@ func ownName(name string) string {
 
 var (
 	// clockName matches the names of columns that are the time of the row.
-	clockName = regexp.MustCompile(`^(date|time|date_?time|time_?stamp|ts|epoch|unix_?time|time_?step|time_(idx|index))(_?\(?(utc|local|s|ms|ns)\)?)?$`)
+	clockName = regexp.MustCompile(`^(date|time|date_?time|time_?stamp|ts|epoch|unix_?time|time_?step|time_(idx|index))(_?(utc|local|s|ms|us|ns|\(.*\)|\[.*\]))?$`)
 	// stampName matches the names of columns that are the time of something.
 	stampName = regexp.MustCompile(`(^|_)(date|datetime|timestamp)($|_)|_at$`)
 )
@@ -157,8 +157,11 @@ func (s *sheet) holdsDates(column int) bool {
 // runsInOrder tells a log's timestamps from, say, dates of birth.
 func (s *sheet) runsInOrder(column int) bool {
 	unix := func(cell string) bool {
+		if len(cell) < 10 {
+			return false
+		}
 		t, err := table.Time(cell)
-		return err == nil && t.Year() > 2000 && len(cell) >= 10
+		return err == nil && t.Year() > 2000
 	}
 	if !s.holdsTimes(column) && !s.mostly(column, unix) {
 		return false

@@ -246,6 +246,9 @@ func (s *Set) adopt(features []feature, owners owners) error {
 		}
 	}
 	s.Test.columns = s.Train.columns
+	if clocks := slices.Concat(ignored[isTime], ignored[isOneWay]); len(clocks) > 0 && features[0].field.clock == nil {
+		s.note("the rows are taken to be in no order of time: if they are a log, pass --time, as in --time %q", clocks[0])
+	}
 	for _, reason := range reasons {
 		s.ignored = append(s.ignored, fmt.Sprintf("%s (%s)", abridge(ignored[reason]), reason))
 	}

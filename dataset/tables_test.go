@@ -19,7 +19,7 @@ func office(from, n int) string {
 	return rows(",seq,Date,Time,badge_id,hall_temp,hall_door,lab_co2,State", n, func(i int) string {
 		i += from
 		return fmt.Sprintf("%d,%d,%s,%d,%d.5,%s,%d,%s", i, 1000+3*i, minute(i).Format("2006-01-02,15:04"), i%3,
-			i, []string{"open", "shut", "?"}[i%3], 400+i%7, []string{"idle", "busy"}[i/10%2])
+			i%70, []string{"open", "shut", "?"}[i%3], 400+i%7, []string{"idle", "busy"}[i/10%2])
 	})
 }
 
@@ -96,12 +96,12 @@ func TestTaskIsInferred(t *testing.T) {
 func TestTestRowsAreWholeBlocksOfTime(t *testing.T) {
 	lines := strings.Split(strings.TrimSpace(office(0, 1000)), "\n")
 	slices.Reverse(lines[1:])
-	set := load(t, files{"log.csv": strings.Join(lines, "\n")}, dataset.Options{Label: "State", Ignore: []string{"*door", "lab*"}})
+	set := load(t, files{"log.csv": strings.Join(lines, "\n")}, dataset.Options{Label: "State", Nodes: []string{"a=seq"}})
 	equal(t, "sizes", []int{set.Train.Len(), set.Test.Len(), int(set.Scene.Block)}, "[800 200 10]")
 	minutes := set.Test.Readings(set.Whole()).Values
 	for row, m := range minutes {
-		if int(m)%10 != row%10 || !slices.IsSorted(minutes) {
-			t.Fatalf("test row %d is minute %v, so blocks are cut or out of order", row, m)
+		if int(m-1000)/3%10 != row%10 || !slices.IsSorted(minutes) {
+			t.Fatalf("test row %d is number %v, so blocks are cut or out of order", row, m)
 		}
 	}
 }

@@ -38,12 +38,18 @@ func ReadHosts(path string) ([]Host, error) {
 	if err := cmp.Or(xErr, yErr); err != nil {
 		return nil, err
 	}
+	if list.Len() > topology.MaxNodes {
+		return nil, fmt.Errorf("%s lists %d hosts: keep to %d", path, list.Len(), topology.MaxNodes)
+	}
 	hosts := make([]Host, list.Len())
 	for row := range hosts {
 		host := &hosts[row]
 		host.Name = list.Cell(row, columns[0])
 		if columns[1] >= 0 {
 			host.Address = list.Cell(row, columns[1])
+		}
+		if row == 0 && slices.Contains([]string{"host", "hostname", "node", "device"}, table.Key(host.Name)) {
+			return nil, list.Errorf(row, "this looks like a header: name the columns name, address, x and y")
 		}
 		if err := cmp.Or(checkName(host.Name), new(Node).setAddress(host.Address, DefaultPort)); err != nil {
 			return nil, list.Errorf(row, "%v", err)

@@ -37,6 +37,7 @@ func TestReadHosts(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		"name,adress\ngate,10.0.0.5\n": "adress",
+		"Hostname,IP\ngate,10.0.0.5\n": "looks like a header",
 		"gate,10.0.0.5,1\n":            "only one of x and y",
 		"gate,10.0.0.5:http\n":         "no number for a port",
 	} {

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -61,4 +62,13 @@ func TestBadWiringIsRefusedWithItsCause(t *testing.T) {
 			t.Errorf("got %v, want an error that says %q", err, words)
 		}
 	}
+}
+
+func TestANodesNameStaysText(t *testing.T) {
+	node := Node{Name: `north "gate" #2`}
+	check(node.wire(0, "--input", []string{"command:read --id={node} now"}, (*Input).setSource))
+	if got, want := node.Input.Command, []string{"read", `--id=north "gate" #2`, "now"}; !slices.Equal(got, want) {
+		t.Errorf("the command is %q, want %q", got, want)
+	}
+	wantError(t, node.wire(0, "--input", []string{"mqtt://broker/in/{node}"}, (*Input).setSource), "cannot stand for {node}")
 }

@@ -33,7 +33,13 @@ func ReadLabels(path string, m *manifest.Manifest) ([]labels.Range, error) {
 	if err != nil {
 		return nil, err
 	}
-	from, to := findColumn(t, "from", "start", "time", "timestamp", "sample"), findColumn(t, "to", "end", "until")
+	from, to := findColumn(t, "from", "start", "start_time", "begin"), findColumn(t, "to", "end", "end_time", "until", "stop")
+	if from >= 0 && to < 0 { // taking its rows for moments would drop nearly all of their labels
+		return nil, fmt.Errorf("%s has the column %s, and none where its ranges end: name that one to, or for single moments name the first time", path, t.Header[from])
+	}
+	if from < 0 {
+		from = findColumn(t, "time", "timestamp", "datetime", "date_time", "sample")
+	}
 	label := findColumn(t, target.Name, "label", "value")
 	if from < 0 || label < 0 {
 		return nil, fmt.Errorf("%s has the columns %.200s: name them time and label, or from, to and label", path, strings.Join(t.Header, ", "))
@@ -62,8 +68,10 @@ func ReadLabels(path string, m *manifest.Manifest) ([]labels.Range, error) {
 		switch {
 		case !clock.Dated(start):
 			return nil, t.Errorf(row, "%.40q is not a time since 2020: give the date too, as in 2024-01-31 14:30:00+01:00", t.Cell(row, from))
+		case to < 0:
 		case ends[row].IsZero():
-		case end < start:
+			return nil, t.Errorf(row, "the range has no end: give one, or repeat its start for a single moment")
+		case !clock.Dated(end) || end < start:
 			return nil, t.Errorf(row, "the range ends before it starts: correct %.40q", t.Cell(row, to))
 		case (end+window/2)/window > (start+window/2)/window:
 			r.From, r.To = (start+window/2)/window*window, (end+window/2)/window*window
@@ -84,14 +92,10 @@ func findColumn(t *table.Table, names ...string) int {
 }
 
 func readTargets(t *table.Table, column int, m *manifest.Manifest) (targets []float32, err error) {
-	targets = make([]float32, t.Len())
 	if len(m.Scene.Target.Classes) == 0 {
-		numbers, err := t.Numbers(column) // the whole column settles its decimal mark
-		for row, number := range numbers {
-			targets[row] = float32(number)
-		}
-		return targets, err
+		return t.Float32s(column) // the whole column settles its decimal mark
 	}
+	targets = make([]float32, t.Len())
 	for row := range targets {
 		if targets[row], err = m.Scene.Target.Parse(t.Cell(row, column)); err != nil {
 			return nil, t.Errorf(row, "%w", err)

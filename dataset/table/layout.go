@@ -99,10 +99,10 @@ func hasRowNames(header []string, rows []record) bool {
 	return filled
 }
 
-// isUnits reports whether a row has no number, and has text above most of the
-// numbers in the row after it.
+// isUnits reports whether a row has no number and no time, and has text above
+// most of the numbers in the row after it.
 func isUnits(row record, below []record) bool {
-	if len(below) == 0 || slices.ContainsFunc(row.cells, IsNumber) {
+	if len(below) == 0 || slices.ContainsFunc(row.cells, IsNumber) || slices.ContainsFunc(row.cells, IsTime) {
 		return false
 	}
 	numbers, units := 0, 0

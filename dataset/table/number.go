@@ -116,6 +116,9 @@ func (r numeral) ambiguous() bool { return r.point < r.comma || r.point > r.comm
 // IsNumber reports whether a cell is a number under either decimal mark.
 func IsNumber(cell string) bool { return parseNumber(cell).valid() }
 
+// HasUnit reports whether a cell is a number with a unit, as 21.5 °C and $3 are.
+var HasUnit = regexp.MustCompile(`^[-+]?(\p{Sc} ?-?\d[\d.,]*|\d[\d.,]*[ \x{a0}]?[\pL\p{Sc}°℃℉][\pL/²³]{0,5}|\d[\d.,]* \pL+/m[23])$`).MatchString
+
 // NoNumber is [Missing] for a numeric column. It also takes spellings that in
 // a column of text could be real values.
 func NoNumber(cell string) bool {
@@ -153,6 +156,9 @@ func (t *Table) Numbers(column int) ([]float64, error) {
 	for row := range numerals {
 		cell := t.Cell(row, column)
 		r := parseNumber(cell)
+		if !r.valid() && HasUnit(cell) {
+			return nil, t.Errorf(row, "%.40q in column %s is not a number, since it has a unit: keep units to the header", cell, t.Header[column])
+		}
 		if !r.valid() && !NoNumber(cell) {
 			return nil, t.Errorf(row, "%.40q in column %s is not a number: correct the cell, or empty it", cell, t.Header[column])
 		}
@@ -178,6 +184,19 @@ func (t *Table) Numbers(column int) ([]float64, error) {
 		}
 	}
 	return values, nil
+}
+
+// Float32s is [Table.Numbers] at the precision that models have.
+func (t *Table) Float32s(column int) ([]float32, error) {
+	values, err := t.Numbers(column)
+	cells := make([]float32, len(values))
+	for row, v := range values {
+		if math.Abs(v) > math.MaxFloat32 {
+			return nil, t.Errorf(row, "%.40q in column %s is too large: correct the cell, or empty it", t.Cell(row, column), t.Header[column])
+		}
+		cells[row] = float32(v)
+	}
+	return cells, err
 }
 
 func (t *Table) scanMarks() (all marks) {

@@ -41,6 +41,7 @@ func TestLayouts(t *testing.T) {
 		"sep=|\na|b|c\n1||x\n3|4|y\n":                       clean,
 		"Report,,\nBy,me\n,,\na,b,c\n1,,x\n3,4,y\nTotal,4,": clean,
 		"left,left,right\na,b,c\nkg,m,\n1,,x\na,b,c\n3,4,y": clean,
+		"t,v\n2024-01-31,inf\n2024-02-01,2\n":               "t|v 2024-01-31|inf 2024-02-01|2",
 		"# a,b,c\n1,,x\n3,4,y\n":                            clean,
 		"\xff\xfea\x00,\x00b\x00\n\x001\x00,\x002\x00":      "a|b 1|2",
 		"a;b\n1,5;2,5\n3,5;4,5\n":                           "a|b 1,5|2,5 3,5|4,5",
@@ -107,6 +108,7 @@ func TestNumbers(t *testing.T) {
 		{"7|1.234", "0", `line 3: in column x, "1.234" could be 1.234 or 1234`},
 		{"1.5|2,5", "0", "another decimal mark"},
 		{"1|0x1p2", "0", "not a number"},
+		{"21,5 °C", "0", "it has a unit"},
 	} {
 		got, err := column(t, c.cells, c.beside).Numbers(0)
 		check(t, c.cells, got, err, c.want)
@@ -122,7 +124,8 @@ func TestTimes(t *testing.T) {
 	for _, cell := range []string{
 		"2024-01-31 9:05:00", "2024-01-31T09:05:00Z", "2024-01-31 10:05:00+01:00", "2024-01-31 04:05 -0500", "2024/1/31 09:05",
 		"31.01.2024 09:05", "1/31/24 9:05 am", "31 Jan 2024 9:05:00", "January 31, 2024, 9:05 AM", "2024-01-31 09:05:00.000 UTC",
-		"1706691900", "1706691900000", "45322.378472222",
+		"1706691900", "1706691900000", "45322.378472222", "20240131090500", "202401310905", "20240131T100500+0100", "2024-01-31_09-05-00",
+		"Wed Jan 31 09:05:00 2024", "Wed Jan 31 09:05:00 UTC 2024", "31/Jan/2024:09:05:00 +0000", "2024:01:31 09:05:00",
 	} {
 		got, err := table.Time(cell)
 		check(t, cell, got, err, want)

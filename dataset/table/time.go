@@ -13,6 +13,12 @@ var (
 	clockAtEnd = regexp.MustCompile(`(?:^|[T _,]+)(\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AP]M)?) ?(Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?(?: UTC)?$`)
 	dottedDate = regexp.MustCompile(`^\d{1,2}\.\d{1,2}\.`)
 
+	// stamps are what loggers, file names, date(1), web servers and cameras write,
+	// and that cannot be cut into a date and a time of day as the rest can.
+	stamps = []string{
+		time.DateTime, time.RFC3339, "20060102150405", "200601021504", "20060102T150405Z0700", "20060102T150405", "20060102_150405",
+		"2006-01-02_15-04-05", time.ANSIC, "Mon Jan _2 15:04:05 UTC 2006", "02/Jan/2006:15:04:05 -0700", "2006:01:02 15:04:05",
+	}
 	// Dates are matched once their parts are joined by hyphens.
 	plainDates = []string{"2006-1-2", "20060102", "2-Jan-2006", "2-January-2006", "Jan-2-2006", "January-2-2006", "2-Jan-06", "Mon-2-Jan-2006"}
 	dayFirst   = []string{"2-1-2006", "2-1-06"}
@@ -37,7 +43,7 @@ func (m moment) ambiguity(cell string) error {
 }
 
 func readTime(cell string) moment {
-	if t, ok := parseAny(cell, []string{time.DateTime, time.RFC3339}); ok {
+	if t, ok := parseAny(cell, stamps); ok {
 		return moment{t.UTC(), t.UTC()}
 	}
 	date, clock, ok := cutClock(strings.ToUpper(typography.Replace(cell)))
