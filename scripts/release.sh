@@ -39,7 +39,7 @@ for target; do
 	[ "$os" != linux ] || commands="$commands ./cmd/patchworkd"
 	name=patchwork_${VERSION}_$target
 	# shellcheck disable=SC2086
-	env CGO_ENABLED=0 GOOS="$os" $platform go build -trimpath -ldflags='-s -w' -o "$stage/$name/" $commands
+	env CGO_ENABLED=0 GOOS="$os" $platform go build -trimpath -ldflags="-s -w -X patchwork/cmd/internal/build.release=$VERSION" -o "$stage/$name/" $commands
 
 	if [ "$os" = linux ]; then
 		if [ "$(wc -c <"$stage/$name/patchworkd")" -gt $max_daemon_bytes ]; then

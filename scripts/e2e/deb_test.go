@@ -35,8 +35,10 @@ func TestTheDebInstallsAndItsDaemonRuns(t *testing.T) {
 		tar -xz --strip-components=1 -C "$ROOT/var/lib/patchwork" <hall.tar.gz
 		test "$(stat -c %u:%a "$ROOT/var/lib/patchwork")" = "$(grep ^patchwork: "$ROOT/etc/passwd" | cut -d: -f3):700"
 		test -L "$ROOT/etc/systemd/system/multi-user.target.wants/patchworkd.service"
-		"$ROOT/usr/bin/patchwork" version
+		"$ROOT/usr/bin/patchwork" version | grep -F "$VERSION"
 		"$ROOT/usr/bin/patchworkd" --check "$ROOT/var/lib/patchwork"
+		sed "s,=/usr/bin,=$ROOT/usr/bin," "$ROOT/usr/lib/systemd/system/patchworkd.service" >patchworkd.service
+		systemd-analyze verify --recursive-errors=no ./patchworkd.service
 		systemd-analyze security --offline=true --threshold=30 "$ROOT/usr/lib/systemd/system/patchworkd.service"`)
 
 	unit := shell(`cat "$ROOT/usr/lib/systemd/system/patchworkd.service"`)
