@@ -2,6 +2,7 @@ package input
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"os"
@@ -60,6 +61,9 @@ func (in *Inputs) session(ctx context.Context, address, role string, use func(ct
 	defer client.Disconnect(100)
 	if err = await(ctx, client.Connect()); err == nil {
 		err = use(ctx, client, topic)
+	}
+	if errors.As(err, new(*tls.CertificateVerificationError)) {
+		return fmt.Errorf("no connection to %s: %w: check the host's name and this device's date, and for a private authority set SSL_CERT_FILE", broker, err)
 	}
 	return fmt.Errorf("no connection to %s: %w: check the broker, and %s and %s if it needs a login", broker, err, userVariable, passwordVariable)
 }

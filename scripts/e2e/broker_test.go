@@ -3,11 +3,16 @@
 package e2e
 
 import (
+	"crypto/x509"
 	"encoding/json"
+	"encoding/pem"
 	"fmt"
 	"net"
+	"net/http/httptest"
 	"os/exec"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -19,8 +24,10 @@ import (
 
 // broker is a mosquitto on loopback, and a client that hears the mesh's answers.
 type broker struct {
-	t       *testing.T
+	t       testing.TB
 	address string
+	// more is further lines for its configuration.
+	more    string
 	process *exec.Cmd
 	client  mqtt.Client
 
@@ -30,7 +37,7 @@ type broker struct {
 
 func (b *broker) start() {
 	host, port, _ := net.SplitHostPort(b.address)
-	b.process = exec.Command("mosquitto", "-c", textFile(b.t, fmt.Sprintf("listener %s %s\nallow_anonymous true\nset_tcp_nodelay true\n", port, host)))
+	b.process = exec.Command("mosquitto", "-c", textFile(b.t, fmt.Sprintf("per_listener_settings true\nset_tcp_nodelay true\nlistener %s %s\nallow_anonymous true\n%s", port, host, b.more)))
 	if err := b.process.Start(); err != nil {
 		b.t.Fatal(err)
 	}
@@ -124,4 +131,44 @@ func TestFromNoDataThroughMQTTAndLateLabelsToRightAnswers(t *testing.T) {
 	expect(true, "busy", 3)
 	m.kill(0)
 	expect(false, "empty", 2)
+}
+
+func TestABrokerWithTLSAndALogin(t *testing.T) {
+	lender := httptest.NewTLSServer(nil) // its certificate is for 127.0.0.1, and its own authority
+	lender.Close()
+	key, err := x509.MarshalPKCS8PrivateKey(lender.TLS.Certificates[0].PrivateKey)
+	if err != nil {
+		t.Fatal(err)
+	}
+	pemFile := func(kind string, der []byte) string {
+		return textFile(t, string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})))
+	}
+	certificate, passwords := pemFile("CERTIFICATE", lender.Certificate().Raw), textFile(t, "")
+	if output, err := exec.Command("mosquitto_passwd", "-b", passwords, "sensor", "open sesame").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	secure := freeAddress(t)
+	_, port, _ := net.SplitHostPort(secure)
+	// Started as root, mosquitto would become a user that cannot read these files.
+	b := &broker{t: t, address: freeAddress(t), more: fmt.Sprintf("user root\nlistener %s 127.0.0.1\ncertfile %s\nkeyfile %s\npassword_file %s\n",
+		port, certificate, pemFile("PRIVATE KEY", key), passwords)}
+	b.start()
+	defer b.stop()
+
+	m := newMesh(t, "--node", "hall=temp,light", "--node", "desk=sound", "--node", "vent=co2", "--task", "value", "--input", "mqtts://"+secure+"/in/{node}/#")
+	trust, user, password := "SSL_CERT_FILE="+certificate, "PATCHWORK_MQTT_USER=sensor", "PATCHWORK_MQTT_PASSWORD=open sesame"
+	for slot, environment := range [][]string{{trust, user, password}, {trust, user, password + "!"}, {user, password}} {
+		m.launch(slot, slices.Concat([]string{"env"}, environment, []string{filepath.Join(bin, "patchworkd"), m.folder().KitDir(slot)})...)
+	}
+	m.start().dated()
+	await(t, "hall has readings", func() bool {
+		b.sense(true, 0)
+		return m.status()[0].Readings > 0
+	})
+	for slot, want := range map[int]string{1: "not Authorized", 2: "set SSL_CERT_FILE"} {
+		await(t, "a warning says "+want, func() bool { return strings.Contains(fmt.Sprint(m.status()[slot].Warnings), want) })
+		if node := m.status()[slot]; node.Readings > 0 || strings.Contains(fmt.Sprint(node.Warnings), "sesame") {
+			t.Errorf("%s has %d readings, and warns %v", node.Name, node.Readings, node.Warnings)
+		}
+	}
 }
