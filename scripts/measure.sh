@@ -1,6 +1,6 @@
 #!/bin/sh
 # Measures everything in docs/performance.md, in one run, beside PyTorch, gonum and
-# stock signed GossipSub. It takes about eight minutes on two idle cores.
+# stock signed GossipSub. It needs mosquitto, and about ten minutes on two idle cores.
 #
 #   scripts/measure.sh MNIST_FOLDER [PYTHON_WITH_TORCH]
 set -eu
@@ -19,4 +19,4 @@ bench Epoch ./gossip/lockstep
 "$python" scripts/yardstick/mvfl.py
 bench Exchange ./p2p
 bench . ./sink ./sink/flight
-bench . -benchtime 1x ./scripts/e2e
+bench . -tags broker -benchtime 1x ./scripts/e2e

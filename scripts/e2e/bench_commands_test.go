@@ -22,10 +22,14 @@ import (
 // These benchmarks are sequences of commands, so run them with -benchtime 1x.
 
 // timed reports one command's time and peak memory, and returns the time.
-func timed(b *testing.B, name string, args ...string) (took time.Duration) {
+func timed(b *testing.B, name string, args ...string) time.Duration {
+	return timedProgram(b, name, "patchwork", args...)
+}
+
+func timedProgram(b *testing.B, name, program string, args ...string) (took time.Duration) {
 	if !b.Run(name, func(b *testing.B) {
 		var errs bytes.Buffer
-		cmd := exec.Command(filepath.Join(bin, "patchwork"), args...)
+		cmd := exec.Command(filepath.Join(bin, program), args...)
 		cmd.Stderr = &errs
 		// A child starts life as a copy of this process, and would inherit its peak.
 		_ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0)
@@ -96,6 +100,8 @@ func everyCommand(b *testing.B, data ...string) {
 		timed(b, name, slices.Replace(words, at, at+1, m.dir)...)
 	}
 	onMesh("init", append([]string{"init", "DIR", "--port", "0"}, data...)...)
+	onMesh("kit", "kit", "DIR", "n05", "-o", "-")
+	timedProgram(b, "check", "patchworkd", "--check", m.folder().KitDir(5))
 	onMesh("up", "up", "DIR")
 	onMesh("train", "train", "DIR")
 	onMesh("status", "sink", "status", "DIR")
@@ -109,6 +115,21 @@ func everyCommand(b *testing.B, data ...string) {
 	timed(b, "fly", "sink", "fly", m.folder().SinkDir("drone"), "--range", "0.75")
 	onMesh("node-replace", "node", "replace", "DIR", "n05")
 	onMesh("down", "down", "DIR")
+}
+
+// BenchmarkLab times one seed of the lab at its usual rates, on small and usual inputs.
+func BenchmarkLab(b *testing.B) {
+	for _, size := range []int{1, 10} {
+		timed(b, fmt.Sprint("images=", 6000*size), "lab", "run", "--seeds", "1", "--data", madeImages(b, 6000*size))
+		timed(b, fmt.Sprint("rows=", 2000*size), "lab", "run", "--seeds", "1", "--data", madeTable(b, 2000*size), "--label", "state")
+	}
+}
+
+// BenchmarkEffort gives what longer training costs and buys. BenchmarkScale has the default, 1.
+func BenchmarkEffort(b *testing.B) {
+	for _, effort := range []string{"0.25", "4"} {
+		b.Run("--effort "+effort, func(b *testing.B) { meshCost(b, nil, []string{"--effort", effort}) })
+	}
 }
 
 // BenchmarkScale gives the cost of training and serving MNIST on a grid of real daemons.
