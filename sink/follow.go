@@ -49,7 +49,7 @@ func (s *Sink) Follow(ctx context.Context, contacted func(*manifest.Manifest, Co
 						return contact.Err
 					}
 					contacted(m, contact)
-					if err := pause(round, max(leastFollowPeriod, 2*s.pollPeriod())); err != nil {
+					if err := Pause(round, max(leastFollowPeriod, 2*s.pollPeriod())); err != nil {
 						return err
 					}
 				}

@@ -152,7 +152,7 @@ func (s *Sink) awaitItem(ctx context.Context, slots topology.Set, entry *gossip.
 	errs := s.inParallel(slots, func(slot int) error {
 		for {
 			_, err := s.call(ctx, s.peer(slot), api.Request{Read: &gossip.Want{Body: entry.Body, Size: 1}})
-			if !errors.As(err, new(Refusal)) || pause(ctx, s.pollPeriod()) != nil {
+			if !errors.As(err, new(Refusal)) || Pause(ctx, s.pollPeriod()) != nil {
 				return err
 			}
 		}

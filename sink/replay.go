@@ -91,7 +91,7 @@ func (s *Sink) replayWindow(ctx context.Context, window api.Replay) (topology.Se
 		if s.agreed(window, states, before) || time.Now().After(deadline) {
 			return window.Players, nil
 		}
-		if before = states; pause(ctx, s.pollPeriod()) != nil {
+		if before = states; Pause(ctx, s.pollPeriod()) != nil {
 			return nil, ctx.Err()
 		}
 	}

@@ -150,8 +150,8 @@ func (s *Sink) inParallel(slots topology.Set, visit func(slot int) error) []erro
 	return errs
 }
 
-// pause waits between two polls.
-func pause(ctx context.Context, period time.Duration) error {
+// Pause waits between two polls, unless ctx ends first.
+func Pause(ctx context.Context, period time.Duration) error {
 	select {
 	case <-time.After(period):
 		return nil

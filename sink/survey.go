@@ -168,7 +168,7 @@ func (s *Sink) AwaitLinked(ctx context.Context, slots topology.Set) error {
 		if v.Reached.Covers(slots) && v.linked() {
 			return nil
 		}
-		if err := pause(ctx, s.pollPeriod()); err != nil {
+		if err := Pause(ctx, s.pollPeriod()); err != nil {
 			if silent := slots.Minus(v.Reached); silent.Len() > 0 && silent.Len() < slots.Len() {
 				return fmt.Errorf("%v did not answer: %w", v.Manifest.Names(silent), err)
 			}
@@ -181,7 +181,7 @@ func (s *Sink) AwaitLinked(ctx context.Context, slots topology.Set) error {
 func (s *Sink) gather(ctx context.Context) (Survey, error) {
 	v, err := s.Refresh(ctx, s.Folder.Manifest.Members())
 	for deadline := time.Now().Add(linkPatience); err == nil && !v.linked() && time.Now().Before(deadline); {
-		if err = pause(ctx, s.pollPeriod()); err == nil {
+		if err = Pause(ctx, s.pollPeriod()); err == nil {
 			v = s.Survey(ctx, v.Reached)
 			err = v.Err()
 		}

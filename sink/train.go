@@ -56,7 +56,7 @@ func (s *Sink) Train(ctx context.Context, order gossip.Order, show func(Stage)) 
 		} else if time.Since(heard) > silentMeshPatience {
 			return Trained{}, fmt.Errorf("the run goes on when the nodes are back, but for now %w", v.Err())
 		}
-		if err := pause(ctx, 2*s.pollPeriod()); err != nil {
+		if err := Pause(ctx, 2*s.pollPeriod()); err != nil {
 			return Trained{}, err
 		}
 		v = s.Survey(ctx, s.Folder.Manifest.Members())

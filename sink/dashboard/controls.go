@@ -169,7 +169,7 @@ func (d *Dashboard) fly(ctx context.Context, s *sink.Sink, plan flight.Plan) {
 		takes := time.Duration((log.Seconds - before.Seconds) / pace * float64(time.Second))
 		frames := 1 + takes/frame
 		for range frames {
-			_ = sleep(ctx, takes/frames) // the flight sees for itself that ctx has ended
+			_ = sink.Pause(ctx, takes/frames) // the flight sees for itself that ctx has ended
 			shown.Along += before.At.Distance(log.At) / float64(frames)
 			show()
 		}

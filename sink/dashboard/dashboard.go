@@ -136,17 +136,8 @@ func repeat(ctx context.Context, pause time.Duration, step func() error) error {
 		if err := step(); err != nil {
 			return err
 		}
-		if err := sleep(ctx, pause); err != nil {
+		if err := sink.Pause(ctx, pause); err != nil {
 			return err
 		}
-	}
-}
-
-func sleep(ctx context.Context, length time.Duration) error {
-	select {
-	case <-time.After(length):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }
