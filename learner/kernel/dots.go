@@ -44,8 +44,9 @@ func (d *Dots) byGemm(c, a, b Block, pairs []Pair, mode Mode) {
 	if size := min(widest, b.Rows) * b.Cols; len(d.transposed) < size {
 		d.transposed = make([]float32, size)
 	}
-	for j, width := 0, 0; j < b.Rows; j += width {
-		if width = b.Rows - j; width > widest {
+	for j := 0; j < b.Rows; {
+		width := b.Rows - j
+		if width > widest {
 			width = strip
 		}
 		mode := mode
@@ -55,6 +56,7 @@ func (d *Dots) byGemm(c, a, b Block, pairs []Pair, mode Mode) {
 				Block{b.Cols, width, width, d.transposed}, nil, mode)
 			mode = Accumulate
 		}
+		j += width
 	}
 }
 
