@@ -102,32 +102,3 @@ func (a *activation) Backward(_, _ []float32, dy Matrix, _ bool) Matrix {
 	a.grad(dy.Data, dy.Data, a.y.Data)
 	return dy
 }
-
-// Dropout zeroes a share of its inputs in training, and does nothing in inference.
-func Dropout(rate float32) Layer { return &dropout{rate: rate} }
-
-type dropout struct {
-	rate  float32
-	seeds rand.PCG
-	seed  uint32 // of the last training pass
-	y     Matrix
-}
-
-func (d *dropout) Plan(inputs int) (int, int) { return inputs, 0 }
-
-func (d *dropout) Init(_ []float32, rng *rand.Rand) { d.seeds.Seed(rng.Uint64(), rng.Uint64()) }
-
-func (d *dropout) Forward(_ []float32, x Matrix, training bool) Matrix {
-	if !training {
-		return x
-	}
-	d.seed = uint32(d.seeds.Uint64())
-	d.y.Resize(x.Rows, x.Cols)
-	kernel.Dropout(d.y.Data, x.Data, d.rate, d.seed)
-	return d.y
-}
-
-func (d *dropout) Backward(_, _ []float32, dy Matrix, _ bool) Matrix {
-	kernel.Dropout(dy.Data, dy.Data, d.rate, d.seed)
-	return dy
-}

@@ -52,14 +52,14 @@ func (n *Net) Inputs() int { return n.inputs }
 // Outputs returns the number of rows that the net gives.
 func (n *Net) Outputs() int { return n.outputs }
 
-// Init draws the weights as PyTorch does by default, and seeds dropout.
+// Init draws the weights as PyTorch does by default.
 func (n *Net) Init(rng *rand.Rand) { n.chain.Init(n.Weights, rng) }
 
 // Forward is a training pass. The result is the net's own buffer, good until
 // the next pass. Leave x as it is until Backward has run.
 func (n *Net) Forward(x Matrix) Matrix { return n.chain.Forward(n.Weights, x, true) }
 
-// Infer is Forward without dropout or batch statistics. Backward may not follow it.
+// Infer is Forward without batch statistics. Backward may not follow it.
 func (n *Net) Infer(x Matrix) Matrix { return n.chain.Forward(n.Weights, x, false) }
 
 // Backward overwrites Grads, given the gradient of Forward's result, which it

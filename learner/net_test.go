@@ -47,26 +47,15 @@ func TestNetsInferAtOnceFromSharedWeightsAndHoldNoGradients(t *testing.T) {
 
 func TestLayerGradients(t *testing.T) {
 	for name, net := range map[string]*learner.Net{
-		"dense":   learner.MLP(19, 7),
-		"relu":    learner.MLP(5, 17, 9, 3),
-		"tanh":    learner.NewNet(5, learner.Dense(9), learner.Tanh()),
-		"dropout": learner.NewNet(5, learner.Dense(9), learner.ReLU(), learner.Dropout(0.4), learner.Dense(2)),
+		"dense": learner.MLP(19, 7),
+		"relu":  learner.MLP(5, 17, 9, 3),
+		"tanh":  learner.NewNet(5, learner.Dense(9), learner.Tanh()),
 	} {
 		t.Run(name, func(t *testing.T) {
 			gradcheck.Net(t, net, 21)
 			gradcheck.Net(t, net, 1)
 		})
 	}
-}
-
-func TestDropoutDrawsAfreshInTrainingAndRestsInInference(t *testing.T) {
-	rng := rand.New(rand.NewPCG(1, 2))
-	net, x := learner.NewNet(10, learner.Dropout(0.5)), gradcheck.Random(rng, 10, 10)
-	net.Init(rng)
-	if first := slices.Clone(net.Forward(x).Data); slices.Equal(first, net.Forward(x).Data) {
-		t.Error("two passes dropped the same values")
-	}
-	wantClose(t, "inference", net.Infer(x).Data, x.Data...)
 }
 
 func TestSoftmaxInPlaceAndAtExtremes(t *testing.T) {
@@ -171,7 +160,7 @@ func pixelTrainer(batch int, nets ...*learner.Net) func() float32 {
 }
 
 func TestNetLearnsWithoutAllocating(t *testing.T) {
-	step := pixelTrainer(32, learner.NewNet(9, learner.Dense(16), learner.ReLU(), learner.Dropout(0.1), learner.Dense(8), learner.Tanh(), learner.Dense(2)))
+	step := pixelTrainer(32, learner.NewNet(9, learner.Dense(16), learner.ReLU(), learner.Dense(8), learner.Tanh(), learner.Dense(2)))
 	var loss float32
 	for range 400 {
 		loss += (step() - loss) / 20

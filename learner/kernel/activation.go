@@ -73,27 +73,7 @@ func GateGrad(dst, dy, x, gate []float32) {
 	}
 }
 
-// Dropout zeroes a share of src and scales the rest up to keep its mean. Which
-// values it drops is a hash of their index and the seed, so the same call on
-// the gradient is the backward pass, and no mask is stored.
-func Dropout(dst, src []float32, rate float32, seed uint32) {
-	need(src, len(dst))
-	threshold, gain := uint32(rate*(1<<24)), 1/(1-rate)
-	for i := dropoutSIMD(dst, src, seed, threshold, gain); i < len(dst); i++ {
-		h := (seed + uint32(i)) * hashFirst
-		h = (h ^ h>>15) * hashSecond
-		h = (h ^ h>>13) * hashFirst
-		if h>>8 < threshold {
-			dst[i] = 0
-		} else {
-			dst[i] = src[i] * gain
-		}
-	}
-}
-
 const (
-	hashFirst, hashSecond = 0x9e3779b1, 0x85ebca6b // odd, with well mixed bits
-
 	expFloor, expCeiling = -50, 88
 	saturated            = 40          // tanh(saturated/2) is 1 in float32
 	rounder              = 3 << 22     // adding it leaves a float32 no bits for a fraction

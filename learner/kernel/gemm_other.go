@@ -4,8 +4,8 @@ package kernel
 
 func levels() []level { return []level{portable} }
 
-func (p *panel) multiply(int) int { panic("kernel: the portable level has no micro-kernel") }
+// The portable level has no micro-kernels, so these are never called.
 
-func (p *band) multiply() { panic("kernel: the portable level has no micro-kernel") }
-
-func bandRows() int { return maxTileRows }
+func (p *panel) multiply(int) int { panic("kernel: no micro-kernel") }
+func (p *band) multiply()         { panic("kernel: no micro-kernel") }
+func bandRows() int               { panic("kernel: no micro-kernel") }

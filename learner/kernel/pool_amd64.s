@@ -21,9 +21,9 @@ TEXT ·greatestSIMD(SB), NOSPLIT, $0-152
 	MOVQ b_base+72(FP), R9
 	MOVQ c_base+96(FP), R10
 	MOVQ d_base+120(FP), R11
-	CONSTANT(constantTable_lanes+4, Y4)
-	CONSTANT(constantTable_lanes+8, Y5)
-	CONSTANT(constantTable_lanes+12, Y6)
+	CONSTANT(constantTable_places+4, Y4)
+	CONSTANT(constantTable_places+8, Y5)
+	CONSTANT(constantTable_places+12, Y6)
 
 loop:
 	AHEAD(R8)

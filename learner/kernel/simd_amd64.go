@@ -78,9 +78,6 @@ func greatestSIMD(dst []float32, which []uint8, a, b, c, d []float32) int
 func greatestGradSIMD(dst, dy []float32, which []uint8, place uint8) int
 
 //go:noescape
-func dropoutSIMD(dst, src []float32, seed, threshold uint32, gain float32) int
-
-//go:noescape
 func adamSIMD(weights, grads, mean, variance []float32, s *AdamStep) int
 
 //go:noescape
@@ -105,7 +102,7 @@ type constantTable struct {
 	expFloor, expCeiling, saturated             float32
 	log2E, rounder, ln2High, ln2Low             float32
 	series                                      [5]float32
-	lanes                                       [lanes]uint32
+	places                                      [4]uint32
 }
 
 //nolint:unused // Read by assembly.
@@ -114,5 +111,5 @@ var constants = constantTable{
 	expFloor, expCeiling, saturated,
 	math.Log2E, rounder, ln2High, ln2Low,
 	[5]float32{1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720},
-	[lanes]uint32{0, 1, 2, 3, 4, 5, 6, 7},
+	[4]uint32{0, 1, 2, 3},
 }

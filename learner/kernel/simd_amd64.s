@@ -188,35 +188,6 @@ loop:
 	NEXT
 	END
 
-// dst[i] = 0 if hash(seed+i)>>8 < threshold, else src[i] * gain
-TEXT ·dropoutSIMD(SB), NOSPLIT, $0-72
-	BEGIN(dst_base+0(FP), dst_len+8(FP), ret+64(FP))
-	MOVQ         src_base+24(FP), SI
-	VBROADCASTSS gain+56(FP), Y2
-	VBROADCASTSS threshold+52(FP), Y3
-	SPREAD($const_hashFirst, X4, Y4)
-	SPREAD($const_hashSecond, X5, Y5)
-	SPREAD($8, X6, Y6)
-	VBROADCASTSS seed+48(FP), Y7
-	VPADDD       ·constants+constantTable_lanes(SB), Y7, Y7
-
-loop:
-	VPMULLD  Y4, Y7, Y0
-	VPSRLD   $15, Y0, Y1
-	VPXOR    Y1, Y0, Y0
-	VPMULLD  Y5, Y0, Y0
-	VPSRLD   $13, Y0, Y1
-	VPXOR    Y1, Y0, Y0
-	VPMULLD  Y4, Y0, Y0
-	VPSRLD   $8, Y0, Y0
-	VPCMPGTD Y0, Y3, Y0
-	VMULPS   (SI)(AX*4), Y2, Y1
-	VANDNPS  Y1, Y0, Y0
-	VMOVUPS  Y0, (DI)(AX*4)
-	VPADDD   Y6, Y7, Y7
-	NEXT
-	END
-
 // See Adam. Y0 is the gradient, Y1 the mean and Y2 the variance.
 #define NOT_EQUAL 4
 TEXT ·adamSIMD(SB), NOSPLIT, $0-112

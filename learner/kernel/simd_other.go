@@ -25,7 +25,6 @@ func rescaleGradSIMD(_, _, _, _, _, _, _ []float32, _ float32) int  { return 0 }
 func blendSIMD(_, _, _, _, _ []float32) int                         { return 0 }
 func greatestSIMD(_ []float32, _ []uint8, _, _, _, _ []float32) int { return 0 }
 func greatestGradSIMD(_, _ []float32, _ []uint8, _ uint8) int       { return 0 }
-func dropoutSIMD(_, _ []float32, _, _ uint32, _ float32) int        { return 0 }
 func adamSIMD(_, _, _, _ []float32, _ *AdamStep) int                { return 0 }
 func halveSIMD(_ []float32, _ []byte) int                           { return 0 }
 func widenSIMD(_ []float32, _ []byte) int                           { return 0 }

@@ -95,30 +95,6 @@ func TestExponentialsOverTheWholeRange(t *testing.T) {
 	})
 }
 
-func TestDropoutDropsTheSameIndependentShareAtEveryLevel(t *testing.T) {
-	const n, rate = 20003, 0.25
-	var first []float32
-	atEachLevel(t, func(t *testing.T, rng *rand.Rand) {
-		dst, check := guarded(t, rng, n)
-		Dropout(dst, slices.Repeat([]float32{3}, n), rate, math.MaxUint32-100)
-		check()
-		if first == nil {
-			first = dst
-		}
-		if !slices.Equal(dst, first) {
-			t.Error("levels drop different values")
-		}
-		if mean := Sum(dst) / n; slices.Max(dst) != 4 || !near(mean, 3, 0.015) {
-			t.Errorf("kept values are %v and the mean is %v, want 4 and 3", slices.Max(dst), mean)
-		}
-		for _, lag := range []int{1, 8, 64, 128} {
-			if product := Dot(dst[lag:], dst) / float32(n-lag); !near(product, 9, 0.03) {
-				t.Errorf("values %d apart have a mean product of %v, want 9", lag, product)
-			}
-		}
-	})
-}
-
 func TestAdam(t *testing.T) {
 	step := AdamStep{Beta1: 0.5, Beta2: 0.75, Rate: 0.125, Epsilon: 0.25, Shrink: 0.0625}
 	atEachLevel(t, func(t *testing.T, rng *rand.Rand) {
