@@ -174,6 +174,33 @@ func TestAnyPageMayBeLost(t *testing.T) {
 	}
 }
 
+// Each flip makes a size absurd: the further pages in a header, then the first element's key and value.
+func TestAFlippedBitInASizeStopsNoWrite(t *testing.T) {
+	s := open(t, t.TempDir(), roomy)
+	write(t, s, 0, 20)
+	sound, err := os.ReadFile(s.path)
+	must(t, err)
+	size, caught := os.Getpagesize(), 0
+	for start := 2 * size; start < 20*size; start += size {
+		for _, at := range []int{15, 23, 27, 31} {
+			dir, data := t.TempDir(), bytes.Clone(sound[:min(len(sound), 100*size)])
+			data[start+at] ^= 0x40
+			must(t, os.WriteFile(filepath.Join(dir, recordsFile), data, 0o600))
+			s := open(t, dir, roomy)
+			if s.Put(record(20, 0)); s.Flush() != nil { // which may be what finds the damage
+				must(t, s.Flush())
+			}
+			if expectRecord(t, s, record(20, 0)); s.Lost() {
+				caught++
+			}
+			must(t, s.Close())
+		}
+	}
+	if caught == 0 || caught == 18*4 {
+		t.Errorf("%d flips were taken for damage, but only some hit a size in use", caught)
+	}
+}
+
 func FuzzItem(f *testing.F) {
 	s := open(f, f.TempDir(), roomy)
 	keep(f, s, gossip.KindHead, 1, 20)

@@ -57,7 +57,9 @@ type records struct {
 
 	// flushing admits one Flush. It is held over the slow write, and mu is not.
 	flushing sync.Mutex
-	mu       sync.Mutex
+	// checked is whether a flush has found the file's pages sound. It goes with flushing.
+	checked bool
+	mu      sync.Mutex
 	// db is nil from when it is found damaged until a new one opens. broken is that
 	// damage, until the file has been set aside.
 	db     *bolt.DB
@@ -225,6 +227,10 @@ func (s *records) Flush() error {
 	s.mu.Unlock()
 	if len(batch) == 0 {
 		return nil
+	}
+	// This waits for the first write, so that a large file on a slow card delays no start.
+	if !s.checked {
+		s.checked = s.view(boltfile.Check) == nil // a damaged file has been set aside
 	}
 	var next meta
 	err := s.transact((*bolt.DB).Update, func(tx *bolt.Tx) (err error) {
