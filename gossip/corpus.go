@@ -63,6 +63,26 @@ func joinTables(store Store, data Data, tables []*Entry, width int) (*corpus, er
 	return c, nil
 }
 
+// heldAndNew returns the rows on which to compare a head with one that knows only some of
+// the samples. A few new labels may include no held row, and the head that learned them would
+// get no credit, so they count too. If they outnumber the held rows, those can speak for them.
+func (c *corpus) heldAndNew(packed []byte) []bool {
+	known, _ := unpackSamples(packed, 2*len(c.samples))
+	judged, spare := slices.Clone(c.held), 0
+	for row, sample := range c.samples {
+		if c.held[row] {
+			spare++
+		} else if _, found := slices.BinarySearch(known, sample); !found {
+			judged[row] = true
+			spare--
+		}
+	}
+	if spare < 0 {
+		return c.held
+	}
+	return judged
+}
+
 // samplesOf returns a table's samples, if it has the latents to go with them.
 func (c *corpus) samplesOf(t table) ([]int64, bool) {
 	if len(t.Columns) == 0 {

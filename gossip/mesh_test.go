@@ -47,18 +47,28 @@ type notebook struct {
 	slot, rows int
 	// mislabel shifts the labels of the rows that are not held out.
 	mislabel int
+	// novel rows follow the others. None is held out, and they show something new.
+	novel int
 }
 
 func (d *notebook) Examples() ([]int64, learner.Readings, error) {
-	samples := make([]int64, d.rows)
+	samples := make([]int64, d.rows+d.novel)
 	for i := range samples {
 		samples[i] = int64(i)
 	}
-	return samples, readings(d.slot, 0, d.rows), nil
+	r := readings(d.slot, 0, d.rows)
+	r.Values = append(r.Values, slices.Repeat(novelReading, d.novel)...)
+	return samples, r, nil
 }
+
+var novelReading = []float32{-1, 2.5, -1}
 
 func (d *notebook) Labels(samples []int64) (targets []float32, held []bool, err error) {
 	for _, sample := range samples {
+		if d.novel > 0 && sample >= int64(d.rows) {
+			targets, held = append(targets, 0), append(held, false)
+			continue
+		}
 		label := class(sample)
 		if sample%5 != 0 {
 			label = (label + d.mislabel) % classes

@@ -24,6 +24,8 @@ type Header struct {
 	// Unrehearsed are the slots that the head reads as its parent taught it, because
 	// their tables were out of reach. Another run follows when one turns up.
 	Unrehearsed topology.Set `cbor:"7,keyasint,omitempty"`
+	// Samples are the labelled ones that it was trained or validated on, packed by packSamples.
+	Samples []byte `cbor:"8,keyasint,omitempty"`
 }
 
 // Encoder returns the encoder that the head expects of a slot, or zero.

@@ -230,7 +230,11 @@ func (r *relay) advanceTraining() {
 func (run *run) judge() (Entry, []byte) {
 	c, head := run.corpus, run.trainer.Head()
 	header := Header{Run: run.number, Encoders: run.encoders, Trainers: topology.SetOf(run.crew...), Unrehearsed: run.unrehearsed}
-	header.Loss = head.Loss(run.latents, c.targets, c.held, run.number)
+	judged := c.held
+	if run.parent != nil {
+		judged = c.heldAndNew(run.parent.Samples)
+	}
+	header.Samples, header.Loss = packSamples(c.samples), head.Loss(run.latents, c.targets, judged, run.number)
 	if run.parent == nil {
 		return marshalModel(header, head)
 	}
@@ -239,8 +243,8 @@ func (run *run) judge() (Entry, []byte) {
 	if !slices.Equal(run.encoders, run.fallback) {
 		latents = c.latents(run.fallback)
 	}
-	if loss := parent.Loss(latents, c.targets, c.held, run.number); !(header.Loss <= loss) {
-		head, header.Encoders, header.Loss = parent, run.fallback, loss
+	if loss := parent.Loss(latents, c.targets, judged, run.number); !(header.Loss <= loss) {
+		head, header.Encoders, header.Samples, header.Loss = parent, run.fallback, run.parent.Samples, loss
 	}
 	return marshalModel(header, head)
 }

@@ -7,6 +7,7 @@ import (
 
 	"patchwork/gossip"
 	"patchwork/gossip/memnet"
+	"patchwork/learner"
 	"patchwork/topology"
 )
 
@@ -200,6 +201,22 @@ func TestAWorseHeadDoesNotReplaceItsParent(t *testing.T) {
 	m.converge(m.all(), 2)
 	if after := m.answers(0, m.play()); after.Model == before.Model || !slices.Equal(after.Outputs, before.Outputs) {
 		t.Errorf("head %s does not answer as its parent %s did", after.Model, before.Model)
+	}
+}
+
+func TestAFewNewLabelsAreLearnedThoughNoneIsHeldOut(t *testing.T) {
+	for runs := 1; runs <= 4; runs++ {
+		m := newGrid(t, 6)
+		for range runs { // Each run leaves a parent that is harder to beat on the old rows.
+			m.train()
+		}
+		for _, data := range m.data {
+			data.novel = 8
+		}
+		span := m.train().begin(1, func(_ int, r learner.Readings) { copy(r.Values, novelReading) })
+		if m.settle(span); m.answers(0, span).Outputs[0] < 0.8 {
+			t.Errorf("after %d runs the new labels give %v", runs, m.answers(0, span).Outputs)
+		}
 	}
 }
 
