@@ -7,6 +7,7 @@
 package daemon
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"log/slog"
@@ -54,8 +55,9 @@ type daemon struct {
 	ticks   int
 	// revoked counts the ticks since the node learned that it is no member.
 	revoked int
-	// untidy is whether jobs have run since memory was last returned.
-	untidy bool
+	heap    heap
+	// packet gathers the messages for one neighbour.
+	packet bytes.Buffer
 }
 
 // Run runs the node whose kit is in dir, until ctx ends.

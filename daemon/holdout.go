@@ -12,7 +12,6 @@ func (d *daemon) holdout(ctx context.Context) (*gossip.Holdout, error) {
 	var read func() (*gossip.Holdout, error)
 	err := d.do(ctx, func() (err error) {
 		read, err = d.node.Holdout(api.MaxPageBytes)
-		d.untidy = true
 		return err
 	})
 	if err != nil {

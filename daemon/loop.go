@@ -1,9 +1,10 @@
 package daemon
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
-	"runtime/debug"
 	"slices"
 	"time"
 
@@ -43,7 +44,6 @@ func (d *daemon) loop(ctx context.Context) error {
 			if d.lanes.finish(done); done.node == d.node {
 				d.node.Finish(done.Job)
 			}
-			d.untidy = true
 		case <-pace.C:
 			d.tick(pace.due())
 		}
@@ -108,27 +108,19 @@ func (d *daemon) receive(packet p2p.Packet) {
 // send puts small messages for one neighbour end to end in one packet, since
 // packets cost more than bytes.
 func (d *daemon) send(sends []gossip.Send) {
-	packets := map[int][]byte{}
-	for _, send := range sends {
+	slices.SortStableFunc(sends, func(a, b gossip.Send) int { return cmp.Compare(a.To, b.To) })
+	for i, send := range sends {
 		if !d.up.Has(send.To) {
 			continue
 		}
 		if d.live != nil {
 			d.live.stamp(send.Message)
 		}
-		data, packet := send.Message.Encode(), packets[send.To]
-		switch {
-		case packet == nil:
-			packets[send.To] = data
-		case len(packet)+len(data) <= gossip.ChunkSize:
-			packets[send.To] = append(packet, data...)
-		default:
-			d.host.Send(send.To, packet)
-			packets[send.To] = data
+		gossip.MarshalTo(&d.packet, send.Message)
+		if d.packet.Len() >= gossip.ChunkSize || i == len(sends)-1 || sends[i+1].To != send.To {
+			d.host.Send(send.To, bytes.Clone(d.packet.Bytes()))
+			d.packet.Reset()
 		}
-	}
-	for to, packet := range packets {
-		d.host.Send(to, packet)
 	}
 }
 
@@ -161,10 +153,8 @@ func (d *daemon) chores() {
 	}
 	d.node.SetHealth(d.health())
 	d.observe()
-	// Go returns freed memory slowly, and a sensor has little to lend.
-	if d.untidy && d.lanes.idle() && d.node.Status().Progress.Phase == gossip.Idle && heapIsSlack() {
-		d.untidy = false
-		go debug.FreeOSMemory()
+	if d.lanes.idle() && len(d.waiters) == 0 && d.heap.slack() && d.node.Status().Progress.Phase == gossip.Idle {
+		d.heap.trim()
 	}
 }
 

@@ -1,16 +1,36 @@
 package daemon
 
-import "runtime/metrics"
+import (
+	"runtime/debug"
+	"runtime/metrics"
+)
 
-// slackHeap is how much the heap may hold beyond what is live before returning
-// it is worth a collection. Steady serving stays under it.
-const slackHeap = 8 << 20
+const (
+	// slackHeap is the size of heap at which returning memory is worth a collection.
+	// Steady serving stays under it.
+	slackHeap = 8 << 20
+	// trimAfter is how much must be allocated before another could find anything.
+	trimAfter = 1 << 20
+)
 
-func heapIsSlack() bool {
+// heap hands memory back to the system. Go is slow to, and a sensor has little to lend.
+type heap struct {
+	// allocated is the total at the last look, and trimmed that at the last trim.
+	allocated, trimmed uint64
+}
+
+func (h *heap) slack() bool {
 	samples := []metrics.Sample{
+		{Name: "/gc/heap/allocs:bytes"},
 		{Name: "/memory/classes/heap/objects:bytes"},
 		{Name: "/memory/classes/heap/free:bytes"},
 	}
 	metrics.Read(samples)
-	return samples[0].Value.Uint64()+samples[1].Value.Uint64() > slackHeap
+	h.allocated = samples[0].Value.Uint64()
+	return h.allocated-h.trimmed > trimAfter && samples[1].Value.Uint64()+samples[2].Value.Uint64() > slackHeap
+}
+
+func (h *heap) trim() {
+	h.trimmed = h.allocated
+	go debug.FreeOSMemory()
 }

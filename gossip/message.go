@@ -1,7 +1,9 @@
 package gossip
 
 import (
+	"bytes"
 	"fmt"
+	"sync"
 
 	"github.com/fxamacker/cbor/v2"
 )
@@ -34,13 +36,23 @@ func DecodeFirst(packet []byte) (m *Message, rest []byte, err error) {
 	return m, rest, nil
 }
 
-// Marshal encodes one of Patchwork's wire or stored types as CBOR.
+// Marshal encodes one of Patchwork's wire or stored types as CBOR. The result has room for
+// a checksum, so that appending one copies nothing.
 func Marshal[T any](value T) []byte {
-	data, err := cbor.Marshal(value)
-	if err != nil {
+	buffer := scratch.Get().(*bytes.Buffer)
+	defer scratch.Put(buffer)
+	buffer.Reset()
+	MarshalTo(buffer, value)
+	return append(make([]byte, 0, buffer.Len()+4), buffer.Bytes()...)
+}
+
+var scratch = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// MarshalTo appends to a buffer what Marshal would return.
+func MarshalTo[T any](buffer *bytes.Buffer, value T) {
+	if err := cbor.MarshalToBuffer(value, buffer); err != nil {
 		panic(err) // only a type with no CBOR form fails, whatever its value
 	}
-	return data
 }
 
 // Unmarshal is the inverse of [Marshal]. The decoder checks every declared

@@ -114,39 +114,57 @@ func (m *Model) Answer(count int, parcels []Parcel) (answers Answers, drift bool
 	parcels = slices.DeleteFunc(slices.Clone(parcels), func(p Parcel) bool { return !m.Reads(p) || len(p.Data) != count*width })
 	latents := learner.NewLatents(count, m.Head.Slots(), width)
 	answers.Model = m.Hash
-	var heard, suspect topology.Set
-	sameForAll := true
-	for row := range count {
-		heard, suspect = heard[:0], suspect[:0]
-		for _, parcel := range parcels {
-			if parcel.Data[row*width] == learner.Missing {
-				continue
-			}
-			heard.Add(parcel.Slot)
-			if parcel.Suspect.Has(row) {
-				suspect.Add(parcel.Slot)
-			}
-		}
-		if doubts := suspect.Len(); doubts > max(1, heard.Len()/2) {
-			drift = true
-		} else if doubts > 0 {
-			heard = heard.Minus(suspect)
-		}
-		for _, parcel := range parcels {
-			if latent := parcel.Data[row*width:][:width]; latent[0] != learner.Missing && heard.Has(parcel.Slot) {
+	// all is who is heard at every row but the odd ones.
+	var all, odd topology.Set
+	for _, parcel := range parcels {
+		all.Add(parcel.Slot)
+		odd.Merge(parcel.Suspect)
+		for row := range count {
+			if latent := parcel.Data[row*width:]; latent[0] == learner.Missing {
+				odd.Add(row)
+			} else {
 				latents.Put(row, parcel.Slot, latent)
 			}
 		}
+	}
+	sameForAll := true
+	answers.Heard = make([]topology.Set, 0, count)
+	for row := range count {
+		heard := all
+		if odd.Has(row) {
+			var shifted bool
+			heard, shifted = sift(latents, row, parcels)
+			drift = drift || shifted
+		}
 		if row > 0 && heard.Equal(answers.Heard[row-1]) {
-			answers.Heard = append(answers.Heard, answers.Heard[row-1])
+			heard = answers.Heard[row-1]
 		} else {
-			answers.Heard = append(answers.Heard, heard.Clone())
 			sameForAll = row == 0
 		}
+		answers.Heard = append(answers.Heard, heard)
 	}
 	if sameForAll {
 		answers.Heard = []topology.Set{answers.Heard[0]}
 	}
-	answers.Outputs = slices.Clone(m.Head.Predict(latents))
+	answers.Outputs = m.Head.Predict(latents)
 	return answers, drift
+}
+
+// sift takes a row's suspect latents out, unless they are most of them, and returns who is left.
+func sift(latents learner.Latents, row int, parcels []Parcel) (heard topology.Set, drift bool) {
+	var suspect topology.Set
+	for _, parcel := range parcels {
+		if latents.Has(row, parcel.Slot) {
+			if heard.Add(parcel.Slot); parcel.Suspect.Has(row) {
+				suspect.Add(parcel.Slot)
+			}
+		}
+	}
+	if suspect.Len() > max(1, heard.Len()/2) {
+		return heard, true
+	}
+	for slot := range suspect.All() {
+		latents.At(row, slot)[0] = learner.Missing
+	}
+	return heard.Minus(suspect), false
 }

@@ -9,8 +9,8 @@ import (
 	"patchwork/topology"
 )
 
-// Parcels go into CBOR as one byte string. A live record has a parcel of a few bytes
-// from every node, and decoding those field by field would be most of a sink's work.
+// Parcels go into CBOR as one byte string. A live sample has a parcel of a few bytes
+// from every node, and decoding those field by field would be most of a node's or a sink's work.
 type Parcels []Parcel
 
 // parcelHeader counts the numbers before a parcel: its slot, encoder and hops, and the lengths

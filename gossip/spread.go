@@ -64,7 +64,7 @@ type Latents struct {
 	_       struct{} `cbor:",toarray"`
 	Span    Span
 	Have    topology.Set
-	Parcels []Parcel
+	Parcels Parcels
 	// Earlier counts the messages that went before on this link, for this span. A gap
 	// shows that links come and go, and Lossy passes that on.
 	Earlier int

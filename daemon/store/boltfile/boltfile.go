@@ -1,9 +1,6 @@
 // Package boltfile makes bbolt safe on cards that rot. bbolt checks only its meta
 // pages: it returns a damaged value as it is, and panics or faults on a damaged
 // page. Here values carry a checksum, and all such damage becomes ErrDamaged.
-//
-// One gap remains. bbolt trusts the sizes in a page whose number is right, so a
-// flipped bit in one of them can make a write run out of memory.
 package boltfile
 
 import (
@@ -12,6 +9,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io/fs"
+	"runtime"
 	"runtime/debug"
 	"syscall"
 	"time"
@@ -28,17 +26,25 @@ var ErrDamaged = errors.New("damaged")
 // lockPatience is how long Open waits for another process to close the file.
 const lockPatience = time.Minute
 
+// firstMap is how much of a file is mapped from the start. Each time that a write outgrows
+// the map, which begins at 32 KiB and doubles, bbolt copies all that it has written so far.
+const firstMap = 16 << 20
+
 // Open opens or creates a database.
 func Open(path string, readOnly bool) (db *bolt.DB, err error) {
+	options := bolt.Options{ReadOnly: readOnly, Timeout: lockPatience, FreelistType: bolt.FreelistMapType}
+	if runtime.GOOS != "windows" { // where the file would grow to the size of its map
+		options.InitialMmapSize = firstMap
+	}
 	err = Guard(func() error {
-		db, err = bolt.Open(path, 0o600, &bolt.Options{ReadOnly: readOnly, Timeout: lockPatience, FreelistType: bolt.FreelistMapType})
+		db, err = bolt.Open(path, 0o600, &options)
 		return err
 	})
 	var system *fs.PathError
 	var errno syscall.Errno
 	switch {
 	case err == nil:
-		db.AllocSize = 1 << 20 // the default grows a file by 16 MiB, which would overshoot a small cap
+		db.AllocSize = 128 << 10 // the default grows a file by 16 MiB, which would overshoot a small cap
 	case errors.Is(err, ErrDamaged), errors.Is(err, bolterrors.ErrTimeout), errors.As(err, &system), errors.As(err, &errno):
 	default: // the system did its part, so the fault is in the file
 		err = fmt.Errorf("%w: %w", ErrDamaged, err)
