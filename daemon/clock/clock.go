@@ -29,6 +29,8 @@ const (
 	maxDrift = 60 * 1000
 	// maxTallies caps a heartbeat's size. The tally that a node votes in comes on top.
 	maxTallies = 3
+	// maxSerial keeps a garbage serial from leaving a sink no higher one to give.
+	maxSerial = 1 << 31
 )
 
 // Mark is what a node remembers of the time across restarts.
@@ -185,7 +187,7 @@ func (c *Clock) Hear(uptime int64, word Word) {
 		}
 	}
 	c.rank()
-	if word.Serial > 0 && Dated(word.Given) && cmp.Or(cmp.Compare(word.Serial, c.known.Serial), cmp.Compare(word.Given-uptime, c.known.Given)) > 0 {
+	if word.Serial > 0 && word.Serial < maxSerial && Dated(word.Given) && cmp.Or(cmp.Compare(word.Serial, c.known.Serial), cmp.Compare(word.Given-uptime, c.known.Given)) > 0 {
 		c.known.Given, c.known.Serial = word.Given-uptime, word.Serial
 	}
 	if Undated(word.Count) && word.Count < lastTime {

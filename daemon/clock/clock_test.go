@@ -1,6 +1,7 @@
 package clock
 
 import (
+	"math"
 	"testing"
 
 	"patchwork/gossip"
@@ -221,4 +222,15 @@ func FuzzHear(f *testing.F) {
 			t.Errorf("the time is %d", now)
 		}
 	})
+}
+
+func TestASinkOutbidsAGarbageSerial(t *testing.T) {
+	const truth = FirstDated + 1000
+	c, garbage := New(Config{Slots: 2}, 0), Word{Given: FirstUndated / 2, Serial: math.MaxUint32}
+	c.Hear(0, garbage)
+	c.Give(0, truth, true)
+	c.Hear(0, garbage)
+	if now, _ := c.Now(0); now != truth {
+		t.Errorf("the time is %d, want %d", now, truth)
+	}
 }
