@@ -50,6 +50,7 @@ func TestBadWiringIsRefusedWithItsCause(t *testing.T) {
 		"not an MQTT topic":     {Wiring: Wiring{Inputs: []string{"mqtt://broker"}}},
 		"misplaced wildcard":    {Wiring: Wiring{Inputs: []string{"mqtt://broker/#/in"}}},
 		"remove the wildcard":   {Wiring: Wiring{Inputs: stdin, Publish: []string{"mqtt://broker/#"}}},
+		"its own answers":       {Wiring: Wiring{Inputs: []string{"mqtt://broker/+/{node}/#"}, Publish: []string{"mqtt://broker:1883/site/{node}/state"}}},
 		"no node has that name": {Wiring: Wiring{Inputs: []string{"attic=stdin"}}},
 		"is no source":          {Wiring: Wiring{Inputs: []string{"serial"}}},
 		"name a program":        {Wiring: Wiring{Inputs: []string{"command:"}}},

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -80,7 +81,19 @@ func (n *Node) wire(slot int, flag string, values []string, set func(in *Input, 
 			return fmt.Errorf("%s for %s: %w", flag, n.Name, err)
 		}
 	}
-	return n.Input.fillIn(n.Name)
+	if err := n.Input.fillIn(n.Name); err != nil || !n.Input.hearsItself() {
+		return err
+	}
+	return fmt.Errorf("%s would take its own answers for readings: give --publish a topic outside %s", n.Name, n.Input.MQTT)
+}
+
+// hearsItself reports whether the subscription covers the topic of the answers.
+func (in Input) hearsItself() bool {
+	from, filter, err := SplitTopic(in.MQTT)
+	to, topic, _ := SplitTopic(in.Publish)
+	pattern := strings.NewReplacer(`\+`, `[^/]*`, `/#`, `(/.*)?`, `#`, `.*`).Replace(regexp.QuoteMeta(filter))
+	covers, _ := regexp.MatchString("^"+pattern+"$", topic)
+	return err == nil && from == to && covers
 }
 
 // fillIn puts a node's name for each {node}. It comes after parsing, so that the
