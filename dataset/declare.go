@@ -87,6 +87,9 @@ func declareNode(flag string) (name string, view View, err error) {
 		if own == "" || categorical && (len(column.Categories) < 2 || !distinct(column.Categories)) {
 			return "", view, fmt.Errorf("--node %s: %q is not a column with categories: write it as in door:open/shut", name, text)
 		}
+		if len(column.Categories) > MaxCategories {
+			return "", view, fmt.Errorf("--node %s: %s has %d categories: keep to %d", name, own, len(column.Categories), MaxCategories)
+		}
 		names, view.Columns = append(names, own), append(view.Columns, column)
 	}
 	if len(names) == 0 || !distinct(names) || strings.ContainsAny(list, "*?") {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+
+	"patchwork/dataset/table"
 )
 
 // Describe writes what Load understood and how Split dealt it, for the user to
@@ -13,7 +15,7 @@ import (
 func (s *Set) Describe(w io.Writer, names []string, views []View) {
 	out := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	line := func(topic, format string, args ...any) {
-		_, _ = fmt.Fprintf(out, topic+"\t"+format+"\n", args...)
+		_, _ = fmt.Fprintf(out, "%s\t%s\n", topic, table.Printable(fmt.Sprintf(format, args...)))
 	}
 	line("rows", "%s", s.describeRows())
 	line("target", "%s", s.describeTarget())

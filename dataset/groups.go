@@ -26,7 +26,7 @@ type owners []owner
 
 // unsafeInName matches what may not be in a node's name, which is also the
 // name of its kit's folder.
-var unsafeInName = regexp.MustCompile(`^[^A-Za-z0-9]+|[^A-Za-z0-9_-]+`)
+var unsafeInName = regexp.MustCompile(`^[^\pL\pN]+|[^\pL\pM\pN_-]+`)
 
 // parseOwners parses the --node flags and checks them against the columns.
 func parseOwners(flags, columns []string) (owners, error) {

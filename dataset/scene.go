@@ -101,5 +101,9 @@ func abridge(names []string) string {
 	if skipped := len(names) - first - last; skipped > 1 {
 		names = slices.Concat(names[:first], []string{fmt.Sprintf("(%d more)", skipped)}, names[first+skipped:])
 	}
-	return strings.Join(names, ", ")
+	shown := make([]string, len(names))
+	for i, name := range names {
+		shown[i] = table.Printable(name)
+	}
+	return strings.Join(shown, ", ")
 }

@@ -76,9 +76,21 @@ func TestColumnsGoToNodes(t *testing.T) {
 		{log, dataset.Options{Label: "State"}, 3, "n00=hall_temp n01=hall_door n02=lab_co2"},
 		{log, dataset.Options{Label: "State", Nodes: []string{"b=*_co2,badge_id", "a=hall_t*"}}, 0, "b=badge_id,lab_co2 a=hall_temp"},
 		{log, dataset.Options{Label: "State", Nodes: []string{"all=*"}, Ignore: []string{"*door"}}, 1, "all=hall_temp,lab_co2"},
+		{files{"log.csv": strings.NewReplacer("hall", "Küche", "lab", "厨房").Replace(office(0, 50))}, dataset.Options{Label: "State"}, 0, "Küche=Küche_temp,Küche_door 厨房=厨房_co2"},
 		{plain, dataset.Options{Label: "y"}, 0, "n00=a n01=b n02=c n03=d,e"},
 	} {
 		equal(t, fmt.Sprint(c.options), layout(t, load(t, c.contents, c.options), c.nodes), c.want)
+	}
+}
+
+func TestNamesCannotMoveTheCursor(t *testing.T) {
+	text := strings.NewReplacer("busy", "\"bu\nsy\"", "_co2", "_\x1b[2J").Replace(office(0, 50))
+	set := load(t, files{"log.csv": text}, dataset.Options{Label: "State"})
+	var got strings.Builder
+	names, views, _ := set.Split(0)
+	set.Describe(&got, names, views)
+	if !strings.Contains(got.String(), `bu\nsy`) || !strings.Contains(got.String(), `lab_\x1b[2J`) {
+		t.Errorf("got %q", &got)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"patchwork/dataset"
+	"patchwork/dataset/table"
 	"patchwork/manifest"
 )
 
@@ -59,7 +60,7 @@ func describeLive(out io.Writer, m *manifest.Manifest) error {
 	if classes := m.Scene.Target.Classes; len(classes) > 0 {
 		target = strings.Join(classes, ", ")
 	}
-	_, _ = fmt.Fprintf(w, "Live: %s (%s) for each window of %s.\n", m.Scene.Target.Name, target, time.Duration(m.Live.WindowMS)*time.Millisecond)
+	_, _ = fmt.Fprintf(w, "Live: %s (%s) for each window of %s.\n", table.Printable(m.Scene.Target.Name), table.Printable(target), time.Duration(m.Live.WindowMS)*time.Millisecond)
 	for _, node := range m.Nodes {
 		var sees []string
 		for _, column := range node.View.Columns {
@@ -68,7 +69,7 @@ func describeLive(out io.Writer, m *manifest.Manifest) error {
 		if node.View.Patch != nil {
 			sees = []string{"frames"}
 		}
-		_, _ = fmt.Fprintf(w, "  %s\t%.60s\t%s\n", node.Name, strings.Join(sees, ", "), node.Input)
+		_, _ = fmt.Fprintf(w, "  %s\t%.60s\t%s\n", node.Name, table.Printable(strings.Join(sees, ", ")), node.Input)
 	}
 	return w.Flush()
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"patchwork/dataset/table"
 	"patchwork/manifest"
 	"patchwork/sink"
 	"patchwork/sink/collection"
@@ -81,10 +82,10 @@ func visit(cmd *cobra.Command, s *sink.Sink) error {
 func printLosses(cmd *cobra.Command, m *manifest.Manifest, haul sink.Haul) {
 	for _, slot := range slices.Sorted(maps.Keys(haul.Gaps)) {
 		cmd.PrintErrf("Gap: the store of %s filled up and dropped answers that this sink had not seen, all before sample %d. Collect more often, or raise store_mb.\n",
-			report.Printable(m.Nodes[slot].Name), haul.Gaps[slot].Before)
+			table.Printable(m.Nodes[slot].Name), haul.Gaps[slot].Before)
 	}
 	for _, slot := range slices.Sorted(maps.Keys(haul.Cut)) {
-		cmd.PrintErrf("The transfer from %s was cut short, and resumes next time: %v\n", report.Printable(m.Nodes[slot].Name), haul.Cut[slot])
+		cmd.PrintErrf("The transfer from %s was cut short, and resumes next time: %v\n", table.Printable(m.Nodes[slot].Name), haul.Cut[slot])
 	}
 }
 

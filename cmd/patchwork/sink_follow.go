@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"patchwork/daemon/api"
+	"patchwork/dataset/table"
 	"patchwork/manifest"
 	"patchwork/sink"
 	"patchwork/sink/collection"
@@ -43,7 +44,7 @@ func follow(cmd *cobra.Command, s *sink.Sink, format string, whose report.Whose)
 			news.SetManifest(m)
 			was, known := reached[contact.Slot]
 			reached[contact.Slot] = contact.Err == nil
-			switch name := report.Printable(m.Nodes[contact.Slot].Name); {
+			switch name := table.Printable(m.Nodes[contact.Slot].Name); {
 			case contact.Err != nil && (was || !known):
 				cmd.PrintErrf("%s is out of reach: %v\n", name, contact.Err)
 			case contact.Err == nil && known && !was:

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"patchwork/dataset/table"
 	"patchwork/sink"
 	"patchwork/sink/report"
 )
@@ -40,7 +41,7 @@ island last heard from it. The exit status is 0 if any node answers.`,
 		}
 		for _, node := range status.Nodes {
 			for _, warning := range node.Warnings {
-				cmd.PrintErrf("%s: %s\n", report.Printable(node.Name), report.Printable(warning.Cause))
+				cmd.PrintErrf("%s: %s\n", table.Printable(node.Name), table.Printable(warning.Cause))
 			}
 		}
 		return cmp.Or(err, silence)

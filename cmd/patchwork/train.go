@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"patchwork/dataset/table"
 	"patchwork/gossip"
 	"patchwork/sink"
-	"patchwork/sink/report"
 )
 
 func trainCommand() *cobra.Command {
@@ -86,7 +86,7 @@ func train(ctx context.Context, s *sink.Sink, order gossip.Order, progress io.Wr
 }
 
 func (o trainOutcome) String() string {
-	list := func(names []string) string { return cmp.Or(report.Printable(strings.Join(names, " ")), "none") }
+	list := func(names []string) string { return cmp.Or(table.Printable(strings.Join(names, " ")), "none") }
 	text := fmt.Sprintf("Run %d took %.1f s, and %d nodes hold its model.\nLearned from: %s\nTrained by:   %s\n",
 		o.Run, o.Seconds, len(o.Holders), list(o.TookPart), list(o.Trainers))
 	if len(o.Missing) > 0 {

@@ -10,6 +10,7 @@ package table
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 )
@@ -70,6 +71,14 @@ func Key(name string) string {
 		}
 		return unicode.ToLower(r)
 	}, strings.TrimSpace(name))
+}
+
+// Printable quotes text that would move a terminal's cursor or break a column.
+func Printable(text string) string {
+	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return strconv.Quote(text)
+	}
+	return text
 }
 
 // Missing reports whether a cell says that there is no value.

@@ -5,6 +5,7 @@ import (
 	"math"
 	"strings"
 
+	"patchwork/dataset/table"
 	"patchwork/learner/silo"
 	"patchwork/sink"
 )
@@ -101,10 +102,10 @@ func (r Eval) String() string {
 		line("R² %.3f and mean absolute error %.4g %s.", r.Score.Value, *r.MAE, coverage)
 	}
 	for _, node := range r.Missing {
-		line("Missing: %s, with %d rows (%s).", Printable(node.Name), node.Rows, Printable(node.Cause))
+		line("Missing: %s, with %d rows (%s).", table.Printable(node.Name), node.Rows, table.Printable(node.Cause))
 	}
 	if len(r.Unseen) > 0 {
-		line("Classes that no scored row has: %s.", Printable(strings.Join(r.Unseen, ", ")))
+		line("Classes that no scored row has: %s.", table.Printable(strings.Join(r.Unseen, ", ")))
 	}
 	if r.Rows < r.AllRows {
 		line("On the whole mesh %s.", whole)
@@ -114,7 +115,7 @@ func (r Eval) String() string {
 	if r.Shapley != nil {
 		line("\nShapley values for a first stage of training, among the nodes scored and on their rows:")
 		for _, name := range r.Scored {
-			line("  %s  %+.4f", Printable(name), r.Shapley[name])
+			line("  %s  %+.4f", table.Printable(name), r.Shapley[name])
 		}
 	}
 	return text.String()

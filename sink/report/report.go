@@ -12,7 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
-	"unicode"
+
+	"patchwork/dataset/table"
 )
 
 // The formats.
@@ -69,7 +70,7 @@ func (w *Writer) Write(row Row) error {
 		if w.csv != nil {
 			cells[i] = inert(cell)
 		} else {
-			cells[i] = Printable(cell)
+			cells[i] = table.Printable(cell)
 		}
 	}
 	if w.csv != nil {
@@ -102,12 +103,4 @@ func inert(cell string) string {
 		return cell
 	}
 	return "'" + cell
-}
-
-// Printable quotes text that would move a terminal's cursor or break a column.
-func Printable(text string) string {
-	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
-		return strconv.Quote(text)
-	}
-	return text
 }
