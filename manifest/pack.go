@@ -27,22 +27,29 @@ func (f *Folder) Pack(w io.Writer, name string) error {
 		return err
 	}
 	for _, file := range []string{filepath.Join(dir, keyFile), filepath.Join(f.Dir, manifestFile), filepath.Join(dir, dataFile)} {
-		content, err := os.ReadFile(file)
-		if errors.Is(err, fs.ErrNotExist) {
-			continue // the kit was checked, so it needs no data
-		}
-		if err != nil {
-			return err
-		}
-		header := tar.Header{Name: path.Join(folder.Name, filepath.Base(file)), Mode: 0o600, Size: int64(len(content)), ModTime: folder.ModTime}
-		if err := archive.WriteHeader(&header); err != nil {
-			return err
-		}
-		if _, err := archive.Write(content); err != nil {
+		// The kit was checked, so it needs no file that it lacks.
+		if err := packFile(archive, folder, file); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
 	return errors.Join(archive.Close(), zipped.Close())
+}
+
+func packFile(archive *tar.Writer, folder tar.Header, name string) error {
+	file, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	if err := archive.WriteHeader(&tar.Header{Name: path.Join(folder.Name, info.Name()), Mode: 0o600, Size: info.Size(), ModTime: folder.ModTime}); err != nil {
+		return err
+	}
+	_, err = io.Copy(archive, file)
+	return err
 }
 
 // checkedKit returns the folder of a kit that will work on its device.
