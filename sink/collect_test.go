@@ -54,7 +54,9 @@ func attempt(ctx context.Context, s *sink.Sink) error {
 }
 
 func TestTransfers(t *testing.T) {
-	mesh := square(t, manifest.Plan{}).Start().Train().Replay(0, sinktest.Rows)
+	// Newest means last written, and within one replay spans may settle in any order.
+	const latest = 100
+	mesh := square(t, manifest.Plan{}).Start().Train().Replay(0, sinktest.Rows-latest).Replay(sinktest.Rows-latest, latest)
 	whole := mesh.Sink()
 	sinktest.Collect(t, whole)
 	mesh.Stop(1, 2, 3)
@@ -64,6 +66,12 @@ func TestTransfers(t *testing.T) {
 	one.Radio = func(int) error { messages++; return nil }
 	sinktest.Must(t, one.Pull(t.Context(), 0, mesh.Sink().Survey(t.Context(), topology.SetOf(0)).Status[0], ignorePages))
 	want, size := sinktest.Held(t, one), traffic(one)
+
+	newest := func(part []collection.Sample) bool {
+		return part[len(part)-1].Sample >= want[len(want)-latest].Sample && !slices.ContainsFunc(part, func(got collection.Sample) bool {
+			return !reflect.DeepEqual(got, want[got.Sample-want[0].Sample])
+		})
+	}
 
 	t.Run("one node yields all that its island knows", func(t *testing.T) {
 		all := sinktest.Held(t, whole)
@@ -90,7 +98,7 @@ func TestTransfers(t *testing.T) {
 				t.Fatalf("a transfer of %d bytes got through %d", size, cut)
 			}
 			if part := sinktest.Held(t, s); len(part) > 0 {
-				if partial++; !reflect.DeepEqual(part, want[len(want)-len(part):]) {
+				if partial++; !newest(part) {
 					t.Fatalf("a cut at byte %d left samples that are not the newest", cut)
 				}
 			}
@@ -132,7 +140,7 @@ func TestTransfers(t *testing.T) {
 			if len(output) > 0 || err == nil && delay == 0 {
 				t.Fatalf("the sink ended with %v: %s", err, output)
 			}
-			if part := sinktest.Held(t, s); len(part) > 0 && !reflect.DeepEqual(part, want[len(want)-len(part):]) {
+			if part := sinktest.Held(t, s); len(part) > 0 && !newest(part) {
 				t.Fatal("a killed sink left samples that are not the newest")
 			}
 			if err == nil {
