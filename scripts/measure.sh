@@ -1,6 +1,6 @@
 #!/bin/sh
 # Measures everything in docs/performance.md, in one run, beside PyTorch, gonum and
-# stock signed GossipSub. It needs mosquitto, and about ten minutes on two idle cores.
+# stock signed GossipSub. It needs mosquitto, GNU time, and about ten minutes on two idle cores.
 #
 #   scripts/measure.sh MNIST_FOLDER [PYTHON_WITH_TORCH]
 set -eu

@@ -8,11 +8,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -29,10 +27,10 @@ func timed(b *testing.B, name string, args ...string) time.Duration {
 func timedProgram(b *testing.B, name, program string, args ...string) (took time.Duration) {
 	if !b.Run(name, func(b *testing.B) {
 		var errs bytes.Buffer
-		cmd := exec.Command(filepath.Join(bin, program), args...)
+		// A child of this process would inherit its peak, so GNU time stands between.
+		peakFile := filepath.Join(b.TempDir(), "peak")
+		cmd := exec.Command("time", append([]string{"-f", "%M", "-o", peakFile, filepath.Join(bin, program)}, args...)...)
 		cmd.Stderr = &errs
-		// A child starts life as a copy of this process, and would inherit its peak.
-		_ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0)
 		start := time.Now()
 		if err := cmd.Run(); err != nil {
 			b.Fatalf("%v\n%s", err, &errs)
@@ -40,7 +38,12 @@ func timedProgram(b *testing.B, name, program string, args ...string) (took time
 		took = time.Since(start)
 		b.ReportMetric(0, "ns/op")
 		b.ReportMetric(took.Seconds(), "s")
-		b.ReportMetric(float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1024, "peak-MB")
+		peak, _ := os.ReadFile(peakFile)
+		kB, err := strconv.ParseFloat(strings.TrimSpace(string(peak)), 64)
+		if err != nil {
+			b.Fatal(err)
+		}
+		b.ReportMetric(kB/1024, "peak-MB")
 	}) {
 		b.FailNow()
 	}
@@ -92,7 +95,6 @@ func BenchmarkCommands(b *testing.B) {
 }
 
 func everyCommand(b *testing.B, data ...string) {
-	debug.FreeOSMemory()
 	m := &mesh{t: b, dir: filepath.Join(b.TempDir(), "mesh"), daemons: map[int]*exec.Cmd{}}
 	b.Cleanup(func() { run(b, "down", m.dir) })
 	onMesh := func(name string, words ...string) {
