@@ -1,6 +1,7 @@
 package gossip
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -79,12 +80,7 @@ func (s *stepper) plan(saved *savedPart, order Order) (lockstep.Plan, error) {
 	plan.Graph, plan.Positions = make(topology.Graph, saved.Slots), s.n.Positions[:saved.Slots]
 	plan.Graph[s.n.Self] = saved.Neighbours
 	plan.Seed += saved.Run - 1
-	if order.Epochs > 0 {
-		plan.Epochs = order.Epochs
-	}
-	if order.Effort > 0 {
-		plan.Effort = order.Effort
-	}
+	plan.Epochs, plan.Effort = cmp.Or(order.Epochs, plan.Epochs), cmp.Or(order.Effort, plan.Effort)
 	return plan.Settle()
 }
 

@@ -10,7 +10,9 @@ import (
 const (
 	// beatEvery trades idle traffic against how soon a silent death is noticed.
 	beatEvery = second
-	// silence lets three heartbeats in a row go missing.
+	// beatSlack is how much longer a node waits for the heartbeat that prompts its own.
+	beatSlack = beatEvery / 5
+	// silence lets two heartbeats in a row go missing, and the third be late.
 	silence = 4 * second
 )
 
@@ -111,7 +113,7 @@ func (n *Node) tickNeighbours() {
 			n.out.Silent = append(n.out.Silent, nb.slot)
 		}
 	}
-	if n.now%beatEvery == 0 {
+	if n.now >= n.beatDue() {
 		n.beat()
 	}
 }
@@ -127,7 +129,25 @@ func (n *Node) digest() uint64 {
 	return n.reports.digest&reportsHalf | n.catalogue.digest&catalogueHalf
 }
 
+// pacemaker returns the live neighbour of the lowest slot, if that is below this node's.
+// Its heartbeat prompts this node's. So all of them come together, and wake a node once
+// instead of once for each link: the waking is most of what an idle node costs.
+func (n *Node) pacemaker() *neighbour {
+	if i := slices.IndexFunc(n.neighbours, func(nb *neighbour) bool { return nb.live }); i >= 0 && n.neighbours[i].slot < n.Self {
+		return n.neighbours[i]
+	}
+	return nil
+}
+
+func (n *Node) beatDue() ticks {
+	if n.pacemaker() != nil {
+		return n.lastBeat + beatEvery + beatSlack
+	}
+	return n.lastBeat + beatEvery
+}
+
 func (n *Node) beat() {
+	n.lastBeat = n.now
 	for _, nb := range n.neighbours {
 		n.send(nb.slot, &Message{Beat: &Beat{Digest: n.digest(), Unmet: !nb.met}})
 	}
@@ -137,6 +157,9 @@ func (n *Node) beat() {
 // differ and neither has moved since its last beat: news still on its way would
 // have moved one.
 func (n *Node) receiveBeat(nb *neighbour, beat *Beat) {
+	if nb == n.pacemaker() && n.now-n.lastBeat >= beatEvery/2 {
+		n.beat()
+	}
 	ours, theirs := n.digest(), beat.Digest
 	differ, moved := ours^theirs, (ours^nb.digests[0])|(theirs^nb.digests[1])
 	nb.digests = [2]uint64{ours, theirs}

@@ -104,12 +104,12 @@ type Output struct {
 // Node is one member of the mesh. It is not safe for concurrent use.
 type Node struct {
 	Config
-	now        ticks
-	neighbours []*neighbour
-	reports    reports
-	catalogue  catalogue
-	method     method
-	health     Health
+	now, lastBeat ticks
+	neighbours    []*neighbour
+	reports       reports
+	catalogue     catalogue
+	method        method
+	health        Health
 	// trouble is the last failure of the store, until a write succeeds. Before
 	// retryStore the node fetches nothing, and nobody relies on it.
 	trouble    error
@@ -182,7 +182,7 @@ func (n *Node) Rest() int {
 	if n.fetching() || !n.method.resting() || !n.reports.resting(n.Self) {
 		return 1
 	}
-	rest := beatEvery - n.now%beatEvery
+	rest := n.beatDue() - n.now
 	for _, nb := range n.neighbours {
 		if len(nb.reports) > 0 || nb.live != n.reports.bySlot[n.Self].Links.Has(nb.slot) {
 			return 1

@@ -1,6 +1,7 @@
 package gossip
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -40,12 +41,7 @@ func (m Relay) start(n *Node) method {
 // recipe returns the recipe for the current order.
 func (r *relay) recipe() learner.Recipe {
 	recipe, order := r.Recipe, r.n.order()
-	if order.Epochs > 0 {
-		recipe.Epochs = order.Epochs
-	}
-	if order.Effort > 0 {
-		recipe.Effort = order.Effort
-	}
+	recipe.Epochs, recipe.Effort = cmp.Or(order.Epochs, recipe.Epochs), cmp.Or(order.Effort, recipe.Effort)
 	return recipe
 }
 
@@ -82,8 +78,7 @@ func (r *relay) adopted(entry *Entry, body []byte) {
 	case entry.Kind == KindTable && entry.Slot == r.n.Self:
 		r.loadSensor()
 	}
-	r.lastNews = r.n.now
-	r.review = true
+	r.lastNews, r.due, r.review = r.n.now, nil, true
 }
 
 func (r *relay) receive(from int, m *Message) {

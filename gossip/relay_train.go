@@ -24,6 +24,8 @@ type training struct {
 	review bool
 	// lastNews is when the catalogue last changed.
 	lastNews ticks
+	// due is nil until dueRun has been asked since then.
+	due *uint64
 	// runFault is why the last run failed here, and trainAfter when to try again.
 	runFault   error
 	trainAfter ticks
@@ -54,6 +56,13 @@ type run struct {
 // dueRun returns the run that the mesh needs next, or zero. One is due if the
 // operator has ordered it, or if a member has a table that the head has not learned from.
 func (r *relay) dueRun() uint64 {
+	if r.due == nil {
+		r.due = new(r.findDueRun())
+	}
+	return *r.due
+}
+
+func (r *relay) findDueRun() uint64 {
 	ordered := r.n.order().Run
 	if r.model == nil || r.model.Run < ordered {
 		return ordered

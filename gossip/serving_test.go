@@ -1,6 +1,7 @@
 package gossip_test
 
 import (
+	"maps"
 	"slices"
 	"testing"
 
@@ -106,6 +107,28 @@ func TestASilentNeighbourIsNoticedWithinFiveSecondsAndThenCostsNothing(t *testin
 	m.order(0)
 	if took := m.await("the rest are trained", func() bool { return m.agreed(m.running()) && m.progress(0).Run == 2 }); took > 0 {
 		t.Errorf("training waited %d ticks", took)
+	}
+}
+
+func TestHeartbeatsFallIntoStep(t *testing.T) {
+	m := newGrid(t, 9)
+	for slot := range m.Nodes { // They boot a tick apart.
+		m.Crash(slot)
+		m.Start(slot)
+		m.Tick()
+	}
+	m.wait(10 * second)
+	beats, now := map[int]int{}, 0
+	m.watch(func(_, _ int, message *gossip.Message) {
+		if message.Beat != nil {
+			beats[now]++
+		}
+	})
+	for ; now < 3*second; now++ {
+		m.Tick()
+	}
+	if counts := slices.Collect(maps.Values(beats)); !slices.Equal(counts, []int{24, 24, 24}) {
+		t.Errorf("heartbeats by tick: %v, want one on each of the 24 directed links at the same tick of each second", beats)
 	}
 }
 
