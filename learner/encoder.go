@@ -13,14 +13,19 @@ const (
 	maxEncoderHidden = 64
 	// pixelGain spreads centred pixels over about -1..1.
 	pixelGain = 2
+	// Columns that change slowly come with far fewer independent labels than rows,
+	// and a deep encoder would learn each episode by heart. Above this
+	// persistence an encoder is a single layer.
+	maxDeepPersistence = 0.25
 )
 
 // Encoder turns one node's readings into latents. It is not safe for
 // concurrent use.
 type Encoder struct {
 	shape          Shape
-	hidden, latent int
+	hidden, latent int // hidden is 0 if there is one layer
 	scaling        Scaling
+	ramps          ramps
 	brightness     float32 // the mean pixel in training, in 0..1
 	habits         habits
 	net            *Net
@@ -38,21 +43,34 @@ func FitEncoder(recipe Recipe, slot int, readings Readings, targets []float32, h
 		}
 	}
 	e := &Encoder{shape: readings.Shape, latent: recipe.Latent, scaling: FitScaling(readings, rows), habits: learnHabits(readings)}
-	e.hidden = min(encoderFanOut*max(e.scaling.Inputs(), e.latent), maxEncoderHidden, recipe.hidden())
-	e.net = e.newNet()
+	e.ramps = fitRamps(e.scaling, readings, rows)
 	rng := stream(recipe.Seed, encoderStream+uint64(slot))
+	inputs := survey(e, readings, rows, rng)
+	if readings.pixels() {
+		e.brightness = inputs.mean / pixelGain
+	}
+	if inputs.persistence <= maxDeepPersistence {
+		e.hidden = min(encoderFanOut*max(e.inputs(), e.latent), maxEncoderHidden, recipe.hidden())
+	}
+	e.net = e.newNet()
 	e.net.Init(rng)
 	if len(rows) > 0 {
-		newEncoderTrainer(e, recipe, readings, targets, held, rows, rng).train(recipe.encoderWork(len(rows)))
+		newEncoderTrainer(e, recipe, inputs, readings, targets, held, rows, rng).train(recipe.encoderWork(len(rows)))
 	}
 	return e
 }
 
+// inputs returns the number of rows that load makes.
+func (e *Encoder) inputs() int { return e.scaling.Inputs() + e.ramps.inputs() }
+
 // widths returns the widths of the encoder's dense layers, their input's first.
 func (e *Encoder) widths() []int {
-	inputs := e.scaling.Inputs()
+	inputs := e.inputs()
 	if textured(e.shape) {
 		inputs = cellsPerSide * cellsPerSide * convChannels
+	}
+	if e.hidden == 0 {
+		return []int{inputs, e.latent}
 	}
 	return []int{inputs, e.hidden, (e.hidden + 1) / 2, e.latent}
 }
@@ -63,13 +81,13 @@ func (e *Encoder) newNet() *Net {
 		filter := textureFilter(e.shape)
 		layers = append(layers, Conv(e.shape, filter), ReLU(), &cellMeans{in: filter.Output(e.shape)})
 	}
-	w := e.widths()
-	return NewNet(e.scaling.Inputs(), append(layers, Dense(w[1]), ReLU(), Dense(w[2]), ReLU(), Dense(w[3]), Tanh())...)
+	return NewNet(e.inputs(), slices.Concat(layers, denseLayers(e.widths()[1:]), []Layer{Tanh()})...)
 }
 
 // load returns the net's input for the given rows.
 func (e *Encoder) load(r Readings, rows []int) Matrix {
 	e.scaling.Load(&e.x, r, rows)
+	e.ramps.extend(&e.x)
 	if r.pixels() {
 		kernel.Affine(e.x.Data, e.x.Data, pixelGain, -pixelGain*e.brightness)
 	}

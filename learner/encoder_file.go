@@ -13,6 +13,7 @@ func (e *Encoder) Marshal() []byte {
 		"brightness": {e.brightness},
 		"mean":       e.scaling.Mean,
 		"spread":     e.scaling.Spread,
+		"ramps":      e.ramps,
 		"low":        e.habits.low,
 		"high":       e.habits.high,
 	})
@@ -28,6 +29,9 @@ func (e *Encoder) sizes() map[string]*int {
 // consistent reports whether the encoder's sizes agree with each other and
 // with a number of weights.
 func (e *Encoder) consistent(weights int) bool {
+	if len(e.ramps) != 0 && len(e.ramps) != 2*len(e.scaling.Mean) {
+		return false
+	}
 	columns, size := len(e.scaling.Mean), denseSize(e.widths()...)
 	if s := e.shape; textured(s) {
 		if columns != 0 || int64(s.Height)*int64(s.Width)*int64(s.Channels) != int64(e.scaling.Width) {
@@ -36,7 +40,7 @@ func (e *Encoder) consistent(weights int) bool {
 		f := textureFilter(s)
 		size += denseSize(f.Height*f.Width*s.Channels, f.Channels)
 	}
-	return min(e.hidden, e.latent) > 0 && size == int64(weights) && (columns == 0 || columns == e.scaling.Width) &&
+	return e.latent > 0 && size == int64(weights) && (columns == 0 || columns == e.scaling.Width) &&
 		len(e.scaling.Spread) == columns && len(e.habits.low) == columns && len(e.habits.high) == columns
 }
 
@@ -48,13 +52,13 @@ func UnmarshalEncoder(data []byte) (*Encoder, error) {
 		return nil, err
 	}
 	weights, mean, spread := tensors["weights"], tensors["mean"], tensors["spread"]
-	e.scaling.Mean, e.scaling.Spread = mean, spread
+	e.scaling.Mean, e.scaling.Spread, e.ramps = mean, spread, tensors["ramps"]
 	e.habits.low, e.habits.high = tensors["low"], tensors["high"]
 	brightness := tensors["brightness"]
 	if !e.consistent(len(weights)) || len(brightness) != 1 {
 		return nil, errors.New("encoder file's tensors do not match its shape: train again")
 	}
-	if !Sane(weights) || !Sane(brightness) ||
+	if !Sane(weights) || !Sane(brightness) || !Sane(e.ramps) ||
 		slices.ContainsFunc(slices.Concat(mean, spread, e.habits.low, e.habits.high), func(v float32) bool { return !finite(v) }) ||
 		len(spread) > 0 && slices.Min(spread) <= 0 {
 		return nil, errors.New("encoder file holds absurd or non-finite numbers: train again")

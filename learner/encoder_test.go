@@ -2,6 +2,7 @@ package learner
 
 import (
 	"bytes"
+	_ "embed"
 	"math"
 	"slices"
 	"testing"
@@ -100,17 +101,56 @@ func TestSurveyTellsASlowSensorFromIndependentRows(t *testing.T) {
 		1: series(2000, func(row int) float32 { return float32(math.Sin(float64(row) / 50)) }),
 	} {
 		rows, _ := labelled(r.Values, nil)
-		_, _, got := survey(&Encoder{scaling: FitScaling(r, rows)}, r, rows, stream(1, 2))
+		got := survey(&Encoder{scaling: FitScaling(r, rows)}, r, rows, stream(1, 2)).persistence
 		if math.Abs(float64(got-want)) > 0.15 {
 			t.Errorf("persistence is %.2f, want %v", got, want)
 		}
+		e := FitEncoder(Recipe{Nodes: 1, Latent: 2, Epochs: 1}, 0, r, r.Values, nil)
+		if layers := len(e.widths()) - 1; (layers == 1) != (want == 1) {
+			t.Errorf("at persistence %v the encoder has %d layers", want, layers)
+		}
+	}
+}
+
+func TestRampsSpellOutNumericColumnsOnly(t *testing.T) {
+	r := Readings{Width: 2}
+	for row := range 9 {
+		r.Values = append(r.Values, float32(row), float32(row%2))
+	}
+	r.Values = append(r.Values, unknown, unknown)
+	rows := []int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9}
+	e := Encoder{scaling: FitScaling(r, rows)}
+	e.ramps = fitRamps(e.scaling, r, rows)
+	x := e.load(Readings{Width: 2, Values: []float32{-5, 0, 3, 1, 8, 0, unknown, 1}}, rows[:4])
+	want := []float32{ // a row for each ramp of the first column, whose range is 0 to 8
+		-1, 1, 1, 0,
+		-1, 0, 1, 0,
+		-1, -1, 1, 0,
+		-1, -1, 1, 0,
+	}
+	got := x.Slice(e.scaling.Inputs(), x.Rows).Data
+	if !slices.EqualFunc(got, want, func(a, b float32) bool { return math.Abs(float64(a-b)) < 1e-5 }) {
+		t.Errorf("the ramps are %v", got)
+	}
+}
+
+//go:embed testdata/encoder-without-ramps.safetensors
+var encoderWithoutRamps []byte
+
+func TestStoredEncoderWithoutRampsGivesTheSameLatents(t *testing.T) {
+	e, err := UnmarshalEncoder(encoderWithoutRamps)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := e.Encode(Readings{Width: 2, Values: []float32{20, 0, unknown, 0.5}}); !bytes.Equal(got, []byte{251, 2, 12, 251, 19, 7, 242, 241}) {
+		t.Errorf("the latents are %v", got)
 	}
 }
 
 func TestEncoderStepAllocatesNothing(t *testing.T) {
 	e, s := smallEncoder()
 	rows, _ := labelled(s.targets, s.held)
-	trainer := newEncoderTrainer(e, s.recipe, s.readings[0], s.targets, s.held, rows, stream(1, 1))
+	trainer := newEncoderTrainer(e, s.recipe, inputStatistics{variance: 1}, s.readings[0], s.targets, s.held, rows, stream(1, 1))
 	if allocations := testing.AllocsPerRun(3, func() { trainer.step(0.01) }); allocations != 0 {
 		t.Errorf("a step allocates %v times", allocations)
 	}
@@ -141,6 +181,7 @@ func TestUnmarshalEncoderRefuses(t *testing.T) {
 		"NaN weight":  func(e *Encoder) { e.net.Weights[0] = unknown },
 		"wrong shape": func(e *Encoder) { e.latent++ },
 		"zero spread": func(e *Encoder) { e.scaling.Spread[0] = 0 },
+		"few ramps":   func(e *Encoder) { e.ramps = e.ramps[:1] },
 		"few limits":  func(e *Encoder) { e.habits.low = e.habits.low[:1] },
 	} {
 		e, _ := smallEncoder()

@@ -2,6 +2,7 @@ package learner
 
 import (
 	"math/rand/v2"
+	"slices"
 
 	"patchwork/learner/kernel"
 )
@@ -16,21 +17,15 @@ const (
 	// variance that its latent fails to rebuild. What the label needs of this
 	// node alone is less than what the head can use beside the others.
 	rebuildWeight = 1.0
-	// minVariance stops the rebuilding of a reading that hardly varies from
-	// being all that matters.
-	minVariance = 0.04
 	// Noise on the latent makes an encoder use the range of its bytes.
 	encoderNoise = 0.03
 	// The weight of a penalty on each latent byte's mean. A head with many
 	// inputs learns much faster when they are centred.
 	centringWeight = 0.3
-	// Columns that change slowly come with far fewer independent labels than
-	// rows, and an encoder would learn each episode by heart. It gives up to this
-	// much more weight to rebuilding them, and more work to do that finely.
+	// The more its columns persist, the fewer independent labels an encoder has. It gives
+	// up to this much more weight to rebuilding them, and more work to do that finely.
 	persistentRebuild = 19
-	persistentWork    = 4
-	// The inputs' statistics are estimated from this many readings.
-	surveyRows = 256
+	persistentWork    = 1
 )
 
 // encoderTrainer pairs an encoder with a decoder, which is thrown away. The
@@ -51,53 +46,27 @@ type encoderTrainer struct {
 	noisy                    Matrix
 }
 
-func newEncoderTrainer(e *Encoder, recipe Recipe, readings Readings, targets []float32, held []bool, rows []int, rng *rand.Rand) *encoderTrainer {
+func newEncoderTrainer(e *Encoder, recipe Recipe, inputs inputStatistics, readings Readings, targets []float32, held []bool, rows []int, rng *rand.Rand) *encoderTrainer {
 	fit, _ := labelled(targets, held)
+	widths := []int{e.latent, recipe.Task.Outputs() + e.inputs()}
+	if e.hidden > 0 {
+		widths = slices.Insert(widths, 1, e.hidden)
+	}
 	t := &encoderTrainer{
-		encoder: e, decoder: MLP(e.latent, e.hidden, recipe.Task.Outputs()+e.scaling.Inputs()),
+		encoder: e, decoder: MLP(widths...), persistence: inputs.persistence,
 		readings: readings, targets: targets, objective: newObjective(recipe.Task, targets, fit),
 		rng: rng, deck: deck{rows: rows}, noise: newNoise(encoderBatch, rng), batch: make([]int, encoderBatch),
 	}
 	t.decoder.Init(rng)
 	t.encoderAdam = NewAdamW(len(e.net.Weights), encoderDecay)
 	t.decoderAdam = NewAdamW(len(t.decoder.Weights), encoderDecay)
-
-	mean, variance, persistence := survey(e, readings, rows, rng)
-	if readings.pixels() {
-		e.brightness = mean / pixelGain
-	} else {
-		t.persistence = persistence
-	}
 	if recipe.uses("labels") {
 		t.hint = 1
 	}
 	if recipe.uses("rebuild") {
-		t.rebuild = rebuildWeight * (1 + persistentRebuild*t.persistence) / variance
+		t.rebuild = rebuildWeight * (1 + persistentRebuild*t.persistence) / inputs.variance
 	}
 	return t
-}
-
-// survey estimates the mean and the variance of an encoder's inputs, and their
-// persistence: 0 if a reading says nothing of the next, 1 if it says all.
-func survey(e *Encoder, readings Readings, rows []int, rng *rand.Rand) (mean, variance, persistence float32) {
-	these, next := make([]int, surveyRows), make([]int, surveyRows)
-	for i := range these {
-		at := rng.IntN(len(rows))
-		these[i], next[i] = rows[at], rows[(at+1)%len(rows)]
-	}
-	var change Matrix
-	change.Set(e.load(readings, next))
-	x := e.load(readings, these)
-	kernel.Sub(change.Data, change.Data, x.Data)
-	for i := range x.Rows {
-		row := x.Row(i)
-		sum := kernel.Sum(row)
-		mean, variance = mean+sum, variance+kernel.Dot(row, row)-sum*sum/surveyRows
-	}
-	size := float32(len(x.Data))
-	variance = max(variance/size, minVariance)
-	correlation := max(0, 1-kernel.Dot(change.Data, change.Data)/size/(2*variance))
-	return mean / size, variance, correlation * correlation
 }
 
 // train shows the encoder its share of samples, and more if they persist.

@@ -36,14 +36,18 @@ func MLP(widths ...int) *Net { return SharedMLP(nil, widths...) }
 // SharedMLP is MLP on weights that it does not copy. Infer only reads them, so
 // any number of nets may infer from one slice at once.
 func SharedMLP(weights []float32, widths ...int) *Net {
-	var layers []Layer
-	for i, width := range widths[1:] {
+	return netOver(weights, widths[0], denseLayers(widths[1:]))
+}
+
+// denseLayers returns dense layers of the given widths, with ReLU between them.
+func denseLayers(widths []int) (layers []Layer) {
+	for i, width := range widths {
 		if i > 0 {
 			layers = append(layers, ReLU())
 		}
 		layers = append(layers, Dense(width))
 	}
-	return netOver(weights, widths[0], layers)
+	return layers
 }
 
 // Inputs returns the number of rows that the net takes.

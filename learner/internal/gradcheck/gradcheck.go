@@ -37,7 +37,6 @@ func Net(t *testing.T, net *learner.Net, batch int) {
 	}
 	x, dy := Random(rng, net.Inputs(), batch), Random(rng, net.Outputs(), batch)
 	loss := func() (sum float64) {
-		net.Init(rand.New(rand.NewPCG(3, 4))) // The same dropout on every pass.
 		copy(net.Weights, weights)
 		for i, y := range net.Forward(x).Data {
 			sum += float64(y) * float64(dy.Data[i])
