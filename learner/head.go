@@ -16,7 +16,7 @@ const (
 )
 
 // Head turns whichever latents a node has into a prediction. Its weights never
-// change, but it has buffers and is not safe for concurrent use: see Clone.
+// change, but it has buffers and is not safe for concurrent use: see Share.
 type Head struct {
 	task                  Task
 	slots, latent, hidden int
@@ -24,9 +24,11 @@ type Head struct {
 	// sharpness multiplies the logits, by the number of nodes heard, so that
 	// confidence means what it says however many are missing.
 	sharpness []float32
-	net       *Net
-	known     []bool // the slots that the net has any weight for
-	inputs    headInputs
+	// favour is what training added to each class's logit for being rare, or empty.
+	favour []float32
+	net    *Net
+	known  []bool // the slots that the net has any weight for
+	inputs headInputs
 }
 
 // headWidths returns the widths of a head's layers. Each slot's inputs are its
@@ -55,10 +57,7 @@ func (h *Head) slotWeights(weights []float32, unit, slot int) []float32 {
 	return weights[(unit*h.slots+slot)*(h.latent+1):][:h.latent+1]
 }
 
-// Clone returns a head that may be used at the same time as h.
-func (h *Head) Clone() *Head { return h.withWeights(h.net.Weights) }
-
-// Share is Clone without a copy of the weights, which both heads only read.
+// Share returns a head that may be used at the same time as h. Both only read their common weights.
 func (h *Head) Share() *Head {
 	twin := *h
 	twin.net = SharedMLP(h.net.Weights, headWidths(h.task, h.slots, h.latent, h.hidden)...)
@@ -110,7 +109,7 @@ func (h *Head) Predict(l Latents) []float32 {
 		h.inputs.begin(l, rows, h.known)
 		y := h.infer(l)
 		if h.task.Classes > 0 {
-			Softmax(y, y)
+			h.probabilities(y)
 		}
 		for output := range outputs {
 			for i, v := range y.Row(output) {
@@ -121,16 +120,11 @@ func (h *Head) Predict(l Latents) []float32 {
 	return predictions
 }
 
-// infer runs the net on the batch in h.inputs, and returns calibrated logits
+// infer runs the net on the batch in h.inputs, and returns sharpened logits
 // or a value in standard units.
 func (h *Head) infer(l Latents) Matrix {
 	y := h.net.Infer(h.inputs.load(l))
-	for output := range h.task.Classes {
-		logits := y.Row(output)
-		for i, heard := range h.inputs.heard {
-			logits[i] *= h.sharpness[heard]
-		}
-	}
+	h.sharpen(y, h.inputs.heard)
 	return y
 }
 

@@ -4,68 +4,114 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+
+	"patchwork/learner/kernel"
 )
 
 const (
-	// Sharpness is fitted for this many bands of the number of nodes heard.
-	calibrationBands = 4
+	// Sharpness is fitted for this many bands of the number of nodes heard. The
+	// lower bands are narrower, since there each node makes more difference.
+	calibrationBands = 6
 	// calibrationDoubt pulls sharpness towards 1, so that a few held rows that
 	// are all easy do not make a head certain.
 	calibrationDoubt = 20
-	calibrationSteps = 3
+	calibrationSteps = 7
 	// No band's sharpness strays further than this factor from 1.
 	maxSharpness = 3
+	// guessLead keeps the guess's logit ahead of the others through rounding.
+	guessLead = 1e-3
 )
 
-// band is the evidence for one sharpness: samples' logits, one sample after
-// another, each less the logit of its true class.
-type band []float32
+// sharpen multiplies each sample's logits by the sharpness for the number of nodes that it heard.
+func (h *Head) sharpen(y Matrix, heard []int) {
+	for class := range h.task.Classes {
+		logits := y.Row(class)
+		for i, count := range heard {
+			logits[i] *= h.sharpness[count]
+		}
+	}
+}
 
-// calibrate sets the head's sharpness, which must be all 1, by temperature
-// scaling on masked rows that it was not fitted on.
+// probabilities turns logits into probabilities in place. Training favours rare
+// classes, which makes for good guesses and wrong odds. So the guess stands and
+// the favour is taken back, and a class that would then lead is held just behind it.
+func (h *Head) probabilities(y Matrix) {
+	if len(h.favour) > 0 {
+		var peaks, ceilings [inferenceBatch]float32
+		var guesses [inferenceBatch]int
+		columnPeaks(peaks[:y.Cols], y, 0)
+		for class, favour := range slices.Backward(h.favour) {
+			for i, logit := range y.Row(class) {
+				if logit == peaks[i] {
+					guesses[i], ceilings[i] = class, logit-favour
+				}
+			}
+		}
+		for class, favour := range h.favour {
+			logits := y.Row(class)
+			kernel.Affine(logits, logits, 1, -favour)
+			for i := range logits {
+				if class != guesses[i] {
+					logits[i] = min(logits[i], ceilings[i]-guessLead)
+				}
+			}
+		}
+	}
+	Softmax(y, y)
+}
+
+// calibrate sets the head's sharpness, which must be all 1, on masked rows that it
+// was not fitted on. It bisects for where each band's mean confidence is its accuracy.
 func (h *Head) calibrate(l Latents, targets []float32, rows []int, rng *rand.Rand) {
+	type batch struct {
+		logits      Matrix
+		rows, heard []int
+	}
+	var batches []batch
+	h.inferMasked(l, rows, rng, func(rows []int, y Matrix) {
+		y.Data = slices.Clone(y.Data)
+		batches = append(batches, batch{y, slices.Clone(rows), slices.Clone(h.inputs.heard)})
+	})
+	bands := h.bands()
+	var shifts [calibrationBands]float64 // the logarithm of each band's sharpness
+	var y Matrix
+	var confidences [inferenceBatch]float32
+	for step := range calibrationSteps {
+		var excess [calibrationBands]float64
+		for _, b := range batches {
+			y.Set(b.logits)
+			h.sharpen(y, b.heard)
+			h.probabilities(y)
+			columnPeaks(confidences[:y.Cols], y, 0)
+			for i, row := range b.rows {
+				band := bands[b.heard[i]]
+				if excess[band] += float64(confidences[i]); y.Row(int(targets[row]))[i] == confidences[i] {
+					excess[band]--
+				}
+			}
+		}
+		for band := range shifts {
+			if pull := excess[band] + calibrationDoubt*shifts[band]; pull != 0 {
+				shifts[band] -= math.Copysign(math.Log(maxSharpness)/float64(int(2)<<step), pull)
+			}
+		}
+		for heard, band := range bands {
+			h.sharpness[heard] = float32(math.Exp(shifts[band]))
+		}
+	}
+}
+
+// bands returns the band of each number of nodes heard.
+func (h *Head) bands() []int {
 	known := 0
 	for _, k := range h.known {
 		if k {
 			known++
 		}
 	}
-	bandOf := func(heard int) int { return min(max(heard-1, 0)*calibrationBands/max(known, 1), calibrationBands-1) }
-	var bands [calibrationBands]band
-	h.inferMasked(l, rows, rng, func(batch []int, y Matrix) {
-		for i, row := range batch {
-			b, truth := &bands[bandOf(h.inputs.heard[i])], y.Row(int(targets[row]))[i]
-			for class := range y.Rows {
-				*b = append(*b, y.Row(class)[i]-truth)
-			}
-		}
-	})
-	var sharpness [calibrationBands]float32
-	for i, b := range bands {
-		sharpness[i] = b.sharpness(h.task.Classes)
+	bands := make([]int, h.slots+1)
+	for heard := range bands {
+		bands[heard] = min(int(calibrationBands*math.Sqrt(float64(heard)/float64(max(known, 1)))), calibrationBands-1)
 	}
-	for heard := range h.sharpness {
-		h.sharpness[heard] = sharpness[bandOf(heard)]
-	}
-}
-
-// sharpness minimises the band's cross-entropy by Newton's method. Its slope
-// and curvature are the mean and variance of the logits under the softmax.
-func (b band) sharpness(classes int) float32 {
-	s := 1.0
-	for range calibrationSteps {
-		slope, curvature := calibrationDoubt*(s-1), float64(calibrationDoubt)
-		for logits := range slices.Chunk(b, classes) {
-			var total, mean, square float64
-			top := slices.Max(logits)
-			for _, logit := range logits {
-				z, p := float64(logit), math.Exp(s*float64(logit-top))
-				total, mean, square = total+p, mean+p*z, square+p*z*z
-			}
-			mean /= total
-			slope, curvature = slope+mean, curvature+square/total-mean*mean
-		}
-		s = min(max(s-slope/curvature, s/2, 1.0/maxSharpness), maxSharpness)
-	}
-	return float32(s)
+	return bands
 }

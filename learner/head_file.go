@@ -15,6 +15,7 @@ func (h *Head) Marshal() []byte {
 	return MarshalModel(describe("head", h.sizes()), map[string][]float32{
 		"weights":   h.net.Weights,
 		"sharpness": h.sharpness,
+		"favour":    h.favour,
 		"units":     {h.mean, h.spread},
 	})
 }
@@ -31,14 +32,14 @@ func UnmarshalHead(data []byte) (*Head, error) {
 		return nil, err
 	}
 	weights, units := tensors["weights"], tensors["units"]
-	h.sharpness = tensors["sharpness"]
+	h.sharpness, h.favour = tensors["sharpness"], tensors["favour"]
 	if min(h.slots, h.latent, h.hidden) < 1 || int64(h.slots)*int64(h.latent+1) > maxDimension ||
 		denseSize(headWidths(h.task, h.slots, h.latent, h.hidden)...) != int64(len(weights)) ||
-		len(h.sharpness) != h.slots+1 || len(units) != 2 {
+		len(h.sharpness) != h.slots+1 || len(h.favour) != 0 && len(h.favour) != h.task.Classes || len(units) != 2 {
 		return nil, errors.New("head file's tensors do not match its shape: train again")
 	}
 	h.mean, h.spread = units[0], units[1]
-	if !Sane(weights) || !Sane(h.sharpness) || slices.Min(h.sharpness) <= 0 ||
+	if !Sane(weights) || !Sane(h.sharpness) || !Sane(h.favour) || slices.Min(h.sharpness) <= 0 ||
 		!finite(h.mean) || !finite(h.spread) || h.task.Classes > 0 && (h.mean != 0 || h.spread != 1) {
 		return nil, errors.New("head file holds absurd or non-finite numbers: train again")
 	}

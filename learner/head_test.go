@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"testing"
+
+	"patchwork/learner/kernel"
 )
 
 func TestHeadAnswersWithAnyNodesMissing(t *testing.T) {
@@ -130,20 +132,31 @@ func TestWidenKeepsPredictionsAndFoldsInALateNode(t *testing.T) {
 	}
 }
 
-func TestCalibrationFindsTheTrueSharpness(t *testing.T) {
-	rng := stream(1, 1)
-	for _, truth := range []float64{0.5, 1, 1.6} {
-		var b band
-		for range 20000 {
-			logit := 2 * rng.NormFloat64() // of the second class, over the first
-			if rng.Float64() < 1/(1+math.Exp(-truth*logit)) {
-				b = append(b, float32(-logit), 0)
-			} else {
-				b = append(b, 0, float32(logit))
-			}
+func TestCalibrationUndoesAnyScaleOfTheLogits(t *testing.T) {
+	s := quadrants(2, 4000)
+	s.recipe.Epochs = 8
+	l := s.encode()
+	trained := s.train(l, nil, 1)
+	_, held := labelled(s.targets, s.held)
+	for _, scale := range []float32{0.6, 2} {
+		h := trained.withWeights(trained.net.Weights)
+		kernel.Scale(h.net.Weights[len(h.net.Weights)-2*(s.recipe.Hidden/2+1):], scale) // the last layer
+		h.sharpness = []float32{1, 1, 1}
+		h.calibrate(l, s.targets, held, stream(1, 1))
+		if left := scale * h.sharpness[2] / trained.sharpness[2]; left < 0.85 || left > 1.2 {
+			t.Errorf("of a scale of %v, %.2f is left", scale, left)
 		}
-		if got := float64(b.sharpness(2)); math.Abs(got/truth-1) > 0.06 {
-			t.Errorf("sharpness is %.3f, want %v", got, truth)
+	}
+}
+
+func TestFavourChangesTheOddsButNotTheGuess(t *testing.T) {
+	h := Head{favour: []float32{0, 2, 0}}
+	// The second class leads by less than its favour, by more, and not at all.
+	y := Matrix{Rows: 3, Cols: 3, Data: []float32{0, 0, 2, 1, 3, 1, -99, -99, -99}}
+	h.probabilities(y)
+	for i, want := range []float64{0.5, 1 / (1 + math.Exp(-1)), 1 / (1 + math.Exp(3))} {
+		if got := y.Row(1)[i]; math.Abs(float64(got)-want) > 1e-3 || (got > y.Row(0)[i]) != (i < 2) {
+			t.Errorf("sample %d: the favoured class has %v, want %.3f", i, got, want)
 		}
 	}
 }
@@ -189,7 +202,7 @@ func TestHeadFileRoundTrips(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if want := h.Predict(l); !slices.Equal(read.Predict(l), want) || !slices.Equal(h.Clone().Predict(l), want) {
+	if want := h.Predict(l); !slices.Equal(read.Predict(l), want) || !slices.Equal(h.Share().Predict(l), want) {
 		t.Error("a copy predicts differently")
 	}
 }

@@ -55,7 +55,7 @@ func NewHeadTrainer(recipe Recipe, latents Latents, targets []float32, held []bo
 		batch:     make([]int, min(max(crewBatch/crew/minBatch*minBatch, minBatch), maxBatch)),
 	}
 	if start != nil && start.task == recipe.Task && start.slots == latents.Slots && start.latent == latents.Width {
-		t.head = start.Clone()
+		t.head = start.withWeights(start.net.Weights)
 		t.objective.mean, t.objective.spread = start.mean, start.spread
 	} else {
 		t.head = t.freshHead()
@@ -136,6 +136,10 @@ func (t *HeadTrainer) step(rate float32) {
 func (t *HeadTrainer) Head() *Head {
 	h := t.head.withWeights(t.Weights())
 	h.sharpness = slices.Repeat([]float32{1}, h.slots+1)
+	h.favour = nil
+	for _, weight := range t.objective.rarity {
+		h.favour = append(h.favour, float32(math.Log(float64(weight))))
+	}
 	if h.task.Classes > 0 && t.recipe.uses("masks") {
 		h.calibrate(t.latents, t.targets, slices.Clone(t.validation), stream(t.recipe.Seed, maskStream))
 	}

@@ -189,7 +189,7 @@ type objective struct {
 }
 
 func newObjective(task Task, targets []float32, rows []int) *objective {
-	o := &objective{task: task, spread: 1, rarity: make([]float32, task.Classes)}
+	o := &objective{task: task, spread: 1, rarity: slices.Repeat([]float32{1}, task.Classes)}
 	if len(rows) == 0 {
 		return o
 	}
