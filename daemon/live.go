@@ -19,8 +19,9 @@ import (
 const (
 	// maxEarly caps the readings that wait for the mesh's time at the start.
 	maxEarly = 4096
-	// busyJobs is the backlog at which a sensor that sends its history is slowed down.
-	busyJobs = 64
+	// A sensor that sends its history is slowed down when this many jobs wait, or this
+	// many of its samples. So it does not outrun the others by more than they can hold.
+	busyJobs, busySamples = 64, 512
 	// badMemory is how long a bad reading stays a warning, and patientWindows how
 	// many windows may pass with no reading before that is one.
 	badMemory      = 10 * time.Minute
@@ -37,6 +38,8 @@ type live struct {
 	early    []input.Reading
 	// open has the live samples that are on their way to an answer.
 	open map[int64]*moment
+	// played has the last few samples that had a reading, oldest first.
+	played []gossip.Span
 	// answered has the records stored since the last advance.
 	answered []gossip.Record
 	// announced is the last answer published, and announcedHeard whom it had heard.
@@ -87,13 +90,21 @@ func (d *daemon) stopLive() {
 func (l *live) deliver(ctx context.Context, reading input.Reading) error {
 	busy := false
 	err := l.do(ctx, func() error {
-		busy = len(l.lanes.short.queue) > busyJobs
+		busy = len(l.lanes.short.queue) > busyJobs || l.crowded()
 		return l.take(reading)
 	})
 	if busy {
 		time.Sleep(gossip.TickPeriod / 10)
 	}
 	return err
+}
+
+// crowded reports whether the node is more than busySamples ahead of a sample that has not settled.
+func (l *live) crowded() bool {
+	for len(l.played) > 0 && l.node.Settled(l.played[0]) {
+		l.played = l.played[1:]
+	}
+	return len(l.played) > busySamples
 }
 
 // take puts a reading in its window, or counts it as bad.
@@ -131,9 +142,14 @@ func (l *live) play(samples []window.Sample) {
 		}
 		if l.trained() {
 			l.moment(sample.Start).played = true
-			l.node.Play(gossip.Play{Span: gossip.Span{First: sample.Start, Count: 1}, Readings: sample.Reading})
+			l.start(gossip.Play{Span: gossip.Span{First: sample.Start, Count: 1}, Readings: sample.Reading})
 		}
 	}
+}
+
+func (l *live) start(play gossip.Play) {
+	l.played = append(l.played[max(0, len(l.played)-busySamples):], play.Span)
+	l.node.Play(play)
 }
 
 func (l *live) trained() bool { return l.node.Held(gossip.KindHead, 0) != nil }

@@ -1,0 +1,35 @@
+package daemon
+
+import (
+	"testing"
+
+	"patchwork/gossip"
+	"patchwork/gossip/memnet"
+	"patchwork/learner"
+	"patchwork/topology"
+)
+
+func TestAHistoryIsSlowedWhileItsSamplesWaitForANeighbour(t *testing.T) {
+	graph, positions, _ := topology.Build("complete", 2, 1)
+	relay := gossip.Relay{Recipe: learner.Recipe{Latent: 1}}
+	configs := make([]gossip.Config, len(graph))
+	for slot := range configs {
+		configs[slot] = gossip.Config{Self: slot, Graph: graph, Positions: positions, Members: topology.Full(2), Method: relay}
+	}
+	net := memnet.New(configs, memnet.Weather{}, 1)
+	l := &live{daemon: &daemon{node: net.Nodes[0]}}
+	for sample := range int64(busySamples + 1) {
+		if l.crowded() {
+			t.Fatalf("slowed down after %d samples", sample)
+		}
+		l.start(gossip.Play{Span: gossip.Span{First: sample, Count: 1}})
+		net.Settle()
+	}
+	if !l.crowded() {
+		t.Error("it ran ahead of its neighbour")
+	}
+	net.Nodes[1].Play(gossip.Play{Span: gossip.Span{Count: 1}})
+	if net.Settle(); l.crowded() {
+		t.Error("it stayed slow when the neighbour had caught up a step")
+	}
+}
