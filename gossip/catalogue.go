@@ -26,6 +26,8 @@ type catalogue struct {
 	loaded bool
 	// uphill are the neighbours to which routed items go on.
 	uphill topology.Set
+	// crew are the nodes that the order is likely to have send weights.
+	crew topology.Set
 }
 
 // Order is the operator's order to train.

@@ -1,6 +1,7 @@
 package gossip
 
 import (
+	"cmp"
 	"slices"
 
 	"patchwork/topology"
@@ -88,33 +89,37 @@ func (n *Node) receiveOffer(from int, entry *Entry) {
 func (n *Node) startFetches() {
 	c := &n.catalogue
 	c.fetches = slices.DeleteFunc(c.fetches, func(f *fetch) bool { return f.holders.Len() == 0 })
-	var busy []int
+	active := 0
 	for _, f := range c.fetches {
 		if f.active {
-			busy = append(busy, f.from)
+			active++
 		}
 	}
 	for _, f := range c.fetches {
-		if len(busy) >= maxFetching || f.entry.Kind > KindLabels && c.fetches[0].entry.Kind <= KindLabels {
+		if active >= maxFetching || f.entry.Kind > KindLabels && c.fetches[0].entry.Kind <= KindLabels {
 			return
 		}
-		if f.active {
-			continue
+		if !f.active {
+			f.active, f.tries, f.from = true, 0, n.pickHolder(f)
+			active++
+			n.ask(f)
 		}
-		f.active, f.tries, f.from = true, 0, n.pickHolder(f, busy)
-		busy = append(busy, f.from)
-		n.ask(f)
 	}
 }
 
-// pickHolder spreads the load: it prefers a holder that is not busy with this
-// node, and otherwise differs from item to item and node to node.
-func (n *Node) pickHolder(f *fetch, busy []int) int {
-	holders := slices.Collect(f.holders.All())
-	if free := slices.DeleteFunc(slices.Clone(holders), func(slot int) bool { return slices.Contains(busy, slot) }); len(free) > 0 {
-		holders = free
+// pickHolder spreads the load: it spares the crew if it can, takes the holder that this
+// node has asked for least, and among equals differs from item to item and node to node.
+func (n *Node) pickHolder(f *fetch) int {
+	holders := f.holders
+	if others := holders.Minus(n.catalogue.crew); others.Len() > 0 {
+		holders = others
 	}
-	return holders[scramble(uint64(n.Self), f.entry.digest())%uint64(len(holders))]
+	lot := func(slot int) uint64 { return scramble(uint64(n.Self), uint64(slot), f.entry.digest()) }
+	holder := slices.MinFunc(slices.Collect(holders.All()), func(a, b int) int {
+		return cmp.Or(cmp.Compare(n.neighbour(a).pulled, n.neighbour(b).pulled), cmp.Compare(lot(a), lot(b)))
+	})
+	n.neighbour(holder).pulled += int64(f.entry.Size)
+	return holder
 }
 
 func (n *Node) ask(f *fetch) {

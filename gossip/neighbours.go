@@ -40,6 +40,8 @@ type neighbour struct {
 	met bool
 	// digests are this node's and the neighbour's, at its last beat.
 	digests [2]uint64
+	// pulled is the size of the items that it has been asked for.
+	pulled int64
 	// reports and offers wait for the next Drain.
 	reports []*Report
 	offers  []*Entry

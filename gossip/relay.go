@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"patchwork/learner"
+	"patchwork/topology"
 )
 
 // Relay is Patchwork's own method. Each node fits an encoder alone and publishes
@@ -75,6 +76,8 @@ func (r *relay) adopted(entry *Entry, body []byte) {
 		}
 		r.n.Log.Info("installed a head", "model", r.model.Hash, "run", r.model.Run, "covers", entry.Covers.Len(), "loss", entry.Loss)
 		r.loadSensor()
+	case entry.Kind == KindOrder:
+		r.n.catalogue.crew = topology.SetOf(r.crew()...)
 	case entry.Kind == KindTable && entry.Slot == r.n.Self:
 		r.loadSensor()
 	}

@@ -65,6 +65,27 @@ func TestAnItemCrossesIntoEachNodeOnce(t *testing.T) {
 	}
 }
 
+func TestItemsAreFetchedEvenlyAndTheCrewIsSpared(t *testing.T) {
+	m := newMesh(t, "complete", 9, 1).train()
+	crew := m.progress(0).Trainers
+	late := slots(m.all().Minus(crew))[0]
+	m.Wipe(late)
+	m.Start(late)
+	served := map[int]int{}
+	m.watch(func(from, _ int, message *gossip.Message) {
+		if c := message.Chunk; c != nil && c.Offset == 0 && m.Nodes[late].Held(gossip.KindOrder, 0) != nil {
+			served[from]++
+		}
+	})
+	m.converge(m.all(), 1)
+	for slot, items := range served {
+		// A few fetches start before the order has come and named the crew.
+		if items > 3 || crew.Has(slot) && items > 1 {
+			t.Errorf("with the crew %v, the nodes served %v items", crew, served)
+		}
+	}
+}
+
 func TestTrainingSurvivesADeathAtEveryStage(t *testing.T) {
 	for _, stage := range []struct {
 		phase gossip.Phase
