@@ -6,74 +6,9 @@ import (
 	"patchwork/topology"
 )
 
-const (
-	// MaxSpan caps the samples in a span. Messages cost more than bytes, so replays
-	// use spans of this size.
-	MaxSpan = 512
-	// repairTries is how often a node turns to a live neighbour that never announces
-	// a latent, each time after twice the wait.
-	repairTries = 3
-)
-
-// Span is a run of consecutive samples that travel together.
-type Span struct {
-	_     struct{} `cbor:",toarray"`
-	First int64
-	Count int
-	// Take is zero unless the samples are played under injected faults, when it
-	// keeps that playing apart from every other.
-	Take uint64
-}
-
-// Valid reports whether the span is within the limits.
-func (s Span) Valid() bool {
-	return s.First >= 0 && s.First < 1<<62 && s.Count > 0 && s.Count <= MaxSpan
-}
-
-// End returns the sample after the span's last.
-func (s Span) End() int64 { return s.First + int64(s.Count) }
-
-// Parcel is one node's latents for a span.
-type Parcel struct {
-	_    struct{} `cbor:",toarray"`
-	Slot int
-	// Encoder is zero, and Data empty, if the node has nothing to add. It says so,
-	// and nobody waits for it.
-	Encoder EncoderID
-	Data    []byte
-	// Suspect has the rows at which the node doubts its sensor.
-	Suspect topology.Set
-	// Hops counts the links that the parcel has crossed.
-	Hops int
-}
-
-// Slice returns the rows from..to of a parcel of count rows.
-func (p Parcel) Slice(from, to, count int) Parcel {
-	width, suspect := len(p.Data)/count, p.Suspect
-	p.Data, p.Suspect = p.Data[from*width:to*width], nil
-	for row := range suspect.All() {
-		if row >= from && row < to {
-			p.Suspect.Add(row - from)
-		}
-	}
-	return p
-}
-
-// Latents carries parcels to a neighbour, and announces which the sender has.
-type Latents struct {
-	_       struct{} `cbor:",toarray"`
-	Span    Span
-	Have    topology.Set
-	Parcels Parcels
-	// Earlier counts the messages that went before on this link, for this span. A gap
-	// shows that links come and go, and Lossy passes that on.
-	Earlier int
-	Lossy   bool
-	// Level are neighbours of the sender that have all of Have too. The receiver may not hear them itself.
-	Level topology.Set
-	// Fault travels with a faulty span, which may reach a node before its readings.
-	Fault *topology.Fault
-}
+// repairTries is how often a node turns to a live neighbour that never announces
+// a latent, each time after twice the wait.
+const repairTries = 3
 
 // Spread is one node's grow-only set of parcels for one span.
 //
@@ -186,10 +121,13 @@ func (s *Spread) Receive(from int, m *Latents) {
 		}
 	}
 	link := s.link(from)
+	if link.heard == 0 {
+		link.known = nil // Its own word replaces hearsay and guesses.
+	}
 	link.known.Merge(m.Have)
 	link.untold = link.untold || len(m.Parcels) > 0
 	for slot := range m.Level.All() {
-		if other := s.link(slot); other != nil {
+		if other := s.link(slot); other != nil && other.heard == 0 {
 			other.known.Merge(m.Have)
 		}
 	}

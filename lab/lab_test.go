@@ -355,7 +355,7 @@ func TestNodesShareOneCopyOfTheHead(t *testing.T) {
 		runtime.ReadMemStats(&after)
 		return int(after.TotalAlloc - before.TotalAlloc)
 	}
-	const weights = 196 * 3 * (128 - 8) // that the wider head adds to its first layer
+	const weights = 196 * 3 * (128 - 8)                                            // that the wider head adds to its first layer
 	if copies := (allocated(128) - allocated(8)) / (4 * weights); copies > 2*196 { // Training makes some; decoding on each node would make several times more.
 		t.Errorf("196 nodes made %d copies of the weights", copies)
 	}
