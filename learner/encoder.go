@@ -26,6 +26,7 @@ type Encoder struct {
 	hidden, latent int // hidden is 0 if there is one layer
 	scaling        Scaling
 	ramps          ramps
+	texture        texture
 	brightness     float32 // the mean pixel in training, in 0..1
 	habits         habits
 	net            *Net
@@ -43,7 +44,7 @@ func FitEncoder(recipe Recipe, slot int, readings Readings, targets []float32, h
 		}
 	}
 	e := &Encoder{shape: readings.Shape, latent: recipe.Latent, scaling: FitScaling(readings, rows), habits: learnHabits(readings)}
-	e.ramps = fitRamps(e.scaling, readings, rows)
+	e.ramps, e.texture = fitRamps(e.scaling, readings, rows), chooseTexture(e.shape, recipe.effort())
 	rng := stream(recipe.Seed, encoderStream+uint64(slot))
 	inputs := survey(e, readings, rows, rng)
 	if readings.pixels() {
@@ -66,8 +67,8 @@ func (e *Encoder) inputs() int { return e.scaling.Inputs() + e.ramps.inputs() }
 // widths returns the widths of the encoder's dense layers, their input's first.
 func (e *Encoder) widths() []int {
 	inputs := e.inputs()
-	if textured(e.shape) {
-		inputs = cellsPerSide * cellsPerSide * convChannels
+	if e.texture.filters > 0 {
+		inputs = cellsPerSide * cellsPerSide * e.texture.filters
 	}
 	if e.hidden == 0 {
 		return []int{inputs, e.latent}
@@ -77,8 +78,8 @@ func (e *Encoder) widths() []int {
 
 func (e *Encoder) newNet() *Net {
 	var layers []Layer
-	if textured(e.shape) {
-		filter := textureFilter(e.shape)
+	if e.texture.filters > 0 {
+		filter := e.texture.filter(e.shape)
 		layers = append(layers, Conv(e.shape, filter), ReLU(), &cellMeans{in: filter.Output(e.shape)})
 	}
 	return NewNet(e.inputs(), slices.Concat(layers, denseLayers(e.widths()[1:]), []Layer{Tanh()})...)

@@ -7,7 +7,9 @@ import (
 )
 
 const (
-	convChannels = 16
+	// Many filters at every other place see more, for less, than few at every place.
+	convFilters   = 32
+	minConvStride = 2
 	// A patch narrower than this has no texture to find.
 	minConvSide = 4
 	// The filter visits at most this many places along each side, so a large
@@ -15,17 +17,36 @@ const (
 	maxConvSide = 8
 	// The filter's answers are averaged over this many cells along each side.
 	cellsPerSide = 2
+	// A grey patch does nearly as well with dense layers, at under half the cost.
+	// It gets a convolution from this effort up.
+	greyConvEffort = 2
 )
 
-// textured reports whether an encoder starts with a convolution. In a colour
-// patch, texture says much of what the scene is wherever it lies, and dense
-// layers are slow to learn that. Grey patches do well enough at a third of the cost.
-func textured(s Shape) bool { return s.Channels > 1 && min(s.Height, s.Width) >= minConvSide }
+// texture is the convolution that an encoder starts with, or zero if it has none. Texture
+// says much of what the scene is wherever it lies, and dense layers are slow to learn that.
+type texture struct{ filters, stride int }
 
-func textureFilter(s Shape) Filter {
-	stride := (max(s.Height, s.Width) + maxConvSide - 1) / maxConvSide
-	side := max(3, stride|1)
-	return Filter{Height: min(side, s.Height|1), Width: min(side, s.Width|1), Channels: convChannels, Stride: stride}
+func chooseTexture(s Shape, effort float64) texture {
+	if min(s.Height, s.Width) < minConvSide || !s.colour() && effort < greyConvEffort {
+		return texture{}
+	}
+	return texture{filters: convFilters, stride: max(leastStride(s), minConvStride)}
+}
+
+func leastStride(s Shape) int { return (max(s.Height, s.Width) + maxConvSide - 1) / maxConvSide }
+
+// suits reports whether a texture from a file is one that a patch can be given.
+func (t texture) suits(s Shape) bool {
+	return min(s.Height, s.Width) >= minConvSide && t.filters <= convFilters && t.stride >= leastStride(s)
+}
+
+// filter covers its stride, and at least 25 values.
+func (t texture) filter(s Shape) Filter {
+	side := max(5, t.stride|1)
+	if s.colour() {
+		side = max(3, t.stride|1)
+	}
+	return Filter{Height: min(side, s.Height|1), Width: min(side, s.Width|1), Channels: t.filters, Stride: t.stride}
 }
 
 // cellMeans averages each channel of an image over a coarse grid of cells.

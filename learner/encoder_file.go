@@ -23,6 +23,7 @@ func (e *Encoder) sizes() map[string]*int {
 	return map[string]*int{
 		"values": &e.scaling.Width, "height": &e.shape.Height, "width": &e.shape.Width, "channels": &e.shape.Channels,
 		"hidden": &e.hidden, "latent": &e.latent, "steady": &e.habits.steady,
+		"filters": &e.texture.filters, "stride": &e.texture.stride,
 	}
 }
 
@@ -33,11 +34,11 @@ func (e *Encoder) consistent(weights int) bool {
 		return false
 	}
 	columns, size := len(e.scaling.Mean), denseSize(e.widths()...)
-	if s := e.shape; textured(s) {
-		if columns != 0 || int64(s.Height)*int64(s.Width)*int64(s.Channels) != int64(e.scaling.Width) {
+	if s := e.shape; e.texture.filters > 0 {
+		if columns != 0 || !e.texture.suits(s) || int64(s.Height)*int64(s.Width)*int64(s.Channels) != int64(e.scaling.Width) {
 			return false
 		}
-		f := textureFilter(s)
+		f := e.texture.filter(s)
 		size += denseSize(f.Height*f.Width*s.Channels, f.Channels)
 	}
 	return e.latent > 0 && size == int64(weights) && (columns == 0 || columns == e.scaling.Width) &&
@@ -50,6 +51,9 @@ func UnmarshalEncoder(data []byte) (*Encoder, error) {
 	tensors, err := readSized(data, "encoder", e.sizes())
 	if err != nil {
 		return nil, err
+	}
+	if s := e.shape; e.texture == (texture{}) && s.colour() && min(s.Height, s.Width) >= minConvSide {
+		e.texture = texture{filters: 16, stride: leastStride(s)} // what a colour encoder has if its file names none
 	}
 	weights, mean, spread := tensors["weights"], tensors["mean"], tensors["spread"]
 	e.scaling.Mean, e.scaling.Spread, e.ramps = mean, spread, tensors["ramps"]

@@ -2,7 +2,7 @@ package learner
 
 import (
 	"bytes"
-	_ "embed"
+	"embed"
 	"math"
 	"slices"
 	"testing"
@@ -134,16 +134,44 @@ func TestRampsSpellOutNumericColumnsOnly(t *testing.T) {
 	}
 }
 
-//go:embed testdata/encoder-without-ramps.safetensors
-var encoderWithoutRamps []byte
+//go:embed testdata
+var stored embed.FS
 
-func TestStoredEncoderWithoutRampsGivesTheSameLatents(t *testing.T) {
-	e, err := UnmarshalEncoder(encoderWithoutRamps)
-	if err != nil {
-		t.Fatal(err)
+func TestStoredEncodersGiveTheLatentsThatTheyAlwaysDid(t *testing.T) {
+	for file, c := range map[string]struct {
+		readings Readings
+		latents  []byte
+	}{
+		"encoder-without-ramps":  {Readings{Width: 2, Values: []float32{20, 0, unknown, 0.5}}, []byte{251, 2, 12, 251, 19, 7, 242, 241}},
+		"encoder-without-stride": {stripes(200).readings[0].Slice(0, 2), []byte{0, 1, 2, 4, 254, 255, 3, 1}},
+	} {
+		data, err := stored.ReadFile("testdata/" + file + ".safetensors")
+		if err != nil {
+			t.Fatal(err)
+		}
+		e, err := UnmarshalEncoder(data)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := e.Encode(c.readings); !bytes.Equal(got, c.latents) {
+			t.Errorf("%s gives the latents %v", file, got)
+		}
 	}
-	if got := e.Encode(Readings{Width: 2, Values: []float32{20, 0, unknown, 0.5}}); !bytes.Equal(got, []byte{251, 2, 12, 251, 19, 7, 242, 241}) {
-		t.Errorf("the latents are %v", got)
+}
+
+func TestEffortGivesAGreyPatchAConvolution(t *testing.T) {
+	s := stripes(50)
+	grey := s.readings[0]
+	grey.Shape = Shape{7, 21, 1}
+	for effort, want := range map[float64]bool{1: false, 2: true} {
+		s.recipe.Effort = effort
+		e, err := UnmarshalEncoder(FitEncoder(s.recipe, 0, grey, s.targets, s.held).Marshal())
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := e.texture.filters > 0; got != want {
+			t.Errorf("at effort %v, a convolution: %v", effort, got)
+		}
 	}
 }
 

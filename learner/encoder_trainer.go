@@ -9,6 +9,7 @@ import (
 
 const (
 	encoderRate  = 0.015
+	convRate     = 0.007 // for an encoder that starts with a convolution
 	encoderDecay = 0.01
 	encoderBatch = 64
 	// However many nodes share the work, an encoder takes this many steps.
@@ -26,6 +27,10 @@ const (
 	// up to this much more weight to rebuilding them, and more work to do that finely.
 	persistentRebuild = 19
 	persistentWork    = 1
+	// Little of a colour patch fits in a latent, and the label is hard to find in it.
+	// Rebuilding it counts this much, and it gets this much work.
+	colourRebuild = 1.0 / 3
+	colourWork    = 2
 )
 
 // encoderTrainer pairs an encoder with a decoder, which is thrown away. The
@@ -65,16 +70,26 @@ func newEncoderTrainer(e *Encoder, recipe Recipe, inputs inputStatistics, readin
 	}
 	if recipe.uses("rebuild") {
 		t.rebuild = rebuildWeight * (1 + persistentRebuild*t.persistence) / inputs.variance
+		if e.shape.colour() {
+			t.rebuild *= colourRebuild
+		}
 	}
 	return t
 }
 
-// train shows the encoder its share of samples, and more if they persist.
+// train shows the encoder its share of samples, and more if they persist or are in colour.
 func (t *encoderTrainer) train(samples float64) {
 	samples *= float64(1 + persistentWork*t.persistence)
+	if t.encoder.shape.colour() {
+		samples *= colourWork
+	}
+	rate := float32(encoderRate)
+	if t.encoder.texture.filters > 0 {
+		rate = convRate
+	}
 	steps := max(int(samples/float64(len(t.batch))), minEncoderSteps)
 	for step := range steps {
-		t.step(encoderRate * ramp(step, steps))
+		t.step(rate * ramp(step, steps))
 	}
 }
 

@@ -1,6 +1,7 @@
 package learner
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -56,7 +57,7 @@ func describe(kind string, sizes map[string]*int) map[string]string {
 }
 
 // readSized reads a model file whose metadata came from describe. It fills in
-// sizes and returns the tensors.
+// sizes, with zero for those that the file leaves out, and returns the tensors.
 func readSized(data []byte, kind string, sizes map[string]*int) (map[string][]float32, error) {
 	meta, tensors, err := UnmarshalModel(data)
 	if err != nil {
@@ -66,7 +67,7 @@ func readSized(data []byte, kind string, sizes map[string]*int) (map[string][]fl
 		return nil, fmt.Errorf("model file is of kind %q, not %q", meta["kind"], kind)
 	}
 	for name, size := range sizes {
-		if *size, err = strconv.Atoi(meta[name]); err != nil || *size < 0 || *size > maxDimension {
+		if *size, err = strconv.Atoi(cmp.Or(meta[name], "0")); err != nil || *size < 0 || *size > maxDimension {
 			return nil, fmt.Errorf("%s file gives %s as %q, which is not in 0..%d: train again", kind, name, meta[name], maxDimension)
 		}
 	}

@@ -28,6 +28,8 @@ type Shape struct{ Height, Width, Channels int }
 // Size returns the number of values in one reading.
 func (s Shape) Size() int { return s.Height * s.Width * s.Channels }
 
+func (s Shape) colour() bool { return s.Channels > 1 }
+
 // Readings holds Width values for each sample, sample after sample, in one of
 // Pixels and Values.
 type Readings struct {
