@@ -13,8 +13,10 @@ const (
 	// The column itself stays, at this weight, to tell apart the values beyond its
 	// range. At full weight its spikes would fill the latent.
 	besideRamps = 0.3
-	// Ranges are measured on about this many rows.
-	rampRows = 4096
+	// With fewer rows than this, ramps only help an encoder to learn them by heart.
+	minRampRows = 500
+	// Ranges are measured on at most this many rows.
+	maxRampRows = 4096
 )
 
 // ramps spells each numeric column as several inputs, each of which climbs over
@@ -26,10 +28,10 @@ const (
 type ramps []float32
 
 func fitRamps(s Scaling, r Readings, rows []int) ramps {
-	if r.pixels() {
+	if r.pixels() || len(rows) < minRampRows {
 		return nil
 	}
-	sample := make([]int, min(len(rows), rampRows))
+	sample := make([]int, min(len(rows), maxRampRows))
 	for i := range sample {
 		sample[i] = rows[int64(i)*int64(len(rows))/int64(len(sample))]
 	}

@@ -114,12 +114,15 @@ func TestSurveyTellsASlowSensorFromIndependentRows(t *testing.T) {
 
 func TestRampsSpellOutNumericColumnsOnly(t *testing.T) {
 	r := Readings{Width: 2}
-	for row := range 9 {
-		r.Values = append(r.Values, float32(row), float32(row%2))
+	var rows []int
+	for row := range minRampRows {
+		rows, r.Values = append(rows, row), append(r.Values, float32(row%9), float32(row%2))
 	}
-	r.Values = append(r.Values, unknown, unknown)
-	rows := []int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9}
+	r.Values[0], r.Values[1] = unknown, unknown
 	e := Encoder{scaling: FitScaling(r, rows)}
+	if few := fitRamps(e.scaling, r, rows[1:]); few.inputs() != 0 {
+		t.Error("too few rows got ramps")
+	}
 	e.ramps = fitRamps(e.scaling, r, rows)
 	x := e.load(Readings{Width: 2, Values: []float32{-5, 0, 3, 1, 8, 0, unknown, 1}}, rows[:4])
 	want := []float32{ // a row for each ramp of the first column, whose range is 0 to 8
@@ -189,7 +192,8 @@ func TestEncoderFileRoundTrips(t *testing.T) {
 	pixels := Readings{Width: 3, Shape: Shape{1, 1, 3}, Pixels: bytes.Repeat([]byte{0, 9, 200, 255, 31}, 120)}
 	colour := pixels
 	colour.Width, colour.Shape = 300, Shape{5, 20, 3}
-	for _, r := range []Readings{s.readings[0], pixels, colour, {Width: 2}, {}} {
+	s.targets, s.held = slices.Repeat(s.targets, 4), slices.Repeat(s.held, 4)
+	for _, r := range []Readings{s.readings[0], quadrants(1, 800).readings[0], pixels, colour, {Width: 2}, {}} {
 		e := FitEncoder(s.recipe, 0, r, s.targets, s.held)
 		read, err := UnmarshalEncoder(e.Marshal())
 		if err != nil {
@@ -209,7 +213,7 @@ func TestUnmarshalEncoderRefuses(t *testing.T) {
 		"NaN weight":  func(e *Encoder) { e.net.Weights[0] = unknown },
 		"wrong shape": func(e *Encoder) { e.latent++ },
 		"zero spread": func(e *Encoder) { e.scaling.Spread[0] = 0 },
-		"few ramps":   func(e *Encoder) { e.ramps = e.ramps[:1] },
+		"few ramps":   func(e *Encoder) { e.ramps = ramps{1} },
 		"few limits":  func(e *Encoder) { e.habits.low = e.habits.low[:1] },
 	} {
 		e, _ := smallEncoder()

@@ -18,9 +18,9 @@ const (
 	crewBatch          = 512
 	minBatch, maxBatch = 32, 128
 	// Averaging often keeps the trainers close; each round costs a copy of the
-	// weights on every link, at two bytes a weight.
+	// weights on every link, at about a byte a weight.
 	minRounds, maxRounds = 8, 40
-	linkBytes            = 5_800_000
+	linkBytes            = 2_900_000
 	minRoundSteps        = 8
 )
 
@@ -69,7 +69,7 @@ func NewHeadTrainer(recipe Recipe, latents Latents, targets []float32, held []bo
 	work := recipe.headWork(len(fit))
 	t.noiseSize = min(noisePerEpoch*float32(work)/float32(max(len(fit), 1)), maxHeadNoise)
 	steps := int(math.Ceil(work / float64(crew*len(t.batch))))
-	affordable := min(max(linkBytes/(2*t.head.Parameters()), minRounds), maxRounds)
+	affordable := min(max(linkBytes/t.head.Parameters(), minRounds), maxRounds)
 	t.rounds = max(1, min(affordable, steps/minRoundSteps))
 	t.perRound = (steps + t.rounds - 1) / t.rounds
 	return t
