@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -103,8 +102,9 @@ func Train(ctx context.Context, set *dataset.Set, setup Setup, progress func(sha
 	if layout.Dealt != nil {
 		set = layout.Dealt.Set
 	}
-	m := &Model{layout: layout, task: set.Scene.Target.Task(), seed: setup.Seed, truths: set.Test.Targets, rows: labelled(set.Test.Targets)}
-	known := labelled(set.Train.Targets)
+	m := &Model{layout: layout, task: set.Scene.Target.Task(), seed: setup.Seed, truths: set.Test.Targets}
+	m.rows, _ = learner.Labelled(set.Test.Targets, nil)
+	known, _ := learner.Labelled(set.Train.Targets, nil)
 	if len(m.rows) == 0 || len(known) == 0 {
 		return nil, errors.New("the lab needs labelled rows both to train on and to test on: give more data, or --test")
 	}
@@ -136,15 +136,6 @@ func Train(ctx context.Context, set *dataset.Set, setup Setup, progress func(sha
 		return nil, err
 	}
 	return m, nil
-}
-
-func labelled(targets []float32) (rows []int) {
-	for row, target := range targets {
-		if !math.IsNaN(float64(target)) {
-			rows = append(rows, row)
-		}
-	}
-	return rows
 }
 
 // examples is one node's training data. A sample is its row.

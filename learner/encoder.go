@@ -102,9 +102,7 @@ func (e *Encoder) Parameters() int { return len(e.net.Weights) }
 func (e *Encoder) Latent() int { return e.latent }
 
 // Fits reports whether the encoder was fitted on readings like r.
-func (e *Encoder) Fits(r Readings) bool {
-	return r.Width == e.scaling.Width && (r.Len() == 0 || r.pixels() == (len(e.scaling.Mean) == 0))
-}
+func (e *Encoder) Fits(r Readings) bool { return e.scaling.Fits(r) }
 
 // Encode returns one latent after another for readings that the encoder Fits.
 // A reading in which every value is missing gets a Missing latent.

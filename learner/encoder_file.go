@@ -63,7 +63,7 @@ func UnmarshalEncoder(data []byte) (*Encoder, error) {
 		return nil, errors.New("encoder file's tensors do not match its shape: train again")
 	}
 	if !Sane(weights) || !Sane(brightness) || !Sane(e.ramps) ||
-		slices.ContainsFunc(slices.Concat(mean, spread, e.habits.low, e.habits.high), func(v float32) bool { return !finite(v) }) ||
+		!Finite(mean, spread, e.habits.low, e.habits.high) ||
 		len(spread) > 0 && slices.Min(spread) <= 0 {
 		return nil, errors.New("encoder file holds absurd or non-finite numbers: train again")
 	}

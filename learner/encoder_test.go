@@ -100,7 +100,7 @@ func TestSurveyTellsASlowSensorFromIndependentRows(t *testing.T) {
 		0: series(2000, func(int) float32 { return rng.Float32() }),
 		1: series(2000, func(row int) float32 { return float32(math.Sin(float64(row) / 50)) }),
 	} {
-		rows, _ := labelled(r.Values, nil)
+		rows, _ := Labelled(r.Values, nil)
 		got := survey(&Encoder{scaling: FitScaling(r, rows)}, r, rows, stream(1, 2)).persistence
 		if math.Abs(float64(got-want)) > 0.15 {
 			t.Errorf("persistence is %.2f, want %v", got, want)
@@ -180,7 +180,7 @@ func TestEffortGivesAGreyPatchAConvolution(t *testing.T) {
 
 func TestEncoderStepAllocatesNothing(t *testing.T) {
 	e, s := smallEncoder()
-	rows, _ := labelled(s.targets, s.held)
+	rows, _ := Labelled(s.targets, s.held)
 	trainer := newEncoderTrainer(e, s.recipe, inputStatistics{variance: 1}, s.readings[0], s.targets, s.held, rows, stream(1, 1))
 	if allocations := testing.AllocsPerRun(3, func() { trainer.step(0.01) }); allocations != 0 {
 		t.Errorf("a step allocates %v times", allocations)

@@ -52,7 +52,7 @@ type encoderTrainer struct {
 }
 
 func newEncoderTrainer(e *Encoder, recipe Recipe, inputs inputStatistics, readings Readings, targets []float32, held []bool, rows []int, rng *rand.Rand) *encoderTrainer {
-	fit, _ := labelled(targets, held)
+	fit, _ := Labelled(targets, held)
 	widths := []int{e.latent, recipe.Task.Outputs() + e.inputs()}
 	if e.hidden > 0 {
 		widths = slices.Insert(widths, 1, e.hidden)

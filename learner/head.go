@@ -132,7 +132,7 @@ func (h *Head) infer(l Latents) Matrix {
 // with nodes masked as in training. The masks depend on the seed and the
 // latents only, so heads with the same slots can be compared.
 func (h *Head) Loss(l Latents, targets []float32, held []bool, seed uint64) float64 {
-	fit, rows := labelled(targets, held)
+	fit, rows := Labelled(targets, held)
 	objective := newObjective(h.task, targets, fit)
 	if len(rows) == 0 {
 		rows = fit

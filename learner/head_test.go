@@ -137,7 +137,7 @@ func TestCalibrationUndoesAnyScaleOfTheLogits(t *testing.T) {
 	s.recipe.Epochs = 8
 	l := s.encode()
 	trained := s.train(l, nil, 1)
-	_, held := labelled(s.targets, s.held)
+	_, held := Labelled(s.targets, s.held)
 	for _, scale := range []float32{0.6, 2} {
 		h := trained.withWeights(trained.net.Weights)
 		kernel.Scale(h.net.Weights[len(h.net.Weights)-2*(s.recipe.Hidden/2+1):], scale) // the last layer

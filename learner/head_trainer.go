@@ -46,7 +46,7 @@ type HeadTrainer struct {
 // the rows that have a target and are not held, starting from start, or from
 // weights drawn from the recipe's seed if start is nil or of another shape.
 func NewHeadTrainer(recipe Recipe, latents Latents, targets []float32, held []bool, start *Head, rank, crew int) *HeadTrainer {
-	fit, validation := labelled(targets, held)
+	fit, validation := Labelled(targets, held)
 	t := &HeadTrainer{
 		recipe: recipe, latents: latents, targets: targets, validation: validation,
 		objective: newObjective(recipe.Task, targets, fit),

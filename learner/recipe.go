@@ -111,9 +111,9 @@ const (
 
 func stream(seed, use uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, use)) }
 
-// labelled splits the rows whose target is known into those to fit on and
+// Labelled splits the rows whose target is known into those to fit on and
 // those held for validation. A nil held holds none.
-func labelled(targets []float32, held []bool) (fit, validation []int) {
+func Labelled(targets []float32, held []bool) (fit, validation []int) {
 	for row, target := range targets {
 		switch {
 		case isNaN(target):

@@ -68,6 +68,11 @@ func measureColumn(column []float64) (mean, spread float32) {
 // Inputs returns the number of rows that Load makes.
 func (s Scaling) Inputs() int { return s.Width + len(s.Mean) }
 
+// Fits reports whether the scaling was measured on readings like r.
+func (s Scaling) Fits(r Readings) bool {
+	return r.Width == s.Width && (r.Len() == 0 || r.pixels() == (len(s.Mean) == 0))
+}
+
 // Load resizes dst and fills it with a column for each of the given rows of r.
 func (s Scaling) Load(dst *Matrix, r Readings, rows []int) {
 	dst.Resize(s.Inputs(), len(rows))
@@ -91,6 +96,11 @@ func (s Scaling) Load(dst *Matrix, r Readings, rows []int) {
 			}
 		}
 	}
+}
+
+// Finite reports whether no value in any of the lists is NaN or infinite.
+func Finite(lists ...[]float32) bool {
+	return !slices.ContainsFunc(slices.Concat(lists...), func(v float32) bool { return !finite(v) })
 }
 
 func finite(x float32) bool { return -math.MaxFloat32 <= x && x <= math.MaxFloat32 }

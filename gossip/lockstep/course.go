@@ -2,9 +2,9 @@ package lockstep
 
 import (
 	"errors"
-	"math"
 	"math/rand/v2"
 
+	"patchwork/learner"
 	"patchwork/topology"
 )
 
@@ -46,15 +46,7 @@ type Course struct {
 func NewCourse(plan Plan, targets []float32, held []bool) (*Course, error) {
 	c := &Course{plan: plan, epoch: -1, source: new(rand.PCG)}
 	c.rng = rand.New(c.source)
-	for row, target := range targets {
-		switch {
-		case math.IsNaN(float64(target)):
-		case held[row]:
-			c.held = append(c.held, row)
-		default:
-			c.fitted = append(c.fitted, row)
-		}
-	}
+	c.fitted, c.held = learner.Labelled(targets, held)
 	if len(c.fitted) == 0 {
 		return nil, errors.New("there are no labelled rows to train on: give data with labels")
 	}

@@ -3,7 +3,6 @@ package lockstep
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 
@@ -20,9 +19,7 @@ func (p *Part) Parameters() (count int) {
 }
 
 // Fits reports whether readings are of the kind and width that the part was trained on.
-func (p *Part) Fits(readings learner.Readings) bool {
-	return readings.Width == p.scaling.Width && (len(readings.Values) > 0) == (len(p.scaling.Mean) > 0)
-}
+func (p *Part) Fits(readings learner.Readings) bool { return p.scaling.Fits(readings) }
 
 func (p *Part) appendWeights(all []float32) []float32 {
 	for _, layer := range p.layers {
@@ -85,12 +82,10 @@ func UnmarshalPart(plan Plan, slot, width int, data []byte) (*Part, error) {
 	}
 	scalars := slices.Concat(tensors["best_loss"], tensors["target_mean"], tensors["target_spread"])
 	if len(scalars) != 3 || !learner.Sane(weights) || !learner.Sane(best) ||
-		slices.ContainsFunc(slices.Concat(scalars, scaling.Mean, scaling.Spread), notFinite) {
+		!learner.Finite(scalars, scaling.Mean, scaling.Spread) {
 		return nil, errors.New("the model holds values that no training gives: train again")
 	}
 	p.setWeights(weights)
 	p.review.best, p.review.bestLoss, p.mean, p.spread = best, scalars[0], scalars[1], scalars[2]
 	return p, nil
 }
-
-func notFinite(v float32) bool { return !(math.Abs(float64(v)) <= math.MaxFloat32) }
