@@ -28,7 +28,8 @@ type Head struct {
 	favour []float32
 	net    *Net
 	known  []bool // the slots that the net has any weight for
-	inputs headInputs
+	// inputs lies apart, so that copying a head reads nothing that Predict writes.
+	inputs *headInputs
 }
 
 // headWidths returns the widths of a head's layers. Each slot's inputs are its
@@ -40,7 +41,7 @@ func headWidths(task Task, slots, latent, hidden int) []int {
 // withWeights returns a head like h, with buffers of its own and a copy of weights.
 func (h Head) withWeights(weights []float32) *Head {
 	h.net = MLP(headWidths(h.task, h.slots, h.latent, h.hidden)...)
-	h.inputs = headInputs{}
+	h.inputs = new(headInputs)
 	copy(h.net.Weights, weights)
 	h.known = make([]bool, h.slots)
 	for slot := range h.known {
@@ -61,7 +62,7 @@ func (h *Head) slotWeights(weights []float32, unit, slot int) []float32 {
 func (h *Head) Share() *Head {
 	twin := *h
 	twin.net = SharedMLP(h.net.Weights, headWidths(h.task, h.slots, h.latent, h.hidden)...)
-	twin.inputs = headInputs{}
+	twin.inputs = new(headInputs)
 	return &twin
 }
 

@@ -238,3 +238,13 @@ func FuzzUnmarshalHead(f *testing.F) {
 		}
 	})
 }
+
+// The race detector is the judge of this one.
+func TestAHeadCanBeSharedWhileItPredicts(t *testing.T) {
+	h, l := smallHead()
+	busy := make(chan []float32)
+	go func() { busy <- h.Predict(l) }()
+	if got := h.Share().Predict(l); !slices.Equal(got, <-busy) {
+		t.Error("the two predict differently")
+	}
+}

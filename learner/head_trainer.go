@@ -80,7 +80,7 @@ func NewHeadTrainer(recipe Recipe, latents Latents, targets []float32, held []bo
 func (t *HeadTrainer) freshHead() *Head {
 	h := &Head{
 		task: t.recipe.Task, slots: t.latents.Slots, latent: t.latents.Width, hidden: t.recipe.hidden(),
-		mean: t.objective.mean, spread: t.objective.spread,
+		mean: t.objective.mean, spread: t.objective.spread, inputs: new(headInputs),
 	}
 	h.net = MLP(headWidths(h.task, h.slots, h.latent, h.hidden)...)
 	h.net.Init(stream(t.recipe.Seed, startStream))
@@ -113,7 +113,7 @@ func (t *HeadTrainer) Train(round int) {
 }
 
 func (t *HeadTrainer) step(rate float32) {
-	net, inputs := t.head.net, &t.head.inputs
+	net, inputs := t.head.net, t.head.inputs
 	t.deck.deal(t.batch, t.rng)
 	inputs.begin(t.latents, t.batch, t.head.known)
 	if t.recipe.uses("masks") {
