@@ -10,7 +10,7 @@ import (
 
 const (
 	// maxOpenSpans caps the spans that a node keeps in memory. Latents for further
-	// ones are dropped, and come again as repairs.
+	// ones are dropped, and come again when their senders follow up.
 	maxOpenSpans = 2048
 	// Each crowdedSpans incomplete spans stretch the waits once more, up to maxSlowdown times.
 	crowdedSpans = 32

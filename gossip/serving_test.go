@@ -203,3 +203,30 @@ func TestWhenMostSensorsShiftTogetherTheMeshAnswersAndWarnsOfDrift(t *testing.T)
 		t.Error("the warning outlived its cause")
 	}
 }
+
+func TestANodeDoesNotVouchForANeighbourOnAGuess(t *testing.T) {
+	const keeper, bridge = 1, 2
+	m := newMesh(t, "complete", 4, 1).train()
+	near := topology.SetOf(0, keeper)
+	m.split(near)
+	m.wait(10 * second)
+	span := gossip.Span{First: firstTest, Count: 1}
+	for slot := range near.All() {
+		m.Nodes[slot].Play(gossip.Play{Span: span, Readings: readings(slot, span.First, span.Count)})
+	}
+	m.wait(10 * second)
+
+	// The halves join as a line. The bridge is slow, so the keeper has time to speak of node 3.
+	m.Cut = func(from, to int) bool { return from-to != 1 && to-from != 1 }
+	supplied := false
+	m.watch(func(from, to int, message *gossip.Message) {
+		if !supplied && from == keeper && to == bridge && message.Latents != nil {
+			supplied = true
+			m.Frozen.Add(bridge)
+		}
+	})
+	m.await("the keeper supplies the bridge", func() bool { return supplied })
+	m.wait(second / 2)
+	m.Frozen = nil
+	m.await("all have caught up", func() bool { return m.heard(span, m.all(), near) })
+}

@@ -41,6 +41,8 @@ type Spread struct {
 type spreadLink struct {
 	// known is what the neighbour has announced, and pushed what it has been sent.
 	known, pushed topology.Set
+	// guessed is whether known only assumes that a stored span once reached it.
+	guessed bool
 	// sent and heard count the messages each way.
 	sent, heard int
 	// untold is whether it needs to hear what this node has.
@@ -92,7 +94,7 @@ func (s *Spread) index(slot int) int {
 func (s *Spread) restore(record Record) {
 	s.parcels, s.have = append(s.parcels, record.Parcels...), record.Slots()
 	for i := range s.links {
-		s.links[i].known = s.have.Clone()
+		s.links[i].known, s.links[i].guessed = s.have.Clone(), true
 	}
 }
 
@@ -122,7 +124,7 @@ func (s *Spread) Receive(from int, m *Latents) {
 	}
 	link := s.link(from)
 	if link.heard == 0 {
-		link.known = nil // Its own word replaces hearsay and guesses.
+		link.known, link.guessed = nil, false // Its own word replaces hearsay and guesses.
 	}
 	link.known.Merge(m.Have)
 	link.untold = link.untold || len(m.Parcels) > 0
@@ -188,7 +190,7 @@ func (s *Spread) unheard(i int) bool {
 // a push of the whole set on each of them.
 func (s *Spread) vouch() {
 	for i, slot := range s.routes.neighbours {
-		if s.links[i].known.Covers(s.have) {
+		if !s.links[i].guessed && s.links[i].known.Covers(s.have) {
 			s.level.Add(slot)
 		}
 	}
