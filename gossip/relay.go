@@ -122,6 +122,7 @@ func (r *relay) progress() Progress {
 		p = Progress{Model: r.model.Hash, Run: r.model.Run, Covers: r.model.Covers(), Trainers: r.model.Trainers, Loss: r.model.Loss}
 	}
 	p.Phase, p.Done = r.phase()
+	p.FoldIn = len(r.n.Graph) > FullCopies && r.dueRun() > r.n.order().Run
 	if p.Failed = r.n.now < r.trainAfter; p.Failed && r.n.trouble == nil {
 		p.Warnings = append(p.Warnings, Warn(WarnData, r.runFault))
 	}

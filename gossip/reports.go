@@ -23,6 +23,9 @@ type Report struct {
 	Model  Hash   `cbor:"6,keyasint"`
 	Run    uint64 `cbor:"7,keyasint,omitempty"`
 	Health Health `cbor:"8,keyasint"`
+	// FoldIn asks for the tables to be sent uphill. The node holds one that the head has
+	// not learned from, and most nodes of a large mesh will never see that table.
+	FoldIn bool `cbor:"9,keyasint,omitempty"`
 }
 
 // reports holds the latest report of every node.
@@ -67,7 +70,7 @@ func (r *Report) digest() uint64 { return scramble(uint64(r.Slot), r.Version) }
 // sameState reports whether two reports agree on all that cannot wait.
 func (r *Report) sameState(other *Report) bool {
 	return r.Links.Equal(other.Links) && r.Training == other.Training && r.Unfit == other.Unfit && r.Model == other.Model &&
-		slices.EqualFunc(r.Health.Warnings, other.Health.Warnings, func(a, b Warning) bool { return a.Code == b.Code })
+		r.FoldIn == other.FoldIn && slices.EqualFunc(r.Health.Warnings, other.Health.Warnings, func(a, b Warning) bool { return a.Code == b.Code })
 }
 
 func (n *Node) receiveReport(from int, report *Report) {
@@ -119,7 +122,7 @@ func (n *Node) report() Report {
 	progress := n.method.progress()
 	report := Report{
 		Slot: n.Self, Links: n.links(), Training: progress.Training, Unfit: n.now < n.retryStore || progress.Failed,
-		Model: progress.Model, Run: progress.Run, Health: n.health,
+		Model: progress.Model, Run: progress.Run, Health: n.health, FoldIn: progress.FoldIn,
 	}
 	report.Health.Warnings = slices.Concat(n.health.Warnings, progress.Warnings)
 	if n.trouble != nil {

@@ -92,8 +92,9 @@ type Progress struct {
 	Covers   topology.Set `cbor:"6,keyasint,omitempty"`
 	Trainers topology.Set `cbor:"7,keyasint,omitempty"`
 	Loss     float64      `cbor:"8,keyasint,omitempty"`
-	// Failed and Warnings go into the node's report.
+	// Failed, FoldIn and Warnings go into the node's report.
 	Failed   bool      `cbor:"-"`
+	FoldIn   bool      `cbor:"-"`
 	Warnings []Warning `cbor:"-"`
 }
 

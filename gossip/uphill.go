@@ -44,8 +44,8 @@ type slope struct {
 	aimed bool
 }
 
-// aimUphill points the node's tables at the crew. It lets a change of the island
-// settle first, or each passing view of it would leave copies behind.
+// aimUphill points the node's tables at the crew, for as long as a run is due. It lets a
+// change of the island settle first, or each passing view of it would leave copies behind.
 func (r *relay) aimUphill() {
 	n, s := r.n, &r.slope
 	run := n.order().Run
@@ -55,8 +55,12 @@ func (r *relay) aimUphill() {
 	if routes := n.routes(); routes != s.routes {
 		s.routes, s.since, s.aimed = routes, n.now, false
 	}
+	if !r.tablesWanted() {
+		s.run, s.aimed, n.catalogue.uphill = run, false, nil
+		return
+	}
 	var again topology.Set
-	if n.now%reofferEvery == 0 && r.dueRun() != 0 {
+	if n.now%reofferEvery == 0 {
 		again = n.links()
 	}
 	if run != s.run || !s.aimed && (n.now-s.since >= second || again != nil) {
@@ -68,6 +72,14 @@ func (r *relay) aimUphill() {
 	for slot := range again.All() {
 		n.neighbour(slot).offers = n.offers(slot)
 	}
+}
+
+// tablesWanted reports whether this node, or another on its island, knows that a run is due.
+func (r *relay) tablesWanted() bool {
+	island := r.n.routes().Island
+	return r.dueRun() != 0 || slices.ContainsFunc(r.n.reports.bySlot, func(report *Report) bool {
+		return report != nil && report.FoldIn && island.Has(report.Slot)
+	})
 }
 
 // uphill returns the next hop to the crew, or for one of its members, the others.

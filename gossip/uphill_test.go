@@ -72,3 +72,34 @@ func TestALargeMeshOutlivesItsCrew(t *testing.T) {
 	m.converge(m.all(), 3)
 	m.expect(m.play(), topology.SetOf(late), m.all())
 }
+
+func TestTablesStayPutWhileNoRunIsDue(t *testing.T) {
+	m := newGrid(t, 49).train()
+	before := m.tableCopies()
+	for slot := range m.Nodes {
+		m.Crash(slot)
+	}
+	for slot := range m.Nodes { // so slowly that each passing island picks a crew
+		m.Start(slot)
+		m.wait(3 * second / 2)
+	}
+	m.converge(m.all(), 1)
+	if after := m.tableCopies(); after != before {
+		t.Errorf("a restart took the copies of tables from %d to %d", before, after)
+	}
+}
+
+func TestANewCrewGetsEveryTableToFoldInALateNode(t *testing.T) {
+	m := newGrid(t, 36)
+	const late = 35
+	m.Crash(late)
+	for slot := range m.train().progress(0).Trainers.All() {
+		m.Crash(slot)
+	}
+	m.wait(10 * second)
+	m.Start(late)
+	first := slots(m.running())[0]
+	if took := m.await("the late node is covered", func() bool { return m.progress(first).Covers.Has(late) }); took > 30*second {
+		t.Errorf("the crew waited %d s for tables", took/second)
+	}
+}
