@@ -17,11 +17,15 @@ const (
 	isOneWay  = "goes one way, as a clock or a counter does"
 )
 
+// numbered lists things whose "no" is their number. A sensor's may be nitric oxide.
+const numbered = `record|customer|client|patient|employee|account|order|invoice|ticket|case`
+
 var (
 	// idName matches Id, row_number, sensor_id, userID, S.No, and what R and pandas
 	// call an index. It spares heat_index and humid.
 	idName = regexp.MustCompile(`(?i)^(id|idx|index|level_0|row|row[ _.]?(id|no|num|number|names?)|no\.?|nr\.?|#|uuid|guid|\.\.\.1|unnamed: 0(\.\d+)?)$` +
-		`|^(s|sl|sr|serial|seq|sequence|record|line)[ _.]*(no|nr|num|number)\.?$|^(device|node|sensor|station|user|record|sample|session|msg|message)id$` +
+		`|^(s|sl|sr|serial|seq|sequence|line|` + numbered + `)[ _.-]*(no|nr|num|number|#)\.?$` +
+		`|^(device|node|sensor|station|user|sample|session|msg|message|` + numbered + `)id$` +
 		`|[ _.-](id|uuid)$|^id[ _.-]|(?-i:[a-z]I[Dd]$)`)
 	// elapsedName matches the key of what is a clock if it rises, and else a duration.
 	elapsedName = regexp.MustCompile(`(^|_)(uptime|elapsed|millis|micros|ticks?|seconds|secs?|minutes|hours|days?|steps?)($|[_(\[])`)

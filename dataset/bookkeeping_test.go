@@ -13,6 +13,7 @@ func TestOnlyReadingsBecomeFeatures(t *testing.T) {
 	const count = 600
 	rng := rand.New(rand.NewPCG(1, 1))
 	shuffled := rng.Perm(count)
+	shortID := func(int) string { return fmt.Sprint(rng.IntN(9000)) }
 	for _, c := range []struct {
 		name string
 		cell func(i int) string
@@ -27,6 +28,13 @@ func TestOnlyReadingsBecomeFeatures(t *testing.T) {
 		{"sn", func(int) string { return fmt.Sprint(1e11 + rng.Int64N(9e11)) }, "sn (a row number"},
 		{"S.No", func(i int) string { return fmt.Sprint(i / 9) }, "S.No (an id"},
 		{"deviceid", func(i int) string { return fmt.Sprint(i % 5) }, "deviceid (an id"},
+		{"id", shortID, "id (an id"},
+		{"record no", shortID, "record no (an id"},
+		{"Record #", shortID, "Record # (an id"},
+		{"customer_id", shortID, "customer_id (an id"},
+		{"CUSTOMERID", shortID, "CUSTOMERID (an id"},
+		{"order-number", shortID, "order-number (an id"},
+		{"uuid", shortID, "uuid (an id"},
 		{"rx", func(i int) string { return fmt.Sprint(minute(shuffled[i] / 9).UnixMilli()) }, "rx (time"},
 		{"dt", func(i int) string { return minute(60 * shuffled[i]).Format("20060102") }, "dt (time"},
 		{"period", func(i int) string { return minute(600 * i).Format("2006-01") }, "period (time"},
@@ -36,6 +44,7 @@ func TestOnlyReadingsBecomeFeatures(t *testing.T) {
 		{"heat", func(i int) string { return fmt.Sprintf("%d.5 °C", i%30) }, `"0.5 °C" in column heat is not a number, since it has a unit`},
 
 		{"age", func(i int) string { return fmt.Sprint(18 + i/9) }, "n00: age"},
+		{"station_no", shortID, "n00: station_no"},
 		{"hour", func(i int) string { return fmt.Sprint(i % 24) }, "n00: hour"},
 		{"seconds", func(i int) string { return fmt.Sprint(shuffled[i] % 90) }, "n00: seconds"},
 		{"pascals", func(int) string { return fmt.Sprint(99000 + rng.IntN(4000)) }, "n00: pascals"},
