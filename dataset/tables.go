@@ -68,6 +68,7 @@ func loadTables(options Options, files []file) (*Set, error) {
 	if err := s.readFeatures(options, sources, label); err != nil {
 		return nil, err
 	}
+	s.noteMissingCodes()
 	if err := s.arrange(sources[0].sheets[0]); err != nil {
 		return nil, err
 	}
