@@ -29,6 +29,7 @@ func TestReadHosts(t *testing.T) {
 	want := []Host{{"gate", "10.0.0.5", &topology.Point{X: 1.5}}, {"barn", "pi.lan:9", &topology.Point{Y: 2}}}
 	for _, text := range []string{
 		"gate,10.0.0.5,1.5,0\nbarn,pi.lan:9,0,2\n",
+		"name,address,x,y\ngate,10.0.0.5,1.5,0\nbarn,pi.lan:9,0,2\nTotal,2\n",
 		"Y;X;Name;Address\n0;1,5;gate;10.0.0.5\n2;0;barn;pi.lan:9\n",
 	} {
 		if got, err := ReadHosts(fileOf(t, text)); err != nil || !reflect.DeepEqual(got, want) {

@@ -89,6 +89,7 @@ func ReadList(path string, columns ...string) (*Table, error) {
 	if err := t.fill(text, header, start, 0); err != nil {
 		return nil, err
 	}
+	t.dropTotals()
 	return t, t.nameColumns(header)
 }
 
