@@ -1,13 +1,14 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
+	"io"
 	"os"
 
 	"github.com/natefinch/atomic"
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"patchwork/manifest"
 )
@@ -32,15 +33,20 @@ store or its log. The archive holds a private key: carry it as you would a passw
 		if *output == "-" {
 			return folder.Pack(cmd.OutOrStdout(), args[1])
 		}
-		var archive bytes.Buffer
-		if err := folder.Pack(&archive, args[1]); err != nil {
-			return err
-		}
 		path := cmp.Or(*output, manifest.FolderName(args[1])+".tar.gz")
 		if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 			return fmt.Errorf("%s is not an ordinary file: give -o the name of one, or -", path)
 		}
-		if err := atomic.WriteFile(path, &archive); err != nil {
+		archive, packer := io.Pipe()
+		var packing errgroup.Group
+		packing.Go(func() error {
+			err := folder.Pack(packer, args[1])
+			packer.CloseWithError(err)
+			return err
+		})
+		err = atomic.WriteFile(path, archive)
+		archive.CloseWithError(err) // so that Pack fails with the same cause
+		if err := cmp.Or(packing.Wait(), err); err != nil {
 			return err
 		}
 		_, err = fmt.Fprintln(cmd.OutOrStdout(), path)
