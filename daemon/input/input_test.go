@@ -74,12 +74,24 @@ func TestLinesAsPeopleSendThem(t *testing.T) {
 			t.Errorf("%q gave %q, want %q", line, got, want)
 		}
 	}
-	if got := describe(parseLine(hall, "21.5", "temp")); got != "[21.5 NaN NaN] []" {
-		t.Errorf("a value on its column's topic gave %q", got)
-	}
 	nested := dataset.View{Columns: []dataset.Column{{Name: "bme_temp"}}}
 	if got := describe(parseLine(nested, `{"BME": {"Temp": 3}}`, "")); got != "[3] []" {
 		t.Errorf("a nested value gave %q", got)
+	}
+}
+
+func TestAColumnsTopicFillsOnlyThatColumn(t *testing.T) {
+	for _, c := range []struct{ filter, topic, line, want string }{
+		{"hall/+", "hall/temp", "21.5", "[21.5 NaN NaN] []"},
+		{"hall/+", "hall/temp", "21,5", "[21.5 NaN NaN] []"},
+		{"hall/+", "hall/temp", "21 C", `column temp: "21 C"`},
+		{"hall/#", "hall/door", "half open", "[NaN 1 0] []"},
+		{"hall/+", "hall/all", "21,shut", "[21 0 1] []"},
+		{"nodes/temp", "nodes/temp", "21,shut", "[21 0 1] []"},
+	} {
+		if got := describe(parseLine(hall, c.line, columnHint(c.filter, c.topic))); !strings.Contains(got, c.want) {
+			t.Errorf("%+v gave %q", c, got)
+		}
 	}
 }
 

@@ -77,10 +77,19 @@ func await(ctx context.Context, token mqtt.Token) error {
 	}
 }
 
+// columnHint returns the last level of a message's topic, if a wildcard matched it.
+// A fixed one is more likely the node's name, which a column may share.
+func columnHint(filter, topic string) string {
+	if path.Base(filter) == path.Base(topic) {
+		return ""
+	}
+	return path.Base(topic)
+}
+
 func (in *Inputs) subscribe(ctx context.Context, working func()) error {
 	return in.session(ctx, in.MQTT, "in", func(ctx context.Context, client mqtt.Client, topic string) error {
 		token := client.Subscribe(topic, atLeastOnce, func(_ mqtt.Client, message mqtt.Message) {
-			for _, reading := range in.parseMessage(message.Payload(), path.Base(message.Topic())) {
+			for _, reading := range in.parseMessage(message.Payload(), columnHint(topic, message.Topic())) {
 				// A retained message may be of any age, unless it says.
 				if !message.Retained() || !reading.Time.IsZero() {
 					_ = in.Deliver(ctx, reading) // the daemon counts it, and MQTT takes no reply

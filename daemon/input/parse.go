@@ -35,7 +35,7 @@ func (h headerLine) Unwrap() error { return errNoReading }
 
 // parseLine reads a JSON object, name=value pairs, or bare values in the order of
 // the header. With no header their order is that of the view's columns, and a time
-// may precede them. A lone value is that of the column called hint, if there is one.
+// may precede them. A bare line is the value of the column called hint, if there is one.
 func parseLine(view dataset.View, line, hint string, header ...string) (r Reading) {
 	record, err := recordOf(view, strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")), hint, header)
 	if err != nil {
@@ -71,6 +71,8 @@ func recordOf(view dataset.View, line, hint string, header []string) (map[string
 		return nil, headerLine(values)
 	case len(values) == 1 && hasColumn(view, hint):
 		return map[string]string{hint: values[0]}, nil
+	case count > 1 && hasColumn(view, hint): // "21,5" must not spill into the next column
+		return map[string]string{hint: unquote(line)}, nil
 	case len(values) == len(header):
 		for i, name := range header {
 			record[name] = values[i]
