@@ -19,3 +19,4 @@ contents:
 scripts:
   postinstall: scripts/deb/postinst
   preremove: scripts/deb/prerm
+  postremove: scripts/deb/postrm

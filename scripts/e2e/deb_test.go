@@ -55,7 +55,10 @@ func TestTheDebInstallsAndItsDaemonRuns(t *testing.T) {
 		return strings.Contains(text, "patchwork_neighbours 1")
 	})
 	m.kill(0)
-	shell(`in_root --purge patchworkd
+	shell(`in_root --remove patchworkd
+		in_root --install "$DIST"/patchworkd_*.deb
+		test "$(systemctl --root="$ROOT" is-enabled patchworkd.service)" = enabled
+		in_root --purge patchworkd
 		test ! -e "$ROOT/usr/bin/patchworkd"
 		test ! -L "$ROOT/etc/systemd/system/multi-user.target.wants/patchworkd.service"
 		test -e "$ROOT/var/lib/patchwork/key"`)
