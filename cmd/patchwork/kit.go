@@ -34,8 +34,13 @@ store or its log. The archive holds a private key: carry it as you would a passw
 			return folder.Pack(cmd.OutOrStdout(), args[1])
 		}
 		path := cmp.Or(*output, manifest.FolderName(args[1])+".tar.gz")
-		if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-			return fmt.Errorf("%s is not an ordinary file: give -o the name of one, or -", path)
+		if info, err := os.Stat(path); err == nil {
+			if !info.Mode().IsRegular() {
+				return fmt.Errorf("%s is not an ordinary file: give -o the name of one, or -", path)
+			}
+			if err := os.Chmod(path, 0o600); err != nil { // the archive, with its key, inherits the mode
+				return err
+			}
 		}
 		archive, packer := io.Pipe()
 		var packing errgroup.Group

@@ -17,3 +17,15 @@ func TestAKitThatFailsLeavesNoFile(t *testing.T) {
 		t.Errorf("found %v, %v", left, err)
 	}
 }
+
+func TestAKitIsPrivateEvenInPlaceOfAPublicFile(t *testing.T) {
+	t.Parallel()
+	m, path := newMesh(t, "--node", "hall=light", "--task", "value", "--input", "stdin"), filepath.Join(t.TempDir(), "kit.tar.gz")
+	if err := os.WriteFile(path, nil, 0o644); err != nil {
+		t.Fatal(err)
+	}
+	run(t, "kit", m.dir, "hall", "-o", path)
+	if info, err := os.Stat(path); err != nil || info.Mode().Perm() != 0o600 {
+		t.Errorf("found %v, %v", info, err)
+	}
+}
