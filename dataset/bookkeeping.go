@@ -22,8 +22,8 @@ const numbered = `record|customer|client|patient|employee|account|order|invoice|
 
 var (
 	// idName matches Id, row_number, sensor_id, userID, S.No, and what R and pandas
-	// call an index. It spares heat_index and humid.
-	idName = regexp.MustCompile(`(?i)^(id|idx|index|level_0|row|row[ _.]?(id|no|num|number|names?)|no\.?|nr\.?|#|uuid|guid|\.\.\.1|unnamed: 0(\.\d+)?)$` +
+	// call an index. It spares heat_index, humid and NO, the gas.
+	idName = regexp.MustCompile(`(?i)^(id|idx|index|level_0|row|row[ _.]?(id|no|num|number|names?)|no\.|(?-i:No)|nr\.?|#|uuid|guid|\.\.\.1|unnamed: 0(\.\d+)?)$` +
 		`|^(s|sl|sr|serial|seq|sequence|line|` + numbered + `)[ _.-]*(no|nr|num|number|#)\.?$` +
 		`|^(device|node|sensor|station|user|sample|session|msg|message|` + numbered + `)id$` +
 		`|[ _.-](id|uuid)$|^id[ _.-]|(?-i:[a-z]I[Dd]$)`)

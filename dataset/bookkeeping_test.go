@@ -34,6 +34,8 @@ func TestOnlyReadingsBecomeFeatures(t *testing.T) {
 		{"customer_id", shortID, "customer_id (an id"},
 		{"CUSTOMERID", shortID, "CUSTOMERID (an id"},
 		{"order-number", shortID, "order-number (an id"},
+		{"No", shortID, "No (an id"},
+		{"NO", func(i int) string { return fmt.Sprint(shuffled[i] + 1) }, "NO (a row number"},
 		{"uuid", shortID, "uuid (an id"},
 		{"rx", func(i int) string { return fmt.Sprint(minute(shuffled[i] / 9).UnixMilli()) }, "rx (time"},
 		{"dt", func(i int) string { return minute(60 * shuffled[i]).Format("20060102") }, "dt (time"},
@@ -44,6 +46,7 @@ func TestOnlyReadingsBecomeFeatures(t *testing.T) {
 		{"heat", func(i int) string { return fmt.Sprintf("%d.5 °C", i%30) }, `"0.5 °C" in column heat is not a number, since it has a unit`},
 
 		{"age", func(i int) string { return fmt.Sprint(18 + i/9) }, "n00: age"},
+		{"NO", shortID, "n00: NO"},
 		{"station_no", shortID, "n00: station_no"},
 		{"hour", func(i int) string { return fmt.Sprint(i % 24) }, "n00: hour"},
 		{"seconds", func(i int) string { return fmt.Sprint(shuffled[i] % 90) }, "n00: seconds"},
