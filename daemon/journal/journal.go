@@ -172,7 +172,9 @@ func sampleOf(key []byte) int64 { return int64(binary.BigEndian.Uint64(key)) }
 // transact sets a damaged file aside, so that the next call starts afresh.
 func (j *Journal) transact(run func(*bolt.DB, func(*bolt.Tx) error) error, body func(*bolt.Tx) error) (err error) {
 	if j.db == nil {
-		j.db, err = boltfile.Open(j.path, false)
+		if j.db, err = boltfile.Open(j.path, false); err == nil {
+			err = boltfile.Guard(func() error { return j.db.View(boltfile.Check) })
+		}
 	}
 	if err == nil {
 		err = boltfile.Guard(func() error { return run(j.db, body) })

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -69,5 +70,25 @@ func TestADamagedFileIsSetAside(t *testing.T) {
 	first, second := j.Flush(1<<20, nil), j.Flush(1<<20, nil)
 	if samples, _, _ := j.Read(all); first == nil || second != nil || len(samples) != 1 || j.Trouble() == nil {
 		t.Errorf("flushes gave %v and %v, and left %v", first, second, samples)
+	}
+}
+
+func TestAnAbsurdPageSizeIsDamage(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "readings.db")
+	j := open(t, path)
+	j.Add(1, reading(1))
+	if err := errors.Join(j.Flush(1<<20, nil), j.close()); err != nil {
+		t.Fatal(err)
+	}
+	data, err := os.ReadFile(path)
+	for page := 2 * os.Getpagesize(); page < len(data); page += os.Getpagesize() {
+		data[page+15] ^= 0x40 // in the count of further pages
+	}
+	if err := errors.Join(err, os.WriteFile(path, data, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	j.Add(2, reading(2))
+	if err := j.Flush(1<<20, nil); err == nil || j.Trouble() == nil {
+		t.Errorf("the flush gave %v", err)
 	}
 }

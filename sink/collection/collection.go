@@ -48,6 +48,8 @@ type Collection struct {
 	// also guards models, whose heads have scratch space.
 	mu     sync.Mutex
 	models map[gossip.Hash]*gossip.Model
+	// checked is whether the sizes in the file's pages have been found sound.
+	checked bool
 }
 
 // Open returns the collection in a sink's folder. It touches no file yet.
@@ -75,6 +77,12 @@ func (c *Collection) view(read func(*bolt.Tx) error) error {
 
 func (c *Collection) update(write func(*bolt.Tx) error) error {
 	return c.with(false, func(db *bolt.DB) error {
+		if !c.checked {
+			if err := db.View(boltfile.Check); err != nil {
+				return err
+			}
+			c.checked = true
+		}
 		return db.Update(func(tx *bolt.Tx) error {
 			prepare := checkFormat
 			if tx.Bucket(metaBucket) == nil {
