@@ -14,7 +14,7 @@ bench() { go test -run '^$' -timeout 1h -bench "$@"; }
 
 bench Gemm -cpu 1 -benchtime 0.2s ./learner/kernel
 bench Step -cpu 1 ./learner/models
-"$python" scripts/yardstick/models.py --threads 1
+"$python" scripts/yardstick/models.py
 bench Epoch ./gossip/lockstep
 "$python" scripts/yardstick/mvfl.py
 bench Exchange ./p2p
