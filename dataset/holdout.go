@@ -5,6 +5,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+
+	"patchwork/topology"
 )
 
 // testShare is the part of the data kept for testing when the files do not say
@@ -49,13 +51,7 @@ func (s Scene) Held(targets []float32, oneIn int) []bool {
 	return held
 }
 
-// lot is SplitMix64's output function.
-func lot(block int) uint64 {
-	h := uint64(block+1) * 0x9e3779b97f4a7c15
-	h = (h ^ h>>30) * 0xbf58476d1ce4e5b9
-	h = (h ^ h>>27) * 0x94d049bb133111eb
-	return h ^ h>>31
-}
+func lot(block int) uint64 { return topology.SplitMix(0, uint64(block)) }
 
 // holdOut cuts an unsplit set's rows in two, keeping blocks whole and in order.
 // Blocks are lined up by their rarest class and drawn at even intervals, so

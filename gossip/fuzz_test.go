@@ -19,7 +19,7 @@ type trainedPair struct {
 func newTrainedPair(f *testing.F) trainedPair {
 	p := trainedPair{mesh: newGrid(f, 2), heard: map[int][]byte{}}
 	p.watch(func(_, to int, message *gossip.Message) {
-		if data := message.Encode(); to == 0 {
+		if data := gossip.Marshal(message); to == 0 {
 			p.heard[int(data[0])<<8|int(data[1])] = data // one of each kind
 		}
 	})
@@ -53,7 +53,7 @@ func FuzzMessage(f *testing.F) {
 		f.Add(p.heard[kind], false)
 	}
 	faulty := gossip.Latents{Span: gossip.Span{Count: 1, Take: 1}, Parcels: []gossip.Parcel{{Slot: 1}}, Fault: &topology.Fault{Kind: "link", Rate: 0.5}}
-	f.Add((&gossip.Message{Latents: &faulty}).Encode(), true)
+	f.Add(gossip.Marshal(&gossip.Message{Latents: &faulty}), true)
 	f.Fuzz(func(t *testing.T, data []byte, trained bool) {
 		message, _, err := gossip.DecodeFirst(data)
 		if err != nil {

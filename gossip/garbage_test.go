@@ -18,7 +18,7 @@ const rogue = 3
 func (m *mesh) garble(spoil func(message *gossip.Message)) {
 	m.Tamper = func(from, _ int, message *gossip.Message) *gossip.Message {
 		if from == rogue {
-			message, _, _ = gossip.DecodeFirst(message.Encode())
+			message, _, _ = gossip.DecodeFirst(gossip.Marshal(message))
 			spoil(message)
 		}
 		return message

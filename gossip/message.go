@@ -23,9 +23,6 @@ type Message struct {
 	Frame   *Frame    `cbor:"9,keyasint,omitempty"`
 }
 
-// Encode returns m's form on the wire.
-func (m *Message) Encode() []byte { return Marshal(m) }
-
 // DecodeFirst reads the first of the messages in a packet. The node that
 // receives it checks its parts against the mesh.
 func DecodeFirst(packet []byte) (m *Message, rest []byte, err error) {

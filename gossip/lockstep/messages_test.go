@@ -67,7 +67,7 @@ func newWorld(t *testing.T, plan lockstep.Plan, weather memnet.Weather) *world {
 		}
 	}
 	weather.Tamper = func(_, _ int, m *gossip.Message) *gossip.Message {
-		decoded, _, err := gossip.DecodeFirst(m.Encode())
+		decoded, _, err := gossip.DecodeFirst(gossip.Marshal(m))
 		if err != nil {
 			t.Error(err)
 		}

@@ -221,7 +221,7 @@ func TestJunkOnTheWireHarmsNobody(t *testing.T) {
 		}
 		if packet.Up {
 			host.Send(1, noise)
-			host.Send(1, (&gossip.Message{Beat: &gossip.Beat{Unmet: true}}).Encode())
+			host.Send(1, gossip.Marshal(&gossip.Message{Beat: &gossip.Beat{Unmet: true}}))
 		} else if finished {
 			break
 		} else if greeted {
@@ -232,7 +232,7 @@ func TestJunkOnTheWireHarmsNobody(t *testing.T) {
 				}
 				host.Send(1, junk)
 			}
-			host.Send(1, (&gossip.Message{Want: &gossip.Want{Body: last, Size: 1}}).Encode()) // its answer shows that all was read
+			host.Send(1, gossip.Marshal(&gossip.Message{Want: &gossip.Want{Body: last, Size: 1}})) // its answer shows that all was read
 		}
 	}
 	_ = host.Close()
