@@ -137,6 +137,13 @@ func (d *daemon) carryOut(out gossip.Output) {
 	if slices.ContainsFunc(out.Adopted, func(e *gossip.Entry) bool { return e.Kind == gossip.KindManifest }) {
 		d.followManifest()
 	}
+	// A node that goes straight from training to serving may never be idle enough for chores to do this.
+	d.heap.trained = d.heap.trained || slices.ContainsFunc(out.Adopted, func(e *gossip.Entry) bool { return e.Kind == gossip.KindHead })
+	if d.heap.trained && d.node.Status().Progress.Phase == gossip.Idle {
+		if d.heap.trained = false; d.heap.slack() {
+			d.heap.trim()
+		}
+	}
 }
 
 func (d *daemon) flushSoon() {

@@ -17,6 +17,8 @@ const (
 type heap struct {
 	// allocated is the total at the last look, and trimmed that at the last trim.
 	allocated, trimmed uint64
+	// trained is whether a head has come, and its training's garbage has not been looked at.
+	trained bool
 }
 
 func (h *heap) slack() bool {
