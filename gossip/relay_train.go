@@ -51,6 +51,7 @@ type run struct {
 	trainer   *learner.HeadTrainer
 	averaging *averaging
 	judging   bool
+	candidate *candidate
 }
 
 // dueRun returns the run that the mesh needs next, or zero. One is due if the
@@ -221,41 +222,15 @@ func (run *run) widenedParent() *learner.Head {
 
 func (r *relay) advanceTraining() {
 	run := r.run
-	if run == nil || run.averaging == nil || run.judging {
-		return
+	switch {
+	case run == nil || run.averaging == nil:
+	case run.candidate != nil:
+		r.offerCandidate(run)
+	case !run.judging:
+		if run.averaging.advance(); run.averaging.finished() {
+			r.startJudging(run)
+		}
 	}
-	if run.averaging.advance(); !run.averaging.finished() {
-		return
-	}
-	run.judging = true
-	var entry Entry
-	var body []byte
-	r.n.workLong(func() { entry, body = run.judge() }, func() { r.endRun(run, r.n.Publish(entry, body)) })
-}
-
-// judge returns the head to offer: the new one, unless the parent does better on
-// the same rows and masks. Then it is the parent again, under the new run's
-// number, so that the run is over.
-func (run *run) judge() (Entry, []byte) {
-	c, head := run.corpus, run.trainer.Head()
-	header := Header{Run: run.number, Encoders: run.encoders, Trainers: topology.SetOf(run.crew...), Unrehearsed: run.unrehearsed}
-	judged := c.held
-	if run.parent != nil {
-		judged = c.heldAndNew(run.parent.Samples)
-	}
-	header.Samples, header.Loss = packSamples(c.samples), head.Loss(run.latents, c.targets, judged, run.number)
-	if run.parent == nil {
-		return marshalModel(header, head)
-	}
-	header.Parent = run.parent.Hash
-	latents, parent := run.latents, run.widenedParent()
-	if !slices.Equal(run.encoders, run.fallback) {
-		latents = c.latents(run.fallback)
-	}
-	if loss := parent.Loss(latents, c.targets, judged, run.number); !(header.Loss <= loss) {
-		head, header.Encoders, header.Samples, header.Loss = parent, run.fallback, run.parent.Samples, loss
-	}
-	return marshalModel(header, head)
 }
 
 func (r *relay) endRun(run *run, err error) {

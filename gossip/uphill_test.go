@@ -103,3 +103,37 @@ func TestANewCrewGetsEveryTableToFoldInALateNode(t *testing.T) {
 		t.Errorf("the crew waited %d s for tables", took/second)
 	}
 }
+
+func TestOneHeadCrossesALargeMesh(t *testing.T) {
+	m, heads := newGrid(t, 36), map[gossip.Hash]bool{}
+	m.Tamper = func(from, _ int, message *gossip.Message) *gossip.Message {
+		if head := m.Nodes[from].Held(gossip.KindHead, 0); head != nil {
+			heads[head.Body] = true
+		}
+		return message
+	}
+	if m.train(); len(heads) != 1 {
+		t.Errorf("%d heads were installed", len(heads))
+	}
+}
+
+func TestALargeMeshOutlivesTheTrainerWhoseTurnIsFirst(t *testing.T) {
+	m, first := newGrid(t, 36), -1
+	m.Tamper = func(from, _ int, message *gossip.Message) *gossip.Message {
+		if first < 0 && m.Nodes[from].Held(gossip.KindHead, 0) != nil {
+			first = from
+		}
+		if from == first {
+			return nil
+		}
+		return message
+	}
+	if err := m.Nodes[0].Train(gossip.Order{Run: 1}); err != nil {
+		t.Fatal(err)
+	}
+	if !m.Until(patience, func() bool { return first >= 0 }) {
+		t.Fatal("no head was offered")
+	}
+	m.Crash(first)
+	m.converge(m.running(), 1)
+}
