@@ -12,11 +12,11 @@ const (
 	// Sharpness is fitted for this many bands of the number of nodes heard. The
 	// lower bands are narrower, since there each node makes more difference.
 	calibrationBands = 6
-	// calibrationDoubt pulls sharpness towards 1, so that a few held rows that
+	// calibrationDoubt pulls sharpness towards its prior, so that a few held rows that
 	// are all easy do not make a head certain.
 	calibrationDoubt = 20
 	calibrationSteps = 7
-	// No band's sharpness strays further than this factor from 1.
+	// No sharpness strays further than this factor from its prior.
 	maxSharpness = 3
 	// guessLead keeps the guess's logit ahead of the others through rounding.
 	guessLead = 1e-3
@@ -61,19 +61,28 @@ func (h *Head) probabilities(y Matrix) {
 }
 
 // calibrate sets the head's sharpness, which must be all 1, on masked rows that it
-// was not fitted on. It bisects for where each band's mean confidence is its accuracy.
+// was not fitted on.
 func (h *Head) calibrate(l Latents, targets []float32, rows []int, rng *rand.Rand) {
-	type batch struct {
-		logits      Matrix
-		rows, heard []int
-	}
-	var batches []batch
+	var batches []maskedBatch
 	h.inferMasked(l, rows, rng, func(rows []int, y Matrix) {
 		y.Data = slices.Clone(y.Data)
-		batches = append(batches, batch{y, slices.Clone(rows), slices.Clone(h.inputs.heard)})
+		batches = append(batches, maskedBatch{y, slices.Clone(rows), slices.Clone(h.inputs.heard)})
 	})
-	bands := h.bands()
-	var shifts [calibrationBands]float64 // the logarithm of each band's sharpness
+	// A band with little evidence does better to follow all the bands than to stay at 1.
+	h.fitSharpness(batches, targets, make([]int, h.slots+1))
+	h.fitSharpness(batches, targets, h.bands())
+}
+
+// maskedBatch is the head's logits for some rows, and how many nodes each was given.
+type maskedBatch struct {
+	logits      Matrix
+	rows, heard []int
+}
+
+// fitSharpness bisects for where each band's mean confidence is its accuracy.
+func (h *Head) fitSharpness(batches []maskedBatch, targets []float32, bands []int) {
+	prior := h.sharpness[0]
+	var shifts [calibrationBands]float64 // the logarithm of each band's factor on the prior
 	var y Matrix
 	var confidences [inferenceBatch]float32
 	for step := range calibrationSteps {
@@ -96,7 +105,7 @@ func (h *Head) calibrate(l Latents, targets []float32, rows []int, rng *rand.Ran
 			}
 		}
 		for heard, band := range bands {
-			h.sharpness[heard] = float32(math.Exp(shifts[band]))
+			h.sharpness[heard] = prior * float32(math.Exp(shifts[band]))
 		}
 	}
 }
