@@ -5,14 +5,19 @@ import (
 	"errors"
 
 	"patchwork/gossip"
+	"patchwork/gossip/wire"
 )
 
 // assess puts a question to the node's own rows, and waits for the job that answers it.
-func (d *daemon) assess(ctx context.Context, question gossip.Assessment) (*gossip.Assessed, error) {
+func (d *daemon) assess(ctx context.Context, encoded []byte) ([]byte, error) {
+	question, err := wire.Unmarshal[gossip.Assessment](encoded)
+	if err != nil {
+		return nil, err
+	}
 	var answer gossip.Assessed
 	done := make(chan error, 1)
 	var rebooted chan struct{}
-	err := d.do(ctx, func() error {
+	err = d.do(ctx, func() error {
 		rebooted = d.rebooted
 		d.node.Assess(question, func(assessed gossip.Assessed, err error) {
 			answer = assessed
@@ -25,7 +30,7 @@ func (d *daemon) assess(ctx context.Context, question gossip.Assessment) (*gossi
 	}
 	select {
 	case err := <-done:
-		return &answer, err
+		return wire.Marshal(answer), err
 	case <-rebooted:
 		return nil, errors.New("the node took a new manifest meanwhile: ask again")
 	case <-ctx.Done():

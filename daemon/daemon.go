@@ -19,6 +19,7 @@ import (
 	"patchwork/daemon/journal"
 	"patchwork/daemon/store"
 	"patchwork/gossip"
+	"patchwork/gossip/wire"
 	"patchwork/manifest"
 	"patchwork/p2p"
 	"patchwork/topology"
@@ -51,7 +52,7 @@ type daemon struct {
 	// rebooted is closed when node is replaced, and its jobs are abandoned.
 	rebooted chan struct{}
 	// replays are the rows that this life of the node was last given.
-	replays []gossip.Span
+	replays []wire.Span
 	ticks   int
 	// revoked counts the ticks since the node learned that it is no member.
 	revoked int

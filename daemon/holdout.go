@@ -3,15 +3,14 @@ package daemon
 import (
 	"context"
 
-	"patchwork/daemon/api"
-	"patchwork/gossip"
+	"patchwork/gossip/wire"
 )
 
 // holdout reads the validation rows off the loop, since that takes every table.
-func (d *daemon) holdout(ctx context.Context) (*gossip.Holdout, error) {
-	var read func() (*gossip.Holdout, error)
+func (d *daemon) holdout(ctx context.Context) (*wire.Holdout, error) {
+	var read func() (*wire.Holdout, error)
 	err := d.do(ctx, func() (err error) {
-		read, err = d.node.Holdout(api.MaxPageBytes)
+		read, err = d.node.Holdout(wire.MaxPageBytes)
 		return err
 	})
 	if err != nil {

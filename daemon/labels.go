@@ -6,19 +6,17 @@ import (
 	"math"
 	"slices"
 
-	"patchwork/daemon/api"
-	"patchwork/daemon/clock"
-	"patchwork/daemon/labels"
-	"patchwork/gossip"
+	"patchwork/gossip/wire"
+	"patchwork/internal/labels"
 	"patchwork/learner"
 	"patchwork/manifest"
 )
 
 // ranges reads the labels that sinks gave to the nodes that are wanted. Any
 // goroutine may call it.
-func (d *daemon) ranges(wanted func(slot int) bool) (all []labels.Range, err error) {
+func (d *daemon) ranges(wanted func(slot int) bool) (all []wire.Label, err error) {
 	for _, entry := range d.store.Entries() {
-		if entry.Kind != gossip.KindLabels || !wanted(entry.Slot) {
+		if entry.Kind != wire.KindLabels || !wanted(entry.Slot) {
 			continue
 		}
 		body, err := d.store.Read(entry.Body, 0, entry.Size)
@@ -42,7 +40,7 @@ func (d *daemon) labels() (labels.Set, error) {
 
 // takeLabels adds a sink's labels to this node's item, from where they spread.
 // They overrule all that the node has heard of, whatever the sink's clock says.
-func (d *daemon) takeLabels(ctx context.Context, given []labels.Range) (*api.Labelled, error) {
+func (d *daemon) takeLabels(ctx context.Context, given []wire.Label) (*wire.Labelled, error) {
 	m := d.manifest.Load()
 	if m.Live == nil {
 		return nil, manifest.ErrNotLive
@@ -50,7 +48,7 @@ func (d *daemon) takeLabels(ctx context.Context, given []labels.Range) (*api.Lab
 	if err := labels.Check(given, m.Scene.Target.Task()); err != nil {
 		return nil, err
 	}
-	var result api.Labelled
+	var result wire.Labelled
 	err := d.do(ctx, func() error {
 		known, err := d.labels()
 		own, ownErr := d.ranges(func(slot int) bool { return slot == d.kit.Slot })
@@ -65,9 +63,9 @@ func (d *daemon) takeLabels(ctx context.Context, given []labels.Range) (*api.Lab
 			given[i].Given = latest
 		}
 		// The version is a time, so that a replaced node still overtakes its old item.
-		entry := gossip.Entry{Kind: gossip.KindLabels, Slot: d.kit.Slot, Version: max(uint64(latest), d.node.NextVersion(gossip.KindLabels))}
+		entry := wire.Entry{Kind: wire.KindLabels, Slot: d.kit.Slot, Version: max(uint64(latest), d.node.NextVersion(wire.KindLabels))}
 		err = d.node.Publish(entry, labels.Unite(slices.Concat(own, given)).Encode())
-		result.Entry = d.node.Held(gossip.KindLabels, d.kit.Slot)
+		result.Entry = d.node.Held(wire.KindLabels, d.kit.Slot)
 		return err
 	})
 	if err != nil {
@@ -124,7 +122,7 @@ func (d liveData) Labels(samples []int64) (targets []float32, held []bool, err e
 	set, err := d.daemon.labels()
 	learnable := false
 	for i, sample := range samples {
-		if clock.Live(sample) {
+		if wire.Live(sample) {
 			targets[i], _ = set.At(sample)
 			held[i] = set.Held(sample, d.manifest.Live.WindowMS)
 		}

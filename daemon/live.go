@@ -7,11 +7,11 @@ import (
 	"os"
 	"time"
 
-	"patchwork/daemon/api"
 	"patchwork/daemon/clock"
 	"patchwork/daemon/input"
 	"patchwork/daemon/window"
 	"patchwork/gossip"
+	"patchwork/gossip/wire"
 	"patchwork/manifest"
 	"patchwork/topology"
 )
@@ -39,9 +39,9 @@ type live struct {
 	// open has the live samples that are on their way to an answer.
 	open map[int64]*moment
 	// played has the last few samples that had a reading, oldest first.
-	played []gossip.Span
+	played []wire.Span
 	// answered has the records stored since the last advance.
-	answered []gossip.Record
+	answered []wire.Record
 	// announced is the last answer published, and announcedHeard whom it had heard.
 	announced      int64
 	announcedHeard topology.Set
@@ -137,12 +137,12 @@ func (l *live) take(reading input.Reading) error {
 func (l *live) play(samples []window.Sample) {
 	for _, sample := range samples {
 		l.keepMark()
-		if clock.Dated(sample.Start) && l.journal.Add(sample.Start, sample.Reading) {
+		if wire.Dated(sample.Start) && l.journal.Add(sample.Start, sample.Reading) {
 			l.flushSoon()
 		}
 		if l.trained() {
 			l.moment(sample.Start).played = true
-			l.start(gossip.Play{Span: gossip.Span{First: sample.Start, Count: 1}, Readings: sample.Reading})
+			l.start(gossip.Play{Span: wire.Span{First: sample.Start, Count: 1}, Readings: sample.Reading})
 		}
 	}
 }
@@ -152,7 +152,7 @@ func (l *live) start(play gossip.Play) {
 	l.node.Play(play)
 }
 
-func (l *live) trained() bool { return l.node.Held(gossip.KindHead, 0) != nil }
+func (l *live) trained() bool { return l.node.Held(wire.KindHead, 0) != nil }
 
 func (l *live) tick() {
 	l.time.tick()
@@ -187,9 +187,9 @@ func (l *live) saveMark() {
 }
 
 // overhear takes from a neighbour's message what is for the host.
-func (l *live) overhear(m *gossip.Message) {
+func (l *live) overhear(m *wire.Message) {
 	if m.Beat != nil {
-		if word, err := gossip.Unmarshal[clock.Word](m.Beat.Clock); err == nil {
+		if word, err := wire.Unmarshal[clock.Word](m.Beat.Clock); err == nil {
 			l.time.Hear(l.time.uptime(), word)
 		}
 	}
@@ -199,14 +199,14 @@ func (l *live) overhear(m *gossip.Message) {
 }
 
 // stamp puts the time in a heartbeat that is about to leave.
-func (l *live) stamp(m *gossip.Message) {
+func (l *live) stamp(m *wire.Message) {
 	if m.Beat != nil {
-		m.Beat.Clock = gossip.Marshal(l.time.Say(l.time.uptime()))
+		m.Beat.Clock = wire.Marshal(l.time.Say(l.time.uptime()))
 	}
 }
 
 // giveTime is for a sink's time.
-func (d *daemon) giveTime(given api.Time) error {
+func (d *daemon) giveTime(given wire.Time) error {
 	if d.live == nil {
 		return manifest.ErrNotLive
 	}
@@ -216,7 +216,7 @@ func (d *daemon) giveTime(given api.Time) error {
 	return nil
 }
 
-func (l *live) describe(health *gossip.Health) {
+func (l *live) describe(health *wire.Health) {
 	health.Time, _ = l.time.now()
 	health.ClockOffset = l.time.Offset(l.time.uptime())
 	if health.Readings, health.BadReadings = l.readings, l.bad; l.readings > 0 {
@@ -229,12 +229,12 @@ func (l *live) describe(health *gossip.Health) {
 	l.warnedOfTheTime, health.Warnings = len(ofTheTime) > 0, append(health.Warnings, ofTheTime...)
 
 	if l.bad > 0 && time.Since(l.lastBad) < badMemory {
-		health.Warnings = append(health.Warnings, gossip.Warn(gossip.WarnBadReading, l.lastFault))
+		health.Warnings = append(health.Warnings, wire.Warn(wire.WarnBadReading, l.lastFault))
 	}
 	quiet := time.Since(l.lastGood)
 	if trouble := l.inputs.Trouble(); trouble != nil {
-		health.Warnings = append(health.Warnings, gossip.Warn(gossip.WarnInput, trouble))
+		health.Warnings = append(health.Warnings, wire.Warn(wire.WarnInput, trouble))
 	} else if l.inputs.Reads() && quiet.Milliseconds() > patientWindows*l.settings.WindowMS+l.settings.HoldMS {
-		health.Warnings = append(health.Warnings, gossip.Warn(gossip.WarnNoReadings, fmt.Errorf("no reading for %s; check the sensor", quiet.Round(time.Second))))
+		health.Warnings = append(health.Warnings, wire.Warn(wire.WarnNoReadings, fmt.Errorf("no reading for %s; check the sensor", quiet.Round(time.Second))))
 	}
 }

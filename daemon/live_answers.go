@@ -7,8 +7,9 @@ import (
 	"time"
 
 	"patchwork/daemon/clock"
-	"patchwork/daemon/prediction"
 	"patchwork/gossip"
+	"patchwork/gossip/wire"
+	"patchwork/internal/prediction"
 )
 
 // closingTime is how many milliseconds after a window's end its latents are given
@@ -20,7 +21,7 @@ type moment struct {
 	played bool
 	// record is the latest that is yet to be published, and whole whether nobody
 	// on the island is missing from it.
-	record *gossip.Record
+	record *wire.Record
 	whole  bool
 }
 
@@ -33,9 +34,9 @@ func (l *live) moment(sample int64) *moment {
 
 // current reports whether a span is a window of about now. Older ones are a
 // neighbour's catching up, which nobody waits for.
-func (l *live) current(span gossip.Span) bool {
+func (l *live) current(span wire.Span) bool {
 	now, _ := l.time.now()
-	return span.Count == 1 && clock.Live(span.First) && span.First == l.windows.Start(span.First) &&
+	return span.Count == 1 && wire.Live(span.First) && span.First == l.windows.Start(span.First) &&
 		span.First <= now+2*clock.Tolerance && now < span.First+l.settings.WindowMS+closingTime
 }
 
@@ -45,9 +46,9 @@ type watchedStore struct {
 	daemon *daemon
 }
 
-func (s watchedStore) Put(record gossip.Record) {
+func (s watchedStore) Put(record wire.Record) {
 	s.Store.Put(record)
-	if l := s.daemon.live; l != nil && clock.Live(record.Span.First) && record.Span.Count == 1 {
+	if l := s.daemon.live; l != nil && wire.Live(record.Span.First) && record.Span.Count == 1 {
 		l.answered = append(l.answered, record)
 		l.log.Debug("answered", "sample", record.Span.First, "heard", record.Answers.HeardAt(0).Len(), "unix_us", time.Now().UnixMicro())
 	}
@@ -70,9 +71,9 @@ func (l *live) advance() {
 	}
 	now, _ := l.time.now()
 	overtaken := false
-	var due []*gossip.Record
+	var due []*wire.Record
 	for _, sample := range slices.Backward(slices.Sorted(maps.Keys(l.open))) {
-		m, span := l.open[sample], gossip.Span{First: sample, Count: 1}
+		m, span := l.open[sample], wire.Span{First: sample, Count: 1}
 		current, over := l.current(span), l.windows.Closed(sample)
 		if current && !m.played && (over || !l.inputs.Reads()) {
 			m.played = true
@@ -98,7 +99,7 @@ func (l *live) advance() {
 
 // announce never goes back in time, since a subscriber takes the last message for
 // the present. It repeats the last sample if a late latent has improved on it.
-func (l *live) announce(record *gossip.Record) {
+func (l *live) announce(record *wire.Record) {
 	sample, answers := record.Span.First, record.Answers
 	heard := answers.HeardAt(0)
 	if l.inputs.Publish == "" || heard.Len() == 0 || sample < l.announced || sample == l.announced && l.announcedHeard.Covers(heard) {

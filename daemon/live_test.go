@@ -5,6 +5,7 @@ import (
 
 	"patchwork/gossip"
 	"patchwork/gossip/memnet"
+	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/topology"
 )
@@ -22,13 +23,13 @@ func TestAHistoryIsSlowedWhileItsSamplesWaitForANeighbour(t *testing.T) {
 		if l.crowded() {
 			t.Fatalf("slowed down after %d samples", sample)
 		}
-		l.start(gossip.Play{Span: gossip.Span{First: sample, Count: 1}})
+		l.start(gossip.Play{Span: wire.Span{First: sample, Count: 1}})
 		net.Settle()
 	}
 	if !l.crowded() {
 		t.Error("it ran ahead of its neighbour")
 	}
-	net.Nodes[1].Play(gossip.Play{Span: gossip.Span{Count: 1}})
+	net.Nodes[1].Play(gossip.Play{Span: wire.Span{Count: 1}})
 	if net.Settle(); l.crowded() {
 		t.Error("it stayed slow when the neighbour had caught up a step")
 	}

@@ -10,6 +10,7 @@ import (
 
 	"patchwork/daemon/store"
 	"patchwork/gossip"
+	"patchwork/gossip/wire"
 	"patchwork/p2p"
 )
 
@@ -86,7 +87,7 @@ func (d *daemon) receive(packet p2p.Packet) {
 	switch {
 	case packet.Data != nil:
 		for data := packet.Data; len(data) > 0; {
-			message, rest, err := gossip.DecodeFirst(data)
+			message, rest, err := wire.DecodeFirst(data)
 			if err != nil {
 				d.log.Debug("dropped a message", "from", packet.From, "cause", err)
 				return
@@ -116,7 +117,7 @@ func (d *daemon) send(sends []gossip.Send) {
 		if d.live != nil {
 			d.live.stamp(send.Message)
 		}
-		gossip.MarshalTo(&d.packet, send.Message)
+		wire.MarshalTo(&d.packet, send.Message)
 		if d.packet.Len() >= gossip.ChunkSize || i == len(sends)-1 || sends[i+1].To != send.To {
 			d.host.Send(send.To, bytes.Clone(d.packet.Bytes()))
 			d.packet.Reset()
@@ -134,12 +135,12 @@ func (d *daemon) carryOut(out gossip.Output) {
 	if d.store.Pending() > store.FlushBytes {
 		d.flushSoon()
 	}
-	if slices.ContainsFunc(out.Adopted, func(e *gossip.Entry) bool { return e.Kind == gossip.KindManifest }) {
+	if slices.ContainsFunc(out.Adopted, func(e *wire.Entry) bool { return e.Kind == wire.KindManifest }) {
 		d.followManifest()
 	}
 	// A node that goes straight from training to serving may never be idle enough for chores to do this.
-	d.heap.trained = d.heap.trained || slices.ContainsFunc(out.Adopted, func(e *gossip.Entry) bool { return e.Kind == gossip.KindHead })
-	if d.heap.trained && d.node.Status().Progress.Phase == gossip.Idle {
+	d.heap.trained = d.heap.trained || slices.ContainsFunc(out.Adopted, func(e *wire.Entry) bool { return e.Kind == wire.KindHead })
+	if d.heap.trained && d.node.Status().Progress.Phase == wire.Idle {
 		if d.heap.trained = false; d.heap.slack() {
 			d.heap.trim()
 		}
@@ -160,17 +161,17 @@ func (d *daemon) chores() {
 	}
 	d.node.SetHealth(d.health())
 	d.observe()
-	if d.lanes.idle() && len(d.waiters) == 0 && d.heap.slack() && d.node.Status().Progress.Phase == gossip.Idle {
+	if d.lanes.idle() && len(d.waiters) == 0 && d.heap.slack() && d.node.Status().Progress.Phase == wire.Idle {
 		d.heap.trim()
 	}
 }
 
-func (d *daemon) health() gossip.Health {
-	health := gossip.Health{StoreBytes: d.store.Size() + d.journal.Size(), Manifest: d.manifest.Load().Version}
+func (d *daemon) health() wire.Health {
+	health := wire.Health{StoreBytes: d.store.Size() + d.journal.Size(), Manifest: d.manifest.Load().Version}
 	health.BytesSent, _ = d.host.Traffic()
 	health.Dropped = d.host.Dropped()
 	if trouble := errors.Join(d.store.Trouble(), d.journal.Trouble()); trouble != nil {
-		health.Warnings = append(health.Warnings, gossip.Warn(gossip.WarnStore, trouble))
+		health.Warnings = append(health.Warnings, wire.Warn(wire.WarnStore, trouble))
 	}
 	if d.live != nil {
 		d.live.describe(&health)

@@ -5,8 +5,9 @@ import (
 	"errors"
 	"fmt"
 
-	"patchwork/daemon/labels"
 	"patchwork/gossip"
+	"patchwork/gossip/wire"
+	"patchwork/internal/labels"
 	"patchwork/manifest"
 	"patchwork/p2p"
 )
@@ -48,15 +49,15 @@ func (d *daemon) boot() {
 	for slot := range d.up.All() {
 		d.node.LinkUp(slot)
 	}
-	if err := d.node.Publish(gossip.Entry{Kind: gossip.KindManifest, Version: m.Version}, m.Marshal()); err != nil {
+	if err := d.node.Publish(wire.Entry{Kind: wire.KindManifest, Version: m.Version}, m.Marshal()); err != nil {
 		d.log.Error("cannot pass the manifest on", "cause", err)
 	}
 	d.followManifest() // a power cut may have come between storing a manifest and installing it
 }
 
 // vet admits labels that fit the scene, and a manifest that this mesh's operator signed.
-func (d *daemon) vet(entry *gossip.Entry, body []byte) error {
-	if entry.Kind == gossip.KindLabels {
+func (d *daemon) vet(entry *wire.Entry, body []byte) error {
+	if entry.Kind == wire.KindLabels {
 		_, err := labels.Decode(body, d.manifest.Load().Scene.Target.Task())
 		return err
 	}
@@ -72,7 +73,7 @@ func (d *daemon) vet(entry *gossip.Entry, body []byte) error {
 
 // followManifest puts the catalogue's manifest in force, if it is newer.
 func (d *daemon) followManifest() {
-	entry, current := d.node.Held(gossip.KindManifest, 0), d.manifest.Load()
+	entry, current := d.node.Held(wire.KindManifest, 0), d.manifest.Load()
 	if entry == nil || entry.Version <= current.Version {
 		return
 	}

@@ -5,7 +5,7 @@ import (
 	"log/slog"
 	"time"
 
-	"patchwork/gossip"
+	"patchwork/gossip/wire"
 )
 
 // Options tie a daemon to its machine.
@@ -14,7 +14,7 @@ type Options struct {
 	SystemTime func() time.Time
 	// Observe, if set, is told how the node is once it runs, and then every second
 	// for as long as its loop turns. It must not block.
-	Observe func(gossip.Status)
+	Observe func(wire.Status)
 }
 
 // Run is [Options.Run] with the zero options.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"patchwork/daemon/api"
 	"patchwork/gossip"
+	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/topology"
 )
@@ -21,7 +21,7 @@ const maxReplays = 64
 
 // waiter is a replay that waits for its spans to settle.
 type waiter struct {
-	spans []gossip.Span
+	spans []wire.Span
 	until time.Time
 	done  chan struct{}
 }
@@ -46,14 +46,14 @@ func (w waiter) wake(node *gossip.Node) bool {
 }
 
 // replay plays the node's test rows, and acknowledges only what is on disk.
-func (d *daemon) replay(ctx context.Context, replay api.Replay) (*api.Replayed, error) {
+func (d *daemon) replay(ctx context.Context, replay wire.Replay) (*wire.Replayed, error) {
 	m := d.manifest.Load()
-	if replay.From < 0 || replay.Count < 1 || replay.Count > api.MaxReplay || int64(replay.Count) > m.Rows.Test-int64(replay.From) {
+	if replay.From < 0 || replay.Count < 1 || replay.Count > wire.MaxReplay || int64(replay.Count) > m.Rows.Test-int64(replay.From) {
 		return nil, fmt.Errorf("cannot play %d of the %d test rows from row %d", replay.Count, m.Rows.Test, replay.From)
 	}
 	first := m.Rows.Train + int64(replay.From)
 	spans := cutSpans(first, replay.Count, replay.Fault)
-	rows := gossip.Span{First: first, Count: replay.Count, Take: spans[0].Take}
+	rows := wire.Span{First: first, Count: replay.Count, Take: spans[0].Take}
 	var player *gossip.Node
 	err := d.do(ctx, func() error {
 		// The node that was given the rows may since have been restarted.
@@ -76,7 +76,7 @@ func (d *daemon) replay(ctx context.Context, replay api.Replay) (*api.Replayed, 
 		return nil, err
 	}
 
-	w := waiter{spans: spans, until: time.Now().Add(api.ReplayWait), done: make(chan struct{})}
+	w := waiter{spans: spans, until: time.Now().Add(wire.ReplayWait), done: make(chan struct{})}
 	err = d.do(ctx, func() error {
 		if d.waiters = append(d.waiters, w); replay.Again {
 			return nil
@@ -105,13 +105,13 @@ func (d *daemon) replay(ctx context.Context, replay api.Replay) (*api.Replayed, 
 		return nil, ctx.Err()
 	}
 
-	var result api.Replayed
+	var result wire.Replayed
 	err = d.do(ctx, func() error {
 		holds := make([][]int, len(w.spans))
 		for i, span := range w.spans {
 			holds[i] = slices.Collect(d.store.Have(span).All())
 		}
-		result = api.Replayed{Settled: d.node == player && w.settled(d.node), Holds: gossip.HashOf(gossip.Marshal(holds)), Links: d.node.Status().Report.Links}
+		result = wire.Replayed{Settled: d.node == player && w.settled(d.node), Holds: wire.HashOf(wire.Marshal(holds)), Links: d.node.Status().Report.Links}
 		return nil
 	})
 	if err == nil && result.Settled {
@@ -122,15 +122,15 @@ func (d *daemon) replay(ctx context.Context, replay api.Replay) (*api.Replayed, 
 
 // cutSpans cuts at multiples of the span size, so that replays which overlap
 // mostly meet in the same spans.
-func cutSpans(first int64, count int, fault *topology.Fault) []gossip.Span {
-	size, take := int64(gossip.MaxSpan), uint64(0)
+func cutSpans(first int64, count int, fault *topology.Fault) []wire.Span {
+	size, take := int64(wire.MaxSpan), uint64(0)
 	if fault != nil {
 		size, take = faultySpan, fault.Seed|1
 	}
-	var spans []gossip.Span
+	var spans []wire.Span
 	for end := first + int64(count); first < end; {
 		next := min(end, (first/size+1)*size)
-		spans, first = append(spans, gossip.Span{First: first, Count: int(next - first), Take: take}), next
+		spans, first = append(spans, wire.Span{First: first, Count: int(next - first), Take: take}), next
 	}
 	return spans
 }

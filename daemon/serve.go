@@ -1,21 +1,22 @@
 package daemon
 
 import (
+	"bytes"
 	"context"
 	"crypto/ed25519"
 	"errors"
 	"fmt"
 
-	"patchwork/daemon/api"
 	"patchwork/gossip"
+	"patchwork/gossip/wire"
 	"patchwork/manifest"
 )
 
 // serve answers one request of a sink's. The gate has let the key in; what it
 // may ask is decided here.
 func (d *daemon) serve(ctx context.Context, from ed25519.PublicKey, data []byte) []byte {
-	var reply api.Reply
-	request, err := gossip.Unmarshal[api.Request](data)
+	var reply wire.Reply
+	request, err := wire.Unmarshal[wire.Request](data)
 	if err == nil {
 		err = permit(d.manifest.Load().Role(from), request)
 	}
@@ -23,12 +24,12 @@ func (d *daemon) serve(ctx context.Context, from ed25519.PublicKey, data []byte)
 		reply, err = d.answer(ctx, request)
 	}
 	if err != nil {
-		reply = api.Reply{Error: err.Error()}
+		reply = wire.Reply{Error: err.Error()}
 	}
-	return gossip.Marshal(reply)
+	return wire.Marshal(reply)
 }
 
-func permit(role manifest.Role, request api.Request) error {
+func permit(role manifest.Role, request wire.Request) error {
 	switch {
 	case role < manifest.Reader:
 		return errors.New("this key is not a sink of the mesh")
@@ -36,13 +37,13 @@ func permit(role manifest.Role, request api.Request) error {
 		return errors.New("only the operator's key may start training")
 	case role < manifest.Writer && (request.Replay != nil || request.Offer != nil || request.Label != nil || request.Time != nil):
 		return errors.New("this sink is read-only: use one that was added without --read-only")
-	case role < manifest.Writer && request.Assess != nil && (request.Assess.Audition || len(request.Assess.Weights) > 0):
+	case role < manifest.Writer && request.Assess != nil && !bytes.Equal(request.Assess, wire.Marshal(gossip.Assessment{})):
 		return errors.New("a read-only sink may score only the installed model: use one that was added without --read-only")
 	}
 	return nil
 }
 
-func (d *daemon) answer(ctx context.Context, request api.Request) (reply api.Reply, err error) {
+func (d *daemon) answer(ctx context.Context, request wire.Request) (reply wire.Reply, err error) {
 	switch {
 	case request.Status != nil:
 		err = d.do(ctx, func() error { reply.Status = d.status(*request.Status); return nil })
@@ -54,7 +55,7 @@ func (d *daemon) answer(ctx context.Context, request api.Request) (reply api.Rep
 	case request.Holdout:
 		reply.Holdout, err = d.holdout(ctx)
 	case request.Read != nil:
-		reply.Data, err = d.store.Read(request.Read.Body, request.Read.Offset, min(request.Read.Size, api.MaxRead))
+		reply.Data, err = d.store.Read(request.Read.Body, request.Read.Offset, min(request.Read.Size, wire.MaxRead))
 	case request.Replay != nil:
 		reply.Replayed, err = d.replay(ctx, *request.Replay)
 	case request.Offer != nil:
@@ -64,11 +65,11 @@ func (d *daemon) answer(ctx context.Context, request api.Request) (reply api.Rep
 	case request.Time != nil:
 		err = d.do(ctx, func() error {
 			err := d.giveTime(*request.Time)
-			reply.Status = d.status(api.Ask{})
+			reply.Status = d.status(wire.Ask{})
 			return err
 		})
 	case request.Assess != nil:
-		reply.Assessed, err = d.assess(ctx, *request.Assess)
+		reply.Assessed, err = d.assess(ctx, request.Assess)
 	case request.Train != nil:
 		err = d.do(ctx, func() error { return d.node.Train(*request.Train) })
 	default:
@@ -77,9 +78,9 @@ func (d *daemon) answer(ctx context.Context, request api.Request) (reply api.Rep
 	return reply, err
 }
 
-func (d *daemon) status(ask api.Ask) *api.Status {
+func (d *daemon) status(ask wire.Ask) *wire.StatusReply {
 	d.node.SetHealth(d.health())
-	status := &api.Status{Node: d.node.Status(), Manifest: d.node.Held(gossip.KindManifest, 0)}
+	status := &wire.StatusReply{Node: d.node.Status(), Manifest: d.node.Held(wire.KindManifest, 0)}
 	if ask.Island {
 		status.Others = d.node.Reports()
 	}
@@ -88,10 +89,10 @@ func (d *daemon) status(ask api.Ask) *api.Status {
 
 // takeOffer admits what a sink carries. A neighbour is trusted for what it
 // relays; a sink is only a courier, so the author must have signed.
-func (d *daemon) takeOffer(item api.Item) error {
+func (d *daemon) takeOffer(item wire.Item) error {
 	m, entry := d.manifest.Load(), item.Entry
 	switch entry.Kind {
-	case gossip.KindManifest:
+	case wire.KindManifest:
 		if entry.Version < m.Version {
 			return fmt.Errorf("manifest version %d is older than the node's %d", entry.Version, m.Version)
 		}
@@ -99,9 +100,9 @@ func (d *daemon) takeOffer(item api.Item) error {
 		if next, err := m.Accept(item.Body); err == nil && d.retiredBy(next) {
 			d.revoked = 1
 		}
-		entry = gossip.Entry{Kind: entry.Kind, Version: entry.Version}
-	case gossip.KindHead:
-		if !m.Members().Has(entry.Author) || entry.Body != gossip.HashOf(item.Body) ||
+		entry = wire.Entry{Kind: entry.Kind, Version: entry.Version}
+	case wire.KindHead:
+		if !m.Members().Has(entry.Author) || entry.Body != wire.HashOf(item.Body) ||
 			!ed25519.Verify(ed25519.PublicKey(m.Nodes[entry.Author].Key), entry.Signed(), entry.Signature) {
 			return errors.New("the head does not bear the signature of a current member")
 		}

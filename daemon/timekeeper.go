@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"patchwork/daemon/clock"
-	"patchwork/daemon/store/boltfile"
-	"patchwork/gossip"
+	"patchwork/gossip/wire"
+	"patchwork/internal/disk"
+	"patchwork/internal/disk/boltfile"
 	"patchwork/manifest"
-	"patchwork/manifest/disk"
 )
 
 const (
@@ -70,11 +70,11 @@ func (t *timekeeper) place(arrived, borne time.Time, live *manifest.Live) (int64
 		return now - ownAge, nil
 	case fits(age):
 		return now - age, nil
-	case !clock.Dated(now):
+	case !wire.Dated(now):
 		return 0, errors.New(`the reading bears a time, and the mesh is undated: leave the time out, or visit with "patchwork sink status"`)
 	}
 	return 0, fmt.Errorf("the reading bears the time %s, and it is %s: set the sensor's clock and zone, leave the time out, or raise late_ms",
-		borne.UTC().Format(time.RFC3339), clock.Format(now))
+		borne.UTC().Format(time.RFC3339), wire.FormatSample(now))
 }
 
 // markDue reports whether the mark has moved far enough to be stored again.
@@ -89,14 +89,14 @@ func (t *timekeeper) saveMark() error {
 	return disk.Write(t.path, bytes.NewReader(boltfile.Seal(t.Mark)))
 }
 
-func (t *timekeeper) warnings() []gossip.Warning {
+func (t *timekeeper) warnings() []wire.Warning {
 	now, _ := t.now()
 	switch offset := time.Duration(t.Offset(t.uptime())) * time.Millisecond; {
-	case clock.Undated(now):
-		return []gossip.Warning{{Code: gossip.WarnUndated, Cause: "no clock here can be believed, so answers are undated and readings are not recorded; a visit from a sink that is not read-only brings the time"}}
+	case wire.Undated(now):
+		return []wire.Warning{{Code: wire.WarnUndated, Cause: "no clock here can be believed, so answers are undated and readings are not recorded; a visit from a sink that is not read-only brings the time"}}
 	case offset.Abs() > farOff && !t.Distrust:
-		cause := fmt.Errorf("the system clock says %s and the mesh %s; the node goes by the mesh", t.system().UTC().Format(time.RFC3339), clock.Format(now))
-		return []gossip.Warning{gossip.Warn(gossip.WarnClock, cause)}
+		cause := fmt.Errorf("the system clock says %s and the mesh %s; the node goes by the mesh", t.system().UTC().Format(time.RFC3339), wire.FormatSample(now))
+		return []wire.Warning{wire.Warn(wire.WarnClock, cause)}
 	}
 	return nil
 }

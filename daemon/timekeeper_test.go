@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"patchwork/daemon/clock"
+	"patchwork/gossip/wire"
 	"patchwork/manifest"
 )
 
@@ -19,7 +20,7 @@ func TestAReadingIsPlacedByTheMeshTimeWhicheverClockStampedIt(t *testing.T) {
 		{-time.Minute, -time.Minute, 0},
 		{day, day / 2, refused},
 	} {
-		now := time.UnixMilli(clock.FirstDated).Add(1000 * day)
+		now := time.UnixMilli(wire.FirstDated).Add(1000 * day)
 		keeper := timekeeper{Clock: clock.New(clock.Config{Slots: 2}, 0), started: time.Now()}
 		keeper.system = func() time.Time { return now.Add(c.skew + time.Since(keeper.started)) }
 		keeper.Give(0, now.UnixMilli(), true)

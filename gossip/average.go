@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/learner/kernel"
 	"patchwork/topology"
@@ -40,7 +41,7 @@ type averaging struct {
 	n     *Node
 	inbox *shares
 	// lineage names the starting point. Only shares of one lineage are averaged.
-	lineage  Hash
+	lineage  wire.Hash
 	pupil    pupil
 	rounds   int
 	partners topology.Set
@@ -106,7 +107,7 @@ func (a *averaging) train() {
 
 // offer makes some weights this node's share of the round.
 func (a *averaging) offer(rows float64, encoded []byte) {
-	a.own = &share{Share: Share{Lineage: a.lineage, Round: a.round, Rows: rows, Work: a.work}, parts: slices.Collect(slices.Chunk(encoded, ChunkSize))}
+	a.own = &share{Share: wire.Share{Lineage: a.lineage, Round: a.round, Rows: rows, Work: a.work}, parts: slices.Collect(slices.Chunk(encoded, ChunkSize))}
 	a.told = nil
 	a.inbox.keepOwn(a.own)
 }

@@ -1,6 +1,10 @@
 package gossip
 
-import "slices"
+import (
+	"slices"
+
+	"patchwork/gossip/wire"
+)
 
 // maxBundlingNodes caps the meshes for which a node works out all the trees.
 const maxBundlingNodes = 64
@@ -15,9 +19,9 @@ func (b *batch) bundles() bool {
 }
 
 // bundle adds a message to the one that waits for a neighbour.
-func (b *batch) bundle(to int, m *Latents) {
+func (b *batch) bundle(to int, m *wire.Latents) {
 	if b.waiting == nil {
-		b.waiting = make([]*Latents, len(b.links))
+		b.waiting = make([]*wire.Latents, len(b.links))
 	}
 	i := slices.Index(b.routes.neighbours, to)
 	if earlier := b.waiting[i]; earlier != nil {
@@ -27,7 +31,7 @@ func (b *batch) bundle(to int, m *Latents) {
 }
 
 // release sends the bundles that are whole, or may wait no longer.
-func (b *batch) release(send func(to int, m *Latents)) {
+func (b *batch) release(send func(to int, m *wire.Latents)) {
 	for i, m := range b.waiting {
 		if m != nil && (!b.bundles() || b.complete() || b.have.Covers(b.routes.feed(i))) {
 			b.waiting[i], m.Have = nil, b.have.Clone()

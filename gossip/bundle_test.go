@@ -3,14 +3,14 @@ package gossip_test
 import (
 	"testing"
 
-	"patchwork/gossip"
+	"patchwork/gossip/wire"
 )
 
 func TestALiveSampleCrossesEachLinkOfAGridInOneMessage(t *testing.T) {
 	m := newGrid(t, 16).train()
 	m.wait(3 * second)
 	messages := 0
-	m.watch(func(_, _ int, message *gossip.Message) {
+	m.watch(func(_, _ int, message *wire.Message) {
 		if message.Latents != nil {
 			messages++
 		}

@@ -3,6 +3,7 @@ package gossip
 import (
 	"slices"
 
+	"patchwork/gossip/wire"
 	"patchwork/topology"
 )
 
@@ -23,15 +24,15 @@ const (
 // supply is a span that a neighbour has less of than this node.
 type supply struct {
 	to   int
-	span Span
+	span wire.Span
 	has  topology.Set
 }
 
 // recent lists the spans that neighbours should complete, newest first. Spans
 // played under injected faults are meant to stay incomplete.
-func (n *Node) recent() []Holding {
+func (n *Node) recent() []wire.Holding {
 	samples := 0
-	return slices.DeleteFunc(n.Store.Recent(RecentSpans), func(h Holding) bool {
+	return slices.DeleteFunc(n.Store.Recent(RecentSpans), func(h wire.Holding) bool {
 		samples += h.Span.Count
 		return h.Span.Take != 0 || h.Have.Len() == 0 || samples > RecentSamples
 	})
@@ -48,8 +49,8 @@ func (r *relay) followUp(b *batch) {
 	}
 }
 
-func (r *relay) receiveHoldings(from int, holdings []Holding) {
-	theirs := make(map[Span]topology.Set, len(holdings))
+func (r *relay) receiveHoldings(from int, holdings []wire.Holding) {
+	theirs := make(map[wire.Span]topology.Set, len(holdings))
 	for _, h := range holdings {
 		theirs[h.Span] = h.Have
 	}
@@ -82,9 +83,9 @@ func (r *relay) reconsider() {
 }
 
 // readsMore reports whether the head reads a parcel that a span's stored answers did not hear.
-func (r *relay) readsMore(span Span) bool {
+func (r *relay) readsMore(span wire.Span) bool {
 	record, _ := r.n.Store.Record(span)
-	return slices.ContainsFunc(record.Parcels, func(p Parcel) bool {
+	return slices.ContainsFunc(record.Parcels, func(p wire.Parcel) bool {
 		return r.model.Reads(p) && !slices.ContainsFunc(record.Answers.Heard, func(heard topology.Set) bool { return heard.Has(p.Slot) })
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"patchwork/gossip/wire"
 	"patchwork/learner"
 )
 
@@ -13,7 +14,7 @@ import (
 type corpus struct {
 	store Store
 	// tables has an entry for each slot, or nil.
-	tables  []*Entry
+	tables  []*wire.Entry
 	width   int
 	samples []int64
 	targets []float32
@@ -32,7 +33,7 @@ func (c *corpus) table(slot int) table {
 	return t
 }
 
-func joinTables(store Store, data Data, tables []*Entry, width int) (*corpus, error) {
+func joinTables(store Store, data Data, tables []*wire.Entry, width int) (*corpus, error) {
 	c := &corpus{store: store, tables: tables, width: width}
 	var seen []byte
 	for slot := range tables {
@@ -95,7 +96,7 @@ func (c *corpus) samplesOf(t table) ([]int64, bool) {
 // latents gathers each slot's latents under the given encoder. It holds one
 // table in memory at a time. A table that lacks the encoder, or is garbage,
 // counts as missing.
-func (c *corpus) latents(encoders []EncoderID) learner.Latents {
+func (c *corpus) latents(encoders []wire.EncoderID) learner.Latents {
 	latents := learner.NewLatents(len(c.samples), len(encoders), c.width)
 	all := packSamples(c.samples)
 	for slot, id := range encoders {

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"patchwork/gossip/wire"
 	"patchwork/topology"
 )
 
@@ -17,7 +18,7 @@ const maxPartners = 4
 func pickCrew(graph topology.Graph, at []topology.Point, able topology.Set, run uint64, size int) []int {
 	anchor, lowest := -1, uint64(math.MaxUint64)
 	for slot := range able.All() {
-		if lot := scramble(run, uint64(slot)); lot <= lowest {
+		if lot := wire.Scramble(run, uint64(slot)); lot <= lowest {
 			anchor, lowest = slot, lot
 		}
 	}

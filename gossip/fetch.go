@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"patchwork/gossip/wire"
 	"patchwork/topology"
 )
 
@@ -21,25 +22,10 @@ const (
 	introductions = 2 * second
 )
 
-// Want asks for part of an item's body.
-type Want struct {
-	_            struct{} `cbor:",toarray"`
-	Body         Hash
-	Offset, Size int
-}
-
-// Chunk answers a Want. It is empty if the sender no longer has the body.
-type Chunk struct {
-	_      struct{} `cbor:",toarray"`
-	Body   Hash
-	Offset int
-	Data   []byte
-}
-
 // fetch pulls one item from one holder at a time, a chunk at a time. The
 // receiver sets the pace, so an item crosses into a node once and no queue grows.
 type fetch struct {
-	entry   *Entry
+	entry   *wire.Entry
 	holders topology.Set
 	body    []byte
 	// from is the holder that was last asked, if active.
@@ -49,8 +35,8 @@ type fetch struct {
 	tries  int
 }
 
-func (c *catalogue) findFetch(k key) (int, bool) {
-	return slices.BinarySearchFunc(c.fetches, k, func(f *fetch, k key) int { return f.entry.key().compare(k) })
+func (c *catalogue) findFetch(k wire.Key) (int, bool) {
+	return slices.BinarySearchFunc(c.fetches, k, func(f *fetch, k wire.Key) int { return f.entry.Key().Compare(k) })
 }
 
 func (n *Node) fetching() bool { return len(n.catalogue.fetches) > 0 }
@@ -62,17 +48,17 @@ func (n *Node) caughtUp() bool {
 	return !n.fetching() && (n.now >= introductions || !slices.ContainsFunc(n.neighbours, func(nb *neighbour) bool { return !nb.met }))
 }
 
-func (n *Node) receiveOffer(from int, entry *Entry) {
+func (n *Node) receiveOffer(from int, entry *wire.Entry) {
 	if n.now < n.retryStore || !n.wanted(entry) {
 		return
 	}
 	c := &n.catalogue
-	if held := c.held[entry.key()]; held != nil && held.Body == entry.Body {
+	if held := c.held[entry.Key()]; held != nil && held.Body == entry.Body {
 		if body, err := n.Body(held); err == nil && n.adopt(entry, body, func(slot int) bool { return slot == from }) == nil {
 			return
 		}
 	}
-	i, found := c.findFetch(entry.key())
+	i, found := c.findFetch(entry.Key())
 	switch {
 	case !found:
 		c.fetches = slices.Insert(c.fetches, i, &fetch{entry: entry})
@@ -96,7 +82,7 @@ func (n *Node) startFetches() {
 		}
 	}
 	for _, f := range c.fetches {
-		if active >= maxFetching || f.entry.Kind > KindLabels && c.fetches[0].entry.Kind <= KindLabels {
+		if active >= maxFetching || f.entry.Kind > wire.KindLabels && c.fetches[0].entry.Kind <= wire.KindLabels {
 			return
 		}
 		if !f.active {
@@ -114,7 +100,7 @@ func (n *Node) pickHolder(f *fetch) int {
 	if others := holders.Minus(n.catalogue.crew); others.Len() > 0 {
 		holders = others
 	}
-	lot := func(slot int) uint64 { return scramble(uint64(n.Self), uint64(slot), f.entry.digest()) }
+	lot := func(slot int) uint64 { return wire.Scramble(uint64(n.Self), uint64(slot), f.entry.Digest()) }
 	holder := slices.MinFunc(slices.Collect(holders.All()), func(a, b int) int {
 		return cmp.Or(cmp.Compare(n.neighbour(a).pulled, n.neighbour(b).pulled), cmp.Compare(lot(a), lot(b)))
 	})
@@ -124,7 +110,7 @@ func (n *Node) pickHolder(f *fetch) int {
 
 func (n *Node) ask(f *fetch) {
 	f.asked = n.now
-	n.send(f.from, &Message{Want: &Want{Body: f.entry.Body, Offset: len(f.body), Size: n.Chunk}})
+	n.send(f.from, &wire.Message{Want: &wire.Want{Body: f.entry.Body, Offset: len(f.body), Size: n.Chunk}})
 }
 
 func (f *fetch) giveUpHolder() {
@@ -150,16 +136,16 @@ func (n *Node) tickFetches() {
 	}
 }
 
-func (n *Node) receiveWant(from int, want *Want) {
+func (n *Node) receiveWant(from int, want *wire.Want) {
 	if want.Offset < 0 || want.Size <= 0 {
 		return
 	}
 	// A body that cannot be read goes back empty, and the asker tries elsewhere.
 	data, _ := n.Store.Read(want.Body, want.Offset, min(want.Size, n.Chunk))
-	n.send(from, &Message{Chunk: &Chunk{Body: want.Body, Offset: want.Offset, Data: data}})
+	n.send(from, &wire.Message{Chunk: &wire.Chunk{Body: want.Body, Offset: want.Offset, Data: data}})
 }
 
-func (n *Node) receiveChunk(chunk *Chunk) {
+func (n *Node) receiveChunk(chunk *wire.Chunk) {
 	i := slices.IndexFunc(n.catalogue.fetches, func(f *fetch) bool {
 		return f.active && f.entry.Body == chunk.Body && len(f.body) == chunk.Offset
 	})

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
-	"patchwork/gossip"
 	"patchwork/gossip/memnet"
+	"patchwork/gossip/wire"
 	"patchwork/topology"
 )
 
@@ -18,8 +18,8 @@ type trainedPair struct {
 
 func newTrainedPair(f *testing.F) trainedPair {
 	p := trainedPair{mesh: newGrid(f, 2), heard: map[int][]byte{}}
-	p.watch(func(_, to int, message *gossip.Message) {
-		if data := gossip.Marshal(message); to == 0 {
+	p.watch(func(_, to int, message *wire.Message) {
+		if data := wire.Marshal(message); to == 0 {
 			p.heard[int(data[0])<<8|int(data[1])] = data // one of each kind
 		}
 	})
@@ -30,7 +30,7 @@ func newTrainedPair(f *testing.F) trainedPair {
 }
 
 // twin returns a new pair with the same items, except those that it should lack.
-func (p trainedPair) twin(t *testing.T, lacks func(*gossip.Entry) bool) *mesh {
+func (p trainedPair) twin(t *testing.T, lacks func(*wire.Entry) bool) *mesh {
 	configs := meshConfigs(t, "grid", 2)
 	m := &mesh{Net: memnet.New(configs, memnet.Weather{}, 1), t: t, graph: p.graph, next: firstTest}
 	for slot := range m.Nodes {
@@ -52,14 +52,14 @@ func FuzzMessage(f *testing.F) {
 		f.Add(p.heard[kind], true)
 		f.Add(p.heard[kind], false)
 	}
-	faulty := gossip.Latents{Span: gossip.Span{Count: 1, Take: 1}, Parcels: []gossip.Parcel{{Slot: 1}}, Fault: &topology.Fault{Kind: "link", Rate: 0.5}}
-	f.Add(gossip.Marshal(&gossip.Message{Latents: &faulty}), true)
+	faulty := wire.Latents{Span: wire.Span{Count: 1, Take: 1}, Parcels: []wire.Parcel{{Slot: 1}}, Fault: &topology.Fault{Kind: "link", Rate: 0.5}}
+	f.Add(wire.Marshal(&wire.Message{Latents: &faulty}), true)
 	f.Fuzz(func(t *testing.T, data []byte, trained bool) {
-		message, _, err := gossip.DecodeFirst(data)
+		message, _, err := wire.DecodeFirst(data)
 		if err != nil {
 			return
 		}
-		m := p.twin(t, func(e *gossip.Entry) bool { return !trained && e.Kind == gossip.KindHead })
+		m := p.twin(t, func(e *wire.Entry) bool { return !trained && e.Kind == wire.KindHead })
 		m.JobTime = 2
 		m.begin(2, nil)
 		for range 2 {
@@ -76,16 +76,16 @@ func FuzzItem(f *testing.F) {
 	p := newTrainedPair(f)
 	for _, entry := range p.Nodes[0].Entries() {
 		body, _ := p.Nodes[0].Body(entry)
-		f.Add(gossip.Marshal(entry), body)
+		f.Add(wire.Marshal(entry), body)
 	}
 	f.Fuzz(func(t *testing.T, described, body []byte) {
-		entry, err := gossip.Unmarshal[gossip.Entry](described)
-		if order, _ := gossip.Unmarshal[gossip.Order](body); err != nil || order.Epochs > 100 || order.Effort > 1 {
+		entry, err := wire.Unmarshal[wire.Entry](described)
+		if order, _ := wire.Unmarshal[wire.Order](body); err != nil || order.Epochs > 100 || order.Effort > 1 {
 			return
 		}
-		m := p.twin(t, func(e *gossip.Entry) bool { return e.Kind == entry.Kind && e.Slot == entry.Slot })
+		m := p.twin(t, func(e *wire.Entry) bool { return e.Kind == entry.Kind && e.Slot == entry.Slot })
 		if m.Nodes[0].Publish(entry, body) == nil {
-			_ = m.Nodes[0].Train(gossip.Order{Run: 2, Epochs: 1})
+			_ = m.Nodes[0].Train(wire.Order{Run: 2, Epochs: 1})
 			m.begin(2, nil)
 			m.wait(3)
 		}
@@ -95,11 +95,11 @@ func FuzzItem(f *testing.F) {
 // FuzzRecord has a head answer from whatever a node gave a sink.
 func FuzzRecord(f *testing.F) {
 	p := newTrainedPair(f)
-	record, _ := p.Stores[0].Record(gossip.Span{First: firstTest, Count: 2})
-	f.Add(gossip.Marshal(record))
+	record, _ := p.Stores[0].Record(wire.Span{First: firstTest, Count: 2})
+	f.Add(wire.Marshal(record))
 	model, _ := p.Nodes[0].Installed()
 	f.Fuzz(func(t *testing.T, data []byte) {
-		record, err := gossip.Unmarshal[gossip.Record](data)
+		record, err := wire.Unmarshal[wire.Record](data)
 		if err != nil || !record.Span.Valid() {
 			return
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"patchwork/gossip/lockstep"
+	"patchwork/gossip/wire"
 	"patchwork/topology"
 )
 
@@ -46,7 +47,7 @@ type partBody struct {
 type savedPart struct {
 	Run uint64 `cbor:"1,keyasint"`
 	// Lineage is the same for parts that were trained in one run on the same rows.
-	Lineage Hash `cbor:"2,keyasint"`
+	Lineage wire.Hash `cbor:"2,keyasint"`
 	// Slots and Neighbours are the mesh as it was then, which shaped the nets.
 	Slots      int   `cbor:"3,keyasint"`
 	Neighbours []int `cbor:"4,keyasint,omitempty"`
@@ -65,12 +66,12 @@ type savedPart struct {
 func (m Lockstep) start(n *Node) method {
 	return &stepper{
 		Lockstep: m, n: n,
-		schooling: schooling{mail: mailboxes{}}, answering: answering{spans: map[Span]*spanWalk{}},
+		schooling: schooling{mail: mailboxes{}}, answering: answering{spans: map[wire.Span]*spanWalk{}},
 	}
 }
 
 // plan returns the plan that a part is trained under. A part needs no more of the graph than its own neighbours.
-func (s *stepper) plan(saved *savedPart, order Order) (lockstep.Plan, error) {
+func (s *stepper) plan(saved *savedPart, order wire.Order) (lockstep.Plan, error) {
 	if saved.Slots <= s.n.Self || saved.Slots > len(s.n.Graph) || saved.Step < 0 ||
 		saved.Width < 0 || saved.Width > len(saved.Model) || len(saved.Neighbours) >= saved.Slots ||
 		slices.ContainsFunc(saved.Neighbours, func(slot int) bool { return slot < 0 || slot >= saved.Slots || slot == s.n.Self }) {
@@ -84,7 +85,7 @@ func (s *stepper) plan(saved *savedPart, order Order) (lockstep.Plan, error) {
 	return plan.Settle()
 }
 
-func (s *stepper) load(saved *savedPart, order Order) (*lockstep.Part, error) {
+func (s *stepper) load(saved *savedPart, order wire.Order) (*lockstep.Part, error) {
 	plan, err := s.plan(saved, order)
 	if err != nil {
 		return nil, err
@@ -92,33 +93,33 @@ func (s *stepper) load(saved *savedPart, order Order) (*lockstep.Part, error) {
 	return lockstep.UnmarshalPart(plan, s.n.Self, saved.Width, saved.Model)
 }
 
-func (s *stepper) vet(entry *Entry, body []byte) error {
-	if entry.Kind != KindPart {
+func (s *stepper) vet(entry *wire.Entry, body []byte) error {
+	if entry.Kind != wire.KindPart {
 		return fmt.Errorf("%s has no use for this kind of item", s.Plan.Method)
 	}
-	kept, err := Unmarshal[partBody](body)
+	kept, err := wire.Unmarshal[partBody](body)
 	if err != nil || kept.Format != partFormat {
 		return fmt.Errorf("the part of slot %d is not in format %d", entry.Slot, partFormat)
 	}
 	if entry.Slot == s.n.Self && kept.Finished != nil {
-		_, err = s.load(kept.Finished, Order{})
+		_, err = s.load(kept.Finished, wire.Order{})
 	}
 	return err
 }
 
-func (s *stepper) adopted(entry *Entry, body []byte) {
-	if entry.Kind == KindOrder {
+func (s *stepper) adopted(entry *wire.Entry, body []byte) {
+	if entry.Kind == wire.KindOrder {
 		s.retryAt, s.dataFault = 0, nil // The fault may have been the last order's.
 	}
-	if entry.Kind != KindPart || entry.Slot != s.n.Self {
+	if entry.Kind != wire.KindPart || entry.Slot != s.n.Self {
 		return
 	}
 	before := s.finishedRun()
-	s.kept, _ = Unmarshal[partBody](body) // vetted
+	s.kept, _ = wire.Unmarshal[partBody](body) // vetted
 	if s.kept.Finished == nil {
 		s.part = nil
 	} else if s.kept.Finished.Run != before || s.part == nil {
-		s.part, _ = s.load(s.kept.Finished, Order{}) // vetted
+		s.part, _ = s.load(s.kept.Finished, wire.Order{}) // vetted
 		s.spare = nil
 		s.forgetUnplayed(0)
 		s.n.Log.Info("installed its part", "model", s.kept.Finished.Lineage, "run", s.kept.Finished.Run, "loss", s.kept.Finished.Loss)
@@ -132,13 +133,13 @@ func (s *stepper) finishedRun() uint64 {
 	return s.kept.Finished.Run
 }
 
-func (s *stepper) receive(from int, m *Message) {
+func (s *stepper) receive(from int, m *wire.Message) {
 	if m.Hello != nil {
 		s.repeatFrame(from)
 	}
 	switch frame := m.Frame; {
-	case frame == nil || !frame.wellFormed(len(s.n.Graph)):
-	case frame.Span == Span{}:
+	case frame == nil || !wellFormedFrame(frame, len(s.n.Graph)):
+	case frame.Span == wire.Span{}:
 		s.receiveLesson(from, frame)
 	default:
 		s.receiveAnswer(from, frame)
@@ -154,22 +155,22 @@ func (s *stepper) advance() {
 	s.advanceSpans()
 }
 
-func (s *stepper) progress() Progress {
-	var p Progress
+func (s *stepper) progress() wire.Progress {
+	var p wire.Progress
 	if saved := s.kept.Finished; saved != nil {
-		p = Progress{Model: saved.Lineage, Run: saved.Run, Covers: saved.Covers, Trainers: saved.Covers, Loss: saved.Loss}
+		p = wire.Progress{Model: saved.Lineage, Run: saved.Run, Covers: saved.Covers, Trainers: saved.Covers, Loss: saved.Loss}
 	}
 	switch {
 	case s.lesson != nil:
-		p.Phase, p.Training = Training, s.lesson.saved.Run
+		p.Phase, p.Training = wire.Training, s.lesson.saved.Run
 		p.Done = float64(s.lesson.step) / float64(max(s.lesson.steps, 1))
 	case s.dataFault != nil:
-		p.Phase = Starved
+		p.Phase = wire.Starved
 	case s.n.order().Run > s.finishedRun():
-		p.Phase = Waiting
+		p.Phase = wire.Waiting
 	}
 	if s.dataFault != nil {
-		p.Warnings = []Warning{Warn(WarnData, s.dataFault)}
+		p.Warnings = []wire.Warning{wire.Warn(wire.WarnData, s.dataFault)}
 	}
 	return p
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"patchwork/gossip/lockstep"
+	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/topology"
 )
@@ -20,42 +21,18 @@ const (
 	// maxFrames caps those kept from one neighbour. In step, it is never more than two ahead.
 	maxFrames = 8
 	// maxFrameFloats is a full span of the widest latents, or of scores for 256 classes.
-	maxFrameFloats = 256 * MaxSpan
+	maxFrameFloats = 256 * wire.MaxSpan
 )
-
-// Frame is what a node offers a neighbour after one stage of a lockstep method. It
-// is sent even when there is nothing in it, so that nobody waits to find that out.
-type Frame struct {
-	_       struct{} `cbor:",toarray"`
-	Lineage Hash
-	// Span is zero in training, and Step otherwise.
-	Span        Span
-	Step, Stage int
-	// Heard has the nodes that have had a say in it.
-	Heard topology.Set
-	Data  learner.Floats
-	// Absent means that the sender takes no part in the span.
-	Absent bool
-}
-
-func (f *Frame) wellFormed(slots int) bool {
-	return (f.Span == Span{} || f.Span.Valid()) && f.Step >= 0 && f.Stage >= 0 && topology.Full(slots).Covers(f.Heard) &&
-		len(f.Data) <= maxFrameFloats && learner.Sane(f.Data)
-}
-
-func (f *Frame) compare(step, stage int) int {
-	return cmp.Or(cmp.Compare(f.Step, step), cmp.Compare(f.Stage, stage))
-}
 
 // mailboxes holds each neighbour's latest frames, by slot.
 type mailboxes map[int][]arrival
 
 type arrival struct {
-	*Frame
+	*wire.Frame
 	at ticks
 }
 
-func (m mailboxes) put(from int, frame *Frame, now ticks) {
+func (m mailboxes) put(from int, frame *wire.Frame, now ticks) {
 	box := append(m[from], arrival{frame, now})
 	m[from] = slices.Delete(box, 0, max(len(box)-maxFrames, 0))
 }
@@ -65,8 +42,8 @@ type walk struct {
 	n       *Node
 	part    *lockstep.Part
 	mail    mailboxes
-	lineage Hash
-	span    Span
+	lineage wire.Hash
+	span    wire.Span
 	purpose lockstep.Purpose
 	// partners are the neighbours whose data it takes, and to which it gives its own.
 	partners topology.Set
@@ -78,7 +55,7 @@ type walk struct {
 	since ticks
 	busy  bool
 	heard topology.Set
-	sent  map[int]*Frame
+	sent  map[int]*wire.Frame
 }
 
 func (w *walk) begin(pass lockstep.Pass, readings learner.Readings, targets []float32) {
@@ -87,10 +64,10 @@ func (w *walk) begin(pass lockstep.Pass, readings learner.Readings, targets []fl
 }
 
 // find returns a neighbour's frame for the coming stage, or else whether it may yet come.
-func (w *walk) find(from int) (frame *Frame, coming bool) {
+func (w *walk) find(from int) (frame *wire.Frame, coming bool) {
 	coming = true
 	for _, a := range w.mail[from] {
-		switch order := a.compare(w.step, w.stage-1); {
+		switch order := compareFrame(a.Frame, w.step, w.stage-1); {
 		case a.Absent || a.Lineage != w.lineage:
 			// In training, a frame of another lineage may be left over from the last run.
 			coming = coming && w.purpose != lockstep.Predict
@@ -148,12 +125,21 @@ func (w *walk) next() (run, done func()) {
 
 func (w *walk) offer(stage int) {
 	for _, nb := range w.n.neighbours {
-		frame := &Frame{Lineage: w.lineage, Span: w.span, Step: w.step, Stage: stage, Heard: w.heard}
+		frame := &wire.Frame{Lineage: w.lineage, Span: w.span, Step: w.step, Stage: stage, Heard: w.heard}
 		if place, found := slices.BinarySearch(w.part.Circle(), nb.slot); found && w.partners.Has(nb.slot) {
 			frame.Data = slices.Clone(w.part.Offers(stage)[place])
 		}
 		if w.sent[nb.slot] = frame; nb.live {
-			w.n.send(nb.slot, &Message{Frame: frame})
+			w.n.send(nb.slot, &wire.Message{Frame: frame})
 		}
 	}
+}
+
+func wellFormedFrame(f *wire.Frame, slots int) bool {
+	return (f.Span == wire.Span{} || f.Span.Valid()) && f.Step >= 0 && f.Stage >= 0 && topology.Full(slots).Covers(f.Heard) &&
+		len(f.Data) <= maxFrameFloats && learner.Sane(f.Data)
+}
+
+func compareFrame(f *wire.Frame, step, stage int) int {
+	return cmp.Or(cmp.Compare(f.Step, step), cmp.Compare(f.Stage, stage))
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"patchwork/gossip/lockstep"
+	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/topology"
 )
@@ -13,7 +14,7 @@ const maxSpareParts = 4
 
 // answering is the state of a node's predictions. Each span in motion has its own copy of the part.
 type answering struct {
-	spans map[Span]*spanWalk
+	spans map[wire.Span]*spanWalk
 	// playing has those that the node has readings for, oldest first.
 	playing []*spanWalk
 	spare   []*lockstep.Part
@@ -25,14 +26,14 @@ type spanWalk struct {
 	model *lockstep.Part // what its part is a copy of
 }
 
-func (s *stepper) spanWalk(span Span) *spanWalk {
+func (s *stepper) spanWalk(span wire.Span) *spanWalk {
 	if s.spans[span] == nil {
-		s.spans[span] = &spanWalk{walk: walk{n: s.n, mail: mailboxes{}, span: span, since: s.n.now, sent: map[int]*Frame{}}}
+		s.spans[span] = &spanWalk{walk: walk{n: s.n, mail: mailboxes{}, span: span, since: s.n.now, sent: map[int]*wire.Frame{}}}
 	}
 	return s.spans[span]
 }
 
-func (s *stepper) receiveAnswer(from int, frame *Frame) {
+func (s *stepper) receiveAnswer(from int, frame *wire.Frame) {
 	if s.part != nil && (s.spans[frame.Span] != nil || len(s.spans) < maxOpenSpans) {
 		s.spanWalk(frame.Span).mail.put(from, frame, s.n.now)
 	}
@@ -54,10 +55,10 @@ func (s *stepper) play(p Play) {
 	}
 	if s.part == nil || p.Readings.Len() != p.Span.Count || !s.part.Fits(p.Readings) {
 		for slot := range n.links().All() {
-			n.send(slot, &Message{Frame: &Frame{Span: p.Span, Absent: true}})
+			n.send(slot, &wire.Message{Frame: &wire.Frame{Span: p.Span, Absent: true}})
 		}
 		delete(s.spans, p.Span)
-		n.Store.Put(Record{Span: p.Span, Answers: Answers{Model: s.progress().Model}})
+		n.Store.Put(wire.Record{Span: p.Span, Answers: wire.Answers{Model: s.progress().Model}})
 		return
 	}
 
@@ -82,7 +83,9 @@ func (s *stepper) play(p Play) {
 	s.playing = append(s.playing, w)
 }
 
-func (s *stepper) settled(span Span) bool { return s.spans[span] == nil || s.spans[span].part == nil }
+func (s *stepper) settled(span wire.Span) bool {
+	return s.spans[span] == nil || s.spans[span].part == nil
+}
 
 func (s *stepper) advanceSpans() {
 	s.playing = slices.DeleteFunc(s.playing, func(w *spanWalk) bool {
@@ -100,13 +103,13 @@ func (s *stepper) advanceSpans() {
 
 // answer stores a finished span. Under vfl, only the server has anything to say.
 func (s *stepper) answer(w *spanWalk) {
-	answers := Answers{Model: w.lineage}
+	answers := wire.Answers{Model: w.lineage}
 	if answer := w.part.Answer(); answer.Data != nil {
 		var bySample learner.Matrix
 		bySample.Transpose(answer)
 		answers.Heard, answers.Outputs = []topology.Set{w.heard}, bySample.Data
 	}
-	s.n.Store.Put(Record{Span: w.span, Answers: answers})
+	s.n.Store.Put(wire.Record{Span: w.span, Answers: answers})
 	delete(s.spans, w.span)
 	if w.model == s.part && len(s.spare) < maxSpareParts {
 		s.spare = append(s.spare, w.part)

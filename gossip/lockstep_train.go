@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"patchwork/gossip/lockstep"
+	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/topology"
 )
@@ -34,7 +35,7 @@ type lesson struct {
 	targets  []float32
 }
 
-func (s *stepper) receiveLesson(from int, frame *Frame) {
+func (s *stepper) receiveLesson(from int, frame *wire.Frame) {
 	s.mail.put(from, frame, s.n.now)
 	if l := s.lesson; l != nil && frame.Lineage == l.lineage {
 		l.saved.Partners.Add(from)
@@ -49,7 +50,7 @@ func (s *stepper) receiveLesson(from int, frame *Frame) {
 // repeatFrame tells a neighbour that has been away where the run stands.
 func (s *stepper) repeatFrame(to int) {
 	if s.lesson != nil && s.lesson.sent[to] != nil {
-		s.n.send(to, &Message{Frame: s.lesson.sent[to]})
+		s.n.send(to, &wire.Message{Frame: s.lesson.sent[to]})
 	}
 }
 
@@ -71,10 +72,10 @@ func (s *stepper) advanceLesson() {
 	}
 }
 
-func (s *stepper) startLesson(order Order) {
+func (s *stepper) startLesson(order wire.Order) {
 	n := s.n
 	l := &lesson{
-		walk:  walk{n: n, mail: s.mail, partners: topology.SetOf(n.Graph[n.Self]...), busy: true, sent: map[int]*Frame{}},
+		walk:  walk{n: n, mail: s.mail, partners: topology.SetOf(n.Graph[n.Self]...), busy: true, sent: map[int]*wire.Frame{}},
 		saved: savedPart{Run: order.Run, Slots: len(n.Graph), Neighbours: n.Graph[n.Self]},
 	}
 	s.lesson = l
@@ -94,7 +95,7 @@ func (s *stepper) startLesson(order Order) {
 }
 
 // prepare reads the node's data and makes its part, from the checkpoint if that is of the same lineage.
-func (s *stepper) prepare(saved savedPart, checkpoint *savedPart, order Order) (l lesson, err error) {
+func (s *stepper) prepare(saved savedPart, checkpoint *savedPart, order wire.Order) (l lesson, err error) {
 	plan, err := s.plan(&saved, order)
 	if err != nil {
 		return l, err
@@ -112,8 +113,8 @@ func (s *stepper) prepare(saved savedPart, checkpoint *savedPart, order Order) (
 	}
 	saved.Width = readings.Width
 	// Nodes with other rows get another lineage, so readings of different moments are never mixed.
-	saved.Lineage = HashOf(slices.Concat(Marshal([]uint64{plan.Seed, saved.Run, uint64(saved.Slots), uint64(l.course.Steps())}),
-		packSamples(samples), Marshal(learner.Floats(targets))))
+	saved.Lineage = wire.HashOf(slices.Concat(wire.Marshal([]uint64{plan.Seed, saved.Run, uint64(saved.Slots), uint64(l.course.Steps())}),
+		packSamples(samples), wire.Marshal(learner.Floats(targets))))
 	l.saved, l.readings, l.targets, l.part = saved, readings, targets, lockstep.NewPart(l.course, s.n.Self, readings, targets)
 	if checkpoint != nil && checkpoint.Lineage == saved.Lineage {
 		if part, err := s.load(checkpoint, order); err == nil { // Otherwise it learns afresh.
@@ -182,7 +183,7 @@ func (l *lesson) snapshot() *savedPart {
 
 func (s *stepper) keepPart(body partBody) (kept bool) {
 	body.Format = partFormat
-	err := s.n.Publish(Entry{Kind: KindPart, Slot: s.n.Self, Version: s.n.NextVersion(KindPart), Run: s.lesson.saved.Run}, Marshal(body))
+	err := s.n.Publish(wire.Entry{Kind: wire.KindPart, Slot: s.n.Self, Version: s.n.NextVersion(wire.KindPart), Run: s.lesson.saved.Run}, wire.Marshal(body))
 	if err != nil {
 		s.n.Log.Error("could not store its part", "cause", err)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"patchwork/gossip"
 	"patchwork/gossip/memnet"
+	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/topology"
 )
@@ -156,10 +157,10 @@ func every(set topology.Set, holds func(slot int) bool) bool {
 	return !slices.ContainsFunc(slots(set), func(slot int) bool { return !holds(slot) })
 }
 
-func (m *mesh) progress(slot int) gossip.Progress { return m.Nodes[slot].Status().Progress }
+func (m *mesh) progress(slot int) wire.Progress { return m.Nodes[slot].Status().Progress }
 
 func (m *mesh) warns(slot int, code string) bool {
-	return slices.ContainsFunc(m.Nodes[slot].Status().Report.Health.Warnings, func(w gossip.Warning) bool { return w.Code == code })
+	return slices.ContainsFunc(m.Nodes[slot].Status().Report.Health.Warnings, func(w wire.Warning) bool { return w.Code == code })
 }
 
 // split cuts every link between a side and the rest. Nil heals.
@@ -172,7 +173,7 @@ func (m *mesh) order(slot int) uint64 {
 	m.t.Helper()
 	status := m.Nodes[slot].Status()
 	run := max(status.Ordered, status.Progress.Run) + 1
-	if err := m.Nodes[slot].Train(gossip.Order{Run: run}); err != nil {
+	if err := m.Nodes[slot].Train(wire.Order{Run: run}); err != nil {
 		m.t.Fatal(err)
 	}
 	return run
@@ -183,12 +184,12 @@ func (m *mesh) agreed(nodes topology.Set) bool {
 	first := m.progress(slots(nodes)[0])
 	return first.Covers.Covers(nodes) && every(nodes, func(slot int) bool {
 		status := m.Nodes[slot].Status()
-		return status.Progress.Model == first.Model && status.Progress.Phase == gossip.Idle && !status.Fetching && status.Island.Covers(nodes)
+		return status.Progress.Model == first.Model && status.Progress.Phase == wire.Idle && !status.Fetching && status.Island.Covers(nodes)
 	})
 }
 
 // converge waits until some nodes agree on a head of at least a run, and returns it.
-func (m *mesh) converge(nodes topology.Set, run uint64) gossip.Progress {
+func (m *mesh) converge(nodes topology.Set, run uint64) wire.Progress {
 	m.t.Helper()
 	first := slots(nodes)[0]
 	m.await("the nodes hold one head", func() bool { return m.agreed(nodes) && m.progress(first).Run >= run })
@@ -203,8 +204,8 @@ func (m *mesh) train() *mesh {
 }
 
 // begin hands each running node its readings of new samples, after any edit.
-func (m *mesh) begin(count int, edit func(slot int, r learner.Readings)) gossip.Span {
-	span, players := gossip.Span{First: m.next, Count: count}, m.running()
+func (m *mesh) begin(count int, edit func(slot int, r learner.Readings)) wire.Span {
+	span, players := wire.Span{First: m.next, Count: count}, m.running()
 	m.next = span.End()
 	for slot := range players.All() {
 		r := readings(slot, span.First, count)
@@ -217,7 +218,7 @@ func (m *mesh) begin(count int, edit func(slot int, r learner.Readings)) gossip.
 }
 
 // settle returns the ticks that it took for a span to settle everywhere.
-func (m *mesh) settle(span gossip.Span) int {
+func (m *mesh) settle(span wire.Span) int {
 	m.t.Helper()
 	return m.await("the span settles", func() bool {
 		return every(m.running(), func(slot int) bool { return m.Nodes[slot].Settled(span) })
@@ -225,24 +226,24 @@ func (m *mesh) settle(span gossip.Span) int {
 }
 
 // play plays enough new samples to measure an accuracy.
-func (m *mesh) play() gossip.Span {
+func (m *mesh) play() wire.Span {
 	m.t.Helper()
 	span := m.begin(200, nil)
 	m.settle(span)
 	return span
 }
 
-func (m *mesh) answers(slot int, span gossip.Span) gossip.Answers {
+func (m *mesh) answers(slot int, span wire.Span) wire.Answers {
 	record, _ := m.Stores[slot].Record(span)
 	return record.Answers
 }
 
 // heard reports whether each of some nodes answered a span's last sample from exactly those of others.
-func (m *mesh) heard(span gossip.Span, nodes, others topology.Set) bool {
+func (m *mesh) heard(span wire.Span, nodes, others topology.Set) bool {
 	return every(nodes, func(slot int) bool { return m.answers(slot, span).HeardAt(span.Count - 1).Equal(others) })
 }
 
-func accuracy(span gossip.Span, answers gossip.Answers) float64 {
+func accuracy(span wire.Span, answers wire.Answers) float64 {
 	right := 0
 	for row := range len(answers.Outputs) / classes {
 		outputs := answers.Outputs[row*classes:][:classes]
@@ -257,7 +258,7 @@ func accuracy(span gossip.Span, answers gossip.Answers) float64 {
 func good(heard int) float64 { return []float64{0, 0.55, 0.65, 0.75, 0.8}[min(heard, 4)] }
 
 // expect checks that each of some nodes answered a span well, from exactly the latents of others.
-func (m *mesh) expect(span gossip.Span, nodes, others topology.Set) {
+func (m *mesh) expect(span wire.Span, nodes, others topology.Set) {
 	m.t.Helper()
 	for slot := range nodes.All() {
 		answers := m.answers(slot, span)
@@ -277,8 +278,8 @@ func (m *mesh) expectWhole() {
 }
 
 // watch calls see for each message that is not lost.
-func (m *mesh) watch(see func(from, to int, message *gossip.Message)) {
-	m.Tamper = func(from, to int, message *gossip.Message) *gossip.Message {
+func (m *mesh) watch(see func(from, to int, message *wire.Message)) {
+	m.Tamper = func(from, to int, message *wire.Message) *wire.Message {
 		see(from, to, message)
 		return message
 	}
@@ -287,7 +288,7 @@ func (m *mesh) watch(see func(from, to int, message *gossip.Message)) {
 // crew returns the nodes that are training a head.
 func (m *mesh) crew() (crew topology.Set) {
 	for slot := range m.running().All() {
-		if m.progress(slot).Phase == gossip.Training {
+		if m.progress(slot).Phase == wire.Training {
 			crew.Add(slot)
 		}
 	}
@@ -295,7 +296,7 @@ func (m *mesh) crew() (crew topology.Set) {
 }
 
 // reach waits until some node has done a share of a phase, and returns it.
-func (m *mesh) reach(phase gossip.Phase, done float64) (slot int) {
+func (m *mesh) reach(phase wire.Phase, done float64) (slot int) {
 	m.t.Helper()
 	m.await("a node is "+string(phase), func() bool {
 		return slices.ContainsFunc(slots(m.running()), func(s int) bool {

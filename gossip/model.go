@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/topology"
 )
@@ -14,13 +15,13 @@ const modelFormat = 1
 
 // Header says where a finished head came from.
 type Header struct {
-	Format int    `cbor:"1,keyasint"`
-	Run    uint64 `cbor:"2,keyasint"`
-	Parent Hash   `cbor:"3,keyasint"`
+	Format int       `cbor:"1,keyasint"`
+	Run    uint64    `cbor:"2,keyasint"`
+	Parent wire.Hash `cbor:"3,keyasint"`
 	// Encoders has, by slot, the encoder whose latents the head reads.
-	Encoders []EncoderID  `cbor:"4,keyasint"`
-	Loss     float64      `cbor:"5,keyasint"`
-	Trainers topology.Set `cbor:"6,keyasint"`
+	Encoders []wire.EncoderID `cbor:"4,keyasint"`
+	Loss     float64          `cbor:"5,keyasint"`
+	Trainers topology.Set     `cbor:"6,keyasint"`
 	// Unrehearsed are the slots that the head reads as its parent taught it, because
 	// their tables were out of reach. Another run follows when one turns up.
 	Unrehearsed topology.Set `cbor:"7,keyasint,omitempty"`
@@ -29,7 +30,7 @@ type Header struct {
 }
 
 // Encoder returns the encoder that the head expects of a slot, or zero.
-func (h Header) Encoder(slot int) EncoderID {
+func (h Header) Encoder(slot int) wire.EncoderID {
 	if slot < 0 || slot >= len(h.Encoders) {
 		return 0
 	}
@@ -48,7 +49,7 @@ func (h Header) Covers() topology.Set {
 }
 
 // Reads reports whether the head was trained on the parcel's encoder.
-func (h Header) Reads(parcel Parcel) bool {
+func (h Header) Reads(parcel wire.Parcel) bool {
 	return parcel.Encoder != 0 && parcel.Encoder == h.Encoder(parcel.Slot)
 }
 
@@ -56,7 +57,7 @@ func (h Header) Reads(parcel Parcel) bool {
 // is not safe for concurrent use.
 type Model struct {
 	Header
-	Hash Hash
+	Hash wire.Hash
 	Head *learner.Head
 }
 
@@ -65,15 +66,15 @@ type modelBody struct {
 	Head   []byte `cbor:"2,keyasint"`
 }
 
-func marshalModel(header Header, head *learner.Head) (Entry, []byte) {
+func marshalModel(header Header, head *learner.Head) (wire.Entry, []byte) {
 	header.Format = modelFormat
-	entry := Entry{Kind: KindHead, Version: header.Run, Run: header.Run, Covers: header.Covers(), Loss: header.Loss}
-	return entry, Marshal(modelBody{Header: header, Head: head.Marshal()})
+	entry := wire.Entry{Kind: wire.KindHead, Version: header.Run, Run: header.Run, Covers: header.Covers(), Loss: header.Loss}
+	return entry, wire.Marshal(modelBody{Header: header, Head: head.Marshal()})
 }
 
 // DecodeModel reads the body of a head item, and checks that its weights are sane.
 func DecodeModel(body []byte) (*Model, error) {
-	stored, err := Unmarshal[modelBody](body)
+	stored, err := wire.Unmarshal[modelBody](body)
 	if err != nil {
 		return nil, fmt.Errorf("malformed head: %w", err)
 	}
@@ -87,14 +88,14 @@ func DecodeModel(body []byte) (*Model, error) {
 	if head.Slots() != len(stored.Header.Encoders) {
 		return nil, errors.New("the head does not fit its header")
 	}
-	return &Model{Header: stored.Header, Hash: HashOf(body), Head: head}, nil
+	return &Model{Header: stored.Header, Hash: wire.HashOf(body), Head: head}, nil
 }
 
 // Share returns a model that may answer at the same time as m, from the same weights.
 func (m *Model) Share() *Model { return &Model{Header: m.Header, Hash: m.Hash, Head: m.Head.Share()} }
 
 // Readable counts the parcels that the model reads.
-func (m *Model) Readable(parcels []Parcel) int {
+func (m *Model) Readable(parcels []wire.Parcel) int {
 	count := 0
 	for _, parcel := range parcels {
 		if m.Reads(parcel) {
@@ -109,9 +110,9 @@ func (m *Model) Readable(parcels []Parcel) int {
 //
 // A suspect latent counts as missing, unless most of a sample's latents are
 // suspect. Then it is the scene that changed, and drift is true.
-func (m *Model) Answer(count int, parcels []Parcel) (answers Answers, drift bool) {
+func (m *Model) Answer(count int, parcels []wire.Parcel) (answers wire.Answers, drift bool) {
 	width := m.Head.Latent()
-	parcels = slices.DeleteFunc(slices.Clone(parcels), func(p Parcel) bool { return !m.Reads(p) || len(p.Data) != count*width })
+	parcels = slices.DeleteFunc(slices.Clone(parcels), func(p wire.Parcel) bool { return !m.Reads(p) || len(p.Data) != count*width })
 	latents := learner.NewLatents(count, m.Head.Slots(), width)
 	answers.Model = m.Hash
 	// all is who is heard at every row but the odd ones.
@@ -151,7 +152,7 @@ func (m *Model) Answer(count int, parcels []Parcel) (answers Answers, drift bool
 }
 
 // sift takes a row's suspect latents out, unless they are most of them, and returns who is left.
-func sift(latents learner.Latents, row int, parcels []Parcel) (heard topology.Set, drift bool) {
+func sift(latents learner.Latents, row int, parcels []wire.Parcel) (heard topology.Set, drift bool) {
 	var suspect topology.Set
 	for _, parcel := range parcels {
 		if latents.Has(row, parcel.Slot) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"patchwork/gossip/wire"
 	"patchwork/topology"
 )
 
@@ -16,22 +17,6 @@ const (
 	silence = 4 * second
 )
 
-// Beat is a heartbeat. It also lets the receiver notice that news was lost.
-type Beat struct {
-	// Digest sums the sender's reports in one half, and its catalogue in the other.
-	Digest uint64 `cbor:"1,keyasint"`
-	// Unmet asks for a Hello.
-	Unmet bool `cbor:"2,keyasint,omitempty"`
-	// Clock is for the hosts, which agree on the time. The sender's fills it in.
-	Clock []byte `cbor:"3,keyasint,omitempty"`
-}
-
-// Hello marks a message that carries all of the sender's reports and offers.
-type Hello struct {
-	// Recent lets the receiver fill in the latents that the sender missed.
-	Recent []Holding `cbor:"1,keyasint,omitempty"`
-}
-
 type neighbour struct {
 	slot  int
 	live  bool
@@ -43,8 +28,8 @@ type neighbour struct {
 	// pulled is the size of the items that it has been asked for.
 	pulled int64
 	// reports and offers wait for the next Drain.
-	reports []*Report
-	offers  []*Entry
+	reports []*wire.Report
+	offers  []*wire.Entry
 }
 
 // LinkUp tells the node that a new connection to a neighbour works. Whatever
@@ -105,7 +90,7 @@ func (n *Node) hear(nb *neighbour) {
 
 func (n *Node) greet(nb *neighbour) {
 	nb.reports, nb.offers = nil, nil
-	n.send(nb.slot, &Message{Hello: &Hello{Recent: n.recent()}, Reports: n.reports.all(), Offers: n.offers(nb.slot)})
+	n.send(nb.slot, &wire.Message{Hello: &wire.Hello{Recent: n.recent()}, Reports: n.reports.all(), Offers: n.offers(nb.slot)})
 }
 
 func (n *Node) tickNeighbours() {
@@ -151,14 +136,14 @@ func (n *Node) beatDue() ticks {
 func (n *Node) beat() {
 	n.lastBeat = n.now
 	for _, nb := range n.neighbours {
-		n.send(nb.slot, &Message{Beat: &Beat{Digest: n.digest(), Unmet: !nb.met}})
+		n.send(nb.slot, &wire.Message{Beat: &wire.Beat{Digest: n.digest(), Unmet: !nb.met}})
 	}
 }
 
 // receiveBeat repeats everything if the neighbour asks, or if the two digests
 // differ and neither has moved since its last beat: news still on its way would
 // have moved one.
-func (n *Node) receiveBeat(nb *neighbour, beat *Beat) {
+func (n *Node) receiveBeat(nb *neighbour, beat *wire.Beat) {
 	if nb == n.pacemaker() && n.now-n.lastBeat >= beatEvery/2 {
 		n.beat()
 	}
@@ -185,7 +170,7 @@ func (n *Node) flushNews() {
 	due := n.reports.due
 	for _, nb := range n.neighbours {
 		if len(nb.offers) > 0 || due && len(nb.reports) > 0 {
-			n.send(nb.slot, &Message{Reports: nb.reports, Offers: nb.offers})
+			n.send(nb.slot, &wire.Message{Reports: nb.reports, Offers: nb.offers})
 			n.reports.due = n.reports.due && len(nb.reports) == 0
 			nb.reports, nb.offers = nil, nil
 		}

@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"time"
 
+	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/topology"
 )
@@ -34,7 +35,7 @@ type Config struct {
 	Sign func(message []byte) []byte
 	// Vet judges the items that only the host understands: manifests and labels.
 	// It may be nil.
-	Vet func(entry *Entry, body []byte) error
+	Vet func(entry *wire.Entry, body []byte) error
 	// Decode reads a head item. Nil means [DecodeModel]; nodes in one process can share the work.
 	Decode func(body []byte) (*Model, error)
 	// Log may be nil.
@@ -49,23 +50,23 @@ type Method interface {
 // method is a Method at work in one node.
 type method interface {
 	// vet judges an item of one of the method's kinds before it is kept.
-	vet(entry *Entry, body []byte) error
+	vet(entry *wire.Entry, body []byte) error
 	// adopted is told of each item kept, and at start of each item held.
-	adopted(entry *Entry, body []byte)
-	receive(from int, m *Message)
+	adopted(entry *wire.Entry, body []byte)
+	receive(from int, m *wire.Message)
 	tick()
 	// resting reports whether the method has no deadline finer than a heartbeat.
 	resting() bool
 	// advance starts whatever the events since its last call made possible.
 	advance()
 	play(p Play)
-	settled(span Span) bool
-	progress() Progress
+	settled(span wire.Span) bool
+	progress() wire.Progress
 }
 
 // Play hands a node its own readings for a span of samples.
 type Play struct {
-	Span Span
+	Span wire.Span
 	// Readings has a row for each sample, or none if the sensor had nothing.
 	Readings learner.Readings
 	// Others has, in a mesh split by rows, the rows of the span that are other nodes'.
@@ -79,7 +80,7 @@ type Play struct {
 // Send is a message for one neighbour.
 type Send struct {
 	To      int
-	Message *Message
+	Message *wire.Message
 }
 
 // Job is work too slow for the goroutine that drives the node. The host calls
@@ -98,7 +99,7 @@ type Output struct {
 	// Silent lists neighbours that just stopped answering on an open link.
 	Silent []int
 	// Adopted lists the items that the node has just kept.
-	Adopted []*Entry
+	Adopted []*wire.Entry
 }
 
 // Node is one member of the mesh. It is not safe for concurrent use.
@@ -109,7 +110,7 @@ type Node struct {
 	reports       reports
 	catalogue     catalogue
 	method        method
-	health        Health
+	health        wire.Health
 	// trouble is the last failure of the store, until a write succeeds. Before
 	// retryStore the node fetches nothing, and nobody relies on it.
 	trouble    error
@@ -140,7 +141,7 @@ func New(config Config) *Node {
 }
 
 // Receive takes a message from a neighbour.
-func (n *Node) Receive(from int, m *Message) {
+func (n *Node) Receive(from int, m *wire.Message) {
 	sender := n.neighbour(from)
 	if sender == nil {
 		return
@@ -202,7 +203,7 @@ func (n *Node) Play(p Play) { n.method.play(p) }
 
 // Settled reports whether the node has stored its answers for a span that it
 // played, and expects nothing more for it.
-func (n *Node) Settled(span Span) bool { return n.method.settled(span) }
+func (n *Node) Settled(span wire.Span) bool { return n.method.settled(span) }
 
 // Drain returns what the events so far call for. A host that feeds in all the
 // events it has before draining gets fewer, larger messages.
@@ -215,7 +216,7 @@ func (n *Node) Drain() Output {
 	return out
 }
 
-func (n *Node) send(to int, m *Message) {
+func (n *Node) send(to int, m *wire.Message) {
 	n.out.Sends = append(n.out.Sends, Send{To: to, Message: m})
 }
 

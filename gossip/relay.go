@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/topology"
 )
@@ -36,7 +37,7 @@ type relay struct {
 }
 
 func (m Relay) start(n *Node) method {
-	return &relay{Relay: m, n: n, serving: serving{open: map[Span]*batch{}}}
+	return &relay{Relay: m, n: n, serving: serving{open: map[wire.Span]*batch{}}}
 }
 
 // recipe returns the recipe for the current order.
@@ -46,11 +47,11 @@ func (r *relay) recipe() learner.Recipe {
 	return recipe
 }
 
-func (r *relay) vet(entry *Entry, body []byte) error {
-	if entry.Kind == KindTable {
+func (r *relay) vet(entry *wire.Entry, body []byte) error {
+	if entry.Kind == wire.KindTable {
 		return vetTable(entry, body)
 	}
-	if entry.Kind != KindHead {
+	if entry.Kind != wire.KindHead {
 		return errors.New("relay has no use for this kind of item")
 	}
 	model, err := r.n.Decode(body)
@@ -66,9 +67,9 @@ func (r *relay) vet(entry *Entry, body []byte) error {
 	return nil
 }
 
-func (r *relay) adopted(entry *Entry, body []byte) {
+func (r *relay) adopted(entry *wire.Entry, body []byte) {
 	switch {
-	case entry.Kind == KindHead:
+	case entry.Kind == wire.KindHead:
 		before := r.model
 		r.model, _ = r.n.Decode(body) // vetted
 		if r.n.catalogue.loaded && (before == nil || !before.Covers().Covers(entry.Covers)) {
@@ -76,15 +77,15 @@ func (r *relay) adopted(entry *Entry, body []byte) {
 		}
 		r.n.Log.Info("installed a head", "model", r.model.Hash, "run", r.model.Run, "covers", entry.Covers.Len(), "loss", entry.Loss)
 		r.loadSensor()
-	case entry.Kind == KindOrder:
+	case entry.Kind == wire.KindOrder:
 		r.n.catalogue.crew = topology.SetOf(r.crew()...)
-	case entry.Kind == KindTable && entry.Slot == r.n.Self:
+	case entry.Kind == wire.KindTable && entry.Slot == r.n.Self:
 		r.loadSensor()
 	}
 	r.lastNews, r.due, r.review = r.n.now, nil, true
 }
 
-func (r *relay) receive(from int, m *Message) {
+func (r *relay) receive(from int, m *wire.Message) {
 	if m.Hello != nil {
 		r.receiveHoldings(from, m.Hello.Recent)
 	}
@@ -116,21 +117,21 @@ func (r *relay) advance() {
 	r.advanceBatches()
 }
 
-func (r *relay) progress() Progress {
-	var p Progress
+func (r *relay) progress() wire.Progress {
+	var p wire.Progress
 	if r.model != nil {
-		p = Progress{Model: r.model.Hash, Run: r.model.Run, Covers: r.model.Covers(), Trainers: r.model.Trainers, Loss: r.model.Loss}
+		p = wire.Progress{Model: r.model.Hash, Run: r.model.Run, Covers: r.model.Covers(), Trainers: r.model.Trainers, Loss: r.model.Loss}
 	}
 	p.Phase, p.Done = r.phase()
 	p.FoldIn = len(r.n.Graph) > FullCopies && r.dueRun() > r.n.order().Run
 	if p.Failed = r.n.now < r.trainAfter; p.Failed && r.n.trouble == nil {
-		p.Warnings = append(p.Warnings, Warn(WarnData, r.runFault))
+		p.Warnings = append(p.Warnings, wire.Warn(wire.WarnData, r.runFault))
 	}
 	if r.run != nil {
 		p.Training = r.run.number
 	}
 	if r.dataFault != nil {
-		p.Warnings = append(p.Warnings, Warn(WarnData, r.dataFault))
+		p.Warnings = append(p.Warnings, wire.Warn(wire.WarnData, r.dataFault))
 	}
 	p.Warnings = append(p.Warnings, r.sensorWarnings()...)
 	return p

@@ -3,36 +3,27 @@ package gossip
 import (
 	"errors"
 
-	"patchwork/learner"
+	"patchwork/gossip/wire"
 )
 
 // MaxHoldout caps the rows of a Holdout. It bounds the noise in an accuracy to
 // under one percent, and what a sink must compute.
 const MaxHoldout = 4096
 
-// Holdout is the labelled rows that no encoder or head was fitted on, as the latents
-// of every node that a head reads. Those of the dead are included.
-type Holdout struct {
-	Model Hash `cbor:"1,keyasint"`
-	// Latents is the Data of a [learner.Latents] for that head.
-	Latents []byte         `cbor:"2,keyasint"`
-	Targets learner.Floats `cbor:"3,keyasint"`
-}
-
 // Holdout returns a function that reads the installed head's holdout, with at most
 // maxBytes of latents. Like a job, that is slow and may run on any goroutine.
-func (n *Node) Holdout(maxBytes int) (func() (*Holdout, error), error) {
+func (n *Node) Holdout(maxBytes int) (func() (*wire.Holdout, error), error) {
 	model, _ := n.Installed()
 	if model == nil {
 		return nil, errors.New("the node has no relay head")
 	}
-	tables := make([]*Entry, len(model.Encoders))
+	tables := make([]*wire.Entry, len(model.Encoders))
 	for slot := range tables {
-		if tables[slot] = n.Held(KindTable, slot); tables[slot] == nil && model.Encoder(slot) != 0 && n.Members.Has(slot) {
+		if tables[slot] = n.Held(wire.KindTable, slot); tables[slot] == nil && model.Encoder(slot) != 0 && n.Members.Has(slot) {
 			return nil, errors.New("it lacks some nodes' training latents, which in a large mesh only the last run's trainers keep: come within reach of one of those")
 		}
 	}
-	return func() (*Holdout, error) {
+	return func() (*wire.Holdout, error) {
 		c, err := joinTables(n.Store, n.Data, tables, model.Head.Latent())
 		if err != nil {
 			return nil, err
@@ -43,7 +34,7 @@ func (n *Node) Holdout(maxBytes int) (func() (*Holdout, error), error) {
 				held = append(held, row)
 			}
 		}
-		holdout := &Holdout{Model: model.Hash}
+		holdout := &wire.Holdout{Model: model.Hash}
 		count := min(len(held), MaxHoldout, maxBytes/(len(tables)*c.width))
 		samples := make([]int64, count)
 		for i := range samples {

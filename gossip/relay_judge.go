@@ -3,6 +3,7 @@ package gossip
 import (
 	"slices"
 
+	"patchwork/gossip/wire"
 	"patchwork/topology"
 )
 
@@ -16,7 +17,7 @@ const (
 
 // candidate is a head that has been judged, and the time of its turn.
 type candidate struct {
-	entry Entry
+	entry wire.Entry
 	body  []byte
 	turn  ticks
 }
@@ -34,7 +35,7 @@ func (r *relay) startJudging(run *run) {
 func (r *relay) offerCandidate(run *run) {
 	n, c := r.n, run.candidate
 	if len(n.Graph) > FullCopies {
-		rival := n.Held(KindHead, 0)
+		rival := n.Held(wire.KindHead, 0)
 		if rival == nil || rival.Run < run.number {
 			if n.now < c.turn {
 				return
@@ -50,7 +51,7 @@ func (r *relay) offerCandidate(run *run) {
 // judge returns the head to offer: the new one, unless the parent does better on
 // the same rows and masks. Then it is the parent again, under the new run's
 // number, so that the run is over.
-func (run *run) judge() (Entry, []byte) {
+func (run *run) judge() (wire.Entry, []byte) {
 	c, head := run.corpus, run.trainer.Head()
 	header := Header{Run: run.number, Encoders: run.encoders, Trainers: topology.SetOf(run.crew...), Unrehearsed: run.unrehearsed}
 	judged := c.held

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/topology"
 )
@@ -22,14 +23,14 @@ const (
 
 // serving is the state of a node's predictions.
 type serving struct {
-	open map[Span]*batch
+	open map[wire.Span]*batch
 	// batches has the same, oldest first, because map order would not be repeatable.
 	batches []*batch
 	// stirred are the batches that events have touched since the last advance.
 	stirred []*batch
 	backlog []supply
 	// unread are stored spans of which a new head may read more than the last did.
-	unread []Span
+	unread []wire.Span
 	// verdict is on the node's latest reading, and drift on its latest answer.
 	verdict learner.Verdict
 	drift   bool
@@ -42,10 +43,10 @@ type batch struct {
 	players topology.Set
 	fault   *topology.Fault
 	// stored names the model of the answers in the store, if any.
-	stored Hash
+	stored wire.Hash
 	age    int
 	// waiting has, for each neighbour, the bundle that has not left yet.
-	waiting []*Latents
+	waiting []*wire.Latents
 	// jobs counts the jobs at work on the batch, and unanswered is whether it has
 	// changed since the head last ran.
 	jobs                int
@@ -53,7 +54,7 @@ type batch struct {
 }
 
 // batch returns the open batch of a span, loading it from the store if need be.
-func (r *relay) batch(span Span) *batch {
+func (r *relay) batch(span wire.Span) *batch {
 	b := r.open[span]
 	if b == nil {
 		b = &batch{Spread: NewSpread(span, r.n.routes(), r.Hops)}
@@ -76,7 +77,7 @@ func (r *relay) stir(b *batch) {
 func (r *relay) play(p Play) {
 	b, sensor := r.batch(p.Span), r.sensor
 	b.players, b.fault, b.quiet = p.Players, p.Fault, 0
-	parcel, verdict := Parcel{Slot: r.n.Self}, r.verdict
+	parcel, verdict := wire.Parcel{Slot: r.n.Self}, r.verdict
 	b.jobs++
 	r.n.work(func() {
 		if sensor != nil && p.Readings.Len() == p.Span.Count && sensor.encoder.Fits(p.Readings) {
@@ -95,14 +96,14 @@ func (r *relay) play(p Play) {
 // renew makes room for a parcel that the head reads, if the batch has one from
 // the same node that it does not. Then the samples are being played again after
 // training, so the batch waits afresh for the other nodes too.
-func (r *relay) renew(b *batch, parcel Parcel) {
+func (r *relay) renew(b *batch, parcel wire.Parcel) {
 	if r.model == nil || !b.have.Has(parcel.Slot) || !r.model.Reads(parcel) || r.model.Reads(b.parcels[b.index(parcel.Slot)]) {
 		return
 	}
-	b.forget(func(old Parcel) bool { return !r.model.Reads(old) })
+	b.forget(func(old wire.Parcel) bool { return !r.model.Reads(old) })
 }
 
-func (r *relay) receiveLatents(from int, m *Latents) {
+func (r *relay) receiveLatents(from int, m *wire.Latents) {
 	if !r.wellFormed(m) || r.open[m.Span] == nil && (len(m.Parcels) == 0 || len(r.open) >= maxOpenSpans) {
 		return
 	}
@@ -115,17 +116,17 @@ func (r *relay) receiveLatents(from int, m *Latents) {
 	b.unanswered = b.unanswered || len(b.fresh) > 0
 }
 
-func (r *relay) wellFormed(m *Latents) bool {
+func (r *relay) wellFormed(m *wire.Latents) bool {
 	slots := len(r.n.Graph)
 	if !m.Span.Valid() || len(m.Have) > slots || len(m.Level) > slots || m.Fault != nil && (m.Span.Take == 0 || m.Fault.Validate(slots) != nil) {
 		return false
 	}
-	return !slices.ContainsFunc(m.Parcels, func(p Parcel) bool {
+	return !slices.ContainsFunc(m.Parcels, func(p wire.Parcel) bool {
 		size := m.Span.Count * r.Recipe.Latent
 		if p.Encoder == 0 {
 			size = 0
 		}
-		return p.Slot < 0 || p.Slot >= slots || len(p.Data) != size || len(p.Suspect) > MaxSpan/8
+		return p.Slot < 0 || p.Slot >= slots || len(p.Data) != size || len(p.Suspect) > wire.MaxSpan/8
 	})
 }
 
@@ -150,7 +151,7 @@ func (b *batch) settled() bool {
 	return b.Idle()
 }
 
-func (r *relay) settled(span Span) bool { return r.open[span] == nil || r.open[span].settled() }
+func (r *relay) settled(span wire.Span) bool { return r.open[span] == nil || r.open[span].settled() }
 
 // tickBatches lets time pass more slowly for incomplete batches when there are many.
 // The mesh is then behind, and repairs and early answers would put it further behind.
@@ -184,7 +185,7 @@ func (r *relay) advanceBatches() {
 	r.advanceBacklog()
 	for _, b := range r.stirred {
 		b.stirred, b.routes = false, r.n.routes()
-		send := func(to int, m *Latents) { r.sendLatents(b, to, m) }
+		send := func(to int, m *wire.Latents) { r.sendLatents(b, to, m) }
 		if b.bundles() {
 			b.Flush(b.bundle)
 			b.release(send)
@@ -200,7 +201,7 @@ func (r *relay) advanceBatches() {
 	r.stirred = r.stirred[:0]
 }
 
-func (r *relay) sendLatents(b *batch, to int, m *Latents) {
+func (r *relay) sendLatents(b *batch, to int, m *wire.Latents) {
 	if b.fault != nil && !b.fault.Draw(b.span.First, r.n.Positions).Link(b.age, r.n.Self, to) {
 		return
 	}
@@ -209,15 +210,15 @@ func (r *relay) sendLatents(b *batch, to int, m *Latents) {
 	for len(m.Parcels) > perMessage {
 		part := *m
 		part.Parcels, m.Parcels = m.Parcels[:perMessage], m.Parcels[perMessage:]
-		r.n.send(to, &Message{Latents: &part})
+		r.n.send(to, &wire.Message{Latents: &part})
 	}
-	r.n.send(to, &Message{Latents: m})
+	r.n.send(to, &wire.Message{Latents: m})
 }
 
 func (r *relay) answer(b *batch) {
-	record := Record{Span: b.span, Parcels: slices.Clone(b.parcels)}
-	slices.SortFunc(record.Parcels, func(a, b Parcel) int { return cmp.Compare(a.Slot, b.Slot) })
-	members := slices.DeleteFunc(slices.Clone(record.Parcels), func(p Parcel) bool { return !r.n.Members.Has(p.Slot) })
+	record := wire.Record{Span: b.span, Parcels: slices.Clone(b.parcels)}
+	slices.SortFunc(record.Parcels, func(a, b wire.Parcel) int { return cmp.Compare(a.Slot, b.Slot) })
+	members := slices.DeleteFunc(slices.Clone(record.Parcels), func(p wire.Parcel) bool { return !r.n.Members.Has(p.Slot) })
 	model, stored, drift := r.model, b.stored, false
 	b.unanswered = false
 	b.jobs++
@@ -235,11 +236,11 @@ func (r *relay) answer(b *batch) {
 
 // modelFor returns the installed model, unless the one that last answered the
 // span reads more of its parcels because they predate a change of encoders.
-func (r *relay) modelFor(parcels []Parcel, installed *Model, stored Hash) *Model {
-	if installed == nil || stored == (Hash{}) || stored == installed.Hash || installed.Readable(parcels) == len(parcels) {
+func (r *relay) modelFor(parcels []wire.Parcel, installed *Model, stored wire.Hash) *Model {
+	if installed == nil || stored == (wire.Hash{}) || stored == installed.Hash || installed.Readable(parcels) == len(parcels) {
 		return installed
 	}
-	body, err := r.n.Store.Read(stored, 0, MaxItem)
+	body, err := r.n.Store.Read(stored, 0, wire.MaxItem)
 	if err != nil {
 		return installed
 	}

@@ -3,6 +3,7 @@ package gossip
 import (
 	"slices"
 
+	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/topology"
 )
@@ -42,7 +43,7 @@ type run struct {
 	parent *Model
 	// encoders are those that the new head will read. fallback differs where the
 	// parent reads an older one.
-	encoders, fallback []EncoderID
+	encoders, fallback []wire.EncoderID
 	unrehearsed        topology.Set
 
 	// The rest is nil until the tables have been joined.
@@ -69,7 +70,7 @@ func (r *relay) findDueRun() uint64 {
 		return ordered
 	}
 	for slot := range r.n.Members.All() {
-		if t := r.n.Held(KindTable, slot); t != nil && len(t.Encoders) > 0 &&
+		if t := r.n.Held(wire.KindTable, slot); t != nil && len(t.Encoders) > 0 &&
 			(!slices.Contains(t.Encoders, r.model.Encoder(slot)) || r.model.Unrehearsed.Has(slot)) {
 			return r.model.Run + 1
 		}
@@ -81,7 +82,7 @@ func (r *relay) findDueRun() uint64 {
 func (r *relay) gathered() (have, want int) {
 	for slot := range r.n.able().All() {
 		want++
-		if t := r.n.Held(KindTable, slot); t != nil && t.Run >= r.n.order().Run {
+		if t := r.n.Held(wire.KindTable, slot); t != nil && t.Run >= r.n.order().Run {
 			have++
 		}
 	}
@@ -91,31 +92,31 @@ func (r *relay) gathered() (have, want int) {
 // starved reports whether no table has any latents.
 func (r *relay) starved() bool {
 	for slot := range r.n.Members.All() {
-		if t := r.n.Held(KindTable, slot); t != nil && len(t.Encoders) > 0 {
+		if t := r.n.Held(wire.KindTable, slot); t != nil && len(t.Encoders) > 0 {
 			return false
 		}
 	}
 	return true
 }
 
-func (r *relay) phase() (Phase, float64) {
+func (r *relay) phase() (wire.Phase, float64) {
 	switch {
 	case r.run != nil && r.run.averaging != nil:
-		return Training, float64(r.run.averaging.round) / float64(r.run.averaging.rounds)
+		return wire.Training, float64(r.run.averaging.round) / float64(r.run.averaging.rounds)
 	case r.run != nil:
-		return Training, 0
+		return wire.Training, 0
 	case r.fitting:
-		return Fitting, 0
+		return wire.Fitting, 0
 	case r.dueRun() == 0:
-		return Idle, 0
+		return wire.Idle, 0
 	}
 	if have, want := r.gathered(); have < want {
-		return Gathering, float64(have) / float64(want)
+		return wire.Gathering, float64(have) / float64(want)
 	}
 	if r.starved() {
-		return Starved, 0
+		return wire.Starved, 0
 	}
-	return Waiting, 0
+	return wire.Waiting, 0
 }
 
 // planTraining starts a run if one is due and this node is in its crew. A crew
@@ -159,12 +160,12 @@ func (r *relay) startRun(number uint64, crew []int) {
 		run.parent = r.model.Share()
 		parent = r.model.Header
 	}
-	tables := make([]*Entry, len(n.Graph))
-	run.encoders, run.fallback = make([]EncoderID, len(tables)), make([]EncoderID, len(tables))
+	tables := make([]*wire.Entry, len(n.Graph))
+	run.encoders, run.fallback = make([]wire.EncoderID, len(tables)), make([]wire.EncoderID, len(tables))
 	for slot := range n.Members.All() {
 		// A slot whose table is out of reach keeps its place, so no head covers less than its parent.
 		run.encoders[slot], run.fallback[slot] = parent.Encoder(slot), parent.Encoder(slot)
-		if tables[slot] = n.Held(KindTable, slot); tables[slot] != nil && len(tables[slot].Encoders) > 0 {
+		if tables[slot] = n.Held(wire.KindTable, slot); tables[slot] != nil && len(tables[slot].Encoders) > 0 {
 			run.encoders[slot] = tables[slot].Encoders[0]
 			if !slices.Contains(tables[slot].Encoders, parent.Encoder(slot)) {
 				run.fallback[slot] = run.encoders[slot]
@@ -205,12 +206,12 @@ func (r *relay) startRun(number uint64, crew []int) {
 }
 
 // lineage is the same for crew members that start from the same weights and inputs.
-func (run *run) lineage() Hash {
+func (run *run) lineage() wire.Hash {
 	header := Header{Run: run.number, Encoders: run.encoders}
 	if run.parent != nil {
 		header.Parent = run.parent.Hash
 	}
-	return HashOf(Marshal(header))
+	return wire.HashOf(wire.Marshal(header))
 }
 
 // widenedParent is the parent with zero weights for the inputs that are new to it.

@@ -3,34 +3,16 @@ package gossip
 import (
 	"slices"
 
+	"patchwork/gossip/wire"
 	"patchwork/topology"
 )
 
 // maxReportText caps the text in a report, which every node stores and floods.
 const maxReportText = 2 << 10
 
-// Report is what a node tells the whole mesh about itself.
-type Report struct {
-	Slot    int    `cbor:"1,keyasint,omitempty"`
-	Version uint64 `cbor:"2,keyasint,omitempty"`
-	// Links are the neighbours that it hears.
-	Links topology.Set `cbor:"3,keyasint,omitempty"`
-	// Training is the run whose head it is training, or zero.
-	Training uint64 `cbor:"4,keyasint,omitempty"`
-	// Unfit means that its store or its last run failed, so nobody should rely on it.
-	Unfit bool `cbor:"5,keyasint,omitempty"`
-	// Model is what it answers with, and Run the run that made that model.
-	Model  Hash   `cbor:"6,keyasint"`
-	Run    uint64 `cbor:"7,keyasint,omitempty"`
-	Health Health `cbor:"8,keyasint"`
-	// FoldIn asks for the tables to be sent uphill. The node holds one that the head has
-	// not learned from, and most nodes of a large mesh will never see that table.
-	FoldIn bool `cbor:"9,keyasint,omitempty"`
-}
-
 // reports holds the latest report of every node.
 type reports struct {
-	bySlot []*Report
+	bySlot []*wire.Report
 	digest uint64
 	// routes is derived from the reports, and nil when out of date.
 	routes *Routes
@@ -42,47 +24,39 @@ type reports struct {
 	due bool
 }
 
-func newReports(slots int) reports { return reports{bySlot: make([]*Report, slots)} }
+func newReports(slots int) reports { return reports{bySlot: make([]*wire.Report, slots)} }
 
 func (r *reports) stale() { r.routes = nil }
 
 // resting reports whether the node's own report has gone out, and is not in dispute.
 func (r *reports) resting(self int) bool { return r.bySlot[self] != nil && r.refute == 0 }
 
-func (r *reports) all() []*Report {
-	return slices.DeleteFunc(slices.Clone(r.bySlot), func(report *Report) bool { return report == nil })
+func (r *reports) all() []*wire.Report {
+	return slices.DeleteFunc(slices.Clone(r.bySlot), func(report *wire.Report) bool { return report == nil })
 }
 
-func (r *reports) put(report *Report) {
+func (r *reports) put(report *wire.Report) {
 	old := r.bySlot[report.Slot]
 	if old != nil {
-		r.digest ^= old.digest()
+		r.digest ^= old.Digest()
 	}
 	if old == nil || !old.Links.Equal(report.Links) || old.Unfit != report.Unfit {
 		r.stale()
 	}
 	r.bySlot[report.Slot] = report
-	r.digest ^= report.digest()
+	r.digest ^= report.Digest()
 }
 
-func (r *Report) digest() uint64 { return scramble(uint64(r.Slot), r.Version) }
-
-// sameState reports whether two reports agree on all that cannot wait.
-func (r *Report) sameState(other *Report) bool {
-	return r.Links.Equal(other.Links) && r.Training == other.Training && r.Unfit == other.Unfit && r.Model == other.Model &&
-		r.FoldIn == other.FoldIn && slices.EqualFunc(r.Health.Warnings, other.Health.Warnings, func(a, b Warning) bool { return a.Code == b.Code })
-}
-
-func (n *Node) receiveReport(from int, report *Report) {
-	if report == nil || !n.member(report.Slot) || report.Version >= maxRun ||
-		len(report.Links) > len(n.Graph) || report.Health.textSize() > maxReportText {
+func (n *Node) receiveReport(from int, report *wire.Report) {
+	if report == nil || !n.member(report.Slot) || report.Version >= wire.MaxRun ||
+		len(report.Links) > len(n.Graph) || report.Health.TextSize() > maxReportText {
 		return
 	}
 	held := n.reports.bySlot[report.Slot]
 	switch {
 	case report.Slot == n.Self:
 		// Versions are not stored, so a restarted node learns here where it left off.
-		if held == nil || report.Version > held.Version || report.Version == held.Version && !report.sameState(held) {
+		if held == nil || report.Version > held.Version || report.Version == held.Version && !report.SameState(held) {
 			n.reports.refute = max(n.reports.refute, report.Version)
 		}
 	case held == nil || report.Version > held.Version:
@@ -92,7 +66,7 @@ func (n *Node) receiveReport(from int, report *Report) {
 
 func (n *Node) member(slot int) bool { return slot >= 0 && slot < len(n.Graph) && n.Members.Has(slot) }
 
-func (n *Node) floodReport(from int, report *Report) {
+func (n *Node) floodReport(from int, report *wire.Report) {
 	n.reports.put(report)
 	for _, nb := range n.neighbours {
 		// The author tells its own neighbours, which spares a complete graph n³ copies.
@@ -109,7 +83,7 @@ func (n *Node) tickReports() {
 	r.due = true
 	report, held := n.report(), r.bySlot[n.Self]
 	period := ticks(max(10, len(n.Graph)/2)) * second
-	if held != nil && r.refute == 0 && report.sameState(held) && n.now-r.sent < period {
+	if held != nil && r.refute == 0 && report.SameState(held) && n.now-r.sent < period {
 		return
 	}
 	report.Version = max(report.Version, r.refute) + 1
@@ -118,15 +92,15 @@ func (n *Node) tickReports() {
 }
 
 // report describes the node as it is now, under the version last sent.
-func (n *Node) report() Report {
+func (n *Node) report() wire.Report {
 	progress := n.method.progress()
-	report := Report{
+	report := wire.Report{
 		Slot: n.Self, Links: n.links(), Training: progress.Training, Unfit: n.now < n.retryStore || progress.Failed,
 		Model: progress.Model, Run: progress.Run, Health: n.health, FoldIn: progress.FoldIn,
 	}
 	report.Health.Warnings = slices.Concat(n.health.Warnings, progress.Warnings)
 	if n.trouble != nil {
-		report.Health.Warnings = append(report.Health.Warnings, Warn(WarnStore, n.trouble))
+		report.Health.Warnings = append(report.Health.Warnings, wire.Warn(wire.WarnStore, n.trouble))
 	}
 	if held := n.reports.bySlot[n.Self]; held != nil {
 		report.Version = held.Version

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/learner/silo"
 	"patchwork/topology"
@@ -33,7 +34,7 @@ type participant struct {
 	// profiles goes by slot. One outlives its node, which is how the mesh remembers it.
 	profiles map[int]silo.Profile
 	// playing counts the jobs at work on each span.
-	playing map[Span]int
+	playing map[wire.Span]int
 
 	course    *course
 	shares    shares
@@ -55,15 +56,15 @@ type rowsHead struct {
 	// Work is the rows of all the run's rounds that went into it.
 	Work float64 `cbor:"7,keyasint"`
 
-	hash Hash
+	hash wire.Hash
 	// model is for short jobs only.
 	model *silo.Model
 }
 
 // entry ranks the head by its work where relay's go by loss. Scores from different
 // nodes' rows cannot be compared: a model that has forgotten a node looks better on the rest.
-func (h *rowsHead) entry() Entry {
-	return Entry{Kind: KindHead, Version: h.Run, Run: h.Run, Covers: h.Covers, Loss: 1 / (1 + h.Work)}
+func (h *rowsHead) entry() wire.Entry {
+	return wire.Entry{Kind: wire.KindHead, Version: h.Run, Run: h.Run, Covers: h.Covers, Loss: 1 / (1 + h.Work)}
 }
 
 // profileBody is the body of a node's part item.
@@ -73,35 +74,35 @@ type profileBody struct {
 }
 
 func (m Rows) start(n *Node) method {
-	return &participant{Rows: m, n: n, profiles: map[int]silo.Profile{}, playing: map[Span]int{}}
+	return &participant{Rows: m, n: n, profiles: map[int]silo.Profile{}, playing: map[wire.Span]int{}}
 }
 
 func (p *participant) decodeHead(body []byte) (*rowsHead, error) {
-	head, err := Unmarshal[rowsHead](body)
+	head, err := wire.Unmarshal[rowsHead](body)
 	if err != nil || head.Format != rowsFormat || len(head.Weights) == 0 || len(head.Trainers) > len(p.n.Graph) {
 		return nil, fmt.Errorf("the head is not a whole model in format %d", rowsFormat)
 	}
 	if head.model, err = silo.NewModel(p.Recipe, head.Weights); err != nil {
 		return nil, err
 	}
-	head.hash, head.Weights = HashOf(body), head.model.Weights()
+	head.hash, head.Weights = wire.HashOf(body), head.model.Weights()
 	return &head, nil
 }
 
 func (p *participant) decodeProfile(body []byte) (silo.Profile, error) {
-	stored, err := Unmarshal[profileBody](body)
+	stored, err := wire.Unmarshal[profileBody](body)
 	if err != nil || stored.Format != rowsFormat || stored.Profile.Rows > MaxExamples {
 		return silo.Profile{}, fmt.Errorf("the part is not a profile in format %d", rowsFormat)
 	}
 	return stored.Profile, stored.Profile.Validate(p.Recipe)
 }
 
-func (p *participant) vet(entry *Entry, body []byte) error {
+func (p *participant) vet(entry *wire.Entry, body []byte) error {
 	switch entry.Kind {
-	case KindPart:
+	case wire.KindPart:
 		_, err := p.decodeProfile(body)
 		return err
-	case KindHead:
+	case wire.KindHead:
 		head, err := p.decodeHead(body)
 		if err == nil && (head.Run != entry.Version || !head.Covers.Equal(entry.Covers) || head.entry().Loss != entry.Loss) {
 			err = fmt.Errorf("head %s is not what its entry promised", head.hash)
@@ -111,11 +112,11 @@ func (p *participant) vet(entry *Entry, body []byte) error {
 	return errors.New("a mesh split by rows has no use for this kind of item")
 }
 
-func (p *participant) adopted(entry *Entry, body []byte) {
+func (p *participant) adopted(entry *wire.Entry, body []byte) {
 	switch entry.Kind {
-	case KindPart:
+	case wire.KindPart:
 		p.profiles[entry.Slot], _ = p.decodeProfile(body) // vetted
-	case KindHead:
+	case wire.KindHead:
 		p.head, _ = p.decodeHead(body) // vetted
 		p.n.Log.Info("installed a model", "model", p.head.hash, "run", p.head.Run, "covers", p.head.Covers.Len())
 	}
@@ -124,7 +125,7 @@ func (p *participant) adopted(entry *Entry, body []byte) {
 	}
 }
 
-func (p *participant) receive(from int, m *Message) {
+func (p *participant) receive(from int, m *wire.Message) {
 	if m.Hello != nil && p.course != nil && p.course.averaging != nil {
 		p.course.averaging.told.Remove(from)
 	}
@@ -135,10 +136,10 @@ func (p *participant) receive(from int, m *Message) {
 
 func (p *participant) tick() {}
 
-func (p *participant) resting() bool { return p.progress().Phase == Idle }
+func (p *participant) resting() bool { return p.progress().Phase == wire.Idle }
 
 func (p *participant) play(play Play) {
-	head, record := p.head, Record{Span: play.Span}
+	head, record := p.head, wire.Record{Span: play.Span}
 	if head == nil || play.Readings.Len() != play.Span.Count || play.Readings.Width != p.Recipe.Scaling.Width {
 		return
 	}
@@ -147,20 +148,20 @@ func (p *participant) play(play Play) {
 		if p.playing[play.Span]--; p.playing[play.Span] == 0 {
 			delete(p.playing, play.Span)
 		}
-		if record.Answers.Model != (Hash{}) {
+		if record.Answers.Model != (wire.Hash{}) {
 			p.n.Store.Put(record)
 		}
 	})
 }
 
 // answer predicts the node's own rows of a span. The rest have nobody heard.
-func (h *rowsHead) answer(self int, task learner.Task, play Play) Answers {
+func (h *rowsHead) answer(self int, task learner.Task, play Play) wire.Answers {
 	own := slices.Collect(topology.Full(play.Span.Count).Minus(play.Others).All())
 	if len(own) == 0 {
-		return Answers{}
+		return wire.Answers{}
 	}
 	width, predictions := task.Outputs(), h.model.Predict(play.Readings, own)
-	answers := Answers{Model: h.hash, Heard: make([]topology.Set, play.Span.Count), Outputs: make(learner.Floats, play.Span.Count*width)}
+	answers := wire.Answers{Model: h.hash, Heard: make([]topology.Set, play.Span.Count), Outputs: make(learner.Floats, play.Span.Count*width)}
 	heard := topology.SetOf(self)
 	for i, row := range own {
 		answers.Heard[row] = heard
@@ -169,26 +170,26 @@ func (h *rowsHead) answer(self int, task learner.Task, play Play) Answers {
 	return answers
 }
 
-func (p *participant) settled(span Span) bool { return p.playing[span] == 0 }
+func (p *participant) settled(span wire.Span) bool { return p.playing[span] == 0 }
 
-func (p *participant) progress() Progress {
-	var progress Progress
+func (p *participant) progress() wire.Progress {
+	var progress wire.Progress
 	if h := p.head; h != nil {
-		progress = Progress{Model: h.hash, Run: h.Run, Covers: h.Covers, Trainers: h.Trainers}
+		progress = wire.Progress{Model: h.hash, Run: h.Run, Covers: h.Covers, Trainers: h.Trainers}
 		if h.Kept {
-			progress.Warnings = []Warning{{WarnKept, "the last run ended with fewer nodes than the model before it, which therefore stays; revive or revoke the missing nodes, and train again"}}
+			progress.Warnings = []wire.Warning{{Code: WarnKept, Cause: "the last run ended with fewer nodes than the model before it, which therefore stays; revive or revoke the missing nodes, and train again"}}
 		}
 	}
 	switch c := p.course; {
 	case c != nil && c.averaging != nil:
-		progress.Phase, progress.Training, progress.Done = Training, c.run, float64(c.averaging.round)/float64(c.averaging.rounds)
+		progress.Phase, progress.Training, progress.Done = wire.Training, c.run, float64(c.averaging.round)/float64(c.averaging.rounds)
 	case c != nil:
-		progress.Phase, progress.Training = Fitting, c.run
+		progress.Phase, progress.Training = wire.Fitting, c.run
 	case p.n.order().Run > progress.Run:
-		progress.Phase = Waiting
+		progress.Phase = wire.Waiting
 	}
 	if p.dataFault != nil {
-		progress.Failed, progress.Warnings = true, append(progress.Warnings, Warn(WarnData, p.dataFault))
+		progress.Failed, progress.Warnings = true, append(progress.Warnings, wire.Warn(wire.WarnData, p.dataFault))
 	}
 	return progress
 }

@@ -3,6 +3,7 @@ package gossip
 import (
 	"errors"
 
+	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/learner/silo"
 )
@@ -20,7 +21,7 @@ type Assessment struct {
 // Assessed answers an Assessment.
 type Assessed struct {
 	// Model is the installed model, if Tally is of that.
-	Model  Hash          `cbor:"1,keyasint"`
+	Model  wire.Hash     `cbor:"1,keyasint"`
 	Tally  learner.Tally `cbor:"2,keyasint"`
 	Update silo.Update   `cbor:"3,keyasint"`
 }

@@ -7,6 +7,7 @@ import (
 
 	"patchwork/gossip"
 	"patchwork/gossip/memnet"
+	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/learner/kernel"
 	"patchwork/learner/models"
@@ -78,7 +79,7 @@ func newSilos(t *testing.T, kind, aggregate string, width int, weather memnet.We
 		})
 	}
 	s.Net = memnet.New(configs, weather, 1)
-	s.await("the nodes find each other", func() bool { return s.all(func(status gossip.Status) bool { return status.Island.Len() == 4 }) })
+	s.await("the nodes find each other", func() bool { return s.all(func(status wire.Status) bool { return status.Island.Len() == 4 }) })
 	return s
 }
 
@@ -89,13 +90,13 @@ func (s *silos) await(what string, done func() bool) {
 	}
 }
 
-func (s *silos) all(is func(gossip.Status) bool) bool {
+func (s *silos) all(is func(wire.Status) bool) bool {
 	return !slices.ContainsFunc(s.Nodes, func(n *gossip.Node) bool { return n != nil && !is(n.Status()) })
 }
 
 func (s *silos) order(run uint64) {
 	s.t.Helper()
-	if err := s.Nodes[3].Train(gossip.Order{Run: run}); err != nil {
+	if err := s.Nodes[3].Train(wire.Order{Run: run}); err != nil {
 		s.t.Fatal(err)
 	}
 }
@@ -110,8 +111,8 @@ func (s *silos) finish(run uint64) float64 {
 	s.t.Helper()
 	s.await("all hold one model", func() bool {
 		model := s.Nodes[3].Status().Progress.Model
-		return s.all(func(status gossip.Status) bool {
-			return status.Progress.Run == run && status.Progress.Phase == gossip.Idle && status.Progress.Model == model
+		return s.all(func(status wire.Status) bool {
+			return status.Progress.Run == run && status.Progress.Phase == wire.Idle && status.Progress.Model == model
 		})
 	})
 	model, err := silo.NewModel(s.recipe, s.Nodes[3].Learned())
@@ -216,7 +217,7 @@ func TestASiloThatIsCutOffDoesNotImposeItsModel(t *testing.T) {
 	s.order(1)
 	s.reach(0.1)
 	s.Cut = func(from, to int) bool { return from == 0 || to == 0 }
-	s.await("both sides finish", func() bool { return s.all(func(status gossip.Status) bool { return status.Progress.Run == 1 }) })
+	s.await("both sides finish", func() bool { return s.all(func(status wire.Status) bool { return status.Progress.Run == 1 }) })
 	s.Cut = nil
 	if s.finish(1); !s.Nodes[0].Status().Progress.Trainers.Equal(topology.SetOf(1, 2, 3)) {
 		t.Errorf("the model that won was finished by %v", s.Nodes[0].Status().Progress.Trainers)
@@ -229,7 +230,7 @@ func TestAModelGivesWayOnlyToOneOfItsOwnCoverage(t *testing.T) {
 	s.finish(1)
 	first := slices.Clone(s.Nodes[3].Learned())
 	s.Crash(0)
-	s.await("they miss it", func() bool { return s.all(func(status gossip.Status) bool { return status.Island.Len() == 3 }) })
+	s.await("they miss it", func() bool { return s.all(func(status wire.Status) bool { return status.Island.Len() == 3 }) })
 	s.order(2)
 	s.finish(2)
 	if warnings := s.Nodes[3].Status().Progress.Warnings; !slices.Equal(s.Nodes[3].Learned(), first) || len(warnings) != 1 || warnings[0].Code != gossip.WarnKept {
@@ -246,7 +247,7 @@ func TestAModelGivesWayOnlyToOneOfItsOwnCoverage(t *testing.T) {
 func TestALargeShareNeverFloodsALink(t *testing.T) {
 	s := newSilos(t, "complete", silo.FedAvg, 6000, memnet.Weather{Delay: 2})
 	unasked, parts := 0, 0
-	s.Tamper = func(from, to int, m *gossip.Message) *gossip.Message {
+	s.Tamper = func(from, to int, m *wire.Message) *wire.Message {
 		switch share := m.Share; {
 		case share == nil || share.Round > 0:
 		case from == 0 && to == 1 && share.Parts > 0:
@@ -261,11 +262,11 @@ func TestALargeShareNeverFloodsALink(t *testing.T) {
 	}
 	s.Stepped = true
 	s.order(1)
-	for _, until := range []gossip.Phase{gossip.Fitting, gossip.Training} {
-		s.await("all are "+string(until), func() bool { return s.all(func(status gossip.Status) bool { return status.Progress.Phase == until }) })
+	for _, until := range []wire.Phase{wire.Fitting, wire.Training} {
+		s.await("all are "+string(until), func() bool { return s.all(func(status wire.Status) bool { return status.Progress.Phase == until }) })
 		s.Step(topology.Full(4))
 	}
-	s.await("the first round ends", func() bool { return s.all(func(status gossip.Status) bool { return status.Progress.Done > 0 }) })
+	s.await("the first round ends", func() bool { return s.all(func(status wire.Status) bool { return status.Progress.Done > 0 }) })
 	if parts*gossip.ChunkSize <= 4<<20 || !slices.Equal(s.Nodes[0].Learned(), s.Nodes[1].Learned()) {
 		t.Errorf("shares of %d chunks did not bring the nodes to one mean", parts)
 	}
@@ -274,15 +275,15 @@ func TestALargeShareNeverFloodsALink(t *testing.T) {
 // FuzzRowsItems offers any bytes as a profile and as a head, and then trains on what was taken.
 func FuzzRowsItems(f *testing.F) {
 	group := silo.Group{Class: 1, Rows: 60, Mean: make([]float32, 5), Deviation: make([]float32, 5)}
-	f.Add(gossip.Marshal(struct {
+	f.Add(wire.Marshal(struct {
 		Format  int          `cbor:"1,keyasint"`
 		Profile silo.Profile `cbor:"2,keyasint"`
 	}{1, silo.Profile{Rows: 60, Groups: []silo.Group{group}}}))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		s := newSilos(t, "ring", silo.Rehearse, 5, memnet.Weather{})
 		s.Stepped = true
-		_ = s.Nodes[3].Publish(gossip.Entry{Kind: gossip.KindHead, Version: 1}, body)
-		_ = s.Nodes[3].Publish(gossip.Entry{Kind: gossip.KindPart, Version: 9}, body)
+		_ = s.Nodes[3].Publish(wire.Entry{Kind: wire.KindHead, Version: 1}, body)
+		_ = s.Nodes[3].Publish(wire.Entry{Kind: wire.KindPart, Version: 9}, body)
 		s.order(2)
 		for range 3 {
 			s.Step(topology.Full(4))

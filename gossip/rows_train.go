@@ -3,6 +3,7 @@ package gossip
 import (
 	"errors"
 
+	"patchwork/gossip/wire"
 	"patchwork/learner/silo"
 	"patchwork/topology"
 )
@@ -55,7 +56,7 @@ func (p *participant) finished() uint64 {
 // enrolled returns the members that have published a profile for a run.
 func (p *participant) enrolled(c *course) (slots topology.Set) {
 	for slot := range p.n.Members.All() {
-		if entry := p.n.Held(KindPart, slot); entry != nil && entry.Run >= c.run {
+		if entry := p.n.Held(wire.KindPart, slot); entry != nil && entry.Run >= c.run {
 			slots.Add(slot)
 		}
 	}
@@ -108,7 +109,7 @@ func (p *participant) newTrainer(recipe silo.Recipe, from *rowsHead) (*silo.Trai
 }
 
 // enrol reads the node's data and publishes its profile, which tells the others that it takes part.
-func (p *participant) enrol(order Order) {
+func (p *participant) enrol(order wire.Order) {
 	n, c := p.n, &course{run: order.Run, recipe: p.Recipe, parent: p.head, stale: true}
 	c.recipe.Seed += order.Run - 1
 	if order.Epochs > 0 {
@@ -123,14 +124,14 @@ func (p *participant) enrol(order Order) {
 	var err error
 	n.workLong(func() {
 		if trainer, err = p.newTrainer(c.recipe, c.parent); err == nil {
-			body = Marshal(profileBody{Format: rowsFormat, Profile: trainer.Profile()})
+			body = wire.Marshal(profileBody{Format: rowsFormat, Profile: trainer.Profile()})
 		}
 	}, func() {
 		if p.course != c {
 			return
 		}
 		if p.dataFault = err; err == nil {
-			err = n.Publish(Entry{Kind: KindPart, Slot: n.Self, Version: c.run, Run: c.run}, body)
+			err = n.Publish(wire.Entry{Kind: wire.KindPart, Slot: n.Self, Version: c.run, Run: c.run}, body)
 		}
 		if c.trainer, c.startBy = trainer, n.now+profilePatience; err != nil {
 			p.endCourse(err)
@@ -147,7 +148,7 @@ func (p *participant) advanceCourse(c *course) {
 			lineage.Parent = c.parent.hash
 		}
 		c.averaging = &averaging{
-			n: n, inbox: &p.shares, lineage: HashOf(Marshal(lineage)), pupil: c.trainer, rounds: c.recipe.Rounds(), rows: float64(c.trainer.Rows()),
+			n: n, inbox: &p.shares, lineage: wire.HashOf(wire.Marshal(lineage)), pupil: c.trainer, rounds: c.recipe.Rounds(), rows: float64(c.trainer.Rows()),
 		}
 	}
 	if a := c.averaging; c.stale && !a.busy {
@@ -160,7 +161,7 @@ func (p *participant) advanceCourse(c *course) {
 	}
 	if c.averaging.advance(); c.averaging.finished() {
 		head := p.judge(c)
-		p.endCourse(n.Publish(head.entry(), Marshal(head)))
+		p.endCourse(n.Publish(head.entry(), wire.Marshal(head)))
 	}
 }
 

@@ -3,12 +3,13 @@ package gossip
 import (
 	"slices"
 
+	"patchwork/gossip/wire"
 	"patchwork/learner"
 )
 
 // sensor turns this node's readings into parcels. Only short jobs use it.
 type sensor struct {
-	id      EncoderID
+	id      wire.EncoderID
 	encoder *learner.Encoder
 	watch   *learner.Watch
 }
@@ -21,7 +22,7 @@ func (r *relay) loadSensor() {
 	}
 	r.sensor, r.verdict = nil, learner.Healthy
 	id := r.model.Encoder(r.n.Self)
-	t, err := readTable(r.n.Store, r.n.Held(KindTable, r.n.Self))
+	t, err := readTable(r.n.Store, r.n.Held(wire.KindTable, r.n.Self))
 	if column, found := t.column(id); found {
 		var encoder *learner.Encoder
 		if encoder, err = learner.UnmarshalEncoder(column.Encoder); err == nil {
@@ -34,8 +35,8 @@ func (r *relay) loadSensor() {
 }
 
 // pack encodes a span's readings, and says what it makes of the last one.
-func (s *sensor) pack(slot int, readings learner.Readings) (Parcel, learner.Verdict) {
-	parcel := Parcel{Slot: slot, Encoder: s.id, Data: slices.Clone(s.encoder.Encode(readings))}
+func (s *sensor) pack(slot int, readings learner.Readings) (wire.Parcel, learner.Verdict) {
+	parcel := wire.Parcel{Slot: slot, Encoder: s.id, Data: slices.Clone(s.encoder.Encode(readings))}
 	last := learner.Healthy
 	for row, verdict := range s.watch.Check(readings) {
 		if last = verdict; verdict != learner.Healthy {
@@ -45,14 +46,14 @@ func (s *sensor) pack(slot int, readings learner.Readings) (Parcel, learner.Verd
 	return parcel, last
 }
 
-func (r *relay) sensorWarnings() []Warning {
+func (r *relay) sensorWarnings() []wire.Warning {
 	switch {
 	case r.drift:
-		return []Warning{{WarnDrift, "most sensors read far from anything seen in training; answers go on, but label the new conditions and train again"}}
+		return []wire.Warning{{Code: wire.WarnDrift, Cause: "most sensors read far from anything seen in training; answers go on, but label the new conditions and train again"}}
 	case r.verdict == learner.Stuck:
-		return []Warning{{WarnStuck, "the reading has not changed for ten times its longest steady run in training, so it counts as missing; check the sensor"}}
+		return []wire.Warning{{Code: wire.WarnStuck, Cause: "the reading has not changed for ten times its longest steady run in training, so it counts as missing; check the sensor"}}
 	case r.verdict == learner.OutOfRange:
-		return []Warning{{WarnOutOfRange, "the reading is far outside the range seen in training, so it counts as missing; check the sensor"}}
+		return []wire.Warning{{Code: wire.WarnOutOfRange, Cause: "the reading is far outside the range seen in training, so it counts as missing; check the sensor"}}
 	}
 	return nil
 }

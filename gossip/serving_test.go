@@ -6,13 +6,14 @@ import (
 	"testing"
 
 	"patchwork/gossip"
+	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/topology"
 )
 
 func TestAnUntrainedNodeDoesNotGuess(t *testing.T) {
 	m := newGrid(t, 4)
-	if answers := m.answers(0, m.play()); answers.Model != (gossip.Hash{}) || len(answers.Outputs) > 0 {
+	if answers := m.answers(0, m.play()); answers.Model != (wire.Hash{}) || len(answers.Outputs) > 0 {
 		t.Errorf("got %+v", answers)
 	}
 	m.next = firstTest
@@ -23,7 +24,7 @@ func TestOnASoundMeshEachLatentReachesEachNodeExactlyOnce(t *testing.T) {
 	for _, kind := range []string{"grid", "complete", "ring", "geometric", "preferential"} {
 		m := newMesh(t, kind, 9, 1).train()
 		var copies [9][9]int
-		m.watch(func(_, to int, message *gossip.Message) {
+		m.watch(func(_, to int, message *wire.Message) {
 			if message.Latents != nil {
 				for _, parcel := range message.Latents.Parcels {
 					copies[parcel.Slot][to]++
@@ -79,7 +80,7 @@ func TestAGridShrinksToALineAndThenToTwoIslands(t *testing.T) {
 	m.expect(span, bottom, bottom)
 
 	m.wait(10 * second)
-	m.watch(func(from, to int, message *gossip.Message) {
+	m.watch(func(from, to int, message *wire.Message) {
 		if message.Latents != nil || message.Hello != nil || len(message.Offers) > 0 {
 			t.Errorf("with nothing new to say, node %d sent node %d %+v", from, to, message)
 		}
@@ -98,7 +99,7 @@ func TestASilentNeighbourIsNoticedWithinFiveSecondsAndThenCostsNothing(t *testin
 	}
 	m.wait(5*second - took)
 
-	span := gossip.Span{First: firstTest, Count: 200}
+	span := wire.Span{First: firstTest, Count: 200}
 	for slot := range m.running().All() { // as live readings come: nobody says who else has any
 		m.Nodes[slot].Play(gossip.Play{Span: span, Readings: readings(slot, span.First, span.Count)})
 	}
@@ -119,7 +120,7 @@ func TestHeartbeatsFallIntoStep(t *testing.T) {
 	}
 	m.wait(10 * second)
 	beats, now := map[int]int{}, 0
-	m.watch(func(_, _ int, message *gossip.Message) {
+	m.watch(func(_, _ int, message *wire.Message) {
 		if message.Beat != nil {
 			beats[now]++
 		}
@@ -148,11 +149,11 @@ func TestRecentSamplesAreCompletedAfterAPartitionOfAnyLength(t *testing.T) {
 	for _, outage := range []int{2 * second, 5 * second, 300 * second} {
 		m := newGrid(t, 6).train()
 		m.split(topology.SetOf(0, 3))
-		spans := []gossip.Span{m.begin(200, nil), m.begin(200, nil), m.begin(200, nil)}
+		spans := []wire.Span{m.begin(200, nil), m.begin(200, nil), m.begin(200, nil)}
 		m.wait(outage)
 		m.split(nil)
 		took := m.await("all have heard all", func() bool {
-			return !slices.ContainsFunc(spans, func(span gossip.Span) bool { return !m.heard(span, m.all(), m.all()) })
+			return !slices.ContainsFunc(spans, func(span wire.Span) bool { return !m.heard(span, m.all(), m.all()) })
 		})
 		if m.expect(spans[0], m.all(), m.all()); took > 5*second {
 			t.Errorf("an outage of %d ticks took %d to mend", outage, took)
@@ -162,8 +163,8 @@ func TestRecentSamplesAreCompletedAfterAPartitionOfAnyLength(t *testing.T) {
 
 func TestABrokenSensorCountsAsMissingUntilItIsMended(t *testing.T) {
 	for code, value := range map[string]func(i int) float32{
-		gossip.WarnStuck:      func(int) float32 { return 0.5 },
-		gossip.WarnOutOfRange: func(i int) float32 { return 1e9 * float32(1+i) },
+		wire.WarnStuck:      func(int) float32 { return 0.5 },
+		wire.WarnOutOfRange: func(i int) float32 { return 1e9 * float32(1+i) },
 	} {
 		m := newGrid(t, 6).train()
 		span := m.begin(200, func(slot int, r learner.Readings) {
@@ -196,10 +197,10 @@ func TestWhenMostSensorsShiftTogetherTheMeshAnswersAndWarnsOfDrift(t *testing.T)
 		}
 	})
 	m.settle(span)
-	if !m.heard(span, m.all(), m.all()) || !every(m.all(), func(slot int) bool { return m.warns(slot, gossip.WarnDrift) }) {
+	if !m.heard(span, m.all(), m.all()) || !every(m.all(), func(slot int) bool { return m.warns(slot, wire.WarnDrift) }) {
 		t.Errorf("node 0 heard %v and warns of %v", slots(m.answers(0, span).HeardAt(0)), m.Nodes[0].Status().Report.Health.Warnings)
 	}
-	if m.expectWhole(); m.warns(0, gossip.WarnDrift) {
+	if m.expectWhole(); m.warns(0, wire.WarnDrift) {
 		t.Error("the warning outlived its cause")
 	}
 }
@@ -210,7 +211,7 @@ func TestANodeDoesNotVouchForANeighbourOnAGuess(t *testing.T) {
 	near := topology.SetOf(0, keeper)
 	m.split(near)
 	m.wait(10 * second)
-	span := gossip.Span{First: firstTest, Count: 1}
+	span := wire.Span{First: firstTest, Count: 1}
 	for slot := range near.All() {
 		m.Nodes[slot].Play(gossip.Play{Span: span, Readings: readings(slot, span.First, span.Count)})
 	}
@@ -219,7 +220,7 @@ func TestANodeDoesNotVouchForANeighbourOnAGuess(t *testing.T) {
 	// The halves join as a line. The bridge is slow, so the keeper has time to speak of node 3.
 	m.Cut = func(from, to int) bool { return from-to != 1 && to-from != 1 }
 	supplied := false
-	m.watch(func(from, to int, message *gossip.Message) {
+	m.watch(func(from, to int, message *wire.Message) {
 		if !supplied && from == keeper && to == bridge && message.Latents != nil {
 			supplied = true
 			m.Frozen.Add(bridge)

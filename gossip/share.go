@@ -3,6 +3,7 @@ package gossip
 import (
 	"slices"
 
+	"patchwork/gossip/wire"
 	"patchwork/topology"
 )
 
@@ -17,26 +18,9 @@ const (
 	shareWindow = 64
 )
 
-// Share is one chunk of a node's weights after a round. With no Parts, it asks the
-// receiver for that chunk of its own.
-type Share struct {
-	Lineage Hash `cbor:"1,keyasint"`
-	Round   int  `cbor:"2,keyasint,omitempty"`
-	// Rows is the sender's weight in the mean, and Work all the rows that went
-	// into its weights before this round.
-	Rows float64 `cbor:"3,keyasint,omitempty"`
-	Work float64 `cbor:"4,keyasint,omitempty"`
-	// Met is one more than the last round in which the sender took in the
-	// receiver's weights.
-	Met   int    `cbor:"5,keyasint,omitempty"`
-	Part  int    `cbor:"6,keyasint,omitempty"`
-	Parts int    `cbor:"7,keyasint"`
-	Data  []byte `cbor:"8,keyasint"`
-}
-
 // share is a node's weights after a round, as far as they have arrived.
 type share struct {
-	Share
+	wire.Share
 	parts   [][]byte
 	missing int
 	// grew is when the last chunk came.
@@ -54,7 +38,7 @@ func (s *share) send(n *Node, to, met int) {
 func (s *share) sendPart(n *Node, to, met, part int) {
 	chunk := s.Share
 	chunk.Met, chunk.Part, chunk.Parts, chunk.Data = met, part, len(s.parts), s.parts[part]
-	n.send(to, &Message{Share: &chunk})
+	n.send(to, &wire.Message{Share: &chunk})
 }
 
 // shares holds the last few shares of each neighbour. It outlives a run, since a
@@ -67,7 +51,7 @@ type shares struct {
 
 func (in *shares) keepOwn(s *share) { in.own = [2]*share{s, in.own[0]} }
 
-func (in *shares) receive(n *Node, from int, chunk *Share) {
+func (in *shares) receive(n *Node, from int, chunk *wire.Share) {
 	if chunk.Parts == 0 {
 		for _, s := range in.own {
 			if s != nil && s.Lineage == chunk.Lineage && s.Round == chunk.Round && chunk.Part >= 0 && chunk.Part < len(s.parts) {
@@ -76,7 +60,7 @@ func (in *shares) receive(n *Node, from int, chunk *Share) {
 		}
 		return
 	}
-	if chunk.Parts > MaxItem/ChunkSize || chunk.Part < 0 || chunk.Part >= chunk.Parts || len(chunk.Data) == 0 || len(chunk.Data) > ChunkSize ||
+	if chunk.Parts > wire.MaxItem/ChunkSize || chunk.Part < 0 || chunk.Part >= chunk.Parts || len(chunk.Data) == 0 || len(chunk.Data) > ChunkSize ||
 		chunk.Round < 0 || !(chunk.Rows >= 0 && chunk.Rows <= maxShareRows && chunk.Work >= 0) {
 		return
 	}
@@ -93,7 +77,7 @@ func (in *shares) receive(n *Node, from int, chunk *Share) {
 		s.parts[chunk.Part] = chunk.Data
 		s.missing, s.Met, s.grew = s.missing-1, max(s.Met, chunk.Met), n.now
 		if next := chunk.Part + shareWindow; next < len(s.parts) {
-			n.send(from, &Message{Share: &Share{Lineage: s.Lineage, Round: s.Round, Part: next}})
+			n.send(from, &wire.Message{Share: &wire.Share{Lineage: s.Lineage, Round: s.Round, Part: next}})
 		}
 	}
 }
@@ -109,7 +93,7 @@ func (in *shares) arriving(slots topology.Set, now ticks) bool {
 	return false
 }
 
-func (in *shares) find(slot int, lineage Hash, round int) *share {
+func (in *shares) find(slot int, lineage wire.Hash, round int) *share {
 	for _, s := range in.bySlot[slot] {
 		if s.Lineage == lineage && s.Round == round {
 			return s
@@ -119,7 +103,7 @@ func (in *shares) find(slot int, lineage Hash, round int) *share {
 }
 
 // round returns a neighbour's share of a round if all of it is here.
-func (in *shares) round(slot int, lineage Hash, round int) *share {
+func (in *shares) round(slot int, lineage wire.Hash, round int) *share {
 	if s := in.find(slot, lineage, round); s != nil && s.missing == 0 {
 		return s
 	}
@@ -127,13 +111,13 @@ func (in *shares) round(slot int, lineage Hash, round int) *share {
 }
 
 // partial reports whether only some of a neighbour's share of a round is here.
-func (in *shares) partial(slot int, lineage Hash, round int) bool {
+func (in *shares) partial(slot int, lineage wire.Hash, round int) bool {
 	s := in.find(slot, lineage, round)
 	return s != nil && s.missing > 0
 }
 
 // latest returns a neighbour's whole share of the highest round, or nil.
-func (in *shares) latest(slot int, lineage Hash) *share {
+func (in *shares) latest(slot int, lineage wire.Hash) *share {
 	var latest *share
 	for _, s := range in.bySlot[slot] {
 		if s.Lineage == lineage && s.missing == 0 && (latest == nil || s.Round > latest.Round) {

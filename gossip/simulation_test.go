@@ -9,6 +9,7 @@ import (
 
 	"patchwork/gossip"
 	"patchwork/gossip/memnet"
+	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/topology"
 )
@@ -46,22 +47,22 @@ func TestASeedReplaysItsSchedule(t *testing.T) {
 type simulation struct {
 	*mesh
 	rng   *rand.Rand
-	spans []gossip.Span
+	spans []wire.Span
 	// heads has each node's last head, and stored whose parcels it had for each span.
-	heads  []*gossip.Entry
-	stored []map[gossip.Span]topology.Set
+	heads  []*wire.Entry
+	stored []map[wire.Span]topology.Set
 	// encoders are those of every head that any node has installed.
-	encoders map[gossip.Hash][]gossip.EncoderID
+	encoders map[wire.Hash][]wire.EncoderID
 	story    []string
 }
 
 // simulate runs one schedule, and returns a digest of how it ended.
-func simulate(t *testing.T, seed uint64) gossip.Hash {
+func simulate(t *testing.T, seed uint64) wire.Hash {
 	rng := rand.New(rand.NewPCG(seed, 0))
 	kind, nodes := []string{"grid", "ring", "complete", "geometric"}[rng.IntN(4)], 4+rng.IntN(4)
 	s := &simulation{
-		mesh: newMesh(t, kind, nodes, seed), rng: rng, heads: make([]*gossip.Entry, nodes),
-		stored: make([]map[gossip.Span]topology.Set, nodes), encoders: map[gossip.Hash][]gossip.EncoderID{},
+		mesh: newMesh(t, kind, nodes, seed), rng: rng, heads: make([]*wire.Entry, nodes),
+		stored: make([]map[wire.Span]topology.Set, nodes), encoders: map[wire.Hash][]wire.EncoderID{},
 	}
 	t.Cleanup(func() {
 		for _, event := range s.story {
@@ -82,7 +83,7 @@ func simulate(t *testing.T, seed uint64) gossip.Hash {
 		s.checkRecords()
 	}
 	s.leaveInPeace()
-	return gossip.HashOf(gossip.Marshal([]gossip.Answers{s.answers(0, s.spans[0]), s.answers(0, s.spans[len(s.spans)-1])}))
+	return wire.HashOf(wire.Marshal([]wire.Answers{s.answers(0, s.spans[0]), s.answers(0, s.spans[len(s.spans)-1])}))
 }
 
 func (s *simulation) tell(format string, args ...any) {
@@ -146,7 +147,7 @@ func (s *simulation) disturb() {
 // checkHeads asserts that a node's head, across crashes too, gives way only to a better one.
 func (s *simulation) checkHeads() {
 	for slot := range s.running().All() {
-		head, before := s.Nodes[slot].Held(gossip.KindHead, 0), s.heads[slot]
+		head, before := s.Nodes[slot].Held(wire.KindHead, 0), s.heads[slot]
 		if head == before {
 			continue
 		}
@@ -165,7 +166,7 @@ func (s *simulation) checkHeads() {
 // and that an answer names exactly the nodes that went into it.
 func (s *simulation) checkRecords() {
 	for slot, store := range s.Stores {
-		stored := map[gossip.Span]topology.Set{}
+		stored := map[wire.Span]topology.Set{}
 		for _, span := range s.spans {
 			record, _ := store.Record(span)
 			if stored[span] = record.Slots(); !stored[span].Covers(s.stored[slot][span]) {
@@ -180,14 +181,14 @@ func (s *simulation) checkRecords() {
 }
 
 // checkAnswers works a record's answers out again, from its parcels and its head alone.
-func (s *simulation) checkAnswers(store *memnet.Store, record gossip.Record) {
-	if record.Answers.Model == (gossip.Hash{}) {
+func (s *simulation) checkAnswers(store *memnet.Store, record wire.Record) {
+	if record.Answers.Model == (wire.Hash{}) {
 		if len(record.Answers.Outputs) > 0 {
 			s.t.Fatalf("an untrained node guessed at %v", record.Span)
 		}
 		return
 	}
-	body, err := store.Read(record.Answers.Model, 0, gossip.MaxItem)
+	body, err := store.Read(record.Answers.Model, 0, wire.MaxItem)
 	if err != nil {
 		s.t.Fatal(err)
 	}
@@ -233,7 +234,7 @@ func (s *simulation) leaveInPeace() {
 	s.expect(s.spans[len(s.spans)-1], s.all(), s.all())
 
 	quiet := 0
-	s.watch(func(_, _ int, message *gossip.Message) {
+	s.watch(func(_, _ int, message *wire.Message) {
 		if message.Latents != nil || message.Hello != nil || message.Want != nil || message.Share != nil || len(message.Offers) > 0 {
 			quiet = 0
 		}
@@ -241,7 +242,7 @@ func (s *simulation) leaveInPeace() {
 	s.await("the mesh falls quiet", func() bool { quiet++; return quiet > 5*second })
 }
 
-func (s *simulation) catalogue(slot int) (bodies []gossip.Hash) {
+func (s *simulation) catalogue(slot int) (bodies []wire.Hash) {
 	for _, entry := range s.Nodes[slot].Entries() {
 		bodies = append(bodies, entry.Body)
 	}
@@ -249,7 +250,7 @@ func (s *simulation) catalogue(slot int) (bodies []gossip.Hash) {
 }
 
 func (s *simulation) sameLatents(a, b int) bool {
-	return !slices.ContainsFunc(s.spans, func(span gossip.Span) bool {
+	return !slices.ContainsFunc(s.spans, func(span wire.Span) bool {
 		ours, _ := s.Stores[a].Record(span)
 		theirs, _ := s.Stores[b].Record(span)
 		return !ours.Slots().Equal(theirs.Slots())

@@ -3,6 +3,7 @@ package gossip
 import (
 	"slices"
 
+	"patchwork/gossip/wire"
 	"patchwork/topology"
 )
 
@@ -21,12 +22,12 @@ const repairTries = 3
 // A link that is steadily up or down gains nothing from a second copy, so it
 // carries each parcel once, until a gap in somebody's messages shows otherwise.
 type Spread struct {
-	span     Span
+	span     wire.Span
 	routes   *Routes
 	hopLimit int
 
 	have    topology.Set
-	parcels []Parcel
+	parcels []wire.Parcel
 	// fresh indexes the parcels that have not gone down their trees yet.
 	fresh []int
 	links []spreadLink
@@ -53,7 +54,7 @@ type spreadLink struct {
 }
 
 // NewSpread returns an empty set. A hopLimit of zero means none.
-func NewSpread(span Span, routes *Routes, hopLimit int) *Spread {
+func NewSpread(span wire.Span, routes *Routes, hopLimit int) *Spread {
 	return &Spread{span: span, routes: routes, hopLimit: hopLimit, links: make([]spreadLink, len(routes.neighbours))}
 }
 
@@ -61,10 +62,10 @@ func NewSpread(span Span, routes *Routes, hopLimit int) *Spread {
 func (s *Spread) Have() topology.Set { return s.have }
 
 // Parcels returns the set, in order of arrival.
-func (s *Spread) Parcels() []Parcel { return s.parcels }
+func (s *Spread) Parcels() []wire.Parcel { return s.parcels }
 
 // Add puts a parcel in the set, in place of any that the slot has there.
-func (s *Spread) Add(parcel Parcel) {
+func (s *Spread) Add(parcel wire.Parcel) {
 	at := len(s.parcels)
 	if s.have.Has(parcel.Slot) {
 		at = s.index(parcel.Slot)
@@ -91,7 +92,7 @@ func (s *Spread) index(slot int) int {
 }
 
 // restore fills the set with parcels that were spread before, and so are owed to nobody.
-func (s *Spread) restore(record Record) {
+func (s *Spread) restore(record wire.Record) {
 	s.parcels, s.have = append(s.parcels, record.Parcels...), record.Slots()
 	for i := range s.links {
 		s.links[i].known, s.links[i].guessed = s.have.Clone(), true
@@ -99,9 +100,9 @@ func (s *Spread) restore(record Record) {
 }
 
 // forget takes out parcels that have gone out of date.
-func (s *Spread) forget(outdated func(Parcel) bool) {
+func (s *Spread) forget(outdated func(wire.Parcel) bool) {
 	s.parcels = slices.DeleteFunc(s.parcels, outdated)
-	s.have, s.fresh = Record{Parcels: s.parcels}.Slots(), s.fresh[:0]
+	s.have, s.fresh = wire.Record{Parcels: s.parcels}.Slots(), s.fresh[:0]
 	for i := range s.links {
 		link := &s.links[i]
 		link.known, link.pushed = link.known.Intersect(s.have), link.pushed.Intersect(s.have)
@@ -116,7 +117,7 @@ func (s *Spread) link(slot int) *spreadLink {
 }
 
 // Receive unites a neighbour's message with the set.
-func (s *Spread) Receive(from int, m *Latents) {
+func (s *Spread) Receive(from int, m *wire.Latents) {
 	for _, parcel := range m.Parcels {
 		if !s.have.Has(parcel.Slot) || s.hopLimit > 0 && parcel.Hops < s.parcels[s.index(parcel.Slot)].Hops {
 			s.Add(parcel)
@@ -220,9 +221,9 @@ func (s *Spread) Idle() bool {
 }
 
 // Flush sends what is due.
-func (s *Spread) Flush(send func(to int, m *Latents)) {
+func (s *Spread) Flush(send func(to int, m *wire.Latents)) {
 	var have topology.Set
-	parcels := make([]Parcel, 0, 16) // spares each message the garbage of a growing slice
+	parcels := make([]wire.Parcel, 0, 16) // spares each message the garbage of a growing slice
 	for i, to := range s.routes.neighbours {
 		link := &s.links[i]
 		if len(s.fresh) > 0 {
@@ -245,7 +246,7 @@ func (s *Spread) Flush(send func(to int, m *Latents)) {
 			if have == nil {
 				have = s.have.Clone()
 			}
-			send(to, &Latents{Span: s.span, Have: have, Parcels: append([]Parcel(nil), parcels...), Earlier: link.sent, Lossy: s.lossy, Level: s.level})
+			send(to, &wire.Latents{Span: s.span, Have: have, Parcels: append([]wire.Parcel(nil), parcels...), Earlier: link.sent, Lossy: s.lossy, Level: s.level})
 			link.untold = false
 			link.sent++
 		}
@@ -254,7 +255,7 @@ func (s *Spread) Flush(send func(to int, m *Latents)) {
 	s.fresh, s.level = s.fresh[:0], nil
 }
 
-func (s *Spread) pack(parcels []Parcel, parcel Parcel, link *spreadLink) []Parcel {
+func (s *Spread) pack(parcels []wire.Parcel, parcel wire.Parcel, link *spreadLink) []wire.Parcel {
 	if link.known.Has(parcel.Slot) || link.pushed.Has(parcel.Slot) || s.hopLimit > 0 && parcel.Hops >= s.hopLimit {
 		return parcels
 	}

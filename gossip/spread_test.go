@@ -4,21 +4,22 @@ import (
 	"testing"
 
 	"patchwork/gossip"
+	"patchwork/gossip/wire"
 	"patchwork/topology"
 )
 
 func TestANeighboursOwnWordBeatsHearsay(t *testing.T) {
 	graph, _, _ := topology.Build("complete", 3, 1)
-	hearsay := &gossip.Latents{Have: topology.SetOf(1), Parcels: gossip.Parcels{{Slot: 1}}, Level: topology.SetOf(2)}
+	hearsay := &wire.Latents{Have: topology.SetOf(1), Parcels: wire.Parcels{{Slot: 1}}, Level: topology.SetOf(2)}
 	for name, senders := range map[string][]int{"hearsay alone": {1}, "its word first": {2, 1}, "its word last": {1, 2}} {
-		s := gossip.NewSpread(gossip.Span{}, gossip.NewRoutes(graph, 0, func(int, int) bool { return true }), 0)
+		s := gossip.NewSpread(wire.Span{}, gossip.NewRoutes(graph, 0, func(int, int) bool { return true }), 0)
 		for _, from := range senders {
-			s.Receive(from, map[int]*gossip.Latents{1: hearsay, 2: {}}[from])
+			s.Receive(from, map[int]*wire.Latents{1: hearsay, 2: {}}[from])
 		}
 		pushed := false
 		for !s.Idle() {
 			s.Tick()
-			s.Flush(func(to int, m *gossip.Latents) { pushed = pushed || to == 2 && len(m.Parcels) > 0 })
+			s.Flush(func(to int, m *wire.Latents) { pushed = pushed || to == 2 && len(m.Parcels) > 0 })
 		}
 		if pushed != (len(senders) == 2) {
 			t.Errorf("%s: pushed %t", name, pushed)

@@ -9,14 +9,13 @@ import (
 	"io"
 	"slices"
 
+	"patchwork/gossip/wire"
 	"patchwork/learner"
 )
 
 const (
 	// tableFormat is the version of a table item's body. Format 1 did not deflate its latents.
 	tableFormat = 2
-	// maxTableEncoders allows a new encoder beside the one that the head names.
-	maxTableEncoders = 2
 	// MaxExamples caps the rows of a table.
 	MaxExamples = 1 << 24
 )
@@ -33,18 +32,18 @@ type table struct {
 	Columns []column `cbor:"3,keyasint,omitempty"`
 	// Stamp ties the table to its entry, so that no garbled entry can pass it off
 	// as newer, or as another node's.
-	Stamp Hash `cbor:"4,keyasint"`
+	Stamp wire.Hash `cbor:"4,keyasint"`
 }
 
-func stamp(e *Entry) Hash {
-	return HashOf(Marshal(Entry{Slot: e.Slot, Version: e.Version, Run: e.Run, Encoders: e.Encoders}))
+func stamp(e *wire.Entry) wire.Hash {
+	return wire.HashOf(wire.Marshal(wire.Entry{Slot: e.Slot, Version: e.Version, Run: e.Run, Encoders: e.Encoders}))
 }
 
 // vetTable reads only the stamp. Any bytes make sane latents, and trainers skip
 // a table that they cannot read.
-func vetTable(entry *Entry, body []byte) error {
-	t, err := Unmarshal[struct {
-		Stamp Hash `cbor:"4,keyasint"`
+func vetTable(entry *wire.Entry, body []byte) error {
+	t, err := wire.Unmarshal[struct {
+		Stamp wire.Hash `cbor:"4,keyasint"`
 	}](body)
 	if err != nil || t.Stamp != stamp(entry) {
 		return errors.New("the table is not what its entry promised")
@@ -76,16 +75,16 @@ func (c column) latents() []byte {
 	if c.Deflated == nil {
 		return c.Plain
 	}
-	latents, err := io.ReadAll(io.LimitReader(flate.NewReader(bytes.NewReader(c.Deflated)), MaxItem))
+	latents, err := io.ReadAll(io.LimitReader(flate.NewReader(bytes.NewReader(c.Deflated)), wire.MaxItem))
 	if err != nil {
 		return nil
 	}
 	return latents
 }
 
-func (t table) column(id EncoderID) (column, bool) {
+func (t table) column(id wire.EncoderID) (column, bool) {
 	for _, c := range t.Columns {
-		if encoderID(c.Encoder) == id {
+		if wire.EncoderIDOf(c.Encoder) == id {
 			return c, true
 		}
 	}
@@ -95,7 +94,7 @@ func (t table) column(id EncoderID) (column, bool) {
 var errTableFormat = fmt.Errorf("the training latents are not in a format up to %d", tableFormat)
 
 // readTable returns the empty table for a nil entry.
-func readTable(store Store, entry *Entry) (table, error) {
+func readTable(store Store, entry *wire.Entry) (table, error) {
 	if entry == nil {
 		return table{}, nil
 	}
@@ -103,7 +102,7 @@ func readTable(store Store, entry *Entry) (table, error) {
 	if err != nil {
 		return table{}, err
 	}
-	t, err := Unmarshal[table](body)
+	t, err := wire.Unmarshal[table](body)
 	if err != nil || t.Format < 1 || t.Format > tableFormat {
 		return table{}, fmt.Errorf("slot %d: %w", entry.Slot, errTableFormat)
 	}
@@ -162,12 +161,12 @@ type tabling struct {
 // looks at its data again at its next start.
 func (r *relay) advanceTable() {
 	n, run := r.n, r.n.order().Run
-	held := n.Held(KindTable, n.Self)
+	held := n.Held(wire.KindTable, n.Self)
 	current := held != nil && held.Run >= run && (len(held.Encoders) > 0 || r.tabled == run)
 	if run == 0 || current || r.fitting || n.now < r.retryAt || !n.caughtUp() {
 		return
 	}
-	var installed EncoderID
+	var installed wire.EncoderID
 	if r.model != nil {
 		installed = r.model.Encoder(n.Self)
 	}
@@ -182,12 +181,12 @@ func (r *relay) advanceTable() {
 		}
 	}, func() {
 		r.fitting, r.tabled, r.dataFault, r.review = false, run, fault, true
-		entry := Entry{Kind: KindTable, Slot: n.Self, Version: n.NextVersion(KindTable), Run: run}
+		entry := wire.Entry{Kind: wire.KindTable, Slot: n.Self, Version: n.NextVersion(wire.KindTable), Run: run}
 		for _, c := range made.Columns {
-			entry.Encoders = append(entry.Encoders, encoderID(c.Encoder))
+			entry.Encoders = append(entry.Encoders, wire.EncoderIDOf(c.Encoder))
 		}
 		made.Format, made.Stamp = tableFormat, stamp(&entry)
-		if err := n.Publish(entry, Marshal(made)); err != nil {
+		if err := n.Publish(entry, wire.Marshal(made)); err != nil {
 			n.Log.Error("could not store the training latents", "cause", err)
 			r.retryAt = n.now + retryAfter
 		}
@@ -197,7 +196,7 @@ func (r *relay) advanceTable() {
 // makeTable encodes the node's labelled readings. It keeps its encoder, and with
 // it what the head has learned, until it has half as many rows again or is asked
 // for more effort.
-func makeTable(data Data, recipe learner.Recipe, slot int, old table, installed EncoderID) (table, error) {
+func makeTable(data Data, recipe learner.Recipe, slot int, old table, installed wire.EncoderID) (table, error) {
 	samples, readings, err := data.Examples()
 	if err != nil {
 		return table{}, err
@@ -224,7 +223,7 @@ func makeTable(data Data, recipe learner.Recipe, slot int, old table, installed 
 		encoder := learner.FitEncoder(recipe, slot, readings, targets, held)
 		made.Columns = []column{{Encoder: encoder.Marshal(), Rows: len(samples), Effort: effort}}
 	}
-	if c, found := old.column(installed); found && installed != encoderID(made.Columns[0].Encoder) {
+	if c, found := old.column(installed); found && installed != wire.EncoderIDOf(made.Columns[0].Encoder) {
 		made.Columns = append(made.Columns, c)
 	}
 	for i := range made.Columns {

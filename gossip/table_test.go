@@ -3,6 +3,8 @@ package gossip
 import (
 	"slices"
 	"testing"
+
+	"patchwork/gossip/wire"
 )
 
 func FuzzSamples(f *testing.F) {
@@ -27,8 +29,8 @@ func TestAColumnReadsInEitherFormat(t *testing.T) {
 	if deflated.setLatents(latents); len(deflated.Deflated) > len(latents)/10 {
 		t.Errorf("a resting sensor's %d bytes take %d", len(latents), len(deflated.Deflated))
 	}
-	for _, stored := range [][]byte{Marshal(deflated), Marshal(map[int][]byte{2: latents})} {
-		if c, err := Unmarshal[column](stored); err != nil || !slices.Equal(c.latents(), latents) {
+	for _, stored := range [][]byte{wire.Marshal(deflated), wire.Marshal(map[int][]byte{2: latents})} {
+		if c, err := wire.Unmarshal[column](stored); err != nil || !slices.Equal(c.latents(), latents) {
 			t.Errorf("got %d bytes and %v", len(c.latents()), err)
 		}
 	}

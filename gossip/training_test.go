@@ -7,6 +7,7 @@ import (
 
 	"patchwork/gossip"
 	"patchwork/gossip/memnet"
+	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/topology"
 )
@@ -52,7 +53,7 @@ func TestShuffledDelaysGiveIdenticalBits(t *testing.T) {
 func TestAnItemCrossesIntoEachNodeOnce(t *testing.T) {
 	m := newGrid(t, 9)
 	chunks := map[string]int{}
-	m.watch(func(_, to int, message *gossip.Message) {
+	m.watch(func(_, to int, message *wire.Message) {
 		if c := message.Chunk; c != nil && len(c.Data) > 0 {
 			chunks[fmt.Sprintf("byte %d of %s reached node %d", c.Offset, c.Body, to)]++
 		}
@@ -72,8 +73,8 @@ func TestItemsAreFetchedEvenlyAndTheCrewIsSpared(t *testing.T) {
 	m.Wipe(late)
 	m.Start(late)
 	served := map[int]int{}
-	m.watch(func(from, _ int, message *gossip.Message) {
-		if c := message.Chunk; c != nil && c.Offset == 0 && m.Nodes[late].Held(gossip.KindOrder, 0) != nil {
+	m.watch(func(from, _ int, message *wire.Message) {
+		if c := message.Chunk; c != nil && c.Offset == 0 && m.Nodes[late].Held(wire.KindOrder, 0) != nil {
 			served[from]++
 		}
 	})
@@ -88,9 +89,9 @@ func TestItemsAreFetchedEvenlyAndTheCrewIsSpared(t *testing.T) {
 
 func TestTrainingSurvivesADeathAtEveryStage(t *testing.T) {
 	for _, stage := range []struct {
-		phase gossip.Phase
+		phase wire.Phase
 		done  float64
-	}{{gossip.Fitting, 0}, {gossip.Gathering, 0.5}, {gossip.Waiting, 0}, {gossip.Training, 0}, {gossip.Training, 0.5}, {gossip.Training, 1}} {
+	}{{wire.Fitting, 0}, {wire.Gathering, 0.5}, {wire.Waiting, 0}, {wire.Training, 0}, {wire.Training, 0.5}, {wire.Training, 1}} {
 		t.Run(fmt.Sprint(stage.phase, stage.done), func(t *testing.T) {
 			m := newGrid(t, 6)
 			m.Weather = memnet.Weather{Delay: 1, JobTime: 4}
@@ -112,7 +113,7 @@ func TestAnotherCrewTakesOverWhenTheWholeCrewDies(t *testing.T) {
 	m := newMesh(t, "complete", 9, 1)
 	m.JobTime = 4
 	run := m.order(0)
-	m.reach(gossip.Training, 0.5)
+	m.reach(wire.Training, 0.5)
 	crew := m.crew()
 	for slot := range crew.All() {
 		m.Crash(slot)
@@ -128,7 +129,7 @@ func TestTrainingResumesAfterAPowerCutToAll(t *testing.T) {
 	m := newGrid(t, 6)
 	m.JobTime = 4
 	run := m.order(0)
-	m.reach(gossip.Training, 0.5)
+	m.reach(wire.Training, 0.5)
 	for slot := range m.Nodes {
 		m.Crash(slot)
 		m.Start(slot)
@@ -176,7 +177,7 @@ func TestACrewSplitInMidRunEndsWithOneHead(t *testing.T) {
 	m := newGrid(t, 6)
 	m.JobTime = 4
 	run := m.order(0)
-	alone := topology.SetOf(m.reach(gossip.Training, 0.3))
+	alone := topology.SetOf(m.reach(wire.Training, 0.3))
 	m.split(alone)
 	m.converge(alone, run)
 	m.converge(m.all().Minus(alone), run)
@@ -198,7 +199,7 @@ func TestTheMeshAnswersWithItsOldHeadWhileANewOneTrains(t *testing.T) {
 	old := m.progress(0).Model
 	m.JobTime = 2 * second
 	run := m.order(0)
-	for _, phase := range []gossip.Phase{gossip.Fitting, gossip.Training} {
+	for _, phase := range []wire.Phase{wire.Fitting, wire.Training} {
 		m.reach(phase, 0)
 		span := m.begin(200, nil)
 		if took := m.settle(span); took > 0 || m.answers(0, span).Model != old {
@@ -315,12 +316,12 @@ func TestANodeWithAFullStoreHoldsNobodyUpAndMendsItself(t *testing.T) {
 	m.Stores[5].Full = true
 	rest := m.all().Minus(topology.SetOf(5))
 	run := m.order(0)
-	if took := m.await("the rest are trained", func() bool { return m.agreed(rest) }); took > 2*second || !m.warns(5, gossip.WarnStore) {
+	if took := m.await("the rest are trained", func() bool { return m.agreed(rest) }); took > 2*second || !m.warns(5, wire.WarnStore) {
 		t.Errorf("the rest took %d ticks, and the node warns of %v", took, m.Nodes[5].Status().Report.Health.Warnings)
 	}
 
 	fetched := 0
-	m.watch(func(_, _ int, message *gossip.Message) {
+	m.watch(func(_, _ int, message *wire.Message) {
 		if message.Chunk != nil && message.Chunk.Offset == 0 {
 			fetched++
 		}
@@ -331,7 +332,7 @@ func TestANodeWithAFullStoreHoldsNobodyUpAndMendsItself(t *testing.T) {
 
 	m.Stores[5].Full = false
 	m.converge(m.all(), run)
-	if m.expectWhole(); m.warns(5, gossip.WarnStore) {
+	if m.expectWhole(); m.warns(5, wire.WarnStore) {
 		t.Error("the warning outlived its cause")
 	}
 }
@@ -340,16 +341,16 @@ func TestALoneNodeWhoseStoreFilledUpTriesAgain(t *testing.T) {
 	m := newGrid(t, 1)
 	m.JobTime = 4
 	run := m.order(0)
-	m.reach(gossip.Training, 0.5)
+	m.reach(wire.Training, 0.5)
 	m.Stores[0].Full = true
-	m.await("it cannot keep its head", func() bool { return m.warns(0, gossip.WarnStore) })
+	m.await("it cannot keep its head", func() bool { return m.warns(0, wire.WarnStore) })
 	m.Stores[0].Full = false
 	m.converge(m.all(), run)
 }
 
 func TestAPartnerThatSendsNoWeightsCostsOneDeadline(t *testing.T) {
 	m := newGrid(t, 4)
-	m.Tamper = func(from, _ int, message *gossip.Message) *gossip.Message {
+	m.Tamper = func(from, _ int, message *wire.Message) *wire.Message {
 		if from == 3 && message.Share != nil {
 			return nil
 		}
@@ -366,9 +367,9 @@ func TestARestartedTrainerRejoinsAtItsPartnersRound(t *testing.T) {
 	m := newGrid(t, 4)
 	m.JobTime = 4
 	run := m.order(0)
-	victim := m.reach(gossip.Training, 0.4)
+	victim := m.reach(wire.Training, 0.4)
 	var rounds []int
-	m.watch(func(from, _ int, message *gossip.Message) {
+	m.watch(func(from, _ int, message *wire.Message) {
 		if from == victim && message.Share != nil {
 			rounds = append(rounds, message.Share.Round)
 		}
@@ -387,7 +388,7 @@ func TestALargeMeshTrainsThroughLossAndDeathsAndForgetsNobody(t *testing.T) {
 	m := newGrid(t, gossip.FullCopies+4)
 	m.Weather = memnet.Weather{Drop: 0.05, JobTime: 2}
 	run := m.order(0)
-	victim := m.reach(gossip.Training, 0.3)
+	victim := m.reach(wire.Training, 0.3)
 	m.Crash(victim)
 	m.Wipe(7)
 	m.data[7].rows = 0
@@ -411,7 +412,7 @@ func TestALostOfferIsRepeatedWhileReportsKeepChanging(t *testing.T) {
 		m.Start(slot)
 		m.wait(7)
 	}
-	m.Tamper = func(_, _ int, message *gossip.Message) *gossip.Message {
+	m.Tamper = func(_, _ int, message *wire.Message) *wire.Message {
 		if len(message.Offers) > 0 {
 			return nil
 		}
@@ -423,7 +424,7 @@ func TestALostOfferIsRepeatedWhileReportsKeepChanging(t *testing.T) {
 	flicker := 0
 	took := m.await("the order gets out", func() bool {
 		flicker++
-		m.Nodes[15].SetHealth(gossip.Health{Warnings: []gossip.Warning{{Code: fmt.Sprint(flicker / 5)}}})
+		m.Nodes[15].SetHealth(wire.Health{Warnings: []wire.Warning{{Code: fmt.Sprint(flicker / 5)}}})
 		return m.Nodes[1].Status().Ordered == run
 	})
 	if took > 3*second {

@@ -3,6 +3,7 @@ package gossip
 import (
 	"slices"
 
+	"patchwork/gossip/wire"
 	"patchwork/topology"
 )
 
@@ -17,16 +18,18 @@ const FullCopies = 32
 const reofferEvery = 5 * second
 
 // routed reports whether an item is one that not every node keeps.
-func (n *Node) routed(entry *Entry) bool { return entry.Kind == KindTable && len(n.Graph) > FullCopies }
+func (n *Node) routed(entry *wire.Entry) bool {
+	return entry.Kind == wire.KindTable && len(n.Graph) > FullCopies
+}
 
 // concerns reports whether a neighbour should be offered an item.
-func (n *Node) concerns(to int, entry *Entry) bool {
+func (n *Node) concerns(to int, entry *wire.Entry) bool {
 	return !n.routed(entry) || entry.Slot == n.Self || entry.Slot == to || n.catalogue.uphill.Has(to)
 }
 
 // offers lists the catalogue as far as it concerns a neighbour.
-func (n *Node) offers(to int) []*Entry {
-	return slices.DeleteFunc(n.Entries(), func(entry *Entry) bool { return !n.concerns(to, entry) })
+func (n *Node) offers(to int) []*wire.Entry {
+	return slices.DeleteFunc(n.Entries(), func(entry *wire.Entry) bool { return !n.concerns(to, entry) })
 }
 
 // crew returns the nodes that would train the next head. It changes with each
@@ -77,7 +80,7 @@ func (r *relay) aimUphill() {
 // tablesWanted reports whether this node, or another on its island, knows that a run is due.
 func (r *relay) tablesWanted() bool {
 	island := r.n.routes().Island
-	return r.dueRun() != 0 || slices.ContainsFunc(r.n.reports.bySlot, func(report *Report) bool {
+	return r.dueRun() != 0 || slices.ContainsFunc(r.n.reports.bySlot, func(report *wire.Report) bool {
 		return report != nil && report.FoldIn && island.Has(report.Slot)
 	})
 }

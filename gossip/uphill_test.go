@@ -3,15 +3,15 @@ package gossip_test
 import (
 	"testing"
 
-	"patchwork/gossip"
 	"patchwork/gossip/memnet"
+	"patchwork/gossip/wire"
 	"patchwork/topology"
 )
 
 func (m *mesh) tableCopies() (copies int) {
 	for slot := range m.running().All() {
 		for owner := range m.Nodes {
-			if m.Nodes[slot].Held(gossip.KindTable, owner) != nil {
+			if m.Nodes[slot].Held(wire.KindTable, owner) != nil {
 				copies++
 			}
 		}
@@ -45,9 +45,9 @@ func TestALargeMeshOutlivesItsCrew(t *testing.T) {
 	if !head.Covers.Equal(m.all()) {
 		t.Errorf("the head covers %v, want all", head.Covers)
 	}
-	holds := func(head gossip.Progress) (tables int) {
+	holds := func(head wire.Progress) (tables int) {
 		for slot := range crew.All() {
-			if m.Nodes[slots(head.Trainers)[0]].Held(gossip.KindTable, slot) != nil {
+			if m.Nodes[slots(head.Trainers)[0]].Held(wire.KindTable, slot) != nil {
 				tables++
 			}
 		}
@@ -105,9 +105,9 @@ func TestANewCrewGetsEveryTableToFoldInALateNode(t *testing.T) {
 }
 
 func TestOneHeadCrossesALargeMesh(t *testing.T) {
-	m, heads := newGrid(t, 36), map[gossip.Hash]bool{}
-	m.Tamper = func(from, _ int, message *gossip.Message) *gossip.Message {
-		if head := m.Nodes[from].Held(gossip.KindHead, 0); head != nil {
+	m, heads := newGrid(t, 36), map[wire.Hash]bool{}
+	m.Tamper = func(from, _ int, message *wire.Message) *wire.Message {
+		if head := m.Nodes[from].Held(wire.KindHead, 0); head != nil {
 			heads[head.Body] = true
 		}
 		return message
@@ -119,8 +119,8 @@ func TestOneHeadCrossesALargeMesh(t *testing.T) {
 
 func TestALargeMeshOutlivesTheTrainerWhoseTurnIsFirst(t *testing.T) {
 	m, first := newGrid(t, 36), -1
-	m.Tamper = func(from, _ int, message *gossip.Message) *gossip.Message {
-		if first < 0 && m.Nodes[from].Held(gossip.KindHead, 0) != nil {
+	m.Tamper = func(from, _ int, message *wire.Message) *wire.Message {
+		if first < 0 && m.Nodes[from].Held(wire.KindHead, 0) != nil {
 			first = from
 		}
 		if from == first {
@@ -128,7 +128,7 @@ func TestALargeMeshOutlivesTheTrainerWhoseTurnIsFirst(t *testing.T) {
 		}
 		return message
 	}
-	if err := m.Nodes[0].Train(gossip.Order{Run: 1}); err != nil {
+	if err := m.Nodes[0].Train(wire.Order{Run: 1}); err != nil {
 		t.Fatal(err)
 	}
 	if !m.Until(patience, func() bool { return first >= 0 }) {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"patchwork/gossip"
+	"patchwork/gossip/wire"
 	"patchwork/topology"
 )
 
@@ -23,7 +24,7 @@ type field struct {
 
 type letter struct {
 	from, to int
-	latents  *gossip.Latents
+	latents  *wire.Latents
 }
 
 // cost counts all messages sent and the latents' bytes in them, and the exchanges that brought any node news.
@@ -40,10 +41,10 @@ func newField(graph topology.Graph, hops int) *field {
 // spread gives each node that is up its own parcel, and runs until no node has more
 // to send. Unless toTheEnd is set, it stops as soon as no node has more to learn,
 // which it can tell only if links keep their state.
-func (f *field) spread(parcels []gossip.Parcel, draw topology.Draw, toTheEnd bool) (c cost) {
+func (f *field) spread(parcels []wire.Parcel, draw topology.Draw, toTheEnd bool) (c cost) {
 	for slot := range f.spreads {
 		if f.spreads[slot] = nil; draw.Up(slot) {
-			f.spreads[slot] = gossip.NewSpread(gossip.Span{}, f.routes[slot], f.hops)
+			f.spreads[slot] = gossip.NewSpread(wire.Span{}, f.routes[slot], f.hops)
 			f.spreads[slot].Add(parcels[slot])
 		}
 	}
@@ -73,7 +74,7 @@ func (f *field) exchange(draw topology.Draw, c *cost) bool {
 		if spread == nil {
 			continue
 		}
-		spread.Flush(func(to int, latents *gossip.Latents) {
+		spread.Flush(func(to int, latents *wire.Latents) {
 			c.messages++
 			for _, parcel := range latents.Parcels {
 				c.bytes += len(parcel.Data)

@@ -16,6 +16,7 @@ import (
 	"patchwork/dataset"
 	"patchwork/gossip"
 	"patchwork/gossip/lockstep"
+	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/manifest"
 	"patchwork/topology"
@@ -87,7 +88,7 @@ func (s Setup) lay(set *dataset.Set) (*manifest.Layout, error) {
 	return layout, s.order().Validate()
 }
 
-func (s Setup) order() gossip.Order { return gossip.Order{Run: 1, Epochs: s.Epochs, Effort: s.Effort} }
+func (s Setup) order() wire.Order { return wire.Order{Run: 1, Epochs: s.Epochs, Effort: s.Effort} }
 
 // Train trains a mesh on the set's training rows, on all cores. It calls progress,
 // if not nil, with the share of the work that is done.

@@ -21,6 +21,7 @@ import (
 	"patchwork/dataset"
 	"patchwork/dataset/sample"
 	"patchwork/gossip"
+	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/manifest"
 	"patchwork/topology"
@@ -89,7 +90,7 @@ func TestMetrics(t *testing.T) {
 // The naive twin of a spread is a search along the links that work.
 func TestALatentReachesExactlyTheNodesThatAPathLeadsTo(t *testing.T) {
 	const nodes = 12
-	parcels := make([]gossip.Parcel, nodes)
+	parcels := make([]wire.Parcel, nodes)
 	for slot := range parcels {
 		parcels[slot].Slot = slot
 	}
@@ -131,9 +132,9 @@ func TestRepairsCostLittle(t *testing.T) {
 		{"grid", "link", 49, .6}, {"grid", "device", 49, .3}, {"complete", "link", 49, .2}, {"grid", "flicker", 16, 1},
 	} {
 		graph, positions, _ := topology.Build(c.graph, c.nodes, 1)
-		parcels := make([]gossip.Parcel, c.nodes)
+		parcels := make([]wire.Parcel, c.nodes)
 		for slot := range parcels {
-			parcels[slot] = gossip.Parcel{Slot: slot, Data: []byte{1}}
+			parcels[slot] = wire.Parcel{Slot: slot, Data: []byte{1}}
 		}
 		field, sent := newField(graph, 0), 0
 		for batch := range int64(draws) {

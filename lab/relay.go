@@ -8,6 +8,7 @@ import (
 
 	"patchwork/gossip"
 	"patchwork/gossip/memnet"
+	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/topology"
 )
@@ -32,12 +33,12 @@ func trainRelay(ctx context.Context, m *Model, relay gossip.Relay, setup Setup, 
 		configs[slot] = gossip.Config{
 			Self: slot, Graph: layout.Graph, Positions: layout.Positions, Members: topology.Full(nodes), Method: relay, Data: data[slot],
 			// An item that travels whole is shared, not copied, so hundreds of nodes fit in memory.
-			Chunk: gossip.MaxItem, Decode: decode,
+			Chunk: wire.MaxItem, Decode: decode,
 		}
 	}
 	net := memnet.New(configs, memnet.Weather{}, setup.Seed)
 	// A whole run fits between two ticks, so it is watched, and stopped, through its messages.
-	net.Tamper = func(from, _ int, message *gossip.Message) *gossip.Message {
+	net.Tamper = func(from, _ int, message *wire.Message) *wire.Message {
 		if message.Share != nil {
 			progress((1 + 2*net.Nodes[from].Status().Progress.Done) / 3) // encoders take about a third
 		}
@@ -174,15 +175,15 @@ type hearing struct {
 }
 
 // pack returns each node's parcel for some test rows.
-func (r relayMesh) pack(rows []int) []gossip.Parcel {
+func (r relayMesh) pack(rows []int) []wire.Parcel {
 	width := r.head.Latent()
-	parcels, data := make([]gossip.Parcel, len(r.parcels)), make([]byte, 0, len(r.parcels)*len(rows)*width)
+	parcels, data := make([]wire.Parcel, len(r.parcels)), make([]byte, 0, len(r.parcels)*len(rows)*width)
 	for slot, latents := range r.parcels {
 		start := len(data)
 		for i := 0; latents != nil && i < len(rows); i++ {
 			data = append(data, latents[rows[i]*width:][:width]...)
 		}
-		parcels[slot] = gossip.Parcel{Slot: slot, Data: data[start:]}
+		parcels[slot] = wire.Parcel{Slot: slot, Data: data[start:]}
 	}
 	return parcels
 }

@@ -8,6 +8,7 @@ import (
 
 	"patchwork/gossip"
 	"patchwork/gossip/memnet"
+	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/learner/silo"
 	"patchwork/manifest"
@@ -41,7 +42,7 @@ func (f Federation) Train(ctx context.Context, watch func(Stage) error) error {
 	net, up := memnet.New(f.configs(), memnet.Weather{}, f.Rows.Recipe.Seed), f.Present(0)
 	net.Stepped = true
 	leave(net, all.Minus(up))
-	if err := net.Nodes[lowest(up)].Train(gossip.Order{Run: 1}); err != nil {
+	if err := net.Nodes[lowest(up)].Train(wire.Order{Run: 1}); err != nil {
 		return err
 	}
 	if err := enrol(net, up); err != nil {
@@ -71,7 +72,7 @@ func (f Federation) Train(ctx context.Context, watch func(Stage) error) error {
 			}
 		}
 	}
-	if ctx.Err() == nil && net.Nodes[lowest(up)].Held(gossip.KindHead, 0) == nil {
+	if ctx.Err() == nil && net.Nodes[lowest(up)].Held(wire.KindHead, 0) == nil {
 		return errors.New("training diverged, so no node has a model: lower the learning rate")
 	}
 	return ctx.Err()
@@ -87,7 +88,7 @@ func (f Federation) configs() []gossip.Config {
 		}
 		configs[slot] = gossip.Config{
 			Self: slot, Graph: f.Layout.Graph, Positions: f.Layout.Positions, Members: topology.Full(len(configs)),
-			Method: f.Rows, Data: data, Chunk: gossip.MaxItem,
+			Method: f.Rows, Data: data, Chunk: wire.MaxItem,
 		}
 	}
 	return configs
@@ -135,9 +136,9 @@ func enrol(net *memnet.Net, slots topology.Set) error {
 }
 
 // sentShares has, by slot, the chunks of the share that each node last sent.
-type sentShares [][]*gossip.Share
+type sentShares [][]*wire.Share
 
-func (sent sentShares) note(from, _ int, m *gossip.Message) *gossip.Message {
+func (sent sentShares) note(from, _ int, m *wire.Message) *wire.Message {
 	if s := m.Share; s != nil && s.Rows > 0 && s.Part == len(sent[from]) {
 		sent[from] = append(sent[from], s)
 	}

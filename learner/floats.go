@@ -1,43 +1,15 @@
 package learner
 
 import (
-	"encoding/binary"
-	"fmt"
 	"math"
 	"slices"
 
+	"patchwork/internal/floats"
 	"patchwork/learner/kernel"
 )
 
 // maxWeight is the largest float16, and far beyond any weight that training reaches.
 const maxWeight = 65504
-
-// Floats is a slice that CBOR carries as one little-endian byte string.
-type Floats []float32
-
-// MarshalBinary implements encoding.BinaryMarshaler. It never fails.
-func (f Floats) MarshalBinary() ([]byte, error) { return f.bytes(), nil }
-
-func (f Floats) bytes() []byte {
-	data := make([]byte, 4*len(f))
-	for i, v := range f {
-		binary.LittleEndian.PutUint32(data[4*i:], math.Float32bits(v))
-	}
-	return data
-}
-
-// UnmarshalBinary implements encoding.BinaryUnmarshaler.
-func (f *Floats) UnmarshalBinary(data []byte) error {
-	if len(data)%4 != 0 {
-		return fmt.Errorf("%d bytes are not a whole number of float32 values", len(data))
-	}
-	values := make(Floats, len(data)/4)
-	for i := range values {
-		values[i] = math.Float32frombits(binary.LittleEndian.Uint32(data[4*i:]))
-	}
-	*f = values
-	return nil
-}
 
 // Halve appends src to dst as little-endian IEEE float16.
 func Halve(dst []byte, src []float32) []byte {
@@ -60,3 +32,6 @@ func Sane(weights []float32) bool {
 	}
 	return true
 }
+
+// Floats is a slice that CBOR carries as one byte string.
+type Floats = floats.Slice

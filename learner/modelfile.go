@@ -64,5 +64,5 @@ type flatTensor []float32
 
 func (t flatTensor) DType() safetensors.DType { return safetensors.F32 }
 func (t flatTensor) Shape() []uint64          { return []uint64{uint64(len(t))} }
-func (t flatTensor) Data() []byte             { return Floats(t).bytes() }
+func (t flatTensor) Data() []byte             { return Floats(t).Bytes() }
 func (t flatTensor) DataLen() uint64          { return 4 * uint64(len(t)) }

@@ -15,8 +15,8 @@ import (
 	"slices"
 
 	"patchwork/dataset"
+	"patchwork/internal/disk"
 	"patchwork/learner"
-	"patchwork/manifest/disk"
 )
 
 // A data file is a header, the targets, the training readings and the test

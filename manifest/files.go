@@ -12,7 +12,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"patchwork/manifest/disk"
+	"patchwork/internal/disk"
 )
 
 // The entries of a kit, and of a sink's or the operator's folder.

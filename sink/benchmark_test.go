@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"patchwork/dataset/sample"
-	"patchwork/gossip"
+	"patchwork/gossip/wire"
 	"patchwork/manifest"
 	"patchwork/sink/sinktest"
 )
@@ -17,7 +17,7 @@ func BenchmarkDrain(b *testing.B) {
 		records, size int
 		step          int64
 	}{
-		{"replayed", 200, gossip.MaxSpan, gossip.MaxSpan},
+		{"replayed", 200, wire.MaxSpan, wire.MaxSpan},
 		{"live", 100_000, 1, 1000},
 	} {
 		b.Run(load.name, func(b *testing.B) {

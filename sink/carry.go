@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"patchwork/daemon/api"
 	"patchwork/gossip"
+	"patchwork/gossip/wire"
 	"patchwork/manifest"
 	"patchwork/p2p"
 	"patchwork/sink/collection"
@@ -35,7 +35,7 @@ func (s *Sink) Refresh(ctx context.Context, slots topology.Set) (Survey, error) 
 
 // newerManifest returns a node's manifest if it is genuine and later than the
 // sink's, and otherwise nil.
-func (s *Sink) newerManifest(ctx context.Context, slot int, status *api.Status) *manifest.Manifest {
+func (s *Sink) newerManifest(ctx context.Context, slot int, status *wire.StatusReply) *manifest.Manifest {
 	if status.Manifest == nil || status.Manifest.Version <= s.Folder.Manifest.Version {
 		return nil
 	}
@@ -59,7 +59,7 @@ func (s *Sink) install(next *manifest.Manifest) error {
 }
 
 // updateManifest gives the sink's manifest to a node that has an older one.
-func (s *Sink) updateManifest(ctx context.Context, slot int, status *api.Status) {
+func (s *Sink) updateManifest(ctx context.Context, slot int, status *wire.StatusReply) {
 	if s.role() >= manifest.Writer && status.Node.Report.Health.Manifest < s.Folder.Manifest.Version {
 		_ = s.offerManifest(ctx, s.peer(slot)) // a node that misses it gets it from a neighbour, or next time
 	}
@@ -67,7 +67,7 @@ func (s *Sink) updateManifest(ctx context.Context, slot int, status *api.Status)
 
 func (s *Sink) offerManifest(ctx context.Context, to p2p.Peer) error {
 	m := s.Folder.Manifest
-	_, err := s.call(ctx, to, api.Request{Offer: &api.Item{Entry: gossip.Entry{Kind: gossip.KindManifest, Version: m.Version}, Body: m.Marshal()}})
+	_, err := s.call(ctx, to, wire.Request{Offer: &wire.Item{Entry: wire.Entry{Kind: wire.KindManifest, Version: m.Version}, Body: m.Marshal()}})
 	return err
 }
 
@@ -88,7 +88,7 @@ func (s *Sink) Announce(ctx context.Context, previous *manifest.Manifest) topolo
 
 // carryHead leaves both the sink and a node with the better of their heads, so
 // that islands which never meet still converge.
-func (s *Sink) carryHead(ctx context.Context, slot int, theirs *gossip.Entry) error {
+func (s *Sink) carryHead(ctx context.Context, slot int, theirs *wire.Entry) error {
 	ours, err := s.Collection.Head()
 	members := s.Folder.Manifest.Members()
 	switch {
@@ -101,12 +101,12 @@ func (s *Sink) carryHead(ctx context.Context, slot int, theirs *gossip.Entry) er
 		return s.Collection.SetHead(theirs)
 	case ours == nil || !ours.Beats(theirs, members) || s.role() < manifest.Writer:
 		return nil
-	case ours.Size > p2p.MaxRequest-api.MaxRead:
+	case ours.Size > p2p.MaxRequest-wire.MaxRead:
 		return nil // A ResNet-50 fits in no request, and reaches a node only from its neighbours.
 	}
 	item, err := s.Collection.Item(ours)
 	if err == nil {
-		_, err = s.call(ctx, s.peer(slot), api.Request{Offer: item})
+		_, err = s.call(ctx, s.peer(slot), wire.Request{Offer: item})
 	}
 	if errors.As(err, new(Refusal)) {
 		return nil // its author has been replaced, say; the node's answers are still wanted
@@ -115,7 +115,7 @@ func (s *Sink) carryHead(ctx context.Context, slot int, theirs *gossip.Entry) er
 }
 
 // takeModel fetches a head, unless the collection has it.
-func (s *Sink) takeModel(ctx context.Context, slot int, hash gossip.Hash) error {
+func (s *Sink) takeModel(ctx context.Context, slot int, hash wire.Hash) error {
 	if has, err := s.Collection.HasModel(hash); has || err != nil {
 		return err
 	}
@@ -130,18 +130,18 @@ func (s *Sink) takeModel(ctx context.Context, slot int, hash gossip.Hash) error 
 }
 
 // read fetches the whole of an item.
-func (s *Sink) read(ctx context.Context, slot int, hash gossip.Hash) ([]byte, error) {
+func (s *Sink) read(ctx context.Context, slot int, hash wire.Hash) ([]byte, error) {
 	var body []byte
-	for len(body) <= gossip.MaxItem {
-		reply, err := s.call(ctx, s.peer(slot), api.Request{Read: &gossip.Want{Body: hash, Offset: len(body), Size: api.MaxRead}})
+	for len(body) <= wire.MaxItem {
+		reply, err := s.call(ctx, s.peer(slot), wire.Request{Read: &wire.Want{Body: hash, Offset: len(body), Size: wire.MaxRead}})
 		if err != nil {
 			return nil, err
 		}
-		if body = append(body, reply.Data...); len(reply.Data) < api.MaxRead {
+		if body = append(body, reply.Data...); len(reply.Data) < wire.MaxRead {
 			break
 		}
 	}
-	if gossip.HashOf(body) != hash {
+	if wire.HashOf(body) != hash {
 		return nil, Refusal(fmt.Sprintf("item %s came damaged", hash))
 	}
 	return body, nil

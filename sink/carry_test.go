@@ -6,17 +6,16 @@ import (
 	"path/filepath"
 	"testing"
 
-	"patchwork/daemon/api"
-	"patchwork/gossip"
+	"patchwork/gossip/wire"
 	"patchwork/manifest"
 	"patchwork/sink"
 	"patchwork/sink/sinktest"
 	"patchwork/topology"
 )
 
-func ignorePages([]gossip.Span, *api.Gap) {}
+func ignorePages([]wire.Span, *wire.Gap) {}
 
-func statusOf(t *testing.T, s *sink.Sink, slot int) *api.Status {
+func statusOf(t *testing.T, s *sink.Sink, slot int) *wire.StatusReply {
 	t.Helper()
 	survey := s.Survey(t.Context(), topology.SetOf(slot))
 	sinktest.Must(t, survey.Errors[slot])

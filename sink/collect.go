@@ -8,8 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"patchwork/daemon/api"
-	"patchwork/gossip"
+	"patchwork/gossip/wire"
 	"patchwork/sink/collection"
 )
 
@@ -23,15 +22,15 @@ const longestTurn = time.Second
 // Haul is what one visit brought.
 type Haul struct {
 	// Gained are the spans of which the collection now knows more.
-	Gained []gossip.Span
+	Gained []wire.Span
 	// Gaps has, by slot, the records that a full store dropped unseen.
-	Gaps map[int]api.Gap
+	Gaps map[int]wire.Gap
 	// Cut has, by slot, why a transfer ended early. The next visit resumes it.
 	Cut map[int]error
 }
 
 // Add counts a page that [Sink.Pull] has stored.
-func (h *Haul) Add(slot int, gained []gossip.Span, gap *api.Gap) {
+func (h *Haul) Add(slot int, gained []wire.Span, gap *wire.Gap) {
 	if h.Gained = append(h.Gained, gained...); gap != nil {
 		h.Gaps[slot] = *gap
 	}
@@ -40,7 +39,7 @@ func (h *Haul) Add(slot int, gained []gossip.Span, gap *api.Gap) {
 // Samples counts the samples in the gained spans, each once.
 func (h *Haul) Samples() (count int64) {
 	var end int64
-	for _, span := range slices.SortedFunc(slices.Values(h.Gained), func(a, b gossip.Span) int { return cmp.Compare(a.First, b.First) }) {
+	for _, span := range slices.SortedFunc(slices.Values(h.Gained), func(a, b wire.Span) int { return cmp.Compare(a.First, b.First) }) {
 		count += max(0, span.End()-max(end, span.First))
 		end = max(end, span.End())
 	}
@@ -50,10 +49,10 @@ func (h *Haul) Samples() (count int64) {
 // Collect pulls what is new from each node that a survey reached. A node that
 // fails costs only its own part, and the error is the collection's or ctx's.
 func (s *Sink) Collect(ctx context.Context, v Survey) (Haul, error) {
-	haul := Haul{Gaps: map[int]api.Gap{}, Cut: map[int]error{}}
+	haul := Haul{Gaps: map[int]wire.Gap{}, Cut: map[int]error{}}
 	var mu sync.Mutex
 	pull := func(slot int) error {
-		return s.Pull(ctx, slot, v.Status[slot], func(gained []gossip.Span, gap *api.Gap) {
+		return s.Pull(ctx, slot, v.Status[slot], func(gained []wire.Span, gap *wire.Gap) {
 			mu.Lock()
 			defer mu.Unlock()
 			haul.Add(slot, gained, gap)
@@ -72,24 +71,24 @@ func (s *Sink) Collect(ctx context.Context, v Survey) (Haul, error) {
 
 // Pull takes all that one node has and the sink lacks, newest first, and tells
 // stored of each page once it is durable.
-func (s *Sink) Pull(ctx context.Context, slot int, status *api.Status, stored func(gained []gossip.Span, gap *api.Gap)) error {
+func (s *Sink) Pull(ctx context.Context, slot int, status *wire.StatusReply, stored func(gained []wire.Span, gap *wire.Gap)) error {
 	endTurn := s.takeTurn()
 	err := s.carryHead(ctx, slot, status.Node.Head)
 	endTurn()
 	if err != nil {
 		return err
 	}
-	for bytes := firstPageBytes; ; bytes = min(2*bytes, api.MaxPageBytes) {
+	for bytes := firstPageBytes; ; bytes = min(2*bytes, wire.MaxPageBytes) {
 		cursor, err := s.Collection.Cursor(slot)
 		if err != nil {
 			return err
 		}
-		reply, err := s.call(ctx, s.peer(slot), api.Request{List: &api.List{Cursor: cursor, Bytes: bytes}})
+		reply, err := s.call(ctx, s.peer(slot), wire.Request{List: &wire.List{Cursor: cursor, Bytes: bytes}})
 		if err != nil {
 			return err
 		}
 		index := reply.Index
-		if index == nil || len(index.Lines) > api.MaxPage || len(index.Lines) == 0 && index.Listed.First > 1 {
+		if index == nil || len(index.Lines) > wire.MaxPage || len(index.Lines) == 0 && index.Listed.First > 1 {
 			return errNoReply
 		}
 		if len(index.Lines) > 0 || index.Gap != nil {
@@ -98,7 +97,7 @@ func (s *Sink) Pull(ctx context.Context, slot int, status *api.Status, stored fu
 				return err
 			}
 			if stored(gained, index.Gap); len(gained) == 0 {
-				bytes = api.MaxPageBytes // another node has given all this, so only the index is moving
+				bytes = wire.MaxPageBytes // another node has given all this, so only the index is moving
 			}
 		}
 		if index.Listed.First <= 1 {
@@ -120,7 +119,7 @@ func (s *Sink) takeTurn() (end func()) {
 	}
 }
 
-func (s *Sink) takePage(ctx context.Context, slot int, index *api.Index) ([]gossip.Span, error) {
+func (s *Sink) takePage(ctx context.Context, slot int, index *wire.Index) ([]wire.Span, error) {
 	defer s.takeTurn()()
 	if err := s.takeModels(ctx, slot, index.Lines); err != nil {
 		return nil, err
@@ -129,9 +128,9 @@ func (s *Sink) takePage(ctx context.Context, slot int, index *api.Index) ([]goss
 	if err != nil {
 		return nil, err
 	}
-	page := collection.Page{Slot: slot, Index: index, Records: make(map[uint64]gossip.Record, len(picks))}
+	page := collection.Page{Slot: slot, Index: index, Records: make(map[uint64]wire.Record, len(picks))}
 	if len(picks) > 0 {
-		reply, err := s.call(ctx, s.peer(slot), api.Request{Fetch: picks})
+		reply, err := s.call(ctx, s.peer(slot), wire.Request{Fetch: picks})
 		if err != nil {
 			return nil, err
 		}
@@ -147,8 +146,8 @@ func (s *Sink) takePage(ctx context.Context, slot int, index *api.Index) ([]goss
 
 // takeModels fetches the heads that a page's latents were answered with, since an
 // old latent may be readable by no other.
-func (s *Sink) takeModels(ctx context.Context, slot int, lines []api.Summary) error {
-	seen := map[gossip.Hash]bool{}
+func (s *Sink) takeModels(ctx context.Context, slot int, lines []wire.Summary) error {
+	seen := map[wire.Hash]bool{}
 	for _, line := range lines {
 		if line.Read.Len() == 0 || seen[line.Model] {
 			continue

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"time"
 
-	"patchwork/daemon/api"
 	"patchwork/gossip"
+	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/learner/shapley"
 	"patchwork/learner/silo"
@@ -29,7 +29,7 @@ const (
 // Evaluation is one model's score on the validation rows of the nodes that hold it.
 type Evaluation struct {
 	Manifest *manifest.Manifest
-	Model    gossip.Hash
+	Model    wire.Hash
 	// Tally merges those of Scored.
 	Tally  learner.Tally
 	Scored topology.Set
@@ -77,15 +77,18 @@ func (s *Sink) Evaluate(ctx context.Context) (Evaluation, error) {
 }
 
 func (s *Sink) assess(ctx context.Context, slot int, question gossip.Assessment) (*gossip.Assessed, error) {
-	reply, err := s.call(ctx, s.peer(slot), api.Request{Assess: &question})
+	reply, err := s.call(ctx, s.peer(slot), wire.Request{Assess: wire.Marshal(question)})
 	if err == nil && reply.Assessed == nil {
 		err = errNoReply
 	}
-	return reply.Assessed, err
+	if err != nil {
+		return nil, err
+	}
+	return wire.Unmarshal[*gossip.Assessed](reply.Assessed)
 }
 
 // tally has a node score some weights, or with none its installed model, which must be the given one.
-func (s *Sink) tally(ctx context.Context, slot int, weights []float32, model gossip.Hash) (learner.Tally, error) {
+func (s *Sink) tally(ctx context.Context, slot int, weights []float32, model wire.Hash) (learner.Tally, error) {
 	m := s.Folder.Manifest
 	answer, err := s.assess(ctx, slot, gossip.Assessment{Weights: weights})
 	switch {
@@ -121,7 +124,7 @@ func (s *Sink) Shapley(ctx context.Context, e Evaluation) ([]float64, error) {
 	if err != nil {
 		return nil, err
 	}
-	if size := 4 * len(first.Weights()); size > p2p.MaxRequest-api.MaxRead {
+	if size := 4 * len(first.Weights()); size > p2p.MaxRequest-wire.MaxRead {
 		return nil, fmt.Errorf("a model of %d MB does not fit in a request: use `patchwork lab impact` for its Shapley values", size>>20)
 	}
 	everyone := func(visit func(slot int) error) {
@@ -148,7 +151,7 @@ func (s *Sink) Shapley(ctx context.Context, e Evaluation) ([]float64, error) {
 		}
 		weights, tallies := silo.Mean(first.Weights(), updates, coalition), make([]learner.Tally, len(updates))
 		everyone(func(slot int) (err error) {
-			tallies[slot], err = s.tally(ctx, slot, weights, gossip.Hash{})
+			tallies[slot], err = s.tally(ctx, slot, weights, wire.Hash{})
 			return err
 		})
 		merged := learner.NewTally(rows.Recipe.Task)

@@ -8,8 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"patchwork/daemon/api"
-	"patchwork/gossip"
+	"patchwork/gossip/wire"
 	"patchwork/manifest"
 	"patchwork/sink/collection"
 )
@@ -23,7 +22,7 @@ type Contact struct {
 	Slot int
 	// Err is why the node did not answer, or why its transfer ended early.
 	Err error
-	Gap *api.Gap
+	Gap *wire.Gap
 }
 
 // Follow takes from whichever nodes answer, until ctx ends or the collection fails.
@@ -67,8 +66,8 @@ func (s *Sink) Follow(ctx context.Context, contacted func(*manifest.Manifest, Co
 // contact drains one node, unless that has a newer manifest.
 func (s *Sink) contact(ctx context.Context, slot int) (Contact, *manifest.Manifest) {
 	contact := Contact{Slot: slot}
-	var status *api.Status
-	if status, contact.Err = s.status(ctx, slot, api.Ask{}); contact.Err != nil {
+	var status *wire.StatusReply
+	if status, contact.Err = s.status(ctx, slot, wire.Ask{}); contact.Err != nil {
 		return contact, nil
 	}
 	if newer := s.newerManifest(ctx, slot, status); newer != nil {
@@ -76,7 +75,7 @@ func (s *Sink) contact(ctx context.Context, slot int) (Contact, *manifest.Manife
 	}
 	s.updateManifest(ctx, slot, status)
 	status = s.offerTime(ctx, slot, status)
-	contact.Err = s.Pull(ctx, slot, status, func(_ []gossip.Span, gap *api.Gap) {
+	contact.Err = s.Pull(ctx, slot, status, func(_ []wire.Span, gap *wire.Gap) {
 		if gap != nil {
 			contact.Gap = gap
 		}

@@ -4,14 +4,14 @@ import (
 	"context"
 	"fmt"
 
-	"patchwork/daemon/api"
 	"patchwork/gossip"
+	"patchwork/gossip/wire"
 )
 
 // Holdout fetches the best head in reach and its validation rows, from the first of
 // the nodes that answer with it to hand them over. In a large mesh only the crew
 // has all the tables, and the others refuse.
-func (s *Sink) Holdout(ctx context.Context, v Survey) (*gossip.Model, *gossip.Holdout, error) {
+func (s *Sink) Holdout(ctx context.Context, v Survey) (*gossip.Model, *wire.Holdout, error) {
 	failure, best := ErrNotTrained, v.BestHead()
 	for slot := range v.Reached.All() {
 		if best != nil && v.Reports[slot].Model == best.Body {
@@ -25,8 +25,8 @@ func (s *Sink) Holdout(ctx context.Context, v Survey) (*gossip.Model, *gossip.Ho
 	return nil, nil, failure
 }
 
-func (s *Sink) holdoutOf(ctx context.Context, slot int) (*gossip.Model, *gossip.Holdout, error) {
-	reply, err := s.call(ctx, s.peer(slot), api.Request{Holdout: true})
+func (s *Sink) holdoutOf(ctx context.Context, slot int) (*gossip.Model, *wire.Holdout, error) {
+	reply, err := s.call(ctx, s.peer(slot), wire.Request{Holdout: true})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -9,11 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"patchwork/daemon/api"
-	"patchwork/daemon/clock"
-	"patchwork/daemon/labels"
 	"patchwork/dataset/table"
-	"patchwork/gossip"
+	"patchwork/gossip/wire"
+	"patchwork/internal/labels"
 	"patchwork/manifest"
 	"patchwork/topology"
 )
@@ -24,7 +22,7 @@ const spreadPatience = 30 * time.Second
 // ReadLabels reads a table with the columns time and label, or from, to and label.
 // A time labels the window that it is in, and a range those that lie mostly within
 // it. An empty label withdraws an earlier one.
-func ReadLabels(path string, m *manifest.Manifest) ([]labels.Range, error) {
+func ReadLabels(path string, m *manifest.Manifest) ([]wire.Label, error) {
 	if m.Live == nil {
 		return nil, manifest.ErrNotLive
 	}
@@ -61,17 +59,17 @@ func ReadLabels(path string, m *manifest.Manifest) ([]labels.Range, error) {
 	}
 
 	window, given := m.Live.WindowMS, time.Now().UnixMilli()
-	ranges := make([]labels.Range, t.Len())
+	ranges := make([]wire.Label, t.Len())
 	for row := range ranges {
 		start, end := starts[row].UnixMilli(), ends[row].UnixMilli()
-		r := labels.Range{From: start / window * window, To: (start/window + 1) * window, Target: values[row], Given: given}
+		r := wire.Label{From: start / window * window, To: (start/window + 1) * window, Target: values[row], Given: given}
 		switch {
-		case !clock.Dated(start):
+		case !wire.Dated(start):
 			return nil, t.Errorf(row, "%.40q is not a time since 2020: give the date too, as in 2024-01-31 14:30:00+01:00", t.Cell(row, from))
 		case to < 0:
 		case ends[row].IsZero():
 			return nil, t.Errorf(row, "the range has no end: give one, or repeat its start for a single moment")
-		case !clock.Dated(end) || end < start:
+		case !wire.Dated(end) || end < start:
 			return nil, t.Errorf(row, "the range ends before it starts: correct %.40q", t.Cell(row, to))
 		case (end+window/2)/window > (start+window/2)/window:
 			r.From, r.To = (start+window/2)/window*window, (end+window/2)/window*window
@@ -114,7 +112,7 @@ type Labelled struct {
 
 // Label gives labels to one node of each island in reach, and returns when they
 // have spread to the others in reach, so that training may start at once.
-func (s *Sink) Label(ctx context.Context, ranges []labels.Range) (result Labelled, err error) {
+func (s *Sink) Label(ctx context.Context, ranges []wire.Label) (result Labelled, err error) {
 	if s.role() < manifest.Writer {
 		return result, errors.New("this sink is read-only: give labels from one that was added without --read-only")
 	}
@@ -131,7 +129,7 @@ func (s *Sink) Label(ctx context.Context, ranges []labels.Range) (result Labelle
 		if result.Holders.Has(slot) {
 			continue
 		}
-		reply, callErr := s.call(ctx, s.peer(slot), api.Request{Label: ranges})
+		reply, callErr := s.call(ctx, s.peer(slot), wire.Request{Label: ranges})
 		if callErr != nil || reply.Labelled == nil || reply.Labelled.Entry == nil {
 			err = fmt.Errorf("%s: %w", s.name(slot), cmp.Or(callErr, errNoReply))
 			continue
@@ -146,12 +144,12 @@ func (s *Sink) Label(ctx context.Context, ranges []labels.Range) (result Labelle
 }
 
 // awaitItem returns those of the nodes that come to hold an item.
-func (s *Sink) awaitItem(ctx context.Context, slots topology.Set, entry *gossip.Entry) (holders topology.Set) {
+func (s *Sink) awaitItem(ctx context.Context, slots topology.Set, entry *wire.Entry) (holders topology.Set) {
 	ctx, cancel := context.WithTimeout(ctx, spreadPatience)
 	defer cancel()
 	errs := s.inParallel(slots, func(slot int) error {
 		for {
-			_, err := s.call(ctx, s.peer(slot), api.Request{Read: &gossip.Want{Body: entry.Body, Size: 1}})
+			_, err := s.call(ctx, s.peer(slot), wire.Request{Read: &wire.Want{Body: entry.Body, Size: 1}})
 			if !errors.As(err, new(Refusal)) || Pause(ctx, s.pollPeriod()) != nil {
 				return err
 			}

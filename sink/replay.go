@@ -7,8 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"patchwork/daemon/api"
-	"patchwork/gossip"
+	"patchwork/gossip/wire"
 	"patchwork/topology"
 )
 
@@ -53,8 +52,8 @@ func (s *Sink) Replay(ctx context.Context, replay Replay, played func(rows, of i
 	result.Players = v.Reached
 	for done := 0; done < result.Count; {
 		// Windows end where spans do, so that they cut no span in two.
-		count := min(result.Count-done, api.MaxReplay-int((result.First+int64(done))%gossip.MaxSpan))
-		window := api.Replay{From: replay.From + done, Count: count, Players: result.Players, Fault: replay.Fault}
+		count := min(result.Count-done, wire.MaxReplay-int((result.First+int64(done))%wire.MaxSpan))
+		window := wire.Replay{From: replay.From + done, Count: count, Players: result.Players, Fault: replay.Fault}
 		if result.Players, err = s.replayWindow(ctx, window); err != nil {
 			return result, err
 		}
@@ -66,10 +65,10 @@ func (s *Sink) Replay(ctx context.Context, replay Replay, played func(rows, of i
 
 // replayWindow polls until every player has settled and holds the same latents as
 // its neighbours, and returns the players that lasted.
-func (s *Sink) replayWindow(ctx context.Context, window api.Replay) (topology.Set, error) {
-	var before []*api.Replayed
+func (s *Sink) replayWindow(ctx context.Context, window wire.Replay) (topology.Set, error) {
+	var before []*wire.Replayed
 	for deadline := (time.Time{}); ; window.Again = true {
-		states := make([]*api.Replayed, len(s.Folder.Manifest.Nodes))
+		states := make([]*wire.Replayed, len(s.Folder.Manifest.Nodes))
 		errs := s.inParallel(window.Players, func(slot int) (err error) {
 			states[slot], err = s.awaitSettled(ctx, slot, window)
 			return err
@@ -97,9 +96,9 @@ func (s *Sink) replayWindow(ctx context.Context, window api.Replay) (topology.Se
 	}
 }
 
-func (s *Sink) awaitSettled(ctx context.Context, slot int, window api.Replay) (*api.Replayed, error) {
+func (s *Sink) awaitSettled(ctx context.Context, slot int, window wire.Replay) (*wire.Replayed, error) {
 	for ; ; window.Again = true {
-		reply, err := s.call(ctx, s.peer(slot), api.Request{Replay: &window})
+		reply, err := s.call(ctx, s.peer(slot), wire.Request{Replay: &window})
 		if err != nil {
 			return nil, err
 		}
@@ -115,7 +114,7 @@ func (s *Sink) awaitSettled(ctx context.Context, slot int, window api.Replay) (*
 // agreed reports whether linked players hold the same latents. Where cut links or
 // a limit on hops keep them from that, it is enough that none has gained any
 // since the poll before.
-func (s *Sink) agreed(window api.Replay, states, before []*api.Replayed) bool {
+func (s *Sink) agreed(window wire.Replay, states, before []*wire.Replayed) bool {
 	partial := window.Fault != nil || s.Folder.Manifest.Method.Hops > 0
 	for slot := range window.Players.All() {
 		if partial && (before == nil || before[slot].Holds != states[slot].Holds) {

@@ -14,8 +14,7 @@ import (
 	"sync"
 	"time"
 
-	"patchwork/daemon/api"
-	"patchwork/gossip"
+	"patchwork/gossip/wire"
 	"patchwork/manifest"
 	"patchwork/p2p"
 	"patchwork/sink/collection"
@@ -96,7 +95,7 @@ type Refusal string
 func (r Refusal) Error() string { return string(r) }
 
 // call sends one request, and waits as long as that kind of request deserves.
-func (s *Sink) call(ctx context.Context, to p2p.Peer, request api.Request) (api.Reply, error) {
+func (s *Sink) call(ctx context.Context, to p2p.Peer, request wire.Request) (wire.Reply, error) {
 	patience := callPatience + time.Duration(len(s.Folder.Manifest.Nodes))*perNodePatience
 	if request.Status == nil {
 		patience *= workPatience
@@ -106,15 +105,15 @@ func (s *Sink) call(ctx context.Context, to p2p.Peer, request api.Request) (api.
 	}
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	data, err := s.exchange(limited, to, gossip.Marshal(request))
+	data, err := s.exchange(limited, to, wire.Marshal(request))
 	if err != nil {
 		if limited.Err() != nil && ctx.Err() == nil {
 			s.visitor.Hangup(to) // the connection may be to a life of the node that is over
 			err = fmt.Errorf("no answer in %s", patience.Round(100*time.Millisecond))
 		}
-		return api.Reply{}, err
+		return wire.Reply{}, err
 	}
-	reply, err := gossip.Unmarshal[api.Reply](data)
+	reply, err := wire.Unmarshal[wire.Reply](data)
 	if err == nil && reply.Error != "" {
 		err = Refusal(reply.Error)
 	}

@@ -7,8 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"patchwork/daemon/api"
-	"patchwork/gossip"
+	"patchwork/gossip/wire"
 	"patchwork/manifest"
 	"patchwork/p2p"
 	"patchwork/topology"
@@ -23,20 +22,20 @@ type Survey struct {
 	Manifest *manifest.Manifest
 	// Reached are the nodes that answered, and Status is what they said.
 	Reached topology.Set
-	Status  []*api.Status
+	Status  []*wire.StatusReply
 	// Errors says why each of the others did not.
 	Errors []error
 	// Reports has each reached node's own, and for a node that was asked in vain,
 	// what its island last heard from it. The rest are nil.
-	Reports []*gossip.Report
+	Reports []*wire.Report
 }
 
 // Survey asks the given nodes how they are.
 func (s *Sink) Survey(ctx context.Context, slots topology.Set) Survey {
 	m := s.Folder.Manifest
-	v := Survey{Manifest: m, Status: make([]*api.Status, len(m.Nodes)), Reports: make([]*gossip.Report, len(m.Nodes))}
+	v := Survey{Manifest: m, Status: make([]*wire.StatusReply, len(m.Nodes)), Reports: make([]*wire.Report, len(m.Nodes))}
 	v.Errors = s.inParallel(slots, func(slot int) (err error) {
-		if v.Status[slot], err = s.status(ctx, slot, api.Ask{}); err == nil {
+		if v.Status[slot], err = s.status(ctx, slot, wire.Ask{}); err == nil {
 			v.Status[slot] = s.offerTime(ctx, slot, v.Status[slot])
 		}
 		return err
@@ -50,7 +49,7 @@ func (s *Sink) Survey(ctx context.Context, slots topology.Set) Survey {
 	unheard := m.Members().Minus(v.Reached)
 	for slot := range v.Reached.All() {
 		if island := v.Status[slot].Node.Island; island.Intersect(unheard).Len() > 0 {
-			if status, err := s.status(ctx, slot, api.Ask{Island: true}); err == nil {
+			if status, err := s.status(ctx, slot, wire.Ask{Island: true}); err == nil {
 				for _, report := range status.Others {
 					if report != nil && unheard.Has(report.Slot) {
 						v.Reports[report.Slot] = report
@@ -63,8 +62,8 @@ func (s *Sink) Survey(ctx context.Context, slots topology.Set) Survey {
 	return v
 }
 
-func (s *Sink) status(ctx context.Context, slot int, ask api.Ask) (*api.Status, error) {
-	reply, err := s.call(ctx, s.peer(slot), api.Request{Status: &ask})
+func (s *Sink) status(ctx context.Context, slot int, ask wire.Ask) (*wire.StatusReply, error) {
+	reply, err := s.call(ctx, s.peer(slot), wire.Request{Status: &ask})
 	if err == nil && reply.Status == nil {
 		err = errNoReply
 	}
@@ -119,7 +118,7 @@ func (v Survey) Graph() topology.Graph {
 func (v Survey) Trained() topology.Set {
 	var trained topology.Set
 	for slot := range v.Reached.All() {
-		if v.Reports[slot].Model != (gossip.Hash{}) {
+		if v.Reports[slot].Model != (wire.Hash{}) {
 			trained.Add(slot)
 		}
 	}
@@ -127,7 +126,7 @@ func (v Survey) Trained() topology.Set {
 }
 
 // BestHead returns the best head that a reached node has, or nil.
-func (v Survey) BestHead() (best *gossip.Entry) {
+func (v Survey) BestHead() (best *wire.Entry) {
 	for slot := range v.Trained().All() {
 		if head := v.Status[slot].Node.Head; head != nil && head.Beats(best, v.Manifest.Members()) {
 			best = head

@@ -5,21 +5,20 @@ import (
 	"errors"
 	"time"
 
-	"patchwork/daemon/api"
-	"patchwork/daemon/clock"
+	"patchwork/gossip/wire"
 	"patchwork/manifest"
 	"patchwork/topology"
 )
 
 // offerTime gives a live node this machine's time if the two differ. The node
 // decides whether to take it. The link is open by now, so the time arrives fresh.
-func (s *Sink) offerTime(ctx context.Context, slot int, status *api.Status) *api.Status {
+func (s *Sink) offerTime(ctx context.Context, slot int, status *wire.StatusReply) *wire.StatusReply {
 	now, theirs := time.Now().UnixMilli(), status.Node.Report.Health.Time
 	if s.Folder.Manifest.Live == nil || s.role() < manifest.Writer || theirs == 0 && s.Folder.Manifest.Live.Clock != "sink" ||
-		max(now-theirs, theirs-now) < clock.Tolerance {
+		max(now-theirs, theirs-now) < wire.ClockTolerance {
 		return status
 	}
-	if reply, err := s.call(ctx, s.peer(slot), api.Request{Time: &api.Time{UnixMS: now}}); err == nil && reply.Status != nil {
+	if reply, err := s.call(ctx, s.peer(slot), wire.Request{Time: &wire.Time{UnixMS: now}}); err == nil && reply.Status != nil {
 		return reply.Status
 	}
 	return status
@@ -36,7 +35,7 @@ func (s *Sink) SetTime(ctx context.Context) (took topology.Set, err error) {
 		return nil, err
 	}
 	errs := s.inParallel(v.Reached, func(slot int) error {
-		_, err := s.call(ctx, s.peer(slot), api.Request{Time: &api.Time{UnixMS: time.Now().UnixMilli(), Insist: true}})
+		_, err := s.call(ctx, s.peer(slot), wire.Request{Time: &wire.Time{UnixMS: time.Now().UnixMilli(), Insist: true}})
 		return err
 	})
 	for slot := range v.Reached.All() {

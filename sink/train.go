@@ -6,8 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"patchwork/daemon/api"
-	"patchwork/gossip"
+	"patchwork/gossip/wire"
 	"patchwork/topology"
 )
 
@@ -16,7 +15,7 @@ const silentMeshPatience = 30 * time.Second
 
 // Stage is how far a run has come, over all nodes in reach.
 type Stage struct {
-	Phase gossip.Phase
+	Phase wire.Phase
 	// Done is the share of that phase that is over.
 	Done float64
 }
@@ -33,7 +32,7 @@ type Trained struct {
 
 // Train orders a run, and returns when every node in reach holds its model. With
 // no settings it joins a run that is under way. Cancelling ctx stops only the watching.
-func (s *Sink) Train(ctx context.Context, order gossip.Order, show func(Stage)) (Trained, error) {
+func (s *Sink) Train(ctx context.Context, order wire.Order, show func(Stage)) (Trained, error) {
 	if err := order.Validate(); err != nil {
 		return Trained{}, err
 	}
@@ -41,7 +40,7 @@ func (s *Sink) Train(ctx context.Context, order gossip.Order, show func(Stage)) 
 	if err != nil {
 		return Trained{}, err
 	}
-	order.Run = v.nextRun(order == gossip.Order{})
+	order.Run = v.nextRun(order == wire.Order{})
 	for heard := time.Now(); ; {
 		if err := s.giveOrder(ctx, v, order); err != nil {
 			return Trained{}, err
@@ -69,7 +68,7 @@ func (v Survey) nextRun(join bool) uint64 {
 	for slot := range v.Reached.All() {
 		node := v.Status[slot].Node
 		ordered, finished = max(ordered, node.Ordered), max(finished, node.Progress.Run, node.Progress.Training)
-		underWay = underWay || node.Ordered > node.Progress.Run && node.Progress.Phase != gossip.Starved && !node.Report.Unfit
+		underWay = underWay || node.Ordered > node.Progress.Run && node.Progress.Phase != wire.Starved && !node.Report.Unfit
 	}
 	if join && underWay && !v.anyHolds(ordered) {
 		return ordered
@@ -88,12 +87,12 @@ func (v Survey) anyHolds(run uint64) bool {
 
 // giveOrder tells each node that has not heard, which covers every island and
 // every node that comes back. It fails only if all refuse.
-func (s *Sink) giveOrder(ctx context.Context, v Survey, order gossip.Order) error {
+func (s *Sink) giveOrder(ctx context.Context, v Survey, order wire.Order) error {
 	errs := s.inParallel(v.Reached, func(slot int) error {
 		if v.Status[slot].Node.Ordered >= order.Run {
 			return nil
 		}
-		_, err := s.call(ctx, s.peer(slot), api.Request{Train: &order})
+		_, err := s.call(ctx, s.peer(slot), wire.Request{Train: &order})
 		return err
 	})
 	var refusal error
@@ -112,34 +111,34 @@ func (v Survey) stage(run uint64) (stage Stage, over bool) {
 	over = true
 	var starved topology.Set // in a large mesh only the crew can tell
 	for slot := range v.Reached.All() {
-		if node := v.Status[slot].Node; node.Ordered >= run && node.Progress.Phase == gossip.Starved && v.Manifest.Method.Relay() {
+		if node := v.Status[slot].Node; node.Ordered >= run && node.Progress.Phase == wire.Starved && v.Manifest.Method.Relay() {
 			starved.Merge(node.Island)
 		}
 	}
-	count, done := map[gossip.Phase]float64{}, map[gossip.Phase]float64{}
+	count, done := map[wire.Phase]float64{}, map[wire.Phase]float64{}
 	for slot := range v.Reached.All() {
 		node := v.Status[slot].Node
 		phase := node.Progress.Phase
 		if node.Ordered < run {
-			phase = gossip.Fitting
+			phase = wire.Fitting
 		}
 		count[phase]++
 		done[phase] += node.Progress.Done
-		if node.Report.Unfit || phase == gossip.Starved || starved.Has(slot) {
+		if node.Report.Unfit || phase == wire.Starved || starved.Has(slot) {
 			continue
 		}
-		over = over && phase == gossip.Idle && node.Progress.Run >= run && !node.Fetching && v.agrees(slot, run)
+		over = over && phase == wire.Idle && node.Progress.Run >= run && !node.Fetching && v.agrees(slot, run)
 	}
 	nodes := float64(v.Reached.Len())
 	switch {
-	case count[gossip.Fitting] > 0:
-		return Stage{gossip.Fitting, 1 - count[gossip.Fitting]/nodes}, over
-	case count[gossip.Training] > 0:
-		return Stage{gossip.Training, done[gossip.Training] / count[gossip.Training]}, over
-	case count[gossip.Gathering] > 0:
-		return Stage{gossip.Gathering, 1 - (count[gossip.Gathering]-done[gossip.Gathering])/nodes}, over
+	case count[wire.Fitting] > 0:
+		return Stage{wire.Fitting, 1 - count[wire.Fitting]/nodes}, over
+	case count[wire.Training] > 0:
+		return Stage{wire.Training, done[wire.Training] / count[wire.Training]}, over
+	case count[wire.Gathering] > 0:
+		return Stage{wire.Gathering, 1 - (count[wire.Gathering]-done[wire.Gathering])/nodes}, over
 	}
-	return Stage{gossip.Waiting, count[gossip.Idle] / nodes}, over
+	return Stage{wire.Waiting, count[wire.Idle] / nodes}, over
 }
 
 // agrees reports whether the rest of a node's island, in reach or not, has come
@@ -173,7 +172,7 @@ func (v Survey) outcome(run uint64) (Trained, error) {
 	}
 	for slot := range v.Reached.All() {
 		for _, warning := range v.Reports[slot].Health.Warnings {
-			if warning.Code == gossip.WarnData || warning.Code == gossip.WarnStore {
+			if warning.Code == wire.WarnData || warning.Code == wire.WarnStore {
 				return result, fmt.Errorf("no node could train; %s says: %s", v.Manifest.Nodes[slot].Name, warning.Cause)
 			}
 		}

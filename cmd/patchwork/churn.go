@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"patchwork/daemon/fleet"
+	"patchwork/internal/fleet"
 	"patchwork/manifest"
 	"patchwork/topology"
 )

@@ -13,10 +13,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"patchwork/daemon/fleet"
 	"patchwork/dataset"
 	"patchwork/dataset/sample"
-	"patchwork/gossip"
+	"patchwork/gossip/wire"
+	"patchwork/internal/fleet"
 	"patchwork/manifest"
 	"patchwork/sink"
 	"patchwork/sink/collection"
@@ -58,7 +58,7 @@ collects from the rest, and the dead come back. Nothing is left behind.`,
 		}
 		defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 
-		d := demo{out: cmd.OutOrStdout(), progress: cmd.ErrOrStderr(), set: sample.Load(), order: gossip.Order{Epochs: *epochs}}
+		d := demo{out: cmd.OutOrStdout(), progress: cmd.ErrOrStderr(), set: sample.Load(), order: wire.Order{Epochs: *epochs}}
 		folder, err := manifest.Init(filepath.Join(dir, "mesh"), d.set, plan)
 		if err != nil {
 			return err
@@ -84,7 +84,7 @@ collects from the rest, and the dead come back. Nothing is left behind.`,
 type demo struct {
 	out, progress io.Writer
 	set           *dataset.Set
-	order         gossip.Order
+	order         wire.Order
 	daemons       fleet.Fleet
 	sink          *sink.Sink
 	// played counts the test rows used, so that each scene has digits that no node has seen.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"patchwork/daemon/fleet"
+	"patchwork/internal/fleet"
 )
 
 func downCommand() *cobra.Command {

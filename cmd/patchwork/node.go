@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"patchwork/daemon/fleet"
 	"patchwork/dataset"
+	"patchwork/internal/fleet"
 	"patchwork/manifest"
 	"patchwork/sink"
 	"patchwork/topology"

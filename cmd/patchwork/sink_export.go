@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"patchwork/daemon/clock"
 	"patchwork/dataset/table"
+	"patchwork/gossip/wire"
 	"patchwork/manifest"
 	"patchwork/sink/collection"
 )
@@ -52,7 +52,7 @@ a date with an optional time of day, in UTC unless it names a zone, or an age su
 			if err := errors.Join(err, err2); err != nil {
 				return err
 			}
-			query.From, query.To = max(query.From, first, clock.FirstDated), min(query.To, end, clock.FirstUndated)
+			query.From, query.To = max(query.From, first, wire.FirstDated), min(query.To, end, wire.FirstUndated)
 		}
 		if query.From >= query.To {
 			return errors.New("the range ends before it starts: check --from, --to, --since and --until")

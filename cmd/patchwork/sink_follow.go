@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"patchwork/daemon/api"
 	"patchwork/dataset/table"
+	"patchwork/gossip/wire"
 	"patchwork/manifest"
 	"patchwork/sink"
 	"patchwork/sink/collection"
@@ -51,7 +51,7 @@ func follow(cmd *cobra.Command, s *sink.Sink, format string, whose report.Whose)
 				cmd.PrintErrf("%s is in reach.\n", name)
 			}
 			if contact.Gap != nil {
-				printLosses(cmd, m, sink.Haul{Gaps: map[int]api.Gap{contact.Slot: *contact.Gap}})
+				printLosses(cmd, m, sink.Haul{Gaps: map[int]wire.Gap{contact.Slot: *contact.Gap}})
 			}
 		})
 	})

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"patchwork/daemon/clock"
+	"patchwork/gossip/wire"
 	"patchwork/sink"
 )
 
@@ -38,7 +38,7 @@ same time. An empty label withdraws one. "patchwork train" then learns from them
 			To       string   `json:"to"`
 			Readings int      `json:"readings"`
 			Holders  []string `json:"holders"`
-		}{len(ranges), clock.Format(ranges[0].From), clock.Format(ranges[len(ranges)-1].To), given.Readings, s.Folder.Manifest.Names(given.Holders)}
+		}{len(ranges), wire.FormatSample(ranges[0].From), wire.FormatSample(ranges[len(ranges)-1].To), given.Readings, s.Folder.Manifest.Names(given.Holders)}
 		if given.Readings == 0 {
 			cmd.PrintErrln("No recorded reading falls under these labels. Times with no zone are in UTC: write others as in 14:30+01:00.")
 		}

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"patchwork/dataset/table"
-	"patchwork/gossip"
+	"patchwork/gossip/wire"
 	"patchwork/sink"
 )
 
@@ -27,7 +27,7 @@ answers with its current model until a better one is ready.`,
 		Args:              exactArgs("DIR"),
 		ValidArgsFunction: completeDir,
 	}
-	var order gossip.Order
+	var order wire.Order
 	cmd.Flags().IntVar(&order.Epochs, "epochs", 0, "`N` passes over the data (default: by method)")
 	cmd.Flags().Float64Var(&order.Effort, "effort", 0, "multiply the default work by `FACTOR`, for a better model")
 	asJSON := cmd.Flags().Bool("json", false, "print the outcome as JSON")
@@ -51,11 +51,11 @@ answers with its current model until a better one is ready.`,
 	return cmd
 }
 
-var phaseNames = map[gossip.Phase]string{
-	gossip.Fitting:   "Preparing each node",
-	gossip.Gathering: "Spreading what they learned",
-	gossip.Training:  "Training together",
-	gossip.Waiting:   "Agreeing on the model",
+var phaseNames = map[wire.Phase]string{
+	wire.Fitting:   "Preparing each node",
+	wire.Gathering: "Spreading what they learned",
+	wire.Training:  "Training together",
+	wire.Waiting:   "Agreeing on the model",
 }
 
 // trainOutcome says who took part in a run.
@@ -68,7 +68,7 @@ type trainOutcome struct {
 	Missing  []string `json:"missing"`
 }
 
-func train(ctx context.Context, s *sink.Sink, order gossip.Order, progress io.Writer) (trainOutcome, error) {
+func train(ctx context.Context, s *sink.Sink, order wire.Order, progress io.Writer) (trainOutcome, error) {
 	meter, start := meter{out: progress}, time.Now()
 	defer meter.clear()
 	trained, err := s.Train(ctx, order, func(stage sink.Stage) { meter.show(phaseNames[stage.Phase], stage.Done) })

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"patchwork/daemon/fleet"
+	"patchwork/internal/fleet"
 	"patchwork/manifest"
 	"patchwork/sink"
 	"patchwork/topology"

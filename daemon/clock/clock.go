@@ -15,12 +15,17 @@ import (
 	"cmp"
 	"slices"
 
+	"patchwork/gossip/wire"
 	"patchwork/topology"
 )
 
 const (
 	// Tolerance is how far two clocks may differ and still show the same time.
-	Tolerance = 2000
+	Tolerance = wire.ClockTolerance
+	// eraLength, 115 days, parts the times from which undated meshes start counting.
+	eraLength int64 = 1e10
+	// lastTime keeps a garbage time from overflowing.
+	lastTime int64 = 1 << 61
 	// listenFor is how long a node that starts waits to hear the time from others.
 	listenFor = 5000
 	// shortOutage is how far past its mark a lone node still believes its own clock.
@@ -100,13 +105,13 @@ func New(config Config, system int64) *Clock {
 func (c *Clock) Tick(uptime, system int64) {
 	c.stale = c.stale && near(system-uptime, c.system, Tolerance)
 	c.system = system - uptime
-	if Dated(system) && !c.stale && !c.Distrust {
+	if wire.Dated(system) && !c.stale && !c.Distrust {
 		c.vote()
 	}
 	if _, known := c.Now(uptime); !known && (uptime >= listenFor || c.Alone) {
 		// No two nodes start the same era, so islands that never meet share no sample.
 		slots := int64(c.Slots)
-		c.known.Count = FirstUndated + ((c.Mark.Era/slots+1)*slots+int64(c.Self))*eraLength - uptime
+		c.known.Count = wire.FirstUndated + ((c.Mark.Era/slots+1)*slots+int64(c.Self))*eraLength - uptime
 	}
 	c.mark(uptime)
 }
@@ -171,7 +176,7 @@ func (c *Clock) Say(uptime int64) Word {
 	if word.Serial > 0 {
 		word.Given = c.known.Given + uptime
 	}
-	if now, _ := c.Now(uptime); Undated(now) {
+	if now, _ := c.Now(uptime); wire.Undated(now) {
 		word.Count = now
 	}
 	return word
@@ -182,15 +187,15 @@ func (c *Clock) Hear(uptime int64, word Word) {
 	c.met = true
 	uptime++ // rounded up, or two nodes would push each other ahead by a millisecond a beat
 	for _, t := range word.Tallies[:min(len(word.Tallies), maxTallies+1)] {
-		if everyone := topology.Full(c.Slots); Dated(t.Time) {
+		if everyone := topology.Full(c.Slots); wire.Dated(t.Time) {
 			c.unite(Tally{Time: t.Time - uptime, For: t.For.Intersect(everyone), Left: t.Left.Intersect(everyone)})
 		}
 	}
 	c.rank()
-	if word.Serial > 0 && word.Serial < maxSerial && Dated(word.Given) && cmp.Or(cmp.Compare(word.Serial, c.known.Serial), cmp.Compare(word.Given-uptime, c.known.Given)) > 0 {
+	if word.Serial > 0 && word.Serial < maxSerial && wire.Dated(word.Given) && cmp.Or(cmp.Compare(word.Serial, c.known.Serial), cmp.Compare(word.Given-uptime, c.known.Given)) > 0 {
 		c.known.Given, c.known.Serial = word.Given-uptime, word.Serial
 	}
-	if Undated(word.Count) && word.Count < lastTime {
+	if wire.Undated(word.Count) && word.Count < lastTime {
 		c.known.Count = max(c.known.Count, word.Count-uptime)
 	}
 	c.mark(uptime)
@@ -201,9 +206,9 @@ func (c *Clock) Hear(uptime int64, word Word) {
 // earlier than the mark, or mends the drift since the last sink.
 func (c *Clock) Give(uptime, time int64, insist bool) bool {
 	now, _ := c.Now(uptime)
-	dates := !Dated(now) && time >= c.Mark.Dated-Tolerance
+	dates := !wire.Dated(now) && time >= c.Mark.Dated-Tolerance
 	mends := c.known.Serial > 0 && near(now, time, maxDrift)
-	if !Dated(time) || !insist && !dates && !mends {
+	if !wire.Dated(time) || !insist && !dates && !mends {
 		return false
 	}
 	c.known.Given = time - uptime
@@ -244,7 +249,7 @@ func (c *Clock) elected(uptime int64) bool {
 // Offset returns how far the system clock is ahead of the mesh's time, or zero
 // while that is not dated.
 func (c *Clock) Offset(uptime int64) int64 {
-	if now, _ := c.Now(uptime); Dated(now) {
+	if now, _ := c.Now(uptime); wire.Dated(now) {
 		return c.system + uptime - now
 	}
 	return 0
@@ -252,10 +257,10 @@ func (c *Clock) Offset(uptime int64) int64 {
 
 func (c *Clock) mark(uptime int64) {
 	switch now, _ := c.Now(uptime); {
-	case Dated(now):
+	case wire.Dated(now):
 		c.Mark.Dated = now
-	case Undated(now):
-		c.Mark.Era = max(c.Mark.Era, (now-FirstUndated)/eraLength)
+	case wire.Undated(now):
+		c.Mark.Era = max(c.Mark.Era, (now-wire.FirstUndated)/eraLength)
 	}
 }
 

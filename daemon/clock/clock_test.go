@@ -4,12 +4,12 @@ import (
 	"math"
 	"testing"
 
-	"patchwork/gossip"
+	"patchwork/gossip/wire"
 	"patchwork/topology"
 )
 
 const (
-	noon = FirstDated + 1000*day
+	noon = wire.FirstDated + 1000*day
 	day  = 24 * 60 * 60 * 1000
 	// unset is the error of a clock that starts in 1970.
 	unset = -noon
@@ -95,7 +95,7 @@ func TestWrongClocksAreOutvotedAndNeverUsed(t *testing.T) {
 			for range 10 {
 				f.run(1)
 				for slot := range errors {
-					if now := f.time(slot); Dated(now) && !near(now, f.now, 20) {
+					if now := f.time(slot); wire.Dated(now) && !near(now, f.now, 20) {
 						t.Fatalf("slot %d went by a time %d ms off", slot, now-f.now)
 					}
 				}
@@ -138,7 +138,7 @@ func TestTheMeshFollowsWhenMostClocksAreSet(t *testing.T) {
 
 func TestTwoClocksThatDisagreeDateNothing(t *testing.T) {
 	f := newField(t, 0, day)
-	if f.run(10); !Undated(f.time(0)) {
+	if f.run(10); !wire.Undated(f.time(0)) {
 		t.Fatalf("the time is %d", f.time(0))
 	}
 	f.agreeOn(f.time(0))
@@ -150,7 +150,7 @@ func TestALoneNodeBelievesOnlyAClockThatCarriesOn(t *testing.T) {
 	f.cut[0] = true
 	f.boot(0, 0)
 	f.boot(1, day)
-	if f.run(10); f.time(0) != f.now || !Undated(f.time(1)) {
+	if f.run(10); f.time(0) != f.now || !wire.Undated(f.time(1)) {
 		t.Errorf("the times are %d and %d at %d", f.time(0), f.time(1), f.now)
 	}
 }
@@ -164,7 +164,7 @@ func TestRebootsWithNoClockNeverRepeatASample(t *testing.T) {
 			f.boot(slot, e)
 		}
 		f.run(10)
-		if f.agreeOn(f.time(0)); !Undated(f.time(0)) || f.time(0) <= last {
+		if f.agreeOn(f.time(0)); !wire.Undated(f.time(0)) || f.time(0) <= last {
 			t.Fatalf("the time is %d, after %d", f.time(0), last)
 		}
 		f.run(100)
@@ -212,21 +212,21 @@ func TestALateHeartbeatChangesNothing(t *testing.T) {
 }
 
 func FuzzHear(f *testing.F) {
-	f.Add(gossip.Marshal(Word{Tallies: []Tally{{Time: noon, For: topology.SetOf(1, 900)}}, Count: FirstUndated + 1}))
+	f.Add(wire.Marshal(Word{Tallies: []Tally{{Time: noon, For: topology.SetOf(1, 900)}}, Count: wire.FirstUndated + 1}))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		word, _ := gossip.Unmarshal[Word](data)
+		word, _ := wire.Unmarshal[Word](data)
 		c := New(Config{Slots: 4}, noon)
 		c.Hear(1000, word)
 		c.Tick(listenFor, noon+listenFor)
-		if now, known := c.Now(listenFor); !known || !(gossip.Span{First: now, Count: 1}).Valid() || !Live(now) {
+		if now, known := c.Now(listenFor); !known || !(wire.Span{First: now, Count: 1}).Valid() || !wire.Live(now) {
 			t.Errorf("the time is %d", now)
 		}
 	})
 }
 
 func TestASinkOutbidsAGarbageSerial(t *testing.T) {
-	const truth = FirstDated + 1000
-	c, garbage := New(Config{Slots: 2}, 0), Word{Given: FirstUndated / 2, Serial: math.MaxUint32}
+	const truth = wire.FirstDated + 1000
+	c, garbage := New(Config{Slots: 2}, 0), Word{Given: wire.FirstUndated / 2, Serial: math.MaxUint32}
 	c.Hear(0, garbage)
 	c.Give(0, truth, true)
 	c.Hear(0, garbage)

@@ -15,7 +15,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"patchwork/daemon/store/boltfile"
+	"patchwork/internal/disk/boltfile"
 	"patchwork/learner"
 )
 

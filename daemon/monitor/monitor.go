@@ -10,13 +10,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"patchwork/gossip/wire"
+
 	systemd "github.com/coreos/go-systemd/v22/daemon"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-
-	"patchwork/daemon/clock"
-	"patchwork/gossip"
 )
 
 // staleAfter is how long the loop may be silent before the node counts as unhealthy.
@@ -28,13 +27,13 @@ type Monitor struct {
 }
 
 type observation struct {
-	gossip.Status
+	wire.Status
 	at time.Time
 }
 
 // Observe takes the node's status, and feeds systemd's watchdog. The first call
 // also tells systemd that the service is ready.
-func (m *Monitor) Observe(status gossip.Status) {
+func (m *Monitor) Observe(status wire.Status) {
 	state := systemd.SdNotifyWatchdog
 	if m.last.Swap(&observation{status, time.Now()}) == nil {
 		state = systemd.SdNotifyReady
@@ -93,7 +92,7 @@ func (m *Monitor) collect(out chan<- prometheus.Metric) {
 	if age, known := health.ReadingAge(); known {
 		put("last_reading_age_seconds", "The time since its last live reading.", age.Seconds(), nil)
 	}
-	if clock.Dated(health.Time) {
+	if wire.Dated(health.Time) {
 		put("clock_offset_seconds", "How far the system clock is ahead of the mesh's time.", float64(health.ClockOffset)/1000, nil)
 	}
 	warned := map[string]bool{}

@@ -15,9 +15,8 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"patchwork/daemon/api"
-	"patchwork/daemon/store/boltfile"
-	"patchwork/gossip"
+	"patchwork/gossip/wire"
+	"patchwork/internal/disk/boltfile"
 )
 
 // damages are what a card can do to a file. They change it in place, as a card does.
@@ -77,9 +76,9 @@ func readAll(t testing.TB, s *Store, count int) (found int) {
 		}
 	}
 	s.Recent(count)
-	if index, err := s.List(api.List{Bytes: api.MaxPageBytes}); err == nil {
+	if index, err := s.List(wire.List{Bytes: wire.MaxPageBytes}); err == nil {
 		for _, line := range index.Lines {
-			_, _ = s.Fetch([]api.Pick{{Write: line.Write}})
+			_, _ = s.Fetch([]wire.Pick{{Write: line.Write}})
 		}
 	}
 	return found
@@ -99,7 +98,7 @@ func expectMended(t *testing.T, s *Store) {
 
 func TestDamagedRecordsAreSetAside(t *testing.T) {
 	eachDamage(t, func(t *testing.T, s *Store, damage func(string) *Store) {
-		var cursor api.Cursor
+		var cursor wire.Cursor
 		write(t, s, 0, 50)
 		visit(t, s, &cursor, allPages)
 		s = damage(s.path)
@@ -113,8 +112,8 @@ func TestDamagedRecordsAreSetAside(t *testing.T) {
 
 func TestADamagedItemIsNeverServedAndCanBeKeptAgain(t *testing.T) {
 	eachDamage(t, func(t *testing.T, s *Store, damage func(string) *Store) {
-		keep(t, s, gossip.KindOrder, 1, 10)
-		entry, body := keep(t, s, gossip.KindTable, 2, 3*block)
+		keep(t, s, wire.KindOrder, 1, 10)
+		entry, body := keep(t, s, wire.KindTable, 2, 3*block)
 		s = damage(s.files[1].path)
 		if _, err := s.Read(entry.Body, block, block); err == nil || !slices.Equal(versions(s), []uint64{1}) {
 			t.Fatalf("reading gave %v, and the store lists %v", err, versions(s))
@@ -203,12 +202,12 @@ func TestAFlippedBitInASizeStopsNoWrite(t *testing.T) {
 
 func FuzzItem(f *testing.F) {
 	s := open(f, f.TempDir(), roomy)
-	keep(f, s, gossip.KindHead, 1, 20)
+	keep(f, s, wire.KindHead, 1, 20)
 	sound, err := os.ReadFile(s.files[0].path)
 	must(f, err)
 	f.Add(sound)
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if header, start, err := parseItem(data); err == nil && header.Format == format && gossip.HashOf(data[start:]) != header.Entry.Body {
+		if header, start, err := parseItem(data); err == nil && header.Format == format && wire.HashOf(data[start:]) != header.Entry.Body {
 			t.Error("took a body that does not match its hash")
 		}
 	})
@@ -218,14 +217,14 @@ func FuzzItem(f *testing.F) {
 func FuzzRequest(f *testing.F) {
 	s := open(f, f.TempDir(), roomy)
 	write(f, s, 0, 20)
-	entry, _ := keep(f, s, gossip.KindHead, 1, 20)
-	f.Add(gossip.Marshal(api.Request{List: &api.List{Bytes: 3000, Cursor: api.Cursor{Seen: []api.Range{{First: 2, Last: 4}, {First: 9, Last: 12}}}}}))
-	f.Add(gossip.Marshal(api.Request{Fetch: []api.Pick{{Write: 3, Parcels: []byte{1}, Answers: true}}}))
-	f.Add(gossip.Marshal(api.Request{Read: &gossip.Want{Body: entry.Body, Offset: 1, Size: 5}}))
+	entry, _ := keep(f, s, wire.KindHead, 1, 20)
+	f.Add(wire.Marshal(wire.Request{List: &wire.List{Bytes: 3000, Cursor: wire.Cursor{Seen: []wire.Range{{First: 2, Last: 4}, {First: 9, Last: 12}}}}}))
+	f.Add(wire.Marshal(wire.Request{Fetch: []wire.Pick{{Write: 3, Parcels: []byte{1}, Answers: true}}}))
+	f.Add(wire.Marshal(wire.Request{Read: &wire.Want{Body: entry.Body, Offset: 1, Size: 5}}))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		request, _ := gossip.Unmarshal[api.Request](data)
+		request, _ := wire.Unmarshal[wire.Request](data)
 		if request.List != nil {
-			index, err := s.List(api.List{})
+			index, err := s.List(wire.List{})
 			must(t, err)
 			request.List.Cursor.Store = index.Store
 			_, err = s.List(*request.List)
@@ -250,7 +249,7 @@ func TestWriter(t *testing.T) {
 	}
 	s := open(t, dir, roomy)
 	for i := len(s.Recent(1 << 20)); ; i++ {
-		keep(t, s, gossip.KindTable, uint64(i), 2*block)
+		keep(t, s, wire.KindTable, uint64(i), 2*block)
 		write(t, s, max(0, i-3), i+1)
 		fmt.Println(i)
 	}

@@ -10,8 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"patchwork/daemon/api"
-	"patchwork/gossip"
+	"patchwork/gossip/wire"
 )
 
 // smallDisk mounts a file system of 32 MiB. fill takes all its room, and free gives that back.
@@ -34,18 +33,18 @@ func TestAFullDiskLosesNothingAndTheStoreGoesOnWhenThereIsRoom(t *testing.T) {
 	dir, fill, free := smallDisk(t)
 	s := open(t, dir, roomy)
 	write(t, s, 0, 10)
-	keep(t, s, gossip.KindTable, 1, block)
+	keep(t, s, wire.KindTable, 1, block)
 	fill()
 	must(t, s.Close())
 
 	s = open(t, dir, roomy)
-	expectAdvice(t, s.Keep(newItem(gossip.KindTable, 2, block)))
+	expectAdvice(t, s.Keep(newItem(wire.KindTable, 2, block)))
 	for i := 10; i < 500; i++ {
 		s.Put(record(i, 0))
 	}
 	expectAdvice(t, s.Flush())
 	expectAdvice(t, s.Trouble())
-	if listed, _ := visit(t, s, &api.Cursor{}, allPages); len(listed) != 10 || !slices.Equal(versions(s), []uint64{1}) {
+	if listed, _ := visit(t, s, &wire.Cursor{}, allPages); len(listed) != 10 || !slices.Equal(versions(s), []uint64{1}) {
 		t.Errorf("the full store lists %d records and the items %v", len(listed), versions(s))
 	}
 
@@ -59,7 +58,7 @@ func TestAFullDiskLosesNothingAndTheStoreGoesOnWhenThereIsRoom(t *testing.T) {
 
 func TestALongFullDiskCostsBoundedMemoryAndTheSinkIsTold(t *testing.T) {
 	dir, fill, free := smallDisk(t)
-	s, cursor := open(t, dir, roomy), api.Cursor{}
+	s, cursor := open(t, dir, roomy), wire.Cursor{}
 	write(t, s, 0, 10)
 	visit(t, s, &cursor, allPages)
 	fill()

@@ -13,9 +13,10 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"patchwork/daemon/store/boltfile"
 	"patchwork/gossip"
-	"patchwork/manifest/disk"
+	"patchwork/gossip/wire"
+	"patchwork/internal/disk"
+	"patchwork/internal/disk/boltfile"
 )
 
 const (
@@ -38,12 +39,12 @@ type items struct {
 }
 
 type itemHeader struct {
-	Format int           `cbor:"1,keyasint"`
-	Entry  *gossip.Entry `cbor:"2,keyasint"`
+	Format int         `cbor:"1,keyasint"`
+	Entry  *wire.Entry `cbor:"2,keyasint"`
 }
 
 type item struct {
-	entry *gossip.Entry
+	entry *wire.Entry
 	path  string
 	// start is where the body begins.
 	start int64
@@ -95,17 +96,17 @@ func parseItem(data []byte) (header itemHeader, start int, err error) {
 	}
 	start = 4 + int(size)
 	header, err = boltfile.Unseal[itemHeader](data[4:start])
-	if err == nil && header.Format == format && (header.Entry == nil || header.Entry.Size != len(data)-start || gossip.HashOf(data[start:]) != header.Entry.Body) {
+	if err == nil && header.Format == format && (header.Entry == nil || header.Entry.Size != len(data)-start || wire.HashOf(data[start:]) != header.Entry.Body) {
 		err = boltfile.ErrDamaged
 	}
 	return header, start, err
 }
 
 // Entries implements [gossip.Store].
-func (s *items) Entries() []*gossip.Entry {
+func (s *items) Entries() []*wire.Entry {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	entries := make([]*gossip.Entry, len(s.files))
+	entries := make([]*wire.Entry, len(s.files))
 	for i, file := range s.files {
 		entries[i] = file.entry
 	}
@@ -114,8 +115,8 @@ func (s *items) Entries() []*gossip.Entry {
 
 // keep writes the new file before it removes the ones that it supersedes, so a
 // power cut leaves at least one. It spares those that are still needed.
-func (s *items) keep(entry *gossip.Entry, body []byte, needed func(gossip.Hash) bool) error {
-	if len(body) != entry.Size || gossip.HashOf(body) != entry.Body {
+func (s *items) keep(entry *wire.Entry, body []byte, needed func(wire.Hash) bool) error {
+	if len(body) != entry.Size || wire.HashOf(body) != entry.Body {
 		return gossip.ErrDamaged
 	}
 	header := boltfile.Seal(itemHeader{Format: format, Entry: entry})
@@ -133,7 +134,7 @@ func (s *items) keep(entry *gossip.Entry, body []byte, needed func(gossip.Hash) 
 		if old.entry.Kind != entry.Kind || old.entry.Slot != entry.Slot {
 			continue
 		}
-		spare := entry.Kind == gossip.KindHead && newest || needed(old.entry.Body)
+		spare := entry.Kind == wire.KindHead && newest || needed(old.entry.Body)
 		newest = false
 		if old.path == kept.path || !spare && os.Remove(old.path) == nil {
 			s.files = slices.Delete(s.files, i, i+1)
@@ -144,7 +145,7 @@ func (s *items) keep(entry *gossip.Entry, body []byte, needed func(gossip.Hash) 
 }
 
 // Read implements [gossip.Store]. It gives up an item that has rotted or vanished.
-func (s *items) Read(body gossip.Hash, offset, size int) ([]byte, error) {
+func (s *items) Read(body wire.Hash, offset, size int) ([]byte, error) {
 	s.mu.RLock()
 	i := slices.IndexFunc(s.files, func(file item) bool { return file.entry.Body == body })
 	if i < 0 || offset < 0 || size < 0 || offset > s.files[i].entry.Size {

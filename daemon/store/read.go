@@ -7,13 +7,12 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"patchwork/daemon/api"
-	"patchwork/daemon/store/boltfile"
-	"patchwork/gossip"
+	"patchwork/gossip/wire"
+	"patchwork/internal/disk/boltfile"
 	"patchwork/topology"
 )
 
-func (s *records) buffered(span gossip.Span) *gossip.Record {
+func (s *records) buffered(span wire.Span) *wire.Record {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.latest[span]
@@ -21,7 +20,7 @@ func (s *records) buffered(span gossip.Span) *gossip.Record {
 
 // bySpan reads a span's row from a bucket. What cannot be read counts as absent,
 // and shows in Trouble.
-func bySpan[T any](s *records, bucket []byte, span gossip.Span, spanOf func(T) gossip.Span) (row T, found bool) {
+func bySpan[T any](s *records, bucket []byte, span wire.Span, spanOf func(T) wire.Span) (row T, found bool) {
 	_ = s.view(func(tx *bolt.Tx) error {
 		if key := tx.Bucket(spansBucket).Get(boltfile.SpanKey(span)); key != nil {
 			stored, err := boltfile.Unseal[T](tx.Bucket(bucket).Get(key))
@@ -36,29 +35,29 @@ func bySpan[T any](s *records, bucket []byte, span gossip.Span, spanOf func(T) g
 }
 
 // Record implements [gossip.Store].
-func (s *records) Record(span gossip.Span) (gossip.Record, bool) {
+func (s *records) Record(span wire.Span) (wire.Record, bool) {
 	if record := s.buffered(span); record != nil {
 		return *record, true
 	}
-	return bySpan(s, recordsBucket, span, func(r gossip.Record) gossip.Span { return r.Span })
+	return bySpan(s, recordsBucket, span, func(r wire.Record) wire.Span { return r.Span })
 }
 
 // Have returns the slots whose parcels are stored for a span.
-func (s *records) Have(span gossip.Span) topology.Set {
+func (s *records) Have(span wire.Span) topology.Set {
 	if record := s.buffered(span); record != nil {
 		return record.Slots()
 	}
-	entry, _ := bySpan(s, linesBucket, span, func(l line) gossip.Span { return l.Summary.Span })
+	entry, _ := bySpan(s, linesBucket, span, func(l line) wire.Span { return l.Summary.Span })
 	return entry.Have
 }
 
 // Recent implements [gossip.Store].
-func (s *records) Recent(limit int) []gossip.Holding {
-	var recent []gossip.Holding
-	listed := map[gossip.Span]bool{}
-	list := func(span gossip.Span, have topology.Set) {
+func (s *records) Recent(limit int) []wire.Holding {
+	var recent []wire.Holding
+	listed := map[wire.Span]bool{}
+	list := func(span wire.Span, have topology.Set) {
 		if !listed[span] && len(recent) < limit {
-			listed[span], recent = true, append(recent, gossip.Holding{Span: span, Have: have})
+			listed[span], recent = true, append(recent, wire.Holding{Span: span, Have: have})
 		}
 	}
 	s.mu.Lock()
@@ -81,16 +80,16 @@ func (s *records) Recent(limit int) []gossip.Holding {
 }
 
 // List returns the newest flushed records that a sink has not seen.
-func (s *records) List(list api.List) (*api.Index, error) {
-	index := &api.Index{}
+func (s *records) List(list wire.List) (*wire.Index, error) {
+	index := &wire.Index{}
 	err := s.view(func(tx *bolt.Tx) error {
 		meta, err := readMeta(tx)
 		if err != nil {
 			return err
 		}
 		cursor := list.Cursor.For(meta.ID, meta.Write)
-		index.Store, index.Listed = meta.ID, api.Range{First: 1, Last: meta.Write}
-		lines, budget := tx.Bucket(linesBucket).Cursor(), min(list.Bytes, api.MaxPageBytes)
+		index.Store, index.Listed = meta.ID, wire.Range{First: 1, Last: meta.Write}
+		lines, budget := tx.Bucket(linesBucket).Cursor(), min(list.Bytes, wire.MaxPageBytes)
 		below := meta.Write // or keys out of order could send a Seek back, for ever
 		for key, value := lines.Last(); key != nil; key, value = lines.Prev() {
 			entry, err := readLine(key, value)
@@ -102,14 +101,14 @@ func (s *records) List(list api.List) (*api.Index, error) {
 				lines.Seek(boltfile.Key(seen.First))
 				continue
 			}
-			if budget -= entry.Bytes; len(index.Lines) == api.MaxPage || len(index.Lines) > 0 && budget < 0 {
+			if budget -= entry.Bytes; len(index.Lines) == wire.MaxPage || len(index.Lines) > 0 && budget < 0 {
 				index.Listed.First = entry.Summary.Write + 1
 				return nil
 			}
 			index.Lines = append(index.Lines, entry.Summary)
 		}
 		if seen, _ := cursor.Find(1); seen.Last < meta.Evicted {
-			index.Gap = &api.Gap{Before: meta.EvictedBefore}
+			index.Gap = &wire.Gap{Before: meta.EvictedBefore}
 		}
 		return nil
 	})
@@ -117,27 +116,27 @@ func (s *records) List(list api.List) (*api.Index, error) {
 }
 
 // Fetch returns the picked parts of listed records.
-func (s *records) Fetch(picks []api.Pick) ([]gossip.Record, error) {
-	if len(picks) > api.MaxPage {
-		return nil, fmt.Errorf("%d records asked for at once, and the limit is %d", len(picks), api.MaxPage)
+func (s *records) Fetch(picks []wire.Pick) ([]wire.Record, error) {
+	if len(picks) > wire.MaxPage {
+		return nil, fmt.Errorf("%d records asked for at once, and the limit is %d", len(picks), wire.MaxPage)
 	}
-	found := make([]gossip.Record, len(picks))
+	found := make([]wire.Record, len(picks))
 	err := s.view(func(tx *bolt.Tx) (err error) {
 		bucket, size := tx.Bucket(recordsBucket), 0
 		for i, pick := range picks {
-			if size > api.MaxPageBytes {
-				return fmt.Errorf("more than %d bytes asked for at once", api.MaxPageBytes)
+			if size > wire.MaxPageBytes {
+				return fmt.Errorf("more than %d bytes asked for at once", wire.MaxPageBytes)
 			}
 			sealed := bucket.Get(boltfile.Key(pick.Write))
 			if size += len(sealed); sealed == nil {
 				continue
 			}
-			if found[i], err = boltfile.Unseal[gossip.Record](sealed); err != nil {
+			if found[i], err = boltfile.Unseal[wire.Record](sealed); err != nil {
 				return err
 			}
-			found[i].Parcels = slices.DeleteFunc(found[i].Parcels, func(p gossip.Parcel) bool { return !pick.Parcels.Has(p.Slot) })
+			found[i].Parcels = slices.DeleteFunc(found[i].Parcels, func(p wire.Parcel) bool { return !pick.Parcels.Has(p.Slot) })
 			if !pick.Answers {
-				found[i].Answers = gossip.Answers{}
+				found[i].Answers = wire.Answers{}
 			}
 		}
 		return nil

@@ -12,8 +12,8 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"patchwork/daemon/store/boltfile"
-	"patchwork/gossip"
+	"patchwork/gossip/wire"
+	"patchwork/internal/disk/boltfile"
 )
 
 const (
@@ -30,7 +30,7 @@ const (
 // a sink's cursor misses no revision.
 var (
 	metaBucket    = []byte("meta")
-	recordsBucket = []byte("records") // write -> gossip.Record
+	recordsBucket = []byte("records") // write -> wire.Record
 	linesBucket   = []byte("lines")   // write -> line
 	spansBucket   = []byte("spans")   // span -> write
 )
@@ -47,7 +47,7 @@ type meta struct {
 	Evicted       uint64 `cbor:"5,keyasint"`
 	EvictedBefore int64  `cbor:"6,keyasint"`
 	// Models has the last write that each model answered.
-	Models map[gossip.Hash]uint64 `cbor:"7,keyasint"`
+	Models map[wire.Hash]uint64 `cbor:"7,keyasint"`
 }
 
 // records buffers writes, so that an SD card sees few and large ones.
@@ -65,10 +65,10 @@ type records struct {
 	db     *bolt.DB
 	broken error
 	// models is meta.Models as last written.
-	models map[gossip.Hash]uint64
+	models map[wire.Hash]uint64
 	// pending is oldest first. latest finds a span's last record in it.
-	pending      []*gossip.Record
-	latest       map[gossip.Span]*gossip.Record
+	pending      []*wire.Record
+	latest       map[wire.Span]*wire.Record
 	pendingBytes int
 	// dropped is a sample after those that a failing disk made it drop, or zero.
 	dropped int64
@@ -78,7 +78,7 @@ type records struct {
 }
 
 func openRecords(path string, limit int64, losses *atomic.Int64) (*records, error) {
-	s := &records{path: path, limit: limit, losses: losses, latest: map[gossip.Span]*gossip.Record{}}
+	s := &records{path: path, limit: limit, losses: losses, latest: map[wire.Span]*wire.Record{}}
 	_, err := s.database()
 	if errors.Is(err, boltfile.ErrDamaged) {
 		s.broken = err
@@ -148,7 +148,7 @@ func create(tx *bolt.Tx) error {
 			return err
 		}
 	}
-	return tx.Bucket(metaBucket).Put(metaBucket, boltfile.Seal(meta{Format: format, ID: rand.Uint64(), Models: map[gossip.Hash]uint64{}}))
+	return tx.Bucket(metaBucket).Put(metaBucket, boltfile.Seal(meta{Format: format, ID: rand.Uint64(), Models: map[wire.Hash]uint64{}}))
 }
 
 func readMeta(tx *bolt.Tx) (meta, error) {
@@ -179,7 +179,7 @@ func (s *records) transact(run func(*bolt.DB, func(*bolt.Tx) error) error, body 
 func (s *records) view(body func(*bolt.Tx) error) error { return s.transact((*bolt.DB).View, body) }
 
 // Put implements [gossip.Store].
-func (s *records) Put(record gossip.Record) {
+func (s *records) Put(record wire.Record) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.pending, s.latest[record.Span] = append(s.pending, &record), &record
@@ -191,7 +191,7 @@ func (s *records) Put(record gossip.Record) {
 }
 
 // forget takes a record off the buffer if it is the oldest there.
-func (s *records) forget(record *gossip.Record) {
+func (s *records) forget(record *wire.Record) {
 	if len(s.pending) == 0 || s.pending[0] != record {
 		return
 	}
@@ -203,7 +203,7 @@ func (s *records) forget(record *gossip.Record) {
 }
 
 // weight is about the memory that a record takes.
-func weight(record *gossip.Record) int {
+func weight(record *wire.Record) int {
 	size := 128 + 4*len(record.Answers.Outputs)
 	for _, parcel := range record.Parcels {
 		size += 80 + len(parcel.Data)
@@ -282,10 +282,10 @@ func (s *records) Trouble() error {
 }
 
 // namesModel reports whether a record still held was answered by the model.
-func (s *records) namesModel(model gossip.Hash) bool {
+func (s *records) namesModel(model wire.Hash) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.models[model] > 0 || slices.ContainsFunc(s.pending, func(r *gossip.Record) bool { return r.Answers.Model == model })
+	return s.models[model] > 0 || slices.ContainsFunc(s.pending, func(r *wire.Record) bool { return r.Answers.Model == model })
 }
 
 func (s *records) size() int64 {

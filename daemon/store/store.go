@@ -13,9 +13,9 @@ import (
 	"path/filepath"
 	"sync/atomic"
 
-	"github.com/gofrs/flock"
+	"patchwork/gossip/wire"
 
-	"patchwork/gossip"
+	"github.com/gofrs/flock"
 )
 
 // format is the version of everything in the folder.
@@ -53,7 +53,7 @@ func Open(dir string, limit int64) (*Store, error) {
 }
 
 // Keep implements [gossip.Store].
-func (s *Store) Keep(entry *gossip.Entry, body []byte) error {
+func (s *Store) Keep(entry *wire.Entry, body []byte) error {
 	return s.keep(entry, body, s.namesModel)
 }
 

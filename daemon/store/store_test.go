@@ -12,9 +12,9 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"patchwork/daemon/api"
-	"patchwork/daemon/store/boltfile"
 	"patchwork/gossip"
+	"patchwork/gossip/wire"
+	"patchwork/internal/disk/boltfile"
 	"patchwork/topology"
 )
 
@@ -36,13 +36,13 @@ func open(t testing.TB, dir string, limit int64) *Store {
 }
 
 // record returns the i-th span's record, of about a kilobyte for each slot.
-func record(i int, slots ...int) gossip.Record {
-	r := gossip.Record{
-		Span:    gossip.Span{First: 10 * int64(i), Count: 10},
-		Answers: gossip.Answers{Model: gossip.Hash{1}, Heard: []topology.Set{topology.SetOf(slots...)}, Outputs: []float32{float32(i)}},
+func record(i int, slots ...int) wire.Record {
+	r := wire.Record{
+		Span:    wire.Span{First: 10 * int64(i), Count: 10},
+		Answers: wire.Answers{Model: wire.Hash{1}, Heard: []topology.Set{topology.SetOf(slots...)}, Outputs: []float32{float32(i)}},
 	}
 	for _, slot := range slots {
-		r.Parcels = append(r.Parcels, gossip.Parcel{Slot: slot, Encoder: 7, Data: bytes.Repeat([]byte{byte(i + slot)}, 1000)})
+		r.Parcels = append(r.Parcels, wire.Parcel{Slot: slot, Encoder: 7, Data: bytes.Repeat([]byte{byte(i + slot)}, 1000)})
 	}
 	return r
 }
@@ -56,7 +56,7 @@ func write(t testing.TB, s *Store, from, to int) {
 	must(t, s.Flush())
 }
 
-func expectRecord(t testing.TB, s *Store, want gossip.Record) {
+func expectRecord(t testing.TB, s *Store, want wire.Record) {
 	t.Helper()
 	if got, _ := s.Record(want.Span); !reflect.DeepEqual(got, want) || !s.Have(want.Span).Equal(want.Slots()) {
 		t.Fatalf("for %v the store has %v and %+v (%v)", want.Span, got.Span, got.Answers, s.Trouble())
@@ -64,10 +64,10 @@ func expectRecord(t testing.TB, s *Store, want gossip.Record) {
 }
 
 // visit lists up to so many pages as a sink does, and returns the records' numbers.
-func visit(t testing.TB, s *Store, cursor *api.Cursor, pages int) (listed []int, gap *api.Gap) {
+func visit(t testing.TB, s *Store, cursor *wire.Cursor, pages int) (listed []int, gap *wire.Gap) {
 	t.Helper()
 	for range pages {
-		index, err := s.List(api.List{Cursor: *cursor, Bytes: 5000})
+		index, err := s.List(wire.List{Cursor: *cursor, Bytes: 5000})
 		must(t, err)
 		for _, line := range index.Lines {
 			listed = append(listed, int(line.Span.First/10))
@@ -81,15 +81,15 @@ func visit(t testing.TB, s *Store, cursor *api.Cursor, pages int) (listed []int,
 
 const allPages = 1000
 
-func newItem(kind gossip.Kind, version uint64, size int) (*gossip.Entry, []byte) {
+func newItem(kind wire.Kind, version uint64, size int) (*wire.Entry, []byte) {
 	body := make([]byte, size)
 	for i := range body {
 		body[i] = byte(uint64(i%251) + version)
 	}
-	return &gossip.Entry{Kind: kind, Version: version, Body: gossip.HashOf(body), Size: size}, body
+	return &wire.Entry{Kind: kind, Version: version, Body: wire.HashOf(body), Size: size}, body
 }
 
-func keep(t testing.TB, s *Store, kind gossip.Kind, version uint64, size int) (*gossip.Entry, []byte) {
+func keep(t testing.TB, s *Store, kind wire.Kind, version uint64, size int) (*wire.Entry, []byte) {
 	t.Helper()
 	entry, body := newItem(kind, version, size)
 	must(t, s.Keep(entry, body))
@@ -113,7 +113,7 @@ func TestRecordsReadBackBufferedFlushedAndReopened(t *testing.T) {
 		t.Helper()
 		expectRecord(t, s, record(0, 0))
 		expectRecord(t, s, record(1, 0, 1))
-		want := []gossip.Holding{{Span: record(1).Span, Have: topology.SetOf(0, 1)}, {Span: record(2).Span, Have: topology.SetOf(0)}}
+		want := []wire.Holding{{Span: record(1).Span, Have: topology.SetOf(0, 1)}, {Span: record(2).Span, Have: topology.SetOf(0)}}
 		if got := s.Recent(2); !reflect.DeepEqual(got, want) {
 			t.Errorf("the recent spans are %v, want %v", got, want)
 		}
@@ -122,7 +122,7 @@ func TestRecordsReadBackBufferedFlushedAndReopened(t *testing.T) {
 	must(t, s.Close())
 	s = open(t, dir, roomy)
 	check()
-	if _, found := s.Record(gossip.Span{Count: 10, Take: 1}); found {
+	if _, found := s.Record(wire.Span{Count: 10, Take: 1}); found {
 		t.Error("a take has the record of another")
 	}
 }
@@ -133,13 +133,13 @@ func TestPutTouchesNoDiskAndASinkSeesOnlyWhatIsFlushed(t *testing.T) {
 	before, _ := os.ReadFile(filepath.Join(dir, recordsFile))
 	s.Put(record(0, 0))
 	after, _ := os.ReadFile(filepath.Join(dir, recordsFile))
-	if listed, _ := visit(t, s, &api.Cursor{}, allPages); len(listed) > 0 || !bytes.Equal(before, after) || s.Pending() == 0 {
+	if listed, _ := visit(t, s, &wire.Cursor{}, allPages); len(listed) > 0 || !bytes.Equal(before, after) || s.Pending() == 0 {
 		t.Errorf("listed %v with %d bytes pending", listed, s.Pending())
 	}
 }
 
 func TestACursorMissesNoRevisionAndRepeatsNothing(t *testing.T) {
-	s, cursor := open(t, t.TempDir(), roomy), api.Cursor{}
+	s, cursor := open(t, t.TempDir(), roomy), wire.Cursor{}
 	expect := func(pages int, want ...int) {
 		t.Helper()
 		if got, gap := visit(t, s, &cursor, pages); !slices.Equal(got, want) || gap != nil {
@@ -164,12 +164,12 @@ func TestFetchReturnsOnlyWhatIsPicked(t *testing.T) {
 	write(t, s, 0, 1)
 	s.Put(record(0, 0, 1))
 	must(t, s.Flush())
-	got, err := s.Fetch([]api.Pick{{Write: 1, Answers: true}, {Write: 2, Parcels: topology.SetOf(1)}})
-	if want := []gossip.Record{{}, {Span: record(0).Span, Parcels: record(0, 1).Parcels}}; err != nil || !reflect.DeepEqual(got, want) {
+	got, err := s.Fetch([]wire.Pick{{Write: 1, Answers: true}, {Write: 2, Parcels: topology.SetOf(1)}})
+	if want := []wire.Record{{}, {Span: record(0).Span, Parcels: record(0, 1).Parcels}}; err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v and %v, want nothing for the revised write, and one parcel", got, err)
 	}
-	for _, count := range []int{api.MaxPage, api.MaxPage + 1} {
-		if _, err := s.Fetch(slices.Repeat([]api.Pick{{Write: 2}}, count)); err == nil {
+	for _, count := range []int{wire.MaxPage, wire.MaxPage + 1} {
+		if _, err := s.Fetch(slices.Repeat([]wire.Pick{{Write: 2}}, count)); err == nil {
 			t.Errorf("%d picks of two kilobytes were served at once", count)
 		}
 	}
@@ -178,7 +178,7 @@ func TestFetchReturnsOnlyWhatIsPicked(t *testing.T) {
 func TestTheCapDropsTheOldestAndOnlyASinkThatMissedThemIsTold(t *testing.T) {
 	const limit, total = 4 << 20, 10_000
 	s := open(t, t.TempDir(), limit)
-	var keen, late api.Cursor
+	var keen, late wire.Cursor
 	for i := 0; i < total; i += 200 {
 		write(t, s, i, i+200)
 		if listed, gap := visit(t, s, &keen, allPages); len(listed) != 200 || gap != nil {
@@ -201,14 +201,14 @@ func TestTheCapDropsTheOldestAndOnlyASinkThatMissedThemIsTold(t *testing.T) {
 func TestAnItemReadsBackInAnyPieces(t *testing.T) {
 	dir := t.TempDir()
 	s := open(t, dir, roomy)
-	keep(t, s, gossip.KindTable, 1, 10)
-	entry, body := keep(t, s, gossip.KindTable, 2, 2*block+5)
+	keep(t, s, wire.KindTable, 1, 10)
+	entry, body := keep(t, s, wire.KindTable, 2, 2*block+5)
 	must(t, s.Close())
 	if s = open(t, dir, roomy); !slices.Equal(versions(s), []uint64{2}) {
 		t.Errorf("the store has versions %v", versions(s))
 	}
 	for _, offset := range []int{0, 1, block - 1, block, 2 * block, len(body)} {
-		for _, size := range []int{0, 2, block, gossip.MaxItem} {
+		for _, size := range []int{0, 2, block, wire.MaxItem} {
 			if got, err := s.Read(entry.Body, offset, size); err != nil || !bytes.Equal(got, body[offset:min(offset+size, len(body))]) {
 				t.Errorf("%d bytes from %d: got %d, and %v", size, offset, len(got), err)
 			}
@@ -228,20 +228,20 @@ func TestAnItemReadsBackInAnyPieces(t *testing.T) {
 func TestAnOldHeadStaysWhileARecordNeedsIt(t *testing.T) {
 	dir := t.TempDir()
 	s := open(t, dir, 1<<20)
-	first, _ := keep(t, s, gossip.KindHead, 1, 100)
+	first, _ := keep(t, s, wire.KindHead, 1, 100)
 	answered := record(0, 0)
 	answered.Answers.Model = first.Body
 	s.Put(answered)
-	keep(t, s, gossip.KindHead, 2, 100)
-	keep(t, s, gossip.KindHead, 3, 100)
+	keep(t, s, wire.KindHead, 2, 100)
+	keep(t, s, wire.KindHead, 3, 100)
 	must(t, s.Close())
 
 	s = open(t, dir, 1<<20)
-	if keep(t, s, gossip.KindHead, 4, 100); !slices.Equal(versions(s), []uint64{1, 3, 4}) {
+	if keep(t, s, wire.KindHead, 4, 100); !slices.Equal(versions(s), []uint64{1, 3, 4}) {
 		t.Errorf("the store has heads %v, want the one that answered and the last two", versions(s))
 	}
 	write(t, s, 1, 1000)
-	if keep(t, s, gossip.KindHead, 5, 100); !slices.Equal(versions(s), []uint64{4, 5}) {
+	if keep(t, s, wire.KindHead, 5, 100); !slices.Equal(versions(s), []uint64{4, 5}) {
 		t.Errorf("with its record gone, the store has heads %v", versions(s))
 	}
 }

@@ -8,9 +8,8 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"patchwork/daemon/api"
-	"patchwork/daemon/store/boltfile"
-	"patchwork/gossip"
+	"patchwork/gossip/wire"
+	"patchwork/internal/disk/boltfile"
 	"patchwork/topology"
 )
 
@@ -26,7 +25,7 @@ const (
 // line describes a record, so that listing reads none of the bulk.
 type line struct {
 	_       struct{} `cbor:",toarray"`
-	Summary api.Summary
+	Summary wire.Summary
 	Have    topology.Set
 	Bytes   int
 }
@@ -42,10 +41,10 @@ func readLine(key, value []byte) (line, error) {
 	return entry, err
 }
 
-func summarise(write uint64, record *gossip.Record) api.Summary {
-	summary := api.Summary{Write: write, Span: record.Span, Model: record.Answers.Model}
-	if summary.Model != (gossip.Hash{}) {
-		summary.Answers = gossip.HashOf(gossip.Marshal(record.Answers))
+func summarise(write uint64, record *wire.Record) wire.Summary {
+	summary := wire.Summary{Write: write, Span: record.Span, Model: record.Answers.Model}
+	if summary.Model != (wire.Hash{}) {
+		summary.Answers = wire.HashOf(wire.Marshal(record.Answers))
 	}
 	var heard topology.Set
 	for _, set := range record.Answers.Heard {
@@ -76,7 +75,7 @@ func newWriter(tx *bolt.Tx, meta *meta) writer {
 	return w
 }
 
-func (w writer) append(record *gossip.Record) error {
+func (w writer) append(record *wire.Record) error {
 	span := boltfile.SpanKey(record.Span)
 	if revised := w.spans.Get(span); revised != nil {
 		if old, err := w.remove(bytes.Clone(revised)); err != nil || old.Span != record.Span {
@@ -91,10 +90,10 @@ func (w writer) append(record *gossip.Record) error {
 	return cmp.Or(w.records.Put(key, sealed), w.lines.Put(key, boltfile.Seal(entry)), w.spans.Put(span, key))
 }
 
-func (w writer) remove(key []byte) (api.Summary, error) {
+func (w writer) remove(key []byte) (wire.Summary, error) {
 	entry, err := readLine(key, w.lines.Get(key))
 	if err != nil {
-		return api.Summary{}, err
+		return wire.Summary{}, err
 	}
 	w.meta.Bytes -= int64(entry.Bytes)
 	return entry.Summary, cmp.Or(w.records.Delete(key), w.lines.Delete(key), w.spans.Delete(boltfile.SpanKey(entry.Summary.Span)))
@@ -114,7 +113,7 @@ func (w writer) finish(limit int64) error {
 			return err
 		}
 		w.meta.Evicted, w.meta.EvictedBefore = max(w.meta.Evicted, dropped.Write), max(w.meta.EvictedBefore, dropped.Span.End())
-		maps.DeleteFunc(w.meta.Models, func(_ gossip.Hash, last uint64) bool { return last <= dropped.Write })
+		maps.DeleteFunc(w.meta.Models, func(_ wire.Hash, last uint64) bool { return last <= dropped.Write })
 	}
 	return w.tx.Bucket(metaBucket).Put(metaBucket, boltfile.Seal(w.meta))
 }

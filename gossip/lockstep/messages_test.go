@@ -10,6 +10,7 @@ import (
 	"patchwork/gossip"
 	"patchwork/gossip/lockstep"
 	"patchwork/gossip/memnet"
+	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/topology"
 )
@@ -66,8 +67,8 @@ func newWorld(t *testing.T, plan lockstep.Plan, weather memnet.Weather) *world {
 			Method: gossip.Lockstep{Plan: plan}, Data: examples{w, slot},
 		}
 	}
-	weather.Tamper = func(_, _ int, m *gossip.Message) *gossip.Message {
-		decoded, _, err := gossip.DecodeFirst(gossip.Marshal(m))
+	weather.Tamper = func(_, _ int, m *wire.Message) *wire.Message {
+		decoded, _, err := wire.DecodeFirst(wire.Marshal(m))
 		if err != nil {
 			t.Error(err)
 		}
@@ -91,7 +92,7 @@ func (w *world) await(what string, done func() bool) (ticks int) {
 
 func (w *world) order(run uint64) {
 	w.t.Helper()
-	if err := w.Nodes[0].Train(gossip.Order{Run: run}); err != nil {
+	if err := w.Nodes[0].Train(wire.Order{Run: run}); err != nil {
 		w.t.Fatal(err)
 	}
 }
@@ -109,10 +110,10 @@ func (w *world) awaitShare(share float64) {
 }
 
 // play gives all rows to the running nodes but those skipped, and returns every slot's answers.
-func (w *world) play(fault *topology.Fault, skipped ...int) (answers []gossip.Answers, span gossip.Span, ticks int) {
+func (w *world) play(fault *topology.Fault, skipped ...int) (answers []wire.Answers, span wire.Span, ticks int) {
 	w.t.Helper()
 	w.spans++
-	span = gossip.Span{First: int64(w.spans) * rows, Count: rows}
+	span = wire.Span{First: int64(w.spans) * rows, Count: rows}
 	for slot, node := range w.Nodes {
 		if node != nil && !slices.Contains(skipped, slot) {
 			node.Play(gossip.Play{Span: span, Readings: w.readings[slot], Fault: fault})
@@ -126,7 +127,7 @@ func (w *world) play(fault *topology.Fault, skipped ...int) (answers []gossip.An
 	return answers, span, ticks
 }
 
-func (w *world) expectAccurate(answers []gossip.Answers, slots ...int) {
+func (w *world) expectAccurate(answers []wire.Answers, slots ...int) {
 	w.t.Helper()
 	for _, slot := range slots {
 		right := 0
@@ -142,7 +143,7 @@ func (w *world) expectAccurate(answers []gossip.Answers, slots ...int) {
 }
 
 // expectFastPath holds the nodes' answers to those of the lab, bit for bit.
-func (w *world) expectFastPath(answers []gossip.Answers, draw topology.Draw) {
+func (w *world) expectFastPath(answers []wire.Answers, draw topology.Draw) {
 	w.t.Helper()
 	plan, err := w.plan.Settle()
 	if err != nil {
@@ -227,7 +228,7 @@ func TestTheKnownDeadCostNothingAndTheSilentOneDeadline(t *testing.T) {
 
 func TestAnUntrainedNodeSaysSoAndHoldsNobodyUp(t *testing.T) {
 	answers, _, ticks := newWorld(t, gossiping, memnet.Weather{}).play(nil)
-	if ticks > 0 || answers[0].Model != (gossip.Hash{}) || len(answers[0].Outputs) > 0 {
+	if ticks > 0 || answers[0].Model != (wire.Hash{}) || len(answers[0].Outputs) > 0 {
 		t.Errorf("got %+v after %d ticks", answers[0], ticks)
 	}
 }
@@ -305,20 +306,20 @@ func TestANodeThatMissedTheRunIsNotMisread(t *testing.T) {
 
 func TestGarbageFramesCountAsMissing(t *testing.T) {
 	w := trained(t)
-	for _, spoil := range []func(*gossip.Frame){
-		func(f *gossip.Frame) { f.Data = f.Data[1:] },
-		func(f *gossip.Frame) { f.Data = slices.Repeat([]float32{float32(math.NaN())}, len(f.Data)) },
-		func(f *gossip.Frame) { f.Heard = topology.SetOf(900) },
-		func(f *gossip.Frame) { f.Stage = -1 },
-		func(f *gossip.Frame) { f.Lineage = gossip.Hash{1} },
+	for _, spoil := range []func(*wire.Frame){
+		func(f *wire.Frame) { f.Data = f.Data[1:] },
+		func(f *wire.Frame) { f.Data = slices.Repeat([]float32{float32(math.NaN())}, len(f.Data)) },
+		func(f *wire.Frame) { f.Heard = topology.SetOf(900) },
+		func(f *wire.Frame) { f.Stage = -1 },
+		func(f *wire.Frame) { f.Lineage = wire.Hash{1} },
 	} {
-		w.Tamper = func(from, _ int, m *gossip.Message) *gossip.Message {
+		w.Tamper = func(from, _ int, m *wire.Message) *wire.Message {
 			if from != 1 || m.Frame == nil {
 				return m
 			}
 			frame := *m.Frame
 			spoil(&frame)
-			return &gossip.Message{Frame: &frame}
+			return &wire.Message{Frame: &frame}
 		}
 		answers, _, _ := w.play(nil)
 		if heard := answers[0].HeardAt(0); !heard.Equal(topology.SetOf(0, 3, 4)) || !learner.Sane(answers[0].Outputs) {

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"patchwork/gossip"
+	"patchwork/gossip/wire"
 	"patchwork/topology"
 )
 
@@ -29,7 +30,7 @@ type Weather struct {
 	// Cut, if set, reports whether a directed link is down.
 	Cut func(from, to int) bool
 	// Tamper, if set, returns what arrives in place of a message, or nil for nothing.
-	Tamper func(from, to int, m *gossip.Message) *gossip.Message
+	Tamper func(from, to int, m *wire.Message) *wire.Message
 }
 
 // Net is a mesh in memory.
@@ -53,7 +54,7 @@ type Net struct {
 
 type letter struct {
 	due, from int
-	message   *gossip.Message
+	message   *wire.Message
 }
 
 type task struct {

@@ -19,7 +19,7 @@ import (
 	"strings"
 
 	"patchwork/dataset"
-	"patchwork/gossip"
+	"patchwork/gossip/wire"
 	"patchwork/lab"
 	"patchwork/lab/sweep"
 	"patchwork/learner/silo"
@@ -151,7 +151,7 @@ func (o *Options) settle(set *dataset.Set) error {
 	case !slices.ContainsFunc(set.Test.Targets, func(t float32) bool { return !math.IsNaN(float64(t)) }):
 		return errors.New("the lab needs labelled rows to test on: give more data, or --test")
 	}
-	return gossip.Order{Epochs: o.Epochs}.Validate()
+	return wire.Order{Epochs: o.Epochs}.Validate()
 }
 
 // thin keeps about so many training rows, and the same share of the test rows.

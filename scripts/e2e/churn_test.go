@@ -17,9 +17,8 @@ import (
 	"time"
 
 	"patchwork/daemon"
-	"patchwork/daemon/api"
 	"patchwork/daemon/store"
-	"patchwork/gossip"
+	"patchwork/gossip/wire"
 	"patchwork/manifest"
 	"patchwork/p2p"
 	"patchwork/sink"
@@ -95,7 +94,7 @@ func (m *mesh) visitor() *sink.Sink {
 }
 
 // ask returns one node's status, or nil if it does not answer.
-func (m *mesh) ask(s *sink.Sink, slot int) *api.Status {
+func (m *mesh) ask(s *sink.Sink, slot int) *wire.StatusReply {
 	return s.Survey(m.t.Context(), topology.SetOf(slot)).Status[slot]
 }
 
@@ -117,7 +116,7 @@ func (m *mesh) awaitOneHead(s *sink.Sink) {
 			if !v.Reached.Equal(members) {
 				return false
 			}
-			if p := v.Status[slot].Node.Progress; p.Phase != gossip.Idle || !p.Covers.Covers(members) || p.Model != v.Status[0].Node.Progress.Model {
+			if p := v.Status[slot].Node.Progress; p.Phase != wire.Idle || !p.Covers.Covers(members) || p.Model != v.Status[0].Node.Progress.Model {
 				return false
 			}
 		}
@@ -130,7 +129,7 @@ func (m *mesh) storeDir(slot int) string {
 }
 
 // expectStored looks into the store of a daemon that is down, where no neighbour can have refilled it.
-func (m *mesh) expectStored(slot int, spans ...gossip.Span) {
+func (m *mesh) expectStored(slot int, spans ...wire.Span) {
 	m.t.Helper()
 	s, err := store.Open(m.storeDir(slot), int64(m.folder().Manifest.StoreMB)<<20)
 	if err != nil {
@@ -172,7 +171,7 @@ func TestTrainingEndsWhileDaemonsAreKilled(t *testing.T) {
 	await(t, "a node trains the head", func() bool {
 		victim = (victim + 1) % 5
 		status := m.ask(s, victim)
-		return status != nil && (status.Node.Progress.Phase == gossip.Training || status.Node.Progress.Run > 0)
+		return status != nil && (status.Node.Progress.Phase == wire.Training || status.Node.Progress.Run > 0)
 	})
 	m.kill(victim)
 	if err := train.Wait(); err != nil {
@@ -213,15 +212,15 @@ func TestJunkOnTheWireHarmsNobody(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer func() { _ = host.Close() }()
-	last := gossip.Hash{1}
+	last := wire.Hash{1}
 	for packet := range host.Packets() {
 		greeted, finished := false, false
-		for message, rest, err := gossip.DecodeFirst(packet.Data); err == nil; message, rest, err = gossip.DecodeFirst(rest) {
+		for message, rest, err := wire.DecodeFirst(packet.Data); err == nil; message, rest, err = wire.DecodeFirst(rest) {
 			greeted, finished = greeted || message.Hello != nil, finished || message.Chunk != nil && message.Chunk.Body == last
 		}
 		if packet.Up {
 			host.Send(1, noise)
-			host.Send(1, gossip.Marshal(&gossip.Message{Beat: &gossip.Beat{Unmet: true}}))
+			host.Send(1, wire.Marshal(&wire.Message{Beat: &wire.Beat{Unmet: true}}))
 		} else if finished {
 			break
 		} else if greeted {
@@ -232,7 +231,7 @@ func TestJunkOnTheWireHarmsNobody(t *testing.T) {
 				}
 				host.Send(1, junk)
 			}
-			host.Send(1, gossip.Marshal(&gossip.Message{Want: &gossip.Want{Body: last, Size: 1}})) // its answer shows that all was read
+			host.Send(1, wire.Marshal(&wire.Message{Want: &wire.Want{Body: last, Size: 1}})) // its answer shows that all was read
 		}
 	}
 	_ = host.Close()
@@ -246,7 +245,7 @@ func TestAnAcknowledgedReplaySurvivesAKillOfEveryDaemon(t *testing.T) {
 	run(t, "sink", "replay", m.dir)
 	m.kill(0, 1, 2, 3)
 	for slot := range 4 {
-		m.expectStored(slot, gossip.Span{First: gaugeTrainingRows, Count: 100})
+		m.expectStored(slot, wire.Span{First: gaugeTrainingRows, Count: 100})
 	}
 }
 
@@ -259,14 +258,14 @@ func TestADaemonThatRestartedInMidReplayPlaysTheRowsBeforeItAcknowledgesThem(t *
 	}
 	defer func() { _ = visitor.Close() }()
 	node := folder.Manifest.Nodes[0]
-	again := gossip.Marshal(api.Request{Replay: &api.Replay{Count: 100, Players: topology.SetOf(0), Again: true}})
+	again := wire.Marshal(wire.Request{Replay: &wire.Replay{Count: 100, Players: topology.SetOf(0), Again: true}})
 	await(t, "the node acknowledges", func() bool {
 		data, _ := visitor.Call(t.Context(), p2p.Peer{Key: ed25519.PublicKey(node.Key), Addrs: node.Addrs}, again)
-		reply, _ := gossip.Unmarshal[api.Reply](data)
+		reply, _ := wire.Unmarshal[wire.Reply](data)
 		return reply.Replayed != nil && reply.Replayed.Settled
 	})
 	m.kill(0)
-	m.expectStored(0, gossip.Span{First: gaugeTrainingRows, Count: 100})
+	m.expectStored(0, wire.Span{First: gaugeTrainingRows, Count: 100})
 }
 
 func TestADamagedOrEmptyStoreIsRefilledByTheNeighbours(t *testing.T) {
@@ -289,7 +288,7 @@ func TestADamagedOrEmptyStoreIsRefilledByTheNeighbours(t *testing.T) {
 		t.Fatal(err)
 	}
 	m.start().awaitOneHead(s)
-	if node := m.status()[1]; node.Run != 1 || len(node.Warnings) != 1 || node.Warnings[0].Code != gossip.WarnStore {
+	if node := m.status()[1]; node.Run != 1 || len(node.Warnings) != 1 || node.Warnings[0].Code != wire.WarnStore {
 		t.Errorf("the node has the head of run %d and the warnings %v, want run 1 and a word about its store", node.Run, node.Warnings)
 	}
 	expectLevels(t, m.play(50, 50), 4)

@@ -14,8 +14,8 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"patchwork/daemon/fleet"
 	"patchwork/dataset/sample"
+	"patchwork/internal/fleet"
 	"patchwork/manifest"
 	"patchwork/sink/sinktest"
 )

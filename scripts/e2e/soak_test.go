@@ -18,7 +18,7 @@ import (
 	"testing"
 	"time"
 
-	"patchwork/gossip"
+	"patchwork/gossip/wire"
 	"patchwork/sink"
 	"patchwork/sink/collection"
 	"patchwork/topology"
@@ -44,7 +44,7 @@ const (
 type soak struct {
 	*mesh
 	mu           sync.Mutex
-	acknowledged [soakNodes][]gossip.Span
+	acknowledged [soakNodes][]wire.Span
 	trainings    int
 }
 
@@ -92,7 +92,7 @@ func (s *soak) keepPlaying(ctx context.Context, visitor *sink.Sink) {
 		s.mu.Lock()
 		for slot := range played.Players.All() {
 			if err == nil {
-				s.acknowledged[slot] = append(s.acknowledged[slot], gossip.Span{First: played.First, Count: played.Count})
+				s.acknowledged[slot] = append(s.acknowledged[slot], wire.Span{First: played.First, Count: played.Count})
 			}
 		}
 		s.mu.Unlock()

@@ -9,8 +9,8 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"patchwork/daemon/store/boltfile"
-	"patchwork/gossip"
+	"patchwork/gossip/wire"
+	"patchwork/internal/disk/boltfile"
 	"patchwork/topology"
 )
 
@@ -23,7 +23,7 @@ type Answer struct {
 	Guess, Confidence float32
 	// Heard are the nodes whose readings went in.
 	Heard topology.Set
-	Model gossip.Hash
+	Model wire.Hash
 }
 
 // Sample is all that the collection says about one moment.
@@ -51,8 +51,8 @@ type Query struct {
 
 // held is a span as the collection has it.
 type held struct {
-	span     gossip.Span
-	parcels  []gossip.Parcel
+	span     wire.Span
+	parcels  []wire.Parcel
 	opinions []opinion
 }
 
@@ -88,7 +88,7 @@ func (c *Collection) Samples(query Query) iter.Seq2[Sample, error] {
 func (c *Collection) Last() (end int64, err error) {
 	err = c.view(func(tx *bolt.Tx) error {
 		cursor := tx.Bucket(answersBucket).Cursor()
-		for key, _ := cursor.Last(); key != nil && spanOf(key).First+gossip.MaxSpan > end; key, _ = cursor.Prev() {
+		for key, _ := cursor.Last(); key != nil && spanOf(key).First+wire.MaxSpan > end; key, _ = cursor.Prev() {
 			end = max(end, spanOf(key).End())
 		}
 		return nil
@@ -110,9 +110,9 @@ func (c *Collection) Recent(count int) (first int64, err error) {
 	return first, err
 }
 
-func spanOf(key []byte) gossip.Span {
+func spanOf(key []byte) wire.Span {
 	word := func(i int) uint64 { return binary.BigEndian.Uint64(key[8*i:]) }
-	return gossip.Span{First: int64(word(0)), Count: int(word(1)), Take: word(2)}
+	return wire.Span{First: int64(word(0)), Count: int(word(1)), Take: word(2)}
 }
 
 // readPage walks the spans in order. Replays may overlap, so it cuts wherever a
@@ -123,7 +123,7 @@ func (c *Collection) readPage(tx *bolt.Tx, query Query) (page []Sample, at int64
 		return nil, 0, err
 	}
 	cursor := tx.Bucket(answersBucket).Cursor()
-	key, _ := cursor.Seek(boltfile.Key(uint64(max(0, query.From-gossip.MaxSpan))))
+	key, _ := cursor.Seek(boltfile.Key(uint64(max(0, query.From-wire.MaxSpan))))
 	var over []held
 	for at = query.From; at < query.To && len(page) < pageSamples; {
 		for ; key != nil && spanOf(key).First <= at; key, _ = cursor.Next() {
@@ -150,8 +150,8 @@ func (c *Collection) readPage(tx *bolt.Tx, query Query) (page []Sample, at int64
 	return page, at, nil
 }
 
-func load(tx *bolt.Tx, key []byte) ([]gossip.Parcel, []opinion, error) {
-	parcels, err := boltfile.Get[gossip.Parcels](tx.Bucket(latentsBucket), key)
+func load(tx *bolt.Tx, key []byte) ([]wire.Parcel, []opinion, error) {
+	parcels, err := boltfile.Get[wire.Parcels](tx.Bucket(latentsBucket), key)
 	opinions, err2 := boltfile.Get[[]opinion](tx.Bucket(answersBucket), key)
 	return parcels, opinions, cmp.Or(err, err2)
 }

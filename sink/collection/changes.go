@@ -8,8 +8,8 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"patchwork/daemon/store/boltfile"
-	"patchwork/gossip"
+	"patchwork/gossip/wire"
+	"patchwork/internal/disk/boltfile"
 )
 
 // change is what one page did. The list of them lets a command see what any other
@@ -18,7 +18,7 @@ type change struct {
 	_ struct{} `cbor:",toarray"`
 	// Gained are the spans whose fused answers may have changed. To those of Seconded
 	// it only added a node's own answers, the same as another's.
-	Gained, Seconded []gossip.Span
+	Gained, Seconded []wire.Span
 }
 
 func addChange(tx *bolt.Tx, c change) error {

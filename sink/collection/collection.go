@@ -15,8 +15,9 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"patchwork/daemon/store/boltfile"
 	"patchwork/gossip"
+	"patchwork/gossip/wire"
+	"patchwork/internal/disk/boltfile"
 	"patchwork/manifest"
 )
 
@@ -29,9 +30,9 @@ const (
 
 var (
 	metaBucket    = []byte("meta")
-	latentsBucket = []byte("latents") // span -> gossip.Parcels
+	latentsBucket = []byte("latents") // span -> wire.Parcels
 	answersBucket = []byte("answers") // span -> []opinion
-	cursorsBucket = []byte("cursors") // slot -> api.Cursor
+	cursorsBucket = []byte("cursors") // slot -> wire.Cursor
 	modelsBucket  = []byte("models")  // hash -> the body of a head
 	changesBucket = []byte("changes") // revision -> change
 	// In the meta bucket:
@@ -47,14 +48,14 @@ type Collection struct {
 	// mu spares the goroutines of one process from polling for the file's lock. It
 	// also guards models, whose heads have scratch space.
 	mu     sync.Mutex
-	models map[gossip.Hash]*gossip.Model
+	models map[wire.Hash]*gossip.Model
 	// checked is whether the sizes in the file's pages have been found sound.
 	checked bool
 }
 
 // Open returns the collection in a sink's folder. It touches no file yet.
 func Open(folder *manifest.Folder) *Collection {
-	return &Collection{path: filepath.Join(folder.Dir, File), manifest: folder.Manifest, models: map[gossip.Hash]*gossip.Model{}}
+	return &Collection{path: filepath.Join(folder.Dir, File), manifest: folder.Manifest, models: map[wire.Hash]*gossip.Model{}}
 }
 
 // view does not call read if nothing has been collected yet.

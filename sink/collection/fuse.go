@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"patchwork/gossip"
+	"patchwork/gossip/wire"
 	"patchwork/learner"
 )
 
@@ -23,7 +24,7 @@ type stretch struct {
 // voice is one node's latest answers over a stretch.
 type voice struct {
 	vote
-	answers *gossip.Answers
+	answers *wire.Answers
 	// offset is the row of the stretch's first sample.
 	offset int
 }
@@ -60,8 +61,8 @@ func (s stretch) answer(page []Sample, models []*gossip.Model, own bool) []Sampl
 // unite runs a head on the latents of every island, so that it can be right
 // where no node is. It takes the latest of the heads that read the most of them,
 // and returns nil if none reads any.
-func (s stretch) unite(models []*gossip.Model) *gossip.Answers {
-	var parcels []gossip.Parcel
+func (s stretch) unite(models []*gossip.Model) *wire.Answers {
+	var parcels []wire.Parcel
 	for _, h := range s.over {
 		from := int(s.first - h.span.First)
 		for _, parcel := range h.parcels {
@@ -95,11 +96,11 @@ func (s stretch) voices() []voice {
 	return slices.CompactFunc(voices, func(a, b voice) bool { return a.Slot == b.Slot })
 }
 
-func (s stretch) outputs(answers *gossip.Answers, row int) []float32 {
+func (s stretch) outputs(answers *wire.Answers, row int) []float32 {
 	return answers.Outputs[row*s.task.Outputs():][:s.task.Outputs()]
 }
 
-func (s stretch) pick(answers *gossip.Answers, row int) Answer {
+func (s stretch) pick(answers *wire.Answers, row int) Answer {
 	guess, confidence := s.task.Decide(s.outputs(answers, row))
 	return Answer{Guess: guess, Confidence: confidence, Heard: answers.HeardAt(row), Model: answers.Model}
 }

@@ -6,13 +6,13 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"patchwork/daemon/api"
-	"patchwork/daemon/store/boltfile"
 	"patchwork/gossip"
+	"patchwork/gossip/wire"
+	"patchwork/internal/disk/boltfile"
 )
 
 // HasModel reports whether a head is in the collection.
-func (c *Collection) HasModel(hash gossip.Hash) (has bool, err error) {
+func (c *Collection) HasModel(hash wire.Hash) (has bool, err error) {
 	err = c.view(func(tx *bolt.Tx) error {
 		has = tx.Bucket(modelsBucket).Get(hash[:]) != nil
 		return nil
@@ -22,14 +22,14 @@ func (c *Collection) HasModel(hash gossip.Hash) (has bool, err error) {
 
 // AddModel keeps a head for good, since old samples may need it.
 func (c *Collection) AddModel(body []byte) error {
-	hash := gossip.HashOf(body)
+	hash := wire.HashOf(body)
 	return c.update(func(tx *bolt.Tx) error { return tx.Bucket(modelsBucket).Put(hash[:], boltfile.Seal(body)) })
 }
 
 // SetHead makes an added head the one to carry to other islands, if it is the best.
-func (c *Collection) SetHead(entry *gossip.Entry) error {
+func (c *Collection) SetHead(entry *wire.Entry) error {
 	return c.update(func(tx *bolt.Tx) error {
-		held, err := boltfile.Get[*gossip.Entry](tx.Bucket(metaBucket), headKey)
+		held, err := boltfile.Get[*wire.Entry](tx.Bucket(metaBucket), headKey)
 		if err != nil || !entry.Beats(held, c.manifest.Members()) {
 			return err
 		}
@@ -38,17 +38,17 @@ func (c *Collection) SetHead(entry *gossip.Entry) error {
 }
 
 // Head returns the entry of the best head that the sink has met, or nil.
-func (c *Collection) Head() (entry *gossip.Entry, err error) {
+func (c *Collection) Head() (entry *wire.Entry, err error) {
 	err = c.view(func(tx *bolt.Tx) (err error) {
-		entry, err = boltfile.Get[*gossip.Entry](tx.Bucket(metaBucket), headKey)
+		entry, err = boltfile.Get[*wire.Entry](tx.Bucket(metaBucket), headKey)
 		return err
 	})
 	return entry, err
 }
 
 // Item returns a head as a node would take it.
-func (c *Collection) Item(entry *gossip.Entry) (*api.Item, error) {
-	item := &api.Item{Entry: *entry}
+func (c *Collection) Item(entry *wire.Entry) (*wire.Item, error) {
+	item := &wire.Item{Entry: *entry}
 	err := c.view(func(tx *bolt.Tx) (err error) {
 		item.Body, err = boltfile.Get[[]byte](tx.Bucket(modelsBucket), entry.Body[:])
 		return err
@@ -63,7 +63,7 @@ func (c *Collection) relayModels(tx *bolt.Tx) ([]*gossip.Model, error) {
 	}
 	var models []*gossip.Model
 	err := tx.Bucket(modelsBucket).ForEach(func(key, sealed []byte) error {
-		hash := gossip.Hash(key)
+		hash := wire.Hash(key)
 		if c.models[hash] == nil {
 			body, err := boltfile.Unseal[[]byte](sealed)
 			if err != nil {

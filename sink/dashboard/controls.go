@@ -7,7 +7,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"patchwork/daemon/fleet"
+	"patchwork/internal/fleet"
 	"patchwork/manifest"
 	"patchwork/sink"
 	"patchwork/sink/flight"

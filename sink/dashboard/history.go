@@ -5,8 +5,8 @@ import (
 	"context"
 	"slices"
 
-	"patchwork/daemon/clock"
 	"patchwork/dataset"
+	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/sink"
 	"patchwork/sink/collection"
@@ -179,7 +179,7 @@ func (h *history) summary() answers {
 	return a
 }
 
-func momentOf(sample int64) moment { return moment{Sample: sample, Time: clock.Format(sample)} }
+func momentOf(sample int64) moment { return moment{Sample: sample, Time: wire.FormatSample(sample)} }
 
 func (h *history) spell(a collection.Answer) answer {
 	return answer{Text: h.target.Format(a.Guess), Confidence: a.Confidence, Count: a.Heard.Len()}

@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"patchwork/daemon/fleet"
 	"patchwork/dataset"
+	"patchwork/internal/fleet"
 	"patchwork/manifest"
 	"patchwork/sink"
 	"patchwork/sink/impact"

@@ -14,8 +14,7 @@ import (
 	"math"
 	"math/rand/v2"
 
-	"patchwork/daemon/api"
-	"patchwork/gossip"
+	"patchwork/gossip/wire"
 	"patchwork/manifest"
 	"patchwork/sink"
 	"patchwork/sink/collection"
@@ -128,7 +127,7 @@ func Fly(ctx context.Context, s *sink.Sink, plan Plan, watch func(Log)) (Log, er
 		return Log{}, err
 	}
 	f := &flight{drone: drone{Plan: plan, at: plan.Route[0]}, sink: s, rng: rand.New(rand.NewPCG(plan.Seed, 0))}
-	f.log.Haul = sink.Haul{Gaps: map[int]api.Gap{}, Cut: map[int]error{}}
+	f.log.Haul = sink.Haul{Gaps: map[int]wire.Gap{}, Cut: map[int]error{}}
 	f.moved = func() {
 		f.dropLinks()
 		f.log.At, f.log.Seconds, f.log.Done = f.at, f.seconds, float64(f.next)/float64(len(f.Route))
@@ -188,7 +187,7 @@ func (f *flight) serve(ctx context.Context, slot int) error {
 	err := survey.Errors[slot]
 	if silence == nil {
 		f.log.Reached, f.log.Linked = f.log.Reached.Union(only), f.log.Linked.Union(only)
-		err = f.sink.Pull(ctx, slot, survey.Status[slot], func(gained []gossip.Span, gap *api.Gap) { f.log.Add(slot, gained, gap) })
+		err = f.sink.Pull(ctx, slot, survey.Status[slot], func(gained []wire.Span, gap *wire.Gap) { f.log.Add(slot, gained, gap) })
 	} else if !errors.Is(err, errOutOfRange) && !errors.Is(err, errLinkLost) && (f.silence == nil || errors.Is(f.silence, sink.ErrSilent)) {
 		f.silence = silence
 	}

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"patchwork/dataset/sample"
-	"patchwork/gossip"
+	"patchwork/gossip/wire"
 	"patchwork/manifest"
 	"patchwork/sink"
 	"patchwork/sink/sinktest"
@@ -40,10 +40,10 @@ func fly(t testing.TB, s *sink.Sink, plan Plan) Log {
 }
 
 func TestFlights(t *testing.T) {
-	const records, samples = 20, 2 * 20 * gossip.MaxSpan
+	const records, samples = 20, 2 * 20 * wire.MaxSpan
 	mesh := sinktest.New(t, sinktest.Table(t, []string{"no", "yes"}, sinktest.Sensors(1, 1, 1, 1)), manifest.Plan{})
-	mesh.Stock(0, 0, gossip.MaxSpan, records, gossip.MaxSpan)
-	mesh.Stock(3, samples/2, gossip.MaxSpan, records, gossip.MaxSpan)
+	mesh.Stock(0, 0, wire.MaxSpan, records, wire.MaxSpan)
+	mesh.Stock(3, samples/2, wire.MaxSpan, records, wire.MaxSpan)
 	plain, survivors := mesh.Start(0, 3).Sink(), topology.SetOf(0, 3)
 	sinktest.Collect(t, plain)
 	want := sinktest.Held(t, plain)
@@ -137,7 +137,7 @@ func TestReadRoute(t *testing.T) {
 func BenchmarkSecondFlight(b *testing.B) {
 	mesh, survivors := sinktest.New(b, sample.Load(), manifest.Plan{}), []int{0, 2, 5, 7, 8, 10, 13, 15}
 	for _, slot := range survivors {
-		mesh.Stock(slot, int64(slot)<<20, gossip.MaxSpan, 20, gossip.MaxSpan)
+		mesh.Stock(slot, int64(slot)<<20, wire.MaxSpan, 20, wire.MaxSpan)
 	}
 	s, plan := mesh.Start(survivors...).Sink(), NewPlan(mesh.Manifest, 0.75)
 	traffic := func() float64 {

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"patchwork/gossip"
+	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/manifest"
 	"patchwork/sink/sinktest"
@@ -90,7 +91,7 @@ func TestPredictedGainsMatchMeasuredOnes(t *testing.T) {
 }
 
 // numericStudy's target is slot 0's latent, and slot 1 has only noise.
-func numericStudy() (*gossip.Model, *gossip.Holdout) {
+func numericStudy() (*gossip.Model, *wire.Holdout) {
 	rng, latents, targets := rand.New(rand.NewPCG(1, 1)), learner.NewLatents(1000, 2, 1), make([]float32, 1000)
 	for row := range targets {
 		value := rng.IntN(200) - 100
@@ -102,7 +103,7 @@ func numericStudy() (*gossip.Model, *gossip.Holdout) {
 	for round := range trainer.Rounds() {
 		trainer.Train(round)
 	}
-	return &gossip.Model{Header: gossip.Header{Encoders: []gossip.EncoderID{1, 1}}, Head: trainer.Head()}, &gossip.Holdout{Latents: latents.Data, Targets: targets}
+	return &gossip.Model{Header: gossip.Header{Encoders: []wire.EncoderID{1, 1}}, Head: trainer.Head()}, &wire.Holdout{Latents: latents.Data, Targets: targets}
 }
 
 func TestANumericTargetIsScoredByR2(t *testing.T) {
@@ -116,7 +117,7 @@ func TestANumericTargetIsScoredByR2(t *testing.T) {
 	near(t, "the node that does not", values[1], 0, 0.05)
 	near(t, "the newcomer", values[2], 0, 0)
 
-	for _, bad := range []gossip.Holdout{{}, {Latents: []byte{1}, Targets: []float32{1}}, {Latents: []byte{1, 1}, Targets: []float32{float32(math.Inf(1))}}} {
+	for _, bad := range []wire.Holdout{{}, {Latents: []byte{1}, Targets: []float32{1}}, {Latents: []byte{1, 1}, Targets: []float32{float32(math.Inf(1))}}} {
 		if _, err := newStudy(model, &bad); err == nil {
 			t.Errorf("%+v was taken", bad)
 		}

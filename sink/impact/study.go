@@ -12,6 +12,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"patchwork/gossip"
+	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/learner/shapley"
 	"patchwork/manifest"
@@ -67,7 +68,7 @@ func Fetch(ctx context.Context, s *sink.Sink, v sink.Survey) (*Study, error) {
 	return newStudy(model, holdout)
 }
 
-func newStudy(model *gossip.Model, holdout *gossip.Holdout) (*Study, error) {
+func newStudy(model *gossip.Model, holdout *wire.Holdout) (*Study, error) {
 	head := model.Head
 	s := &Study{model: model, targets: holdout.Targets, scores: map[string]float64{}}
 	s.latents = learner.Latents{Slots: head.Slots(), Width: head.Latent(), Data: holdout.Latents}
@@ -92,7 +93,7 @@ func newStudy(model *gossip.Model, holdout *gossip.Holdout) (*Study, error) {
 }
 
 // Model returns the hash of the head under study.
-func (s *Study) Model() gossip.Hash { return s.model.Hash }
+func (s *Study) Model() wire.Hash { return s.model.Hash }
 
 // score returns the accuracy, or R², of answers from the given nodes.
 func (s *Study) score(heard topology.Set) float64 {

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"patchwork/daemon/prediction"
+	"patchwork/internal/prediction"
 	"patchwork/manifest"
 	"patchwork/sink/collection"
 	"patchwork/topology"

@@ -6,8 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"patchwork/daemon/clock"
-	"patchwork/gossip"
+	"patchwork/gossip/wire"
 )
 
 // Live is what a node of a live mesh says of its readings and its clock.
@@ -23,24 +22,24 @@ type Live struct {
 	Undated     bool     `json:"undated,omitempty"`
 	ClockOffset *float64 `json:"clock_offset_seconds,omitempty"`
 
-	health gossip.Health
+	health wire.Health
 }
 
 var liveHeader = []string{"last reading", "bad", "clock"}
 
-func newLive(report *gossip.Report) *Live {
+func newLive(report *wire.Report) *Live {
 	if report == nil {
 		return new(Live)
 	}
 	h := report.Health
 	l := &Live{
-		LastReading: clock.Format(h.LastReading), Readings: h.Readings, BadReadings: h.BadReadings,
-		Time: clock.Format(h.Time), Undated: clock.Undated(h.Time), health: h,
+		LastReading: wire.FormatSample(h.LastReading), Readings: h.Readings, BadReadings: h.BadReadings,
+		Time: wire.FormatSample(h.Time), Undated: wire.Undated(h.Time), health: h,
 	}
 	if age, known := h.ReadingAge(); known {
 		l.ReadingAge = new(age.Seconds())
 	}
-	if clock.Dated(h.Time) {
+	if wire.Dated(h.Time) {
 		l.ClockOffset = new(float64(h.ClockOffset) / 1000)
 	}
 	return l

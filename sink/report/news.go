@@ -1,7 +1,7 @@
 package report
 
 import (
-	"patchwork/gossip"
+	"patchwork/gossip/wire"
 	"patchwork/sink/collection"
 	"patchwork/topology"
 )
@@ -26,7 +26,7 @@ type speaker struct {
 type gist struct {
 	label string
 	heard int
-	model gossip.Hash
+	model wire.Hash
 }
 
 // Print writes those of a sample's rows that are news.

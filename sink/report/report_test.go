@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"patchwork/dataset"
-	"patchwork/gossip"
+	"patchwork/gossip/wire"
 	"patchwork/manifest"
 	"patchwork/sink/collection"
 	"patchwork/topology"
@@ -28,7 +28,7 @@ var awkward = &manifest.Manifest{
 }
 
 func answered(guess float32, heard ...int) collection.Answer {
-	return collection.Answer{Guess: guess, Confidence: 0.75, Heard: topology.SetOf(heard...), Model: gossip.Hash{0xab}}
+	return collection.Answer{Guess: guess, Confidence: 0.75, Heard: topology.SetOf(heard...), Model: wire.Hash{0xab}}
 }
 
 func TestAnswersInEachFormat(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"patchwork/gossip"
+	"patchwork/gossip/wire"
 	"patchwork/sink"
 )
 
@@ -23,16 +23,16 @@ type Node struct {
 	Model   string `json:"model,omitempty"`
 	Run     uint64 `json:"run,omitempty"`
 	// Phase and Done say how far its training has come, if it is reachable.
-	Phase gossip.Phase `json:"phase,omitempty"`
-	Done  float64      `json:"done,omitempty"`
+	Phase wire.Phase `json:"phase,omitempty"`
+	Done  float64    `json:"done,omitempty"`
 
 	// Neighbours are those that it hears, of the Links that the manifest gives it.
-	Neighbours []string         `json:"neighbours"`
-	Links      int              `json:"links"`
-	BytesSent  int64            `json:"bytes_sent"`
-	StoreBytes int64            `json:"store_bytes"`
-	Manifest   uint64           `json:"manifest,omitempty"`
-	Warnings   []gossip.Warning `json:"warnings"`
+	Neighbours []string       `json:"neighbours"`
+	Links      int            `json:"links"`
+	BytesSent  int64          `json:"bytes_sent"`
+	StoreBytes int64          `json:"store_bytes"`
+	Manifest   uint64         `json:"manifest,omitempty"`
+	Warnings   []wire.Warning `json:"warnings"`
 	// Live is nil unless the mesh takes live readings.
 	*Live
 }
@@ -56,13 +56,13 @@ func NewStatus(v sink.Survey) Status {
 	var status Status
 	graph := v.Manifest.Graph()
 	for slot := range v.Manifest.Members().All() {
-		node := Node{Name: v.Manifest.Nodes[slot].Name, Links: len(graph[slot]), Neighbours: []string{}, Warnings: []gossip.Warning{}}
+		node := Node{Name: v.Manifest.Nodes[slot].Name, Links: len(graph[slot]), Neighbours: []string{}, Warnings: []wire.Warning{}}
 		if err := v.Errors[slot]; err != nil {
 			node.Error = err.Error()
 		}
 		if report := v.Reports[slot]; report != nil {
 			node.Alive, node.Neighbours, node.Run = true, v.Manifest.Names(report.Links), report.Run
-			if node.Trained = report.Model != (gossip.Hash{}); node.Trained {
+			if node.Trained = report.Model != (wire.Hash{}); node.Trained {
 				node.Model = report.Model.String()
 			}
 			node.BytesSent, node.StoreBytes, node.Manifest = report.Health.BytesSent, report.Health.StoreBytes, report.Health.Manifest
@@ -87,7 +87,7 @@ func (n Node) State() string {
 		return "down"
 	case !n.Reachable:
 		return "out of reach"
-	case n.Phase != gossip.Idle:
+	case n.Phase != wire.Idle:
 		return string(n.Phase)
 	}
 	return "up"

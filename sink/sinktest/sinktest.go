@@ -17,7 +17,7 @@ import (
 	"patchwork/daemon"
 	"patchwork/daemon/store"
 	"patchwork/dataset"
-	"patchwork/gossip"
+	"patchwork/gossip/wire"
 	"patchwork/manifest"
 	"patchwork/sink"
 	"patchwork/sink/collection"
@@ -170,7 +170,7 @@ func (m *Mesh) operate(do func(context.Context, *sink.Sink) error) {
 func (m *Mesh) Train() *Mesh {
 	m.t.Helper()
 	m.operate(func(ctx context.Context, s *sink.Sink) error {
-		_, err := s.Train(ctx, gossip.Order{Effort: 0.2}, func(sink.Stage) {})
+		_, err := s.Train(ctx, wire.Order{Effort: 0.2}, func(sink.Stage) {})
 		return err
 	})
 	return m
@@ -217,16 +217,16 @@ func (m *Mesh) Stock(slot int, first, step int64, records, size int) {
 	Must(m.t, err)
 	members := m.Manifest.Members()
 	for i := range records {
-		record := gossip.Record{Span: gossip.Span{First: first + int64(i)*step, Count: size}}
+		record := wire.Record{Span: wire.Span{First: first + int64(i)*step, Count: size}}
 		rng := rand.New(rand.NewPCG(uint64(record.Span.First), 0))
 		for member := range members.All() {
-			parcel := gossip.Parcel{Slot: member, Encoder: 1, Data: make([]byte, size*m.Manifest.Method.Latent)}
+			parcel := wire.Parcel{Slot: member, Encoder: 1, Data: make([]byte, size*m.Manifest.Method.Latent)}
 			for i := range parcel.Data {
 				parcel.Data[i] = byte(rng.IntN(128))
 			}
 			record.Parcels = append(record.Parcels, parcel)
 		}
-		record.Answers = gossip.Answers{Model: gossip.Hash{1}, Heard: []topology.Set{members}}
+		record.Answers = wire.Answers{Model: wire.Hash{1}, Heard: []topology.Set{members}}
 		for range size * m.Manifest.Scene.Target.Task().Outputs() {
 			record.Answers.Outputs = append(record.Answers.Outputs, rng.Float32())
 		}

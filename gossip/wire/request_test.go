@@ -1,29 +1,28 @@
-package api
+package wire
 
 import (
 	"bytes"
 	"testing"
 
-	"patchwork/gossip"
 	"patchwork/topology"
 )
 
 // stable checks that whatever decodes is encoded in a form that reads back the same.
 func stable[T any](t *testing.T, data []byte) (value T) {
-	value, err := gossip.Unmarshal[T](data)
+	value, err := Unmarshal[T](data)
 	if err != nil {
 		return value
 	}
-	encoded := gossip.Marshal(value)
-	if again, err := gossip.Unmarshal[T](encoded); err != nil || !bytes.Equal(gossip.Marshal(again), encoded) {
+	encoded := Marshal(value)
+	if again, err := Unmarshal[T](encoded); err != nil || !bytes.Equal(Marshal(again), encoded) {
 		t.Errorf("%x does not read back: %v", encoded, err)
 	}
 	return value
 }
 
 func FuzzRequest(f *testing.F) {
-	f.Add(gossip.Marshal(Request{Replay: &Replay{Count: 1, Players: topology.Full(4), Fault: &topology.Fault{Kind: "link", Rate: 0.3}}}))
-	f.Add(gossip.Marshal(Request{Offer: &Item{Body: []byte("head")}, Train: &gossip.Order{Run: 1}}))
+	f.Add(Marshal(Request{Replay: &Replay{Count: 1, Players: topology.Full(4), Fault: &topology.Fault{Kind: "link", Rate: 0.3}}}))
+	f.Add(Marshal(Request{Offer: &Item{Body: []byte("head")}, Train: &Order{Run: 1}}))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if replay := stable[Request](t, data).Replay; replay != nil && replay.Fault != nil && replay.Fault.Validate(2) == nil {
 			replay.Fault.Draw(0, make([]topology.Point, 2)).Link(0, 0, 1)
@@ -32,8 +31,8 @@ func FuzzRequest(f *testing.F) {
 }
 
 func FuzzReply(f *testing.F) {
-	f.Add(gossip.Marshal(Reply{Index: &Index{Lines: []Summary{{Write: 3}}, Listed: Range{First: 1, Last: 3}, Gap: &Gap{}}}))
-	f.Add(gossip.Marshal(Reply{Status: &Status{}, Records: []gossip.Record{{Answers: gossip.Answers{Outputs: []float32{1}}}}}))
+	f.Add(Marshal(Reply{Index: &Index{Lines: []Summary{{Write: 3}}, Listed: Range{First: 1, Last: 3}, Gap: &Gap{}}}))
+	f.Add(Marshal(Reply{Status: &StatusReply{}, Records: []Record{{Answers: Answers{Outputs: []float32{1}}}}}))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if index := stable[Reply](t, data).Index; index != nil {
 			Cursor{}.With(index).With(index).Find(1)

@@ -4,8 +4,8 @@
 package prediction
 
 import (
-	"patchwork/daemon/clock"
 	"patchwork/dataset"
+	"patchwork/gossip/wire"
 )
 
 // Row is one answer for one sample.
@@ -26,7 +26,7 @@ type Row struct {
 
 // NewRow spells out a sample and a guess. Who made it, and from what, is left to the caller.
 func NewRow(target dataset.Target, sample int64, guess, confidence float32) Row {
-	row := Row{Sample: sample, Time: clock.Format(sample), Undated: clock.Undated(sample)}
+	row := Row{Sample: sample, Time: wire.FormatSample(sample), Undated: wire.Undated(sample)}
 	if len(target.Classes) > 0 {
 		row.Label, row.Confidence = &target.Classes[int(guess)], new(confidence)
 	} else {

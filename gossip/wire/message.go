@@ -1,4 +1,4 @@
-package gossip
+package wire
 
 import (
 	"bytes"
@@ -58,4 +58,35 @@ func Unmarshal[T any](data []byte) (T, error) {
 	var value T
 	err := cbor.Unmarshal(data, &value)
 	return value, err
+}
+
+// Beat is a heartbeat. It also lets the receiver notice that news was lost.
+type Beat struct {
+	// Digest sums the sender's reports in one half, and its catalogue in the other.
+	Digest uint64 `cbor:"1,keyasint"`
+	// Unmet asks for a Hello.
+	Unmet bool `cbor:"2,keyasint,omitempty"`
+	// Clock is for the hosts, which agree on the time. The sender's fills it in.
+	Clock []byte `cbor:"3,keyasint,omitempty"`
+}
+
+// Hello marks a message that carries all of the sender's reports and offers.
+type Hello struct {
+	// Recent lets the receiver fill in the latents that the sender missed.
+	Recent []Holding `cbor:"1,keyasint,omitempty"`
+}
+
+// Want asks for part of an item's body.
+type Want struct {
+	_            struct{} `cbor:",toarray"`
+	Body         Hash
+	Offset, Size int
+}
+
+// Chunk answers a Want. It is empty if the sender no longer has the body.
+type Chunk struct {
+	_      struct{} `cbor:",toarray"`
+	Body   Hash
+	Offset int
+	Data   []byte
 }

@@ -1,4 +1,4 @@
-package gossip
+package wire
 
 import (
 	"crypto/sha256"
@@ -25,13 +25,13 @@ func (h Hash) String() string { return hex.EncodeToString(h[:4]) }
 // Zero means no encoder.
 type EncoderID uint32
 
-func encoderID(encoder []byte) EncoderID {
+func EncoderIDOf(encoder []byte) EncoderID {
 	hash := HashOf(encoder)
 	return max(1, EncoderID(binary.LittleEndian.Uint32(hash[:])))
 }
 
-// scramble mixes words into one that looks random.
-func scramble(words ...uint64) uint64 {
+// Scramble mixes words into one that looks random.
+func Scramble(words ...uint64) uint64 {
 	var x uint64
 	for _, word := range words {
 		x = topology.SplitMix(x+word, 0)

@@ -1,13 +1,9 @@
-// Package api is what a sink may ask of a node, and what the node replies. It
-// holds the messages alone, so that the sink does not link the daemon. Both go as
-// CBOR over p2p's request streams, whose protocol id carries the version.
-package api
+package wire
 
 import (
 	"time"
 
-	"patchwork/daemon/labels"
-	"patchwork/gossip"
+	"patchwork/internal/floats"
 	"patchwork/topology"
 )
 
@@ -32,7 +28,7 @@ type Request struct {
 	List   *List  `cbor:"2,keyasint,omitempty"`
 	Fetch  []Pick `cbor:"3,keyasint,omitempty"`
 	// Read asks for part of an item, such as a head.
-	Read *gossip.Want `cbor:"4,keyasint,omitempty"`
+	Read *Want `cbor:"4,keyasint,omitempty"`
 	// Holdout asks for the validation rows of the node's head.
 	Holdout bool `cbor:"14,keyasint,omitempty"`
 
@@ -42,27 +38,27 @@ type Request struct {
 	Offer *Item `cbor:"6,keyasint,omitempty"`
 	// Label hands over labels for live samples, and Time the sink's time, to which
 	// the reply is a Status.
-	Label []labels.Range `cbor:"10,keyasint,omitempty"`
-	Time  *Time          `cbor:"11,keyasint,omitempty"`
+	Label []Label `cbor:"10,keyasint,omitempty"`
+	Time  *Time   `cbor:"11,keyasint,omitempty"`
 	// Assess is for a mesh split by rows. Any sink may send the zero one, but weights
 	// of its own choosing, or a node's, would tell a sink more of the rows.
-	Assess *gossip.Assessment `cbor:"20,keyasint,omitempty"`
+	Assess []byte `cbor:"20,keyasint,omitempty"`
 
 	// Only the operator may send this.
-	Train *gossip.Order `cbor:"7,keyasint,omitempty"`
+	Train *Order `cbor:"7,keyasint,omitempty"`
 }
 
 // Reply has an error, or the part that answers the request.
 type Reply struct {
-	Error    string           `cbor:"1,keyasint,omitempty"`
-	Status   *Status          `cbor:"2,keyasint,omitempty"`
-	Index    *Index           `cbor:"3,keyasint,omitempty"`
-	Records  []gossip.Record  `cbor:"4,keyasint,omitempty"`
-	Data     []byte           `cbor:"5,keyasint,omitempty"`
-	Replayed *Replayed        `cbor:"6,keyasint,omitempty"`
-	Labelled *Labelled        `cbor:"10,keyasint,omitempty"`
-	Assessed *gossip.Assessed `cbor:"20,keyasint,omitempty"`
-	Holdout  *gossip.Holdout  `cbor:"14,keyasint,omitempty"`
+	Error    string       `cbor:"1,keyasint,omitempty"`
+	Status   *StatusReply `cbor:"2,keyasint,omitempty"`
+	Index    *Index       `cbor:"3,keyasint,omitempty"`
+	Records  []Record     `cbor:"4,keyasint,omitempty"`
+	Data     []byte       `cbor:"5,keyasint,omitempty"`
+	Replayed *Replayed    `cbor:"6,keyasint,omitempty"`
+	Labelled *Labelled    `cbor:"10,keyasint,omitempty"`
+	Assessed []byte       `cbor:"20,keyasint,omitempty"`
+	Holdout  *Holdout     `cbor:"14,keyasint,omitempty"`
 }
 
 // Ask asks for a node's status.
@@ -71,18 +67,18 @@ type Ask struct {
 	Island bool `cbor:"1,keyasint,omitempty"`
 }
 
-// Status is a node's state.
-type Status struct {
-	Node gossip.Status `cbor:"1,keyasint"`
+// StatusReply is a node's state.
+type StatusReply struct {
+	Node Status `cbor:"1,keyasint"`
 	// Manifest is the entry under which its manifest can be read.
-	Manifest *gossip.Entry    `cbor:"2,keyasint,omitempty"`
-	Others   []*gossip.Report `cbor:"3,keyasint,omitempty"`
+	Manifest *Entry    `cbor:"2,keyasint,omitempty"`
+	Others   []*Report `cbor:"3,keyasint,omitempty"`
 }
 
 // Item is an entry of the catalogue, with its body.
 type Item struct {
-	Entry gossip.Entry `cbor:"1,keyasint"`
-	Body  []byte       `cbor:"2,keyasint"`
+	Entry Entry  `cbor:"1,keyasint"`
+	Body  []byte `cbor:"2,keyasint"`
 }
 
 // Time is what a sink's clock says.
@@ -95,7 +91,7 @@ type Time struct {
 // Labelled says that labels are durable, and on their way through the island.
 type Labelled struct {
 	// Entry is the item that they went into.
-	Entry *gossip.Entry `cbor:"1,keyasint"`
+	Entry *Entry `cbor:"1,keyasint"`
 	// Readings counts the node's recorded readings that they cover.
 	Readings int `cbor:"2,keyasint,omitempty"`
 }
@@ -117,6 +113,15 @@ type Replayed struct {
 	// Settled means that its answers are durable, and that it expects no more latents.
 	Settled bool `cbor:"1,keyasint,omitempty"`
 	// Holds is equal at two nodes that have the same latents for these rows.
-	Holds gossip.Hash  `cbor:"2,keyasint"`
+	Holds Hash         `cbor:"2,keyasint"`
 	Links topology.Set `cbor:"3,keyasint,omitempty"`
+}
+
+// Holdout is the labelled rows that no encoder or head was fitted on, as the latents
+// of every node that a head reads. Those of the dead are included.
+type Holdout struct {
+	Model Hash `cbor:"1,keyasint"`
+	// Latents is the Data of a [learner.Latents] for that head.
+	Latents []byte       `cbor:"2,keyasint"`
+	Targets floats.Slice `cbor:"3,keyasint"`
 }

@@ -11,8 +11,7 @@ import (
 	"slices"
 	"sort"
 
-	"patchwork/daemon/clock"
-	"patchwork/gossip"
+	"patchwork/gossip/wire"
 	"patchwork/learner"
 )
 
@@ -26,23 +25,13 @@ const (
 	heldOneIn, blockWindows = 10, 30
 )
 
-// Range labels the samples from From up to but excluding To.
-type Range struct {
-	_        struct{} `cbor:",toarray"`
-	From, To int64
-	// Target is NaN where a label was withdrawn.
-	Target float32
-	// Given orders corrections. It is the sink's time, or more.
-	Given int64
-}
-
 // Set is ranges in order of time, none of which overlap.
-type Set []Range
+type Set []wire.Label
 
 // Unite resolves overlaps. Between ranges given at once, the later in the list counts.
-func Unite(ranges []Range) Set {
+func Unite(ranges []wire.Label) Set {
 	ranges = slices.Clone(ranges)
-	slices.SortStableFunc(ranges, func(a, b Range) int { return cmp.Compare(a.Given, b.Given) })
+	slices.SortStableFunc(ranges, func(a, b wire.Label) int { return cmp.Compare(a.Given, b.Given) })
 	var cuts []int64
 	for _, r := range ranges {
 		cuts = append(cuts, r.From, r.To)
@@ -52,7 +41,7 @@ func Unite(ranges []Range) Set {
 
 	// From the newest range to the oldest, each takes the pieces that are still free.
 	// skip leads from a taken piece towards the next free one.
-	owners, skip := make([]*Range, len(cuts)), make([]int, len(cuts))
+	owners, skip := make([]*wire.Label, len(cuts)), make([]int, len(cuts))
 	for i := range slices.Backward(ranges) {
 		piece, _ := slices.BinarySearch(cuts, ranges[i].From)
 		end, _ := slices.BinarySearch(cuts, ranges[i].To)
@@ -71,17 +60,17 @@ func Unite(ranges []Range) Set {
 		case last >= 0 && set[last].To == cuts[piece] && set[last].Given == owner.Given && math.Float32bits(set[last].Target) == math.Float32bits(owner.Target):
 			set[last].To = cuts[piece+1]
 		default:
-			set = append(set, Range{From: cuts[piece], To: cuts[piece+1], Target: owner.Target, Given: owner.Given})
+			set = append(set, wire.Label{From: cuts[piece], To: cuts[piece+1], Target: owner.Target, Given: owner.Given})
 		}
 	}
 	return set
 }
 
 // find returns the range that has a sample, or an empty one with no target.
-func (s Set) find(sample int64) Range {
+func (s Set) find(sample int64) wire.Label {
 	i := sort.Search(len(s), func(i int) bool { return s[i].To > sample })
 	if i == len(s) || s[i].From > sample {
-		return Range{Target: float32(math.NaN())}
+		return wire.Label{Target: float32(math.NaN())}
 	}
 	return s[i]
 }
@@ -111,14 +100,14 @@ func (s Set) Has(sample int64) bool {
 }
 
 // Check reports whether ranges are within the limits, and fit a task.
-func Check(ranges []Range, task learner.Task) error {
+func Check(ranges []wire.Label, task learner.Task) error {
 	if len(ranges) > MaxRanges {
 		return fmt.Errorf("%d labels, and a node takes %d: label ranges of time instead of single moments", len(ranges), MaxRanges)
 	}
 	for _, r := range ranges {
 		target := float64(r.Target)
 		class := target == math.Trunc(target) && target >= 0 && target < float64(task.Classes)
-		if !clock.Dated(r.From) || !clock.Dated(r.To) || r.From >= r.To || !clock.Dated(r.Given) ||
+		if !wire.Dated(r.From) || !wire.Dated(r.To) || r.From >= r.To || !wire.Dated(r.Given) ||
 			math.IsInf(target, 0) || task.Classes > 0 && !class && !math.IsNaN(target) {
 			return errors.New("a label has an impossible time or value: check the sink's clock")
 		}
@@ -127,16 +116,16 @@ func Check(ranges []Range, task learner.Task) error {
 }
 
 type body struct {
-	Format int     `cbor:"1,keyasint"`
-	Ranges []Range `cbor:"2,keyasint"`
+	Format int          `cbor:"1,keyasint"`
+	Ranges []wire.Label `cbor:"2,keyasint"`
 }
 
 // Encode returns the body of a catalogue item.
-func (s Set) Encode() []byte { return gossip.Marshal(body{Format: format, Ranges: s}) }
+func (s Set) Encode() []byte { return wire.Marshal(body{Format: format, Ranges: s}) }
 
 // Decode reads and checks the body of a catalogue item.
-func Decode(data []byte, task learner.Task) ([]Range, error) {
-	decoded, err := gossip.Unmarshal[body](data)
+func Decode(data []byte, task learner.Task) ([]wire.Label, error) {
+	decoded, err := wire.Unmarshal[body](data)
 	if err != nil || decoded.Format != format {
 		return nil, fmt.Errorf("the labels are not in format %d", format)
 	}

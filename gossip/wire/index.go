@@ -1,10 +1,9 @@
-package api
+package wire
 
 import (
 	"cmp"
 	"slices"
 
-	"patchwork/gossip"
 	"patchwork/topology"
 )
 
@@ -85,13 +84,13 @@ type Gap struct {
 type Summary struct {
 	_     struct{} `cbor:",toarray"`
 	Write uint64
-	Span  gossip.Span
+	Span  Span
 	// Model answered from the parcels of Read, which therefore have its encoders.
 	// Unread are the other parcels that have latents.
-	Model        gossip.Hash
+	Model        Hash
 	Read, Unread topology.Set
 	// Answers is the hash of the record's answers.
-	Answers gossip.Hash
+	Answers Hash
 }
 
 // Pick asks for parts of a listed record. The reply has a record for each pick,

@@ -1,4 +1,4 @@
-package gossip
+package wire
 
 import (
 	"bytes"
@@ -50,20 +50,20 @@ type Entry struct {
 	Signature []byte       `cbor:"11,keyasint,omitempty"`
 }
 
-// key is an item's place in the catalogue.
-type key struct {
-	kind Kind
-	slot int
+// Key is an item's place in the catalogue.
+type Key struct {
+	Kind Kind
+	Slot int
 }
 
-func (e *Entry) key() key { return key{e.Kind, e.Slot} }
+func (e *Entry) Key() Key { return Key{e.Kind, e.Slot} }
 
-func (k key) compare(other key) int {
-	return cmp.Or(cmp.Compare(k.kind, other.kind), cmp.Compare(k.slot, other.slot))
+func (k Key) Compare(other Key) int {
+	return cmp.Or(cmp.Compare(k.Kind, other.Kind), cmp.Compare(k.Slot, other.Slot))
 }
 
-func (e *Entry) digest() uint64 {
-	return scramble(uint64(e.Kind), uint64(e.Slot), e.Version, binary.LittleEndian.Uint64(e.Body[:]))
+func (e *Entry) Digest() uint64 {
+	return Scramble(uint64(e.Kind), uint64(e.Slot), e.Version, binary.LittleEndian.Uint64(e.Body[:]))
 }
 
 // Beats reports whether e should replace other, which may be nil. The order is
@@ -85,15 +85,18 @@ func (e *Entry) Signed() []byte {
 	return append([]byte("patchwork entry 1\n"), Marshal(unsigned)...)
 }
 
-// maxRun keeps a garbage run or version from wrapping round when it is counted up.
-const maxRun = 1 << 48
+// MaxRun keeps a garbage run or version from wrapping round when it is counted up.
+const MaxRun = 1 << 48
 
-// plausible checks what can be checked without the body.
-func (e *Entry) plausible(slots int) bool {
+// Plausible checks what can be checked without the body.
+func (e *Entry) Plausible(slots int) bool {
 	shared := e.Kind == KindManifest || e.Kind == KindOrder || e.Kind == KindHead
 	return e.Kind < kinds && e.Slot >= 0 && e.Slot < slots && (!shared || e.Slot == 0) &&
-		e.Size > 0 && e.Size <= MaxItem && e.Version < maxRun && e.Run < maxRun &&
-		len(e.Encoders) <= maxTableEncoders && !slices.Contains(e.Encoders, 0) &&
+		e.Size > 0 && e.Size <= MaxItem && e.Version < MaxRun && e.Run < MaxRun &&
+		len(e.Encoders) <= MaxTableEncoders && !slices.Contains(e.Encoders, 0) &&
 		len(e.Covers) <= slots && len(e.Signature) <= 64 &&
 		(e.Kind == KindHead || len(e.Covers) == 0) && e.Loss >= 0 && !math.IsInf(e.Loss, 0)
 }
+
+// MaxTableEncoders allows a new encoder beside the one that the head names.
+const MaxTableEncoders = 2

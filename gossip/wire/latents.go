@@ -1,4 +1,4 @@
-package gossip
+package wire
 
 import "patchwork/topology"
 

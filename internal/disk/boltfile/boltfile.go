@@ -14,10 +14,10 @@ import (
 	"syscall"
 	"time"
 
+	"patchwork/gossip/wire"
+
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
-
-	"patchwork/gossip"
 )
 
 // ErrDamaged marks a file or value that does not read back as it was written.
@@ -67,7 +67,7 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // Seal encodes a value with its checksum.
 func Seal[T any](value T) []byte {
-	data := gossip.Marshal(value)
+	data := wire.Marshal(value)
 	return binary.LittleEndian.AppendUint32(data, crc32.Checksum(data, castagnoli))
 }
 
@@ -77,7 +77,7 @@ func Unseal[T any](data []byte) (value T, err error) {
 	if end < 0 || crc32.Checksum(data[:end], castagnoli) != binary.LittleEndian.Uint32(data[end:]) {
 		return value, fmt.Errorf("%w: a checksum is wrong", ErrDamaged)
 	}
-	return gossip.Unmarshal[T](data[:end])
+	return wire.Unmarshal[T](data[:end])
 }
 
 // Get reads a sealed value, which is zero if the key is absent.
@@ -98,4 +98,4 @@ func Key(numbers ...uint64) []byte {
 }
 
 // SpanKey sorts spans by their first sample.
-func SpanKey(span gossip.Span) []byte { return Key(uint64(span.First), uint64(span.Count), span.Take) }
+func SpanKey(span wire.Span) []byte { return Key(uint64(span.First), uint64(span.Count), span.Take) }

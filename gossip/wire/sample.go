@@ -1,4 +1,4 @@
-package clock
+package wire
 
 import "time"
 
@@ -12,11 +12,6 @@ const (
 	FirstDated int64 = 1_577_836_800_000
 	// FirstUndated lies some 30,000 years ahead.
 	FirstUndated int64 = 1e15
-
-	// eraLength, 115 days, parts the times from which undated meshes start counting.
-	eraLength int64 = 1e10
-	// lastTime keeps a garbage time from overflowing.
-	lastTime int64 = 1 << 61
 )
 
 // Live reports whether a sample is a time window, and not a row of a file.
@@ -28,10 +23,13 @@ func Dated(sample int64) bool { return sample >= FirstDated && sample < FirstUnd
 // Undated reports whether a sample or a time was counted without knowing the date.
 func Undated(sample int64) bool { return sample >= FirstUndated }
 
-// Format spells a dated sample as RFC 3339 in UTC, and any other as "".
-func Format(sample int64) string {
+// FormatSample spells a dated sample as RFC 3339 in UTC, and any other as "".
+func FormatSample(sample int64) string {
 	if !Dated(sample) {
 		return ""
 	}
 	return time.UnixMilli(sample).UTC().Format("2006-01-02T15:04:05.000Z")
 }
+
+// ClockTolerance is how many milliseconds two clocks may differ by and still show the same time.
+const ClockTolerance = 2000

@@ -6,17 +6,17 @@ import (
 	"slices"
 	"testing"
 
-	"patchwork/daemon/clock"
+	"patchwork/gossip/wire"
 	"patchwork/learner"
 )
 
 func TestUniteAgreesWithPaintingOneRangeAfterAnother(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	for range 500 {
-		var ranges []Range
+		var ranges []wire.Label
 		painted := slices.Repeat([]float32{-1}, 60)
 		for given := range int64(rng.IntN(12)) {
-			r := Range{From: rng.Int64N(40), Target: float32(rng.IntN(4) - 1), Given: given}
+			r := wire.Label{From: rng.Int64N(40), Target: float32(rng.IntN(4) - 1), Given: given}
 			r.To = r.From + 1 + rng.Int64N(20)
 			for sample := r.From; sample < r.To; sample++ {
 				painted[sample] = r.Target
@@ -53,13 +53,13 @@ func TestEveryRangeIsValidatedOnAndMostlyLearned(t *testing.T) {
 }
 
 func TestDecodeRefusesLabelsThatDoNotFit(t *testing.T) {
-	const at = clock.FirstDated
-	for r, fits := range map[Range]bool{
-		{From: at, To: at + 1, Target: 1, Given: at}:             true,
-		{From: at, To: at + 1, Target: 2, Given: at}:             false,
-		{From: at, To: at + 1, Target: 0.5, Given: at}:           false,
-		{From: 7, To: at, Target: 1, Given: at}:                  false,
-		{From: at, To: clock.FirstUndated, Target: 1, Given: at}: false,
+	const at = wire.FirstDated
+	for r, fits := range map[wire.Label]bool{
+		{From: at, To: at + 1, Target: 1, Given: at}:            true,
+		{From: at, To: at + 1, Target: 2, Given: at}:            false,
+		{From: at, To: at + 1, Target: 0.5, Given: at}:          false,
+		{From: 7, To: at, Target: 1, Given: at}:                 false,
+		{From: at, To: wire.FirstUndated, Target: 1, Given: at}: false,
 	} {
 		if _, err := Decode(Set{r}.Encode(), learner.Task{Classes: 2}); (err == nil) != fits {
 			t.Errorf("%v: %v", r, err)
@@ -68,10 +68,10 @@ func TestDecodeRefusesLabelsThatDoNotFit(t *testing.T) {
 }
 
 func FuzzDecode(f *testing.F) {
-	f.Add(Set{{From: clock.FirstDated, To: clock.FirstDated + 9, Given: clock.FirstDated}}.Encode())
+	f.Add(Set{{From: wire.FirstDated, To: wire.FirstDated + 9, Given: wire.FirstDated}}.Encode())
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if ranges, err := Decode(data, learner.Task{Classes: 2}); err == nil {
-			if target, _ := Unite(ranges).At(clock.FirstDated); target < 0 || target > 1 {
+			if target, _ := Unite(ranges).At(wire.FirstDated); target < 0 || target > 1 {
 				t.Errorf("the class %g got through", target)
 			}
 		}

@@ -1,0 +1,94 @@
+package wire
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"patchwork/topology"
+)
+
+// Report is what a node tells the whole mesh about itself.
+type Report struct {
+	Slot    int    `cbor:"1,keyasint,omitempty"`
+	Version uint64 `cbor:"2,keyasint,omitempty"`
+	// Links are the neighbours that it hears.
+	Links topology.Set `cbor:"3,keyasint,omitempty"`
+	// Training is the run whose head it is training, or zero.
+	Training uint64 `cbor:"4,keyasint,omitempty"`
+	// Unfit means that its store or its last run failed, so nobody should rely on it.
+	Unfit bool `cbor:"5,keyasint,omitempty"`
+	// Model is what it answers with, and Run the run that made that model.
+	Model  Hash   `cbor:"6,keyasint"`
+	Run    uint64 `cbor:"7,keyasint,omitempty"`
+	Health Health `cbor:"8,keyasint"`
+	// FoldIn asks for the tables to be sent uphill. The node holds one that the head has
+	// not learned from, and most nodes of a large mesh will never see that table.
+	FoldIn bool `cbor:"9,keyasint,omitempty"`
+}
+
+func (r *Report) Digest() uint64 { return Scramble(uint64(r.Slot), r.Version) }
+
+// SameState reports whether two reports agree on all that cannot wait.
+func (r *Report) SameState(other *Report) bool {
+	return r.Links.Equal(other.Links) && r.Training == other.Training && r.Unfit == other.Unfit && r.Model == other.Model &&
+		r.FoldIn == other.FoldIn && slices.EqualFunc(r.Health.Warnings, other.Health.Warnings, func(a, b Warning) bool { return a.Code == b.Code })
+}
+
+// Codes of warnings.
+const (
+	WarnStore      = "store"
+	WarnData       = "data"
+	WarnStuck      = "sensor-stuck"
+	WarnOutOfRange = "sensor-out-of-range"
+	WarnDrift      = "drift"
+	WarnInput      = "input"
+	WarnBadReading = "bad-reading"
+	WarnNoReadings = "no-readings"
+	WarnClock      = "clock"
+	WarnUndated    = "undated"
+)
+
+// Warning is a fault that an operator should know of.
+type Warning struct {
+	Code  string `cbor:"1,keyasint" json:"code"`
+	Cause string `cbor:"2,keyasint" json:"cause"`
+}
+
+// Warn makes a warning that is short enough to flood.
+func Warn(code string, cause error) Warning {
+	return Warning{Code: code, Cause: fmt.Sprintf("%.240s", cause)}
+}
+
+// Health is the part of a report that the node's host measures.
+type Health struct {
+	Warnings   []Warning `cbor:"1,keyasint,omitempty"`
+	BytesSent  int64     `cbor:"2,keyasint,omitempty"`
+	StoreBytes int64     `cbor:"3,keyasint,omitempty"`
+	// Manifest is the version of the manifest in force.
+	Manifest uint64 `cbor:"4,keyasint,omitempty"`
+	// Dropped counts the messages that found a link's queue full.
+	Dropped int64 `cbor:"5,keyasint,omitempty"`
+
+	// The rest is for live meshes. Time and LastReading are by the mesh's clock, and
+	// ClockOffset is how far the system's is ahead of that, all in milliseconds.
+	Time        int64 `cbor:"10,keyasint,omitempty"`
+	LastReading int64 `cbor:"11,keyasint,omitempty"`
+	ClockOffset int64 `cbor:"12,keyasint,omitempty"`
+	// Readings and BadReadings count from the daemon's start.
+	Readings    int64 `cbor:"13,keyasint,omitempty"`
+	BadReadings int64 `cbor:"14,keyasint,omitempty"`
+}
+
+// ReadingAge returns how long before the report the node had its last live reading.
+func (h Health) ReadingAge() (age time.Duration, known bool) {
+	return time.Duration(max(0, h.Time-h.LastReading)) * time.Millisecond, h.LastReading > 0
+}
+
+func (h Health) TextSize() int {
+	size := 0
+	for _, warning := range h.Warnings {
+		size += 1 + len(warning.Code) + len(warning.Cause)
+	}
+	return size
+}
