@@ -79,12 +79,12 @@ func (s *sheet) spend(samples, messages, allBytes, rounds int) {
 func (s *sheet) enter(truth float32, nodes []verdict, fused verdict) {
 	sum, least, most := 0.0, math.Inf(1), 0.0
 	for _, node := range nodes {
-		miss := s.miss(truth, node.guess)
+		miss := s.task.Miss(truth, node.guess)
 		sum, least, most = sum+miss, min(least, miss), max(most, miss)
 		s.nodes.add(node, truth)
 	}
 	silent := float64(len(s.test) - len(nodes))
-	blind, guess := s.miss(truth, s.usual), s.usual
+	blind, guess := s.task.Miss(truth, s.usual), s.usual
 	if classes := s.task.Classes; classes > 0 {
 		blind, guess = 1-1/float64(classes), float32(s.rng.IntN(classes))
 		least = min(least, math.Pow(blind, silent))
@@ -102,19 +102,9 @@ func (s *sheet) enter(truth float32, nodes []verdict, fused verdict) {
 		return
 	}
 	s.avg += sum / float64(len(nodes))
-	s.sink += s.miss(truth, fused.guess)
+	s.sink += s.task.Miss(truth, fused.guess)
 	s.tally.Add(truth, fused.guess)
 	s.fused.add(fused, truth)
-}
-
-func (s *sheet) miss(truth, guess float32) float64 {
-	switch gap := float64(truth) - float64(guess); {
-	case s.task.Classes == 0:
-		return gap * gap
-	case gap != 0:
-		return 1
-	}
-	return 0
 }
 
 func (s *sheet) merge(other *sheet) {
@@ -130,7 +120,7 @@ func (s *sheet) score() Score {
 	links := float64(max(2*len(s.layout.Graph.Edges()), 1))
 	score := Score{Messages: s.messages / s.priced, Bytes: s.bytes / s.priced, LinkBytes: s.bytes / s.priced / links, Rounds: s.rounds / s.priced}
 	whole := float64(s.tally.Samples) // the summed error that scores 0
-	if s.task.Classes > 0 {
+	if !s.task.Numeric() {
 		score[MacroF1], score[ECE], score[SinkECE] = s.tally.MacroF1(), s.nodes.expectedError(), s.fused.expectedError()
 	} else {
 		whole, score[R2], score[MAE] = s.tally.Variation, s.tally.R2(), s.tally.MAE()

@@ -20,7 +20,7 @@ const (
 type Head struct {
 	task                  Task
 	slots, latent, hidden int
-	mean, spread          float32 // turn the net's output into a numeric value
+	units                 Units
 	// sharpness multiplies the logits, by the number of nodes heard, so that
 	// confidence means what it says however many are missing.
 	sharpness []float32
@@ -109,12 +109,10 @@ func (h *Head) Predict(l Latents) []float32 {
 	for rows := range inBatches(l.Len()) {
 		h.inputs.begin(l, rows, h.known)
 		y := h.infer(l)
-		if h.task.Classes > 0 {
-			h.probabilities(y)
-		}
+		h.interpret(y)
 		for output := range outputs {
 			for i, v := range y.Row(output) {
-				predictions[rows[i]*outputs+output] = h.mean + h.spread*v
+				predictions[rows[i]*outputs+output] = v
 			}
 		}
 	}
@@ -140,9 +138,9 @@ func (h *Head) Loss(l Latents, targets []float32, held []bool, seed uint64) floa
 	}
 	var sum, count float64
 	h.inferMasked(l, rows, stream(seed, maskStream), func(batch []int, y Matrix) {
-		if h.task.Classes == 0 { // into the objective's units, which no head has a say in
+		if h.task.Numeric() { // into the objective's units, which no head has a say in
 			for i, v := range y.Data {
-				y.Data[i] = (h.mean + h.spread*v - objective.mean) / objective.spread
+				y.Data[i] = (h.units.Mean + h.units.Spread*v - objective.units.Mean) / objective.units.Spread
 			}
 		}
 		sum += float64(objective.loss(y, targets, batch)) * float64(len(batch))

@@ -32,10 +32,10 @@ func (h *Head) sharpen(y Matrix, heard []int) {
 	}
 }
 
-// probabilities turns logits into probabilities in place. Training favours rare
+// interpret turns outputs into predictions in place. Training favours rare
 // classes, which makes for good guesses and wrong odds. So the guess stands and
 // the favour is taken back, and a class that would then lead is held just behind it.
-func (h *Head) probabilities(y Matrix) {
+func (h *Head) interpret(y Matrix) {
 	if len(h.favour) > 0 {
 		var peaks, ceilings [inferenceBatch]float32
 		var guesses [inferenceBatch]int
@@ -57,7 +57,7 @@ func (h *Head) probabilities(y Matrix) {
 			}
 		}
 	}
-	Softmax(y, y)
+	h.task.Interpret(y, y, h.units)
 }
 
 // calibrate sets the head's sharpness, which must be all 1, on masked rows that it
@@ -90,7 +90,7 @@ func (h *Head) fitSharpness(batches []maskedBatch, targets []float32, bands []in
 		for _, b := range batches {
 			y.Set(b.logits)
 			h.sharpen(y, b.heard)
-			h.probabilities(y)
+			h.interpret(y)
 			columnPeaks(confidences[:y.Cols], y, 0)
 			for i, row := range b.rows {
 				band := bands[b.heard[i]]

@@ -17,7 +17,7 @@ func (h *Head) Marshal() []byte {
 		"weights":   h.net.Weights,
 		"sharpness": h.sharpness,
 		"favour":    h.favour,
-		"units":     {h.mean, h.spread},
+		"units":     {h.units.Mean, h.units.Spread},
 	})
 }
 
@@ -39,9 +39,9 @@ func UnmarshalHead(data []byte) (*Head, error) {
 		len(h.sharpness) != h.slots+1 || len(h.favour) != 0 && len(h.favour) != h.task.Classes || len(units) != 2 {
 		return nil, errors.New("head file's tensors do not match its shape: train again")
 	}
-	h.mean, h.spread = units[0], units[1]
+	h.units = Units{Mean: units[0], Spread: units[1]}
 	if !Sane(weights) || !Sane(h.sharpness) || !Sane(h.favour) || slices.Min(h.sharpness) <= 0 ||
-		!finite(h.mean) || !finite(h.spread) || h.task.Classes > 0 && (h.mean != 0 || h.spread != 1) {
+		!Finite(units) || (!h.task.Numeric() && h.units != Units{Spread: 1}) {
 		return nil, errors.New("head file holds absurd or non-finite numbers: train again")
 	}
 	return h.withWeights(weights), nil

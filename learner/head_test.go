@@ -150,10 +150,10 @@ func TestCalibrationUndoesAnyScaleOfTheLogits(t *testing.T) {
 }
 
 func TestFavourChangesTheOddsButNotTheGuess(t *testing.T) {
-	h := Head{favour: []float32{0, 2, 0}}
+	h := Head{task: Task{Classes: 3}, favour: []float32{0, 2, 0}}
 	// The second class leads by less than its favour, by more, and not at all.
 	y := Matrix{Rows: 3, Cols: 3, Data: []float32{0, 0, 2, 1, 3, 1, -99, -99, -99}}
-	h.probabilities(y)
+	h.interpret(y)
 	for i, want := range []float64{0.5, 1 / (1 + math.Exp(-1)), 1 / (1 + math.Exp(3))} {
 		if got := y.Row(1)[i]; math.Abs(float64(got)-want) > 1e-3 || (got > y.Row(0)[i]) != (i < 2) {
 			t.Errorf("sample %d: the favoured class has %v, want %.3f", i, got, want)
@@ -214,7 +214,7 @@ func TestUnmarshalHeadRefuses(t *testing.T) {
 		"wrong shape":    func(h *Head) { h.hidden++ },
 		"huge shape":     func(h *Head) { h.slots = 1 << 30 },
 		"zero sharpness": func(h *Head) { h.sharpness[1] = 0 },
-		"scaled classes": func(h *Head) { h.spread = 2 },
+		"scaled classes": func(h *Head) { h.units.Spread = 2 },
 	} {
 		h, _ := smallHead()
 		damage(h)

@@ -56,7 +56,7 @@ func NewHeadTrainer(recipe Recipe, latents Latents, targets []float32, held []bo
 	}
 	if start != nil && start.task == recipe.Task && start.slots == latents.Slots && start.latent == latents.Width {
 		t.head = start.withWeights(start.net.Weights)
-		t.objective.mean, t.objective.spread = start.mean, start.spread
+		t.objective.units = start.units
 	} else {
 		t.head = t.freshHead()
 	}
@@ -80,7 +80,7 @@ func NewHeadTrainer(recipe Recipe, latents Latents, targets []float32, held []bo
 func (t *HeadTrainer) freshHead() *Head {
 	h := &Head{
 		task: t.recipe.Task, slots: t.latents.Slots, latent: t.latents.Width, hidden: t.recipe.hidden(),
-		mean: t.objective.mean, spread: t.objective.spread, inputs: new(headInputs),
+		units: t.objective.units, inputs: new(headInputs),
 	}
 	h.net = MLP(headWidths(h.task, h.slots, h.latent, h.hidden)...)
 	h.net.Init(stream(t.recipe.Seed, startStream))
@@ -140,7 +140,7 @@ func (t *HeadTrainer) Head() *Head {
 	for _, weight := range t.objective.rarity {
 		h.favour = append(h.favour, float32(math.Log(float64(weight))))
 	}
-	if h.task.Classes > 0 && t.recipe.uses("masks") {
+	if !h.task.Numeric() && t.recipe.uses("masks") {
 		h.calibrate(t.latents, t.targets, slices.Clone(t.validation), stream(t.recipe.Seed, maskStream))
 	}
 	return h

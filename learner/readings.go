@@ -1,26 +1,5 @@
 package learner
 
-import "slices"
-
-// Task says what is predicted. Targets are float32 everywhere: a class index or
-// a value in the user's units, and NaN where unknown.
-type Task struct {
-	Classes int // 0 means a numeric value
-}
-
-// Outputs returns how many outputs a model for the task has.
-func (t Task) Outputs() int { return max(t.Classes, 1) }
-
-// Decide returns the guess that one sample's outputs stand for: the likeliest class
-// and its probability, or the value and zero.
-func (t Task) Decide(outputs []float32) (guess, confidence float32) {
-	if t.Classes == 0 {
-		return outputs[0], 0
-	}
-	confidence = slices.Max(outputs)
-	return float32(max(0, slices.Index(outputs, confidence))), confidence // Index finds no NaN
-}
-
 // Shape is the shape of a pixel reading, stored by height, then width, then
 // channel. It is zero for columns.
 type Shape struct{ Height, Width, Channels int }

@@ -77,7 +77,7 @@ func (s scene) score(h *Head, l Latents) Tally {
 	tally := NewTally(h.Task())
 	for row, answer := range slices.Collect(slices.Chunk(h.Predict(l), h.Task().Outputs())) {
 		guess := answer[0]
-		if h.Task().Classes > 0 {
+		if !h.Task().Numeric() {
 			guess = float32(slices.Index(answer, slices.Max(answer)))
 		}
 		if s.held[row] {

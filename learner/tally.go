@@ -103,8 +103,17 @@ func (t Tally) MAE() float64 { return t.AbsoluteErrors / float64(max(t.Samples, 
 
 // Score returns MacroF1 for classes and R2 for a numeric value.
 func (t Tally) Score() float64 {
-	if t.Task.Classes > 0 {
-		return t.MacroF1()
+	if t.Task.Numeric() {
+		return t.R2()
 	}
-	return t.R2()
+	return t.MacroF1()
+}
+
+// MissScale returns the mean [Task.Miss] that scores 0 on the tally's truths: 1 for classes,
+// and the truths' variance for a value. One minus a mean miss over it is the accuracy, or R².
+func (t Tally) MissScale() float64 {
+	if t.Task.Numeric() {
+		return t.Variation / float64(max(t.Samples, 1))
+	}
+	return 1
 }

@@ -74,7 +74,7 @@ func (m Method) deal(set *dataset.Set, nodes int, seed uint64) (*Dealt, error) {
 		scaling := learner.FitScaling(set.Train.Readings(set.Whole()), learned)
 		d.Pool.Mean, d.Pool.Spread = scaling.Mean, scaling.Spread
 	}
-	if len(set.Scene.Target.Classes) == 0 {
+	if set.Scene.Target.Task().Numeric() {
 		scaling := learner.FitScaling(learner.Readings{Width: 1, Values: set.Train.Targets}, learned)
 		d.Pool.TargetMean, d.Pool.TargetSpread, d.Pool.Variation = scaling.Mean[0], scaling.Spread[0], validation.Variation
 	}
@@ -159,7 +159,7 @@ func (p *Pool) validate(m Method, scene dataset.Scene, view dataset.View) error 
 	}
 	infinite := func(v float32) bool { return !(math.Abs(float64(v)) <= math.MaxFloat32) }
 	if recipe.Scaling.Inputs() != recipe.Input.Rows() || len(p.Mean) != len(p.Spread) || slices.ContainsFunc(p.Mean, infinite) ||
-		slices.ContainsFunc(p.Spread, func(v float32) bool { return !(v > 0) }) || recipe.Task.Classes == 0 && !(p.TargetSpread > 0) {
+		slices.ContainsFunc(p.Spread, func(v float32) bool { return !(v > 0) }) || recipe.Task.Numeric() && !(p.TargetSpread > 0) {
 		return errors.New("pool: it does not fit the nodes' view: restore the lines that init wrote")
 	}
 	return nil

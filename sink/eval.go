@@ -111,7 +111,7 @@ func sound(t learner.Tally, task learner.Task, rows int64) bool {
 	}
 	sums := []float64{math.Abs(t.Mean), t.Variation, t.SquaredErrors, t.AbsoluteErrors}
 	return t.Task == task && len(t.Confusion) == task.Classes*task.Classes && t.Samples >= 0 && t.Samples <= rows &&
-		(task.Classes == 0 || counted == t.Samples) && !slices.ContainsFunc(sums, func(sum float64) bool { return !(sum >= 0 && sum < 1e300) })
+		(task.Numeric() || counted == t.Samples) && !slices.ContainsFunc(sums, func(sum float64) bool { return !(sum >= 0 && sum < 1e300) })
 }
 
 // Shapley returns, by slot, the values of an evaluation's scored nodes for a first

@@ -90,7 +90,7 @@ func findColumn(t *table.Table, names ...string) int {
 }
 
 func readTargets(t *table.Table, column int, m *manifest.Manifest) (targets []float32, err error) {
-	if len(m.Scene.Target.Classes) == 0 {
+	if m.Scene.Target.Task().Numeric() {
 		return t.Float32s(column) // the whole column settles its decimal mark
 	}
 	targets = make([]float32, t.Len())

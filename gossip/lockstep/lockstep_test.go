@@ -36,7 +36,7 @@ func newScene(nodes, rows int, task learner.Task) scene {
 	}
 	for row, sum := range s.targets {
 		s.held[row] = row%HeldOneIn == 0
-		if s.targets[row] = 500 + 10*sum; task.Classes > 0 {
+		if s.targets[row] = 500 + 10*sum; !task.Numeric() {
 			s.targets[row] = min(max(float32(math.Round(float64(sum)/3))+1, 0), 2)
 		}
 	}
@@ -161,7 +161,7 @@ func TestEveryMethodLearnsWhatNoNodeKnowsAlone(t *testing.T) {
 				answers.Transpose(part.Answer())
 				for i := range answers.Rows {
 					guess := slices.Max(answers.Row(i))
-					if task.Classes > 0 {
+					if !task.Numeric() {
 						guess = float32(slices.Index(answers.Row(i), guess))
 					}
 					tally.Add(s.targets[course.held[i]], guess)

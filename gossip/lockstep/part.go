@@ -1,10 +1,7 @@
 package lockstep
 
 import (
-	"cmp"
 	"slices"
-
-	"gonum.org/v1/gonum/stat"
 
 	"patchwork/learner"
 	"patchwork/learner/kernel"
@@ -41,14 +38,8 @@ type Part struct {
 // NewPart returns a node's untrained part, with its inputs scaled to the course's training rows.
 func NewPart(course *Course, slot int, readings learner.Readings, targets []float32) *Part {
 	p := newPart(course.plan, slot, learner.FitScaling(readings, course.fitted))
-	if course.plan.Task.Classes == 0 {
-		values := make([]float64, len(course.fitted))
-		for i, row := range course.fitted {
-			values[i] = float64(targets[row])
-		}
-		mean, spread := stat.PopMeanStdDev(values, nil)
-		p.mean, p.spread = float32(mean), cmp.Or(float32(spread), 1)
-	}
+	units := course.plan.Task.FitUnits(targets, course.fitted)
+	p.mean, p.spread = units.Mean, units.Spread
 	return p
 }
 
@@ -183,7 +174,7 @@ func (p *Part) loss(said learner.Matrix) (loss float32) {
 	clear(p.dy.Data)
 	share := 1 / float32(said.Cols)
 	for i, row := range p.pass.Rows {
-		if p.plan.Task.Classes > 0 {
+		if !p.plan.Task.Numeric() {
 			at := int(p.targets[row])*said.Cols + i
 			loss -= said.Data[at]
 			p.dy.Data[at] = -share
@@ -212,10 +203,6 @@ func (p *Part) interpret(scores learner.Matrix) learner.Matrix {
 		return scores
 	}
 	p.answer.Resize(scores.Rows, scores.Cols)
-	if p.plan.Task.Classes > 0 {
-		learner.Softmax(p.answer, scores)
-	} else {
-		kernel.Affine(p.answer.Data, scores.Data, p.spread, p.mean)
-	}
+	p.plan.Task.Interpret(p.answer, scores, learner.Units{Mean: p.mean, Spread: p.spread})
 	return p.answer
 }

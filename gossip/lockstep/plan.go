@@ -137,7 +137,7 @@ func (p Plan) layers(slot, inputs int) []Layer {
 		}
 		// A head that is trained without gossip needs log-probabilities whatever the rule.
 		alone := round == 0 && (p.Gossip == 0 || p.Method == MAGS)
-		if p.Task.Classes > 0 && (alone || p.Rule.Normalises(round, p.Gossip)) {
+		if !p.Task.Numeric() && (alone || p.Rule.Normalises(round, p.Gossip)) {
 			layer = &normalised{Layer: layer}
 		}
 		chain = append(chain, layer)

@@ -105,10 +105,8 @@ func Check(ranges []wire.Label, task learner.Task) error {
 		return fmt.Errorf("%d labels, and a node takes %d: label ranges of time instead of single moments", len(ranges), MaxRanges)
 	}
 	for _, r := range ranges {
-		target := float64(r.Target)
-		class := target == math.Trunc(target) && target >= 0 && target < float64(task.Classes)
 		if !wire.Dated(r.From) || !wire.Dated(r.To) || r.From >= r.To || !wire.Dated(r.Given) ||
-			math.IsInf(target, 0) || task.Classes > 0 && !class && !math.IsNaN(target) {
+			!task.Admits(r.Target) {
 			return errors.New("a label has an impossible time or value: check the sink's clock")
 		}
 	}

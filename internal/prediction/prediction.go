@@ -27,7 +27,7 @@ type Row struct {
 // NewRow spells out a sample and a guess. Who made it, and from what, is left to the caller.
 func NewRow(target dataset.Target, sample int64, guess, confidence float32) Row {
 	row := Row{Sample: sample, Time: wire.FormatSample(sample), Undated: wire.Undated(sample)}
-	if len(target.Classes) > 0 {
+	if !target.Task().Numeric() {
 		row.Label, row.Confidence = &target.Classes[int(guess)], new(confidence)
 	} else {
 		row.Value = new(guess)

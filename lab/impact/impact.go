@@ -75,10 +75,7 @@ type Study struct {
 
 // Run runs the studies that the options name, and writes their tables and plots.
 func Run(ctx context.Context, set *dataset.Set, options Options) (*Study, error) {
-	s := &Study{Options: options, metric: "macro-F1", outcomes: map[Settings]Outcome{}}
-	if set.Scene.Target.Task().Classes == 0 {
-		s.metric = "R²"
-	}
+	s := &Study{Options: options, metric: set.Scene.Target.Task().Metric().Name, outcomes: map[Settings]Outcome{}}
 	if err := s.settle(set); err != nil {
 		return nil, err
 	}

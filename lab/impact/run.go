@@ -3,7 +3,6 @@ package impact
 import (
 	"context"
 	"fmt"
-	"math"
 	"slices"
 
 	"patchwork/dataset"
@@ -190,16 +189,7 @@ func spaced(n, count int) []int {
 
 func constantScore(set *dataset.Set) float64 {
 	task := set.Scene.Target.Task()
-	counts, values := make([]int, task.Classes), learner.NewTally(learner.Task{})
-	for _, target := range set.Train.Targets {
-		if values.Add(target, 0); task.Classes > 0 && !math.IsNaN(float64(target)) {
-			counts[int(target)]++
-		}
-	}
-	guess := float32(values.Mean)
-	if task.Classes > 0 {
-		guess = float32(slices.Index(counts, slices.Max(counts)))
-	}
+	guess := task.Baseline(set.Train.Targets)
 	tally := learner.NewTally(task)
 	for _, truth := range set.Test.Targets {
 		tally.Add(truth, guess)

@@ -33,9 +33,9 @@ func ScoreRange(tally learner.Tally, unscored int, variation float64) Range {
 	switch {
 	case unscored == 0:
 		return Range{tally.Score(), tally.Score()}
-	case tally.Task.Classes == 0 && variation > 0:
+	case tally.Task.Numeric() && variation > 0:
 		return Range{math.Inf(-1), 1 - tally.SquaredErrors/variation}
-	case tally.Task.Classes == 0:
+	case tally.Task.Numeric():
 		return Range{math.Inf(-1), 1}
 	}
 	var seen []f1

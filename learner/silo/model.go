@@ -43,16 +43,10 @@ func (m *Model) Predict(readings learner.Readings, rows []int) []float32 {
 	for batch := range slices.Chunk(rows, batchRows) {
 		m.recipe.Scaling.Load(&m.inputs, readings, batch)
 		outputs := m.net.Infer(m.inputs)
-		if m.recipe.Task.Classes == 0 {
-			for _, output := range outputs.Row(0) {
-				predictions = append(predictions, m.recipe.Mean+m.recipe.Spread*output)
-			}
-			continue
-		}
-		learner.Softmax(outputs, outputs)
+		m.recipe.Task.Interpret(outputs, outputs, m.recipe.units())
 		for sample := range batch {
-			for class := range outputs.Rows {
-				predictions = append(predictions, outputs.Row(class)[sample])
+			for output := range outputs.Rows {
+				predictions = append(predictions, outputs.Row(output)[sample])
 			}
 		}
 	}

@@ -74,7 +74,7 @@ func (t *Trainer) Profile() Profile {
 }
 
 func (e Examples) byClass(task learner.Task) [][]int {
-	if task.Classes == 0 {
+	if task.Numeric() {
 		return nil
 	}
 	rows := make([][]int, task.Classes)

@@ -83,6 +83,8 @@ func (r Recipe) Steps(rows int) int {
 	return int(min(math.Ceil(r.epochs()/Stages*float64(batches)), math.MaxInt32))
 }
 
+func (r Recipe) units() learner.Units { return learner.Units{Mean: r.Mean, Spread: r.Spread} }
+
 func (r Recipe) epochs() float64 {
 	return float64(cmp.Or(r.Epochs, fedAvgEpochs)) * cmp.Or(r.Effort, 1)
 }

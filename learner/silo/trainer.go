@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"patchwork/learner"
-	"patchwork/learner/kernel"
 )
 
 // Trainer trains a model on one silo's rows, a round at a time. Between rounds
@@ -75,19 +74,11 @@ func (t *Trainer) step(rows []int, rng *rand.Rand) {
 	}
 	t.recipe.Scaling.Load(&t.inputs, readings, all)
 	outputs := t.net.Forward(t.inputs)
-	if t.recipe.Task.Classes > 0 {
-		for class, offset := range t.rehearsal.offsets {
-			for i := range targets {
-				outputs.Row(class)[i] += offset
-			}
-		}
-		learner.CrossEntropy(outputs, outputs, targets, nil)
-	} else {
+	for class, offset := range t.rehearsal.offsets {
 		for i := range targets {
-			targets[i] -= t.recipe.Mean
+			outputs.Row(class)[i] += offset
 		}
-		kernel.Scale(targets, 1/t.recipe.Spread)
-		learner.SquaredError(outputs, outputs, learner.Matrix{Rows: 1, Cols: len(targets), Data: targets})
 	}
+	t.recipe.Task.Loss(outputs, targets, nil, t.recipe.units())
 	t.net.Backward(outputs)
 }

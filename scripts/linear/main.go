@@ -68,7 +68,7 @@ func main() {
 						floats.AddScaled(outputs, test.At(row, feature), weights.RawRowView(feature))
 					}
 				}
-				if task.Classes > 0 {
+				if !task.Numeric() {
 					outputs[0] = float64(floats.MaxIdx(outputs))
 				}
 				tally.Add(truth, float32(outputs[0]))
@@ -98,7 +98,7 @@ func features(set *dataset.Set, part dataset.Part, views []dataset.View) (x *mat
 func fit(x *mat.Dense, targets []float32, task learner.Task) *mat.Dense {
 	y := mat.NewDense(len(targets), task.Outputs(), nil)
 	for row, target := range targets {
-		if task.Classes > 0 {
+		if !task.Numeric() {
 			y.Set(row, int(target), 1)
 		} else {
 			y.Set(row, 0, float64(target))

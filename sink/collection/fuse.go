@@ -2,16 +2,12 @@ package collection
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"patchwork/gossip"
 	"patchwork/gossip/wire"
 	"patchwork/learner"
 )
-
-// leastProbability keeps one node that rules a class out from overruling all the rest.
-const leastProbability = 1e-30
 
 // stretch is a run of samples that the same spans cover.
 type stretch struct {
@@ -108,25 +104,15 @@ func (s stretch) pick(answers *wire.Answers, row int) Answer {
 // combine is for methods whose latents the sink cannot use. It takes the geometric
 // mean of the nodes' probabilities, or the mean of their values.
 func (s stretch) combine(voices []voice, row int) Answer {
-	mean := learner.Matrix{Rows: s.task.Outputs(), Cols: 1, Data: make([]float32, s.task.Outputs())}
 	var answer Answer
-	count := 0
+	var predictions [][]float32
 	for _, v := range voices {
 		if heard := v.answers.HeardAt(v.offset + row); heard.Len() > 0 {
-			count++
 			answer.Heard.Merge(heard)
 			answer.Model = v.answers.Model
-			for i, output := range s.outputs(v.answers, v.offset+row) {
-				if s.task.Classes > 0 {
-					output = float32(math.Log(max(float64(output), leastProbability)))
-				}
-				mean.Data[i] += (output - mean.Data[i]) / float32(count)
-			}
+			predictions = append(predictions, s.outputs(v.answers, v.offset+row))
 		}
 	}
-	if s.task.Classes > 0 {
-		learner.Softmax(mean, mean)
-	}
-	answer.Guess, answer.Confidence = s.task.Decide(mean.Data)
+	answer.Guess, answer.Confidence = s.task.Decide(s.task.Fuse(predictions))
 	return answer
 }

@@ -117,9 +117,9 @@ func (d *Dashboard) keepReading(ctx context.Context, s *sink.Sink) error {
 func (h *history) add(s collection.Sample) {
 	e := entry{sample: s.Sample, heard: s.Fused.Heard.Len(), own: len(s.Own)}
 	e.truth, e.labelled = h.truth(s.Sample)
-	e.miss = h.miss(e.truth, s.Fused.Guess)
+	e.miss = h.target.Task().Miss(e.truth, s.Fused.Guess)
 	for _, own := range s.Own {
-		e.ownHeard, e.ownMiss = e.ownHeard+own.Heard.Len(), e.ownMiss+h.miss(e.truth, own.Guess)
+		e.ownHeard, e.ownMiss = e.ownHeard+own.Heard.Len(), e.ownMiss+h.target.Task().Miss(e.truth, own.Guess)
 	}
 	h.entries = keepLatest(h.entries, e, maxHistory, func(e entry) int64 { return e.sample })
 	h.latest = keepLatest(h.latest, s, maxLatest, func(s collection.Sample) int64 { return s.Sample })
@@ -137,25 +137,15 @@ func keepLatest[T any](list []T, item T, limit int, sample func(T) int64) []T {
 	return list[max(0, len(list)-limit):]
 }
 
-func (h *history) miss(truth, guess float32) float64 {
-	if len(h.target.Classes) > 0 && truth != guess {
-		return 1
-	}
-	return float64(truth-guess) * float64(truth-guess)
-}
-
 func (h *history) summary() answers {
 	// R² is against the spread of all the truths, since that of a short stretch is next to none.
-	scale := 1.0
-	if len(h.target.Classes) == 0 {
-		truths := learner.NewTally(h.target.Task())
-		for _, e := range h.entries {
-			if e.labelled {
-				truths.Add(e.truth, 0)
-			}
+	truths := learner.NewTally(h.target.Task())
+	for _, e := range h.entries {
+		if e.labelled {
+			truths.Add(e.truth, e.truth)
 		}
-		scale = truths.Variation / float64(max(1, truths.Count()))
 	}
+	scale := truths.MissScale()
 	a := answers{Total: sumUp(h.entries, scale)}
 	size := leastPointSamples
 	for size*maxPoints < len(h.entries) {

@@ -43,7 +43,7 @@ func describe(dir string, m *manifest.Manifest) mesh {
 	dir, _ = filepath.Abs(dir) // at worst the page has no title
 	d := mesh{
 		Version: m.Version, Name: filepath.Base(dir), Method: m.Method.String(), Target: m.Scene.Target.Name,
-		Numeric: len(m.Scene.Target.Classes) == 0, Rows: m.Rows.Test, Edges: m.Graph().Edges(),
+		Numeric: m.Scene.Target.Task().Numeric(), Rows: m.Rows.Test, Edges: m.Graph().Edges(),
 	}
 	for slot := range m.Members().All() {
 		p := place{Slot: slot, Name: m.Nodes[slot].Name, At: m.Nodes[slot].At, Patch: m.Nodes[slot].View.Patch}

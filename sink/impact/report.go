@@ -73,7 +73,7 @@ func (s *Study) Report(ctx context.Context, v sink.Survey) (*Report, error) {
 	}
 	r := &Report{Metric: "accuracy", Rows: len(s.targets), Model: s.model.Hash.String()}
 	r.Blind, r.Whole, r.Fused, r.Own = s.score(nil), s.score(m.Members()), s.score(alive), meanOwn(alive)
-	if s.model.Head.Task().Classes == 0 {
+	if s.model.Head.Task().Numeric() {
 		r.Metric, r.Blind = "r2", 0 // by definition, whatever the rounding
 	}
 	islands := graph.Islands(alive)

@@ -8,8 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
-
-	"gonum.org/v1/gonum/stat"
+	"slices"
 
 	"patchwork/gossip"
 	"patchwork/gossip/wire"
@@ -35,9 +34,9 @@ type Study struct {
 	model   *gossip.Model
 	latents learner.Latents
 	targets []float32
-	// blind is the best guess with nobody heard, and variance that of a numeric target.
-	blind    float32
-	variance float64
+	// blind is the best guess with nobody heard, and missScale the mean miss that scores 0.
+	blind     float32
+	missScale float64
 
 	scores map[string]float64
 	// values are the Shapley values of players.
@@ -75,20 +74,20 @@ func newStudy(model *gossip.Model, holdout *wire.Holdout) (*Study, error) {
 	if len(s.targets) == 0 {
 		return nil, errors.New("the mesh has too few labelled readings to keep any for validation: label more, and train again")
 	}
-	targets := make([]float64, len(s.targets))
-	for i, target := range s.targets {
-		targets[i] = float64(target)
-	}
-	blind, variance := stat.PopMeanVariance(targets, nil)
-	if len(s.targets) > gossip.MaxHoldout || len(s.latents.Data) != len(s.targets)*head.Slots()*head.Latent() || math.IsNaN(variance) {
+	task := head.Task()
+	misfit := func(target float32) bool { return math.IsNaN(float64(target)) || !task.Admits(target) }
+	if len(s.targets) > gossip.MaxHoldout || len(s.latents.Data) != len(s.targets)*head.Slots()*head.Latent() ||
+		slices.ContainsFunc(s.targets, misfit) {
 		return nil, errors.New("the node's validation rows do not fit its head")
 	}
-	if head.Task().Classes > 0 {
-		blind, _ = stat.Mode(targets, nil)
-	} else if variance == 0 {
+	truths := learner.NewTally(task)
+	for _, truth := range s.targets {
+		truths.Add(truth, truth)
+	}
+	s.blind, s.missScale = task.Baseline(s.targets), truths.MissScale()
+	if s.missScale == 0 {
 		return nil, errors.New("all validation rows have the same value, so no node can add anything: label more, and train again")
 	}
-	s.blind, s.variance = float32(blind), variance
 	return s, nil
 }
 
@@ -125,11 +124,7 @@ func (s *Study) share(heard topology.Set, from, to int) float64 {
 		if !answered[row] {
 			guess = s.blind
 		}
-		if miss := float64(guess - truth); task.Classes == 0 {
-			sum += 1 - miss*miss/s.variance
-		} else if miss == 0 {
-			sum++
-		}
+		sum += 1 - task.Miss(truth, guess)/s.missScale
 	}
 	return sum / float64(len(s.targets))
 }

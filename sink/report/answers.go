@@ -82,7 +82,7 @@ func NewAnswers(out io.Writer, format string, m *manifest.Manifest, whose Whose)
 	if whose&Own != 0 {
 		header = append(header, "node")
 	}
-	if len(m.Scene.Target.Classes) > 0 {
+	if !m.Scene.Target.Task().Numeric() {
 		header = append(header, "label", "confidence")
 	} else {
 		header = append(header, "value")

@@ -48,7 +48,7 @@ type Absent struct {
 // NewEval states an evaluation's coverage. values are Shapley values by slot, or nil.
 func NewEval(e sink.Evaluation, values []float64) Eval {
 	m, tally := e.Manifest, e.Tally
-	r := Eval{Model: e.Model.String(), Metric: "macro_f1", Scored: m.Names(e.Scored), Missing: []Absent{}, Unseen: []string{}, Rows: tally.Count()}
+	r := Eval{Model: e.Model.String(), Metric: tally.Task.Metric().Key, Scored: m.Names(e.Scored), Missing: []Absent{}, Unseen: []string{}, Rows: tally.Count()}
 	for slot := range m.Silos().All() {
 		node := m.Nodes[slot]
 		if r.AllRows += int(node.Silo.Held); !e.Scored.Has(slot) {
@@ -57,10 +57,10 @@ func NewEval(e sink.Evaluation, values []float64) Eval {
 	}
 	r.Coverage = float64(r.Rows) / float64(r.AllRows)
 	r.Score = newFigure(tally.Score(), silo.ScoreRange(tally, r.AllRows-r.Rows, m.Pool.Variation))
-	if tally.Task.Classes > 0 {
+	if !tally.Task.Numeric() {
 		r.Accuracy = new(newFigure(tally.Accuracy(), silo.AccuracyRange(tally, r.AllRows-r.Rows)))
 	} else {
-		r.Metric, r.MAE = "r2", new(tally.MAE())
+		r.MAE = new(tally.MAE())
 	}
 	for _, class := range silo.Unseen(tally) {
 		r.Unseen = append(r.Unseen, m.Scene.Target.Classes[class])

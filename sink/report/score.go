@@ -51,7 +51,7 @@ func (s *Score) String() string {
 	switch {
 	case s.Tally.Count() == 0:
 		return text
-	case s.Tally.Task.Classes == 0:
+	case s.Tally.Task.Numeric():
 		return fmt.Sprintf("%s R² %.4f and mean absolute error %.4g %s.", text, s.Tally.R2(), s.Tally.MAE(), coverage)
 	}
 	return fmt.Sprintf("%s Accuracy %.4f and macro-F1 %.4f %s.", text, s.Tally.Accuracy(), s.Tally.MacroF1(), coverage)
