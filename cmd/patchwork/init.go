@@ -58,7 +58,7 @@ new or empty.`,
 		if err != nil {
 			return err
 		}
-		m, out := folder.Manifest, cmd.OutOrStdout()
+		m, out := folder.Manifest, flagWriter{cmd}
 		if m.Pool != nil {
 			if err := m.DescribeSilos(out, set); err != nil {
 				return err
