@@ -89,7 +89,7 @@ func (f field) cells(names []string) ([]float32, error) {
 		cell, ok := known[text]
 		if !ok {
 			if cell, ok = byFold[fold(text)]; !ok || table.Missing(text) {
-				cell = missing
+				cell = gap
 			}
 			known[text] = cell
 		}

@@ -67,7 +67,7 @@ func (s *Set) describeRows() string {
 
 func (s *Set) describeTarget() string {
 	target := s.Scene.Target
-	known := slices.DeleteFunc(slices.Clone(s.Train.Targets), isNaN)
+	known := slices.DeleteFunc(slices.Clone(s.Train.Targets), isGap)
 	if len(target.Classes) == 0 {
 		if len(known) == 0 {
 			return target.Name + ", a value"
@@ -105,7 +105,7 @@ func (s *Set) describeGaps() string {
 
 func (p Part) gaps(column int) (count int) {
 	for row := range p.Len() {
-		if isNaN(p.cells[column][p.place(row)]) {
+		if isGap(p.cells[column][p.place(row)]) {
 			count++
 		}
 	}

@@ -78,7 +78,7 @@ func (s *Set) rarestClasses(block int) []int {
 	}
 	counts := s.Scene.Target.count(s.whole.Targets)
 	for row, target := range s.whole.Targets {
-		if best := &rarest[row/block]; !isNaN(target) && (*best < 0 || counts[int(target)] < counts[*best]) {
+		if best := &rarest[row/block]; !isGap(target) && (*best < 0 || counts[int(target)] < counts[*best]) {
 			*best = int(target)
 		}
 	}

@@ -39,13 +39,23 @@ func respell(name string) string {
 	return strings.Replace(name, ",", ".", 1)
 }
 
-// findName returns the index of a class or a category, or -1.
+// findName returns the index of a class or a category, or -1. Failing a name that
+// folds alike, it takes one that is the same state of a switch, such as off for false.
 func findName(names []string, text string) int {
-	if i := slices.Index(names, text); i >= 0 || table.Missing(text) {
+	i := slices.Index(names, text)
+	if i >= 0 || table.Missing(text) {
 		return i
 	}
 	text = fold(text)
-	return slices.IndexFunc(names, func(name string) bool { return fold(name) == text })
+	i = slices.IndexFunc(names, func(name string) bool { return fold(name) == text })
+	state, isSwitch := table.Switch(text)
+	if i >= 0 || !isSwitch {
+		return i
+	}
+	return slices.IndexFunc(names, func(name string) bool {
+		on, ok := table.Switch(name)
+		return ok && on == state
+	})
 }
 
 // compareNames puts numbers in their own order, 2 before 10.

@@ -61,7 +61,7 @@ func (s *Set) Partition(participants int, skew string, seed uint64) (*Set, []Sil
 		silos[i].Train = rows
 	}
 	// Test rows with no label still need someone to answer for them.
-	test = append(test, slices.DeleteFunc(upTo(s.Test.Len()), func(row int) bool { return !isNaN(s.Test.Targets[row]) }))
+	test = append(test, slices.DeleteFunc(upTo(s.Test.Len()), func(row int) bool { return !isGap(s.Test.Targets[row]) }))
 	shares = append(shares, slices.Repeat([]float64{1}, participants))
 	for i, rows := range deal(test, shares, rng) {
 		if silos[i].Test = rows; len(silos[i].Train) == 0 {
@@ -96,7 +96,7 @@ func (s *Set) strata() (train, test [][]int) {
 	count, stratum := len(s.Scene.Target.Classes), func(target float32) int { return int(target) }
 	if count == 0 {
 		count = 10
-		values := slices.DeleteFunc(slices.Clone(s.Train.Targets), isNaN)
+		values := slices.DeleteFunc(slices.Clone(s.Train.Targets), isGap)
 		slices.Sort(values)
 		stratum = func(target float32) int {
 			rank, _ := slices.BinarySearch(values, target)
@@ -106,7 +106,7 @@ func (s *Set) strata() (train, test [][]int) {
 	group := func(p Part) [][]int {
 		rows := make([][]int, count)
 		for row, target := range p.Targets {
-			if !isNaN(target) {
+			if !isGap(target) {
 				rows[stratum(target)] = append(rows[stratum(target)], row)
 			}
 		}

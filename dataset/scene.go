@@ -2,10 +2,10 @@ package dataset
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"patchwork/dataset/table"
 	"patchwork/learner"
@@ -19,6 +19,18 @@ type Scene struct {
 	// Block is the number of consecutive rows that are validated on together:
 	// 1 unless the rows are ordered in time. See [Scene.Held].
 	Block int64 `toml:"block"`
+	// Zone is the time zone of times that name none, as [table.Zone] reads it. It is
+	// empty if the user gave none.
+	Zone string `toml:"zone,omitempty"`
+}
+
+// Location returns the scene's zone, which is UTC if it has none.
+func (s Scene) Location() *time.Location {
+	zone, err := table.Zone(s.Zone)
+	if err != nil { // A manifest with such a zone does not pass its checks.
+		return time.UTC
+	}
+	return zone
 }
 
 // Blank returns no rows, with the width and shape of a view's readings.
@@ -35,6 +47,8 @@ type Target struct {
 	Name string `toml:"name"`
 	// Classes names each class. With none, the target is a numeric value.
 	Classes []string `toml:"classes,omitempty"`
+	// Missing lists the codes that stand for no label. See [Column.Missing].
+	Missing []string `toml:"missing,omitempty"`
 }
 
 // Task returns the target as the learner sees it.
@@ -44,7 +58,7 @@ func (t Target) Task() learner.Task { return learner.Task{Classes: len(t.Classes
 // is the empty string.
 func (t Target) Format(v float32) string {
 	switch {
-	case len(t.Classes) == 0 && !isNaN(v):
+	case len(t.Classes) == 0 && !isGap(v):
 		return strconv.FormatFloat(float64(v), 'f', -1, 32)
 	case v >= 0 && v < float32(len(t.Classes)):
 		return t.Classes[int(v)]
@@ -57,42 +71,26 @@ func (t Target) Format(v float32) string {
 // gives NaN.
 func (t Target) Parse(text string) (float32, error) {
 	text = strings.TrimSpace(text)
-	if len(t.Classes) == 0 {
-		return number(text)
+	column := t.column()
+	cell, err := column.Parse(text)
+	if len(t.Classes) > 0 && isGap(cell) && !table.Missing(text) && !column.isCode(text) {
+		return 0, fmt.Errorf("%.40q is not a class of %s: use one of %s", text, t.Name, abridge(t.Classes))
 	}
-	if class := findName(t.Classes, text); class >= 0 {
-		return float32(class), nil
-	}
-	if table.Missing(text) {
-		return missing, nil
-	}
-	return 0, fmt.Errorf("%.40q is not a class of %s: use one of %s", text, t.Name, abridge(t.Classes))
+	return cell, err
 }
+
+func (t Target) column() Column { return Column{t.Name, t.Classes, t.Missing} }
 
 // count returns how many of the targets are of each class.
 func (t Target) count(targets []float32) []int {
 	counts := make([]int, len(t.Classes))
 	for _, class := range targets {
-		if !isNaN(class) {
+		if !isGap(class) {
 			counts[int(class)]++
 		}
 	}
 	return counts
 }
-
-// number parses a lone numeric cell.
-func number(text string) (float32, error) {
-	v, err := table.Number(text)
-	if math.Abs(v) > math.MaxFloat32 {
-		return 0, fmt.Errorf("%.40q is too large: use a larger unit", text)
-	}
-	return float32(v), err
-}
-
-// missing stands for a cell or a target that nobody knows.
-var missing = float32(math.NaN())
-
-func isNaN(v float32) bool { return math.IsNaN(float64(v)) }
 
 // abridge lists names for a person to read. It keeps the last ones, since that
 // is where a table's label tends to be.

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"patchwork/dataset/table"
 )
@@ -180,7 +181,7 @@ func monotonic[T cmp.Ordered](values []T) bool {
 }
 
 func (s *sheet) millis(column int) ([]float64, error) {
-	times, err := s.Times(column)
+	times, err := s.Times(column, time.UTC)
 	millis := make([]float64, len(times))
 	for row, t := range times {
 		if millis[row] = float64(t.UnixMilli()); t.IsZero() {

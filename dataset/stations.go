@@ -72,7 +72,7 @@ func LoadStations(options Options, window Window) (*Set, error) {
 	}
 	for back := window.Steps; back > 0; back-- {
 		for _, column := range columns {
-			s.Train.columns = append(s.Train.columns, Column{fmt.Sprintf("%s[-%d]", column.Name, back), column.Categories})
+			s.Train.columns = append(s.Train.columns, Column{fmt.Sprintf("%s[-%d]", column.Name, back), column.Categories, column.Missing})
 		}
 	}
 	s.Test.columns = s.Train.columns
@@ -114,7 +114,7 @@ func (s *Set) stationColumns(options Options, sheets []*sheet) ([]Column, error)
 			columns = append(columns, column)
 		}
 	}
-	return append(columns, Column{s.Scene.Target.Name, s.Scene.Target.Classes}), nil
+	return append(columns, s.Scene.Target.column()), nil
 }
 
 // series reads the given columns in time order.
@@ -155,7 +155,7 @@ func (s *sheet) windowEnds(window Window) (ends [2][]int) {
 // those rows. The last of the series is the label.
 func (p *Part) addWindows(series [][]float32, ends []int, steps int) (rows []int) {
 	labels := series[len(series)-1]
-	ends = slices.DeleteFunc(ends, func(end int) bool { return isNaN(labels[end]) })
+	ends = slices.DeleteFunc(ends, func(end int) bool { return isGap(labels[end]) })
 	for _, end := range ends {
 		rows, p.Targets = append(rows, p.Len()), append(p.Targets, labels[end])
 	}

@@ -36,7 +36,7 @@ func (src source) gather(name string, names []string) ([][]float32, error) {
 		if parts[part] = cells; src.rows != nil {
 			parts[part] = make([]float32, len(src.rows[part]))
 			for sample, row := range src.rows[part] {
-				if parts[part][sample] = missing; row >= 0 {
+				if parts[part][sample] = gap; row >= 0 {
 					parts[part][sample] = cells[row]
 				}
 			}
@@ -145,7 +145,7 @@ func (s *Set) readLabels(options Options, src source) (string, error) {
 		} else if part == 0 {
 			return "", noColumn(sheet, "--label", options.Label)
 		} else {
-			s.Test.Targets = slices.Repeat([]float32{missing}, sheet.Len())
+			s.Test.Targets = slices.Repeat([]float32{gap}, sheet.Len())
 		}
 	}
 	var err error
@@ -310,7 +310,7 @@ func (s *sheet) describeClock() string {
 func unknown(cells []float32) int {
 	count := 0
 	for _, cell := range cells {
-		if isNaN(cell) {
+		if isGap(cell) {
 			count++
 		}
 	}

@@ -25,12 +25,6 @@ type Patch struct {
 	Height int `toml:"height"`
 }
 
-// A Column is one measured quantity. It is numeric unless it has categories.
-type Column struct {
-	Name       string   `toml:"name"`
-	Categories []string `toml:"categories,omitempty"`
-}
-
 // Readings returns what a view sees of every row. A categorical column is
 // one-hot, and a column that the part lacks is missing throughout.
 func (p Part) Readings(v View) learner.Readings {
@@ -51,7 +45,7 @@ func (p Part) Readings(v View) learner.Readings {
 	for _, column := range v.Columns {
 		source := cells[column.Name]
 		for row := range p.Len() {
-			cell := missing
+			cell := gap
 			if source != nil {
 				cell = source[p.place(row)]
 			}
@@ -74,6 +68,18 @@ func (p Part) Chunks(v View) iter.Seq[learner.Readings] {
 	}
 }
 
+// Reading returns the one reading that has the given cells, one for each of the
+// view's columns, as [Column.Parse] gives them.
+func (v View) Reading(cells []float32) learner.Readings {
+	r := learner.Readings{Width: v.width(), Values: make([]float32, v.width())}
+	at := 0
+	for i, column := range v.Columns {
+		column.put(r.Values[at:], cells[i])
+		at += column.width()
+	}
+	return r
+}
+
 // Record returns the one reading that a view has of a live record, which maps
 // column names to cells. Names match as [table.Key] has it, and "power" stands
 // for "station03:power". Columns that the record lacks are missing, and so are
@@ -94,8 +100,8 @@ func (v View) Record(record map[string]string) (learner.Readings, error) {
 		if _, own, qualified := strings.Cut(column.Name, ":"); !ok && qualified {
 			text, ok = byKey[table.Key(own)]
 		}
-		cell, err := column.parse(text)
-		if err != nil {
+		cell, err := column.Parse(text)
+		if err != nil && len(column.Categories) == 0 {
 			return learner.Readings{}, fmt.Errorf("column %s: %w", column.Name, err)
 		}
 		column.put(r.Values[at:], cell)
@@ -105,16 +111,6 @@ func (v View) Record(record map[string]string) (learner.Readings, error) {
 		return learner.Readings{}, fmt.Errorf("the record has none of this node's columns: send %s", describeColumns(v.Columns))
 	}
 	return r, nil
-}
-
-func (c Column) parse(text string) (float32, error) {
-	if len(c.Categories) == 0 {
-		return number(text)
-	}
-	if category := findName(c.Categories, strings.TrimSpace(text)); category >= 0 {
-		return float32(category), nil
-	}
-	return missing, nil
 }
 
 func (p Patch) shape(image learner.Shape) learner.Shape {
@@ -135,20 +131,4 @@ func (v View) width() int {
 		width += column.width()
 	}
 	return width
-}
-
-func (c Column) width() int { return max(1, len(c.Categories)) }
-
-// put writes a cell at the start of dst, which must be zero there.
-func (c Column) put(dst []float32, cell float32) {
-	switch {
-	case isNaN(cell):
-		for i := range c.width() {
-			dst[i] = missing
-		}
-	case len(c.Categories) == 0:
-		dst[0] = cell
-	default:
-		dst[int(cell)] = 1
-	}
 }

@@ -248,7 +248,7 @@ func (m *Manifest) matches(set *dataset.Set, labels []float32, view dataset.View
 		return fmt.Errorf("the data has %d training and %d test rows, and the mesh %d and %d", rows.Train, rows.Test, m.Rows.Train, m.Rows.Test)
 	case !slices.EqualFunc(set.Train.Targets, labels, same):
 		return errors.New("the data's labels are not the mesh's, row for row")
-	case view.Patch != nil && digest(set.Scene) != digest(m.Scene):
+	case view.Patch != nil && digest(dataset.Scene{Image: set.Scene.Image}) != digest(dataset.Scene{Image: m.Scene.Image}):
 		return errors.New("the data's images are not the size of the mesh's")
 	}
 	for _, column := range view.Columns {

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"patchwork/dataset"
+	"patchwork/dataset/table"
 	"patchwork/learner"
 	"patchwork/topology"
 )
@@ -82,6 +83,9 @@ func (m *Manifest) validateScene() error {
 		return fmt.Errorf("scene: there are %d classes: keep to %d", len(target.Classes), dataset.MaxClasses)
 	case m.Scene.Block < 0:
 		return errors.New("scene: block is negative: use 1 unless the rows are ordered in time")
+	}
+	if _, err := table.Zone(m.Scene.Zone); err != nil {
+		return fmt.Errorf("scene: %w", err)
 	}
 	return checkText(target.Name, target.Classes)
 }

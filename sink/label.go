@@ -45,10 +45,10 @@ func ReadLabels(path string, m *manifest.Manifest) ([]wire.Label, error) {
 	if t.Len() == 0 {
 		return nil, fmt.Errorf("%s has no labels: add a row for each time or range", path)
 	}
-	starts, err := t.Times(from)
+	starts, err := t.Times(from, m.Scene.Location())
 	ends := make([]time.Time, t.Len())
 	if err == nil && to >= 0 {
-		ends, err = t.Times(to)
+		ends, err = t.Times(to, m.Scene.Location())
 	}
 	if err != nil {
 		return nil, err

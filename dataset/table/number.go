@@ -119,16 +119,6 @@ func IsNumber(cell string) bool { return parseNumber(cell).valid() }
 // HasUnit reports whether a cell is a number with a unit, as 21.5 °C and $3 are.
 var HasUnit = regexp.MustCompile(`^[-+]?(\p{Sc} ?-?\d[\d.,]*|\d[\d.,]*[ \x{a0}]?[\pL\p{Sc}°℃℉][\pL/²³]{0,5}|\d[\d.,]* \pL+/m[23])$`).MatchString
 
-// NoNumber is [Missing] for a numeric column. It also takes spellings that in
-// a column of text could be real values.
-func NoNumber(cell string) bool {
-	switch strings.ToLower(strings.TrimLeft(cell, "+-")) {
-	case "", ".", "–", "—", "na", "nan", "none", "nil", "inf", "infinity", "∞":
-		return true
-	}
-	return Missing(cell)
-}
-
 // Number parses a lone cell, with no column around it to show the decimal
 // mark: 1.234 has a decimal point, and 1,234 is refused. Missing is NaN.
 func Number(cell string) (float64, error) {

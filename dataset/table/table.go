@@ -80,13 +80,3 @@ func Printable(text string) string {
 	}
 	return text
 }
-
-// Missing reports whether a cell says that there is no value.
-func Missing(cell string) bool {
-	switch cell {
-	case "", "?", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NAN", "NaT", "null", "NULL",
-		"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!":
-		return true
-	}
-	return false
-}

@@ -139,7 +139,7 @@ func TestTimes(t *testing.T) {
 		"01/02/2024|02/02/2024": "line 2: in column x", "13/01/2024|01/13/2024": "line 3",
 	} {
 		var month time.Month
-		times, err := column(t, cells, "0").Times(0)
+		times, err := column(t, cells, "0").Times(0, time.UTC)
 		if err == nil {
 			month = times[0].Month()
 		}
@@ -157,7 +157,7 @@ func FuzzParse(f *testing.F) {
 		}
 		for column := range parsed.Header {
 			_, _ = parsed.Numbers(column)
-			_, _ = parsed.Times(column)
+			_, _ = parsed.Times(column, time.UTC)
 		}
 	})
 }
