@@ -21,6 +21,7 @@ import (
 	"patchwork/gossip"
 	"patchwork/gossip/wire"
 	"patchwork/manifest"
+	"patchwork/manifest/kit"
 	"patchwork/p2p"
 	"patchwork/topology"
 )
@@ -30,7 +31,7 @@ const StoreDir = "store"
 
 type daemon struct {
 	log     *slog.Logger
-	kit     *manifest.Kit
+	kit     *kit.Kit
 	store   *store.Store
 	host    *p2p.Host
 	options Options
@@ -63,7 +64,7 @@ type daemon struct {
 
 // Run runs the node whose kit is in dir, until ctx ends.
 func (o Options) Run(ctx context.Context, dir string, log *slog.Logger) (err error) {
-	kit, err := manifest.OpenKit(dir)
+	kit, err := kit.Open(dir)
 	if err != nil {
 		return err
 	}

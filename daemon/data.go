@@ -5,12 +5,13 @@ import (
 
 	"patchwork/learner"
 	"patchwork/manifest"
+	"patchwork/manifest/kit"
 )
 
 // kitData is the node's own training data. It reads the kit at each call, so
 // that nothing of it stays in memory between runs.
 type kitData struct {
-	kit      *manifest.Kit
+	kit      *kit.Kit
 	manifest *manifest.Manifest
 }
 
@@ -37,7 +38,7 @@ func (d kitData) Labels(samples []int64) (targets []float32, held []bool, err er
 	if err != nil {
 		return nil, nil, err
 	}
-	validation := d.manifest.Method.Held(d.manifest.Scene, known)
+	validation := kit.Held(d.manifest.Method, d.manifest.Scene, known)
 	targets, held = make([]float32, len(samples)), make([]bool, len(samples))
 	for i, sample := range samples {
 		targets[i] = float32(math.NaN())

@@ -9,6 +9,7 @@ import (
 	"patchwork/gossip/wire"
 	"patchwork/internal/labels"
 	"patchwork/manifest"
+	"patchwork/manifest/kit"
 	"patchwork/p2p"
 )
 
@@ -36,7 +37,7 @@ func (d *daemon) boot() {
 	d.store.Lost() // the new node starts from what is left
 	d.node = gossip.New(gossip.Config{
 		Self: d.kit.Slot, Graph: m.Graph(), Positions: m.Positions(), Members: m.Members(),
-		Method: m.Protocol(), Data: liveData{kitData{d.kit, m}, d}, Store: watchedStore{d.store, d},
+		Method: kit.Protocol(m), Data: liveData{kitData{d.kit, m}, d}, Store: watchedStore{d.store, d},
 		Sign: func(message []byte) []byte { return ed25519.Sign(d.kit.Key, message) },
 		Vet:  d.vet, Log: d.log,
 	})

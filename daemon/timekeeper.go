@@ -13,6 +13,7 @@ import (
 	"patchwork/internal/disk"
 	"patchwork/internal/disk/boltfile"
 	"patchwork/manifest"
+	"patchwork/manifest/kit"
 )
 
 const (
@@ -35,7 +36,7 @@ type timekeeper struct {
 }
 
 // newTimekeeper goes by m, since the kit keeps an older manifest if it cannot be written.
-func newTimekeeper(kit *manifest.Kit, m *manifest.Manifest, system func() time.Time) *timekeeper {
+func newTimekeeper(kit *kit.Kit, m *manifest.Manifest, system func() time.Time) *timekeeper {
 	t := &timekeeper{system: system, started: time.Now(), path: filepath.Join(kit.Dir, StoreDir, markFile)}
 	if sealed, err := os.ReadFile(t.path); err == nil {
 		t.saved, _ = boltfile.Unseal[clock.Mark](sealed) // a damaged mark is as good as none

@@ -11,7 +11,7 @@ import (
 	"patchwork/daemon"
 	"patchwork/gossip"
 	"patchwork/learner"
-	"patchwork/manifest"
+	"patchwork/manifest/kit"
 	"patchwork/sink"
 	"patchwork/sink/collection"
 	"patchwork/topology"
@@ -25,7 +25,7 @@ func TestDaemonsAnswerAsTheLabDoes(t *testing.T) {
 			set := fewDigits()
 			want := labVerdicts(train(t, set, setup))
 
-			folder, err := manifest.Init(filepath.Join(t.TempDir(), "mesh"), set, manifest.Plan{Nodes: setup.Nodes, Method: setup.Method, Seed: setup.Seed})
+			folder, err := kit.Init(filepath.Join(t.TempDir(), "mesh"), set, kit.Plan{Nodes: setup.Nodes, Method: setup.Method, Seed: setup.Seed})
 			check(t, err)
 			ctx, stop := context.WithCancel(t.Context())
 			daemons, ctx := errgroup.WithContext(ctx)

@@ -19,6 +19,7 @@ import (
 	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/manifest"
+	"patchwork/manifest/kit"
 	"patchwork/topology"
 )
 
@@ -41,7 +42,7 @@ type Setup struct {
 
 // Model is a trained mesh, with the test rows that it is scored on.
 type Model struct {
-	layout *manifest.Layout
+	layout *kit.Layout
 	task   learner.Task
 	seed   uint64
 	test   []learner.Readings // by slot
@@ -67,8 +68,8 @@ type question struct {
 }
 
 // lay checks the setup against the data and works out its mesh.
-func (s Setup) lay(set *dataset.Set) (*manifest.Layout, error) {
-	layout, err := manifest.Plan{Nodes: s.Nodes, Topology: s.Topology, Edges: s.Edges, Method: s.Method, Seed: s.Seed}.Lay(set)
+func (s Setup) lay(set *dataset.Set) (*kit.Layout, error) {
+	layout, err := kit.Plan{Nodes: s.Nodes, Topology: s.Topology, Edges: s.Edges, Method: s.Method, Seed: s.Seed}.Lay(set)
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +120,7 @@ func Train(ctx context.Context, set *dataset.Set, setup Setup, progress func(sha
 		return m, err
 	}
 
-	shared := examples{targets: set.Train.Targets, held: layout.Method.Held(set.Scene, set.Train.Targets)}
+	shared := examples{targets: set.Train.Targets, held: kit.Held(layout.Method, set.Scene, set.Train.Targets)}
 	for sample := range int64(set.Train.Len()) {
 		shared.samples = append(shared.samples, sample)
 	}
@@ -127,7 +128,7 @@ func Train(ctx context.Context, set *dataset.Set, setup Setup, progress func(sha
 	for slot, view := range layout.Views {
 		data[slot].readings, m.test = set.Train.Readings(view), append(m.test, set.Test.Readings(view))
 	}
-	switch protocol := layout.Method.Protocol(set.Scene, len(data), setup.Seed).(type) {
+	switch protocol := kit.FeatureProtocol(layout.Method, set.Scene, len(data), setup.Seed).(type) {
 	case gossip.Relay:
 		m.method, err = trainRelay(ctx, m, protocol, setup, data, progress)
 	case gossip.Lockstep:

@@ -24,6 +24,7 @@ import (
 	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/manifest"
+	"patchwork/manifest/kit"
 	"patchwork/topology"
 )
 
@@ -63,7 +64,7 @@ func expect(t *testing.T, got, want Score) {
 }
 
 func TestMetrics(t *testing.T) {
-	model := &Model{layout: new(manifest.Layout), task: learner.Task{Classes: 4}, test: make([]learner.Readings, 3)}
+	model := &Model{layout: new(kit.Layout), task: learner.Task{Classes: 4}, test: make([]learner.Readings, 3)}
 	right, wrong := verdict{1, .9}, verdict{2, .5}
 	for _, c := range []struct {
 		heard []verdict

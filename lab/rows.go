@@ -11,14 +11,14 @@ import (
 	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/learner/silo"
-	"patchwork/manifest"
+	"patchwork/manifest/kit"
 	"patchwork/topology"
 )
 
 // Federation is a mesh split by rows: the daemons' own nodes on the in-memory
 // network, taken through a run one round at a time.
 type Federation struct {
-	Layout *manifest.Layout
+	Layout *kit.Layout
 	Rows   gossip.Rows
 	// Present returns the nodes that are up in a stage, counted from 0. Nil means all.
 	Present func(stage int) topology.Set

@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -66,9 +65,9 @@ func (n Node) Port() int {
 	return port
 }
 
-// setAddress gives the node an address as people write one: a host, host:port,
+// SetAddress gives the node an address as people write one: a host, host:port,
 // a multiaddr, DHCP, or nothing for loopback. port is the default.
-func (n *Node) setAddress(address string, port int) error {
+func (n *Node) SetAddress(address string, port int) error {
 	if strings.HasPrefix(address, "/") {
 		n.Addrs, n.Listen = []string{address}, nil
 		return nil
@@ -113,25 +112,4 @@ func splitAddr(addr string) (host string, port int, err error) {
 	}
 	port, err = strconv.Atoi(parts[1].Value())
 	return parts[0].Value(), port, err
-}
-
-// ports returns count ports from first up, or if first is 0, as many distinct
-// ones that are free now.
-func ports(first, count int) ([]int, error) {
-	if first < 0 || first > 65536-count {
-		return nil, fmt.Errorf("%d ports from %d do not fit: give --port 1 to %d, or 0 for any free ports", count, first, 65536-count)
-	}
-	ports := make([]int, count)
-	for i := range ports {
-		ports[i] = first + i
-		if first == 0 {
-			listener, err := net.Listen("tcp", loopback+":0")
-			if err != nil {
-				return nil, errors.Join(errors.New("cannot find a free port: give --port"), err)
-			}
-			defer func() { _ = listener.Close() }() // held to the end, or the next might repeat it
-			ports[i] = listener.Addr().(*net.TCPAddr).Port
-		}
-	}
-	return ports, nil
 }

@@ -62,7 +62,7 @@ func (in Input) Reads() bool {
 }
 
 // Equal reports whether two inputs say the same.
-func (in Input) Equal(other Input) bool { return digest(in) == digest(other) }
+func (in Input) Equal(other Input) bool { return Digest(in) == Digest(other) }
 
 // SplitTopic parts an MQTT address into its broker's URL and its topic.
 func SplitTopic(address string) (broker, topic string, err error) {

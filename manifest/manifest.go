@@ -1,12 +1,8 @@
-// Package manifest owns a mesh's one description, and the folders that carry
-// it: the operator's, each node's kit and each sink's.
+// Package manifest defines a mesh's one description: its schema, the checks on
+// it, and the operator's signature over it.
 //
-// A [Manifest] is versioned and signed by the operator. [Init] writes the
-// first with its keys and kits, and a [Folder]'s methods sign the later ones.
-// A daemon starts from [OpenKit], and a sink from [OpenFolder].
-//
-// The package dials nothing and starts no process. Spreading a manifest is
-// gossip's work, and a node's store belongs to the daemon.
+// The package opens no file or socket, and imports no learning protocol. The
+// folders that hold a manifest belong to package kit.
 package manifest
 
 import (

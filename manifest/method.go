@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"patchwork/learner"
-	"patchwork/learner/silo"
 	"patchwork/topology"
 )
 
@@ -27,7 +26,7 @@ var (
 	Splits      = []string{"features", "rows"}
 	Rules       = []string{"gm", "logit", "ugm", "ugmn"}
 	TrainFaults = []string{"link", "device"}
-	Aggregates  = []string{silo.Rehearse, silo.FedAvg, silo.Often}
+	Aggregates  = []string{"rehearse", "fedavg", "often"}
 	Skews       = []string{"none", "base", "high", "manual", "stations"}
 )
 

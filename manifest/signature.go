@@ -37,8 +37,8 @@ func (m *Manifest) Accept(text []byte) (*Manifest, error) {
 	return next, nil
 }
 
-// signed returns m signed, as every reader of its text will see it.
-func (m *Manifest) signed(operator ed25519.PrivateKey) (*Manifest, error) {
+// Signed returns m signed, as every reader of its text will see it.
+func (m *Manifest) Signed(operator ed25519.PrivateKey) (*Manifest, error) {
 	if err := m.validate(); err != nil {
 		return nil, err
 	}
@@ -57,15 +57,15 @@ func (m *Manifest) verify() error {
 func (m *Manifest) signedBytes() []byte {
 	unsigned := *m
 	unsigned.Signature = nil
-	sum := digest(unsigned)
+	sum := Digest(unsigned)
 	return append([]byte(signingContext), sum[:]...)
 }
 
-// digest hashes the canonical form of a manifest or a part of one: its TOML
+// Digest hashes the canonical form of a manifest or a part of one: its TOML
 // keys and values as deterministic CBOR, less every key whose value is zero or
 // empty. So layout and order do not matter, and a later build that knows more
 // optional keys still verifies today's signatures.
-func digest(value any) [sha256.Size]byte {
+func Digest(value any) [sha256.Size]byte {
 	var tree map[string]any
 	if err := toml.Unmarshal(mustTOML(value), &tree); err != nil {
 		panic(err) // the library cannot read what it wrote

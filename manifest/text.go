@@ -41,7 +41,7 @@ func mustTOML(value any) []byte {
 // Parse reads a manifest, validates it and verifies that the operator it names
 // signed it. Whether that is the right operator is [Manifest.Accept]'s question.
 func Parse(text []byte) (*Manifest, error) {
-	m, err := parseUnsigned(text)
+	m, err := ParseDraft(text)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +51,8 @@ func Parse(text []byte) (*Manifest, error) {
 	return m, nil
 }
 
-func parseUnsigned(text []byte) (*Manifest, error) {
+// ParseDraft reads and validates a manifest that may have been edited since it was signed.
+func ParseDraft(text []byte) (*Manifest, error) {
 	if len(text) > MaxBytes {
 		return nil, fmt.Errorf("the manifest is larger than %d MB: use fewer links or categories", MaxBytes>>20)
 	}

@@ -26,18 +26,20 @@ func TestALaterOptionalKeyKeepsTheDigest(t *testing.T) {
 		Input struct{ Topics []string }
 	}
 	rows := Rows{1, 2}
-	if digest(later{Rows: rows}) != digest(rows) || digest(later{Rows: rows, Note: "set"}) == digest(rows) {
+	if Digest(later{Rows: rows}) != Digest(rows) || Digest(later{Rows: rows, Note: "set"}) == Digest(rows) {
 		t.Error("a key must count exactly when it is set")
 	}
 }
 
 func TestCommentsAndLayoutAreNotSigned(t *testing.T) {
-	text := strings.ReplaceAll(string(newMesh(t).Manifest.Marshal()), "\n", "  # a note\r\n")
+	m, _ := newMesh()
+	text := strings.ReplaceAll(string(m.Marshal()), "\n", "  # a note\r\n")
 	must(Parse([]byte("\ufeff" + strings.ReplaceAll(text, " = ", "="))))
 }
 
 func TestEditsAreExplained(t *testing.T) {
-	text := string(newMesh(t).Manifest.Marshal())
+	m, _ := newMesh()
+	text := string(m.Marshal())
 	line := func(of string) string {
 		return fmt.Sprintf("line %d:", 1+strings.Count(text[:strings.Index(text, of)], "\n"))
 	}
@@ -64,36 +66,34 @@ func TestEditsAreExplained(t *testing.T) {
 	}
 }
 
-func TestAccept(t *testing.T) {
-	f := newMesh(t)
-	first := f.Manifest
-	check(f.Revoke("n00"))
-	if must(first.Accept(f.Manifest.Marshal())).Version != 2 {
-		t.Error("version 2 was not accepted")
-	}
-	for _, old := range []*Manifest{first, f.Manifest} {
-		if _, err := f.Manifest.Accept(old.Marshal()); !errors.Is(err, ErrStale) {
-			t.Errorf("version %d after 2: %v", old.Version, err)
-		}
-	}
-	other, key := *f.Manifest, newKey()
-	other.Operator = Key(public(key))
-	_, err := first.Accept(must(other.signed(key)).Marshal())
-	wantError(t, err, "not signed by this mesh's operator")
-}
-
 func FuzzParse(f *testing.F) {
 	f.Add(must(os.ReadFile("testdata/format1.toml")))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		m, err := parseUnsigned(text)
+		m, err := ParseDraft(text)
 		if err != nil {
 			return
 		}
 		if len(m.Graph()) != len(m.Nodes) || len(m.Nodes[0].ListenAddrs()) == 0 {
 			t.Error("a valid manifest has no graph or no address")
 		}
-		if again := must(parseUnsigned(m.Marshal())); !bytes.Equal(again.signedBytes(), m.signedBytes()) {
+		if again := must(ParseDraft(m.Marshal())); !bytes.Equal(again.signedBytes(), m.signedBytes()) {
 			t.Error("a round trip changed what is signed")
 		}
 	})
+}
+
+func TestAccept(t *testing.T) {
+	first, operator := newMesh()
+	draft := *first
+	draft.Version++
+	second := must(draft.Signed(operator))
+	must(first.Accept(second.Marshal()))
+	for _, old := range []*Manifest{first, second} {
+		if _, err := second.Accept(old.Marshal()); !errors.Is(err, ErrStale) {
+			t.Errorf("version %d after 2: %v", old.Version, err)
+		}
+	}
+	other, _ := newMesh()
+	_, err := first.Accept(other.Marshal())
+	wantError(t, err, "not signed by this mesh's operator")
 }

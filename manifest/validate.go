@@ -54,7 +54,7 @@ func (m *Manifest) validate() error {
 		names[node.Name] = true
 	}
 	for _, node := range m.Nodes {
-		if err := cmp.Or(node.validateLinks(names), checkPosition(node.At), checkView(node.View, m.Scene.Image)); err != nil {
+		if err := cmp.Or(node.validateLinks(names), CheckPosition(node.At), checkView(node.View, m.Scene.Image)); err != nil {
 			return fmt.Errorf("node %q: %w", node.Name, err)
 		}
 	}
@@ -99,7 +99,7 @@ func (m *Manifest) validateIdentities() error {
 		everyone = append(everyone, Sink{Name: node.Name, Key: node.Key})
 	}
 	for _, one := range everyone {
-		if err := checkName(one.Name); err != nil {
+		if err := CheckName(one.Name); err != nil {
 			return err
 		}
 		switch owner, taken := owners[string(one.Key)]; {
@@ -152,7 +152,8 @@ func (n Node) validateLinks(names map[string]bool) error {
 	return nil
 }
 
-func checkPosition(at topology.Point) error {
+// CheckPosition says why a node cannot stand at this point, if it cannot.
+func CheckPosition(at topology.Point) error {
 	if !(math.Abs(at.X) <= maxCoordinate && math.Abs(at.Y) <= maxCoordinate) {
 		return fmt.Errorf("the position %v is not in any field: use numbers within ±%g", at, maxCoordinate)
 	}

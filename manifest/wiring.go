@@ -33,8 +33,8 @@ func (w Wiring) settings() *Live {
 	}
 }
 
-// wire gives a new manifest its live settings and inputs.
-func (w Wiring) wire(m *Manifest) error {
+// Apply gives a new manifest its live settings and inputs.
+func (w Wiring) Apply(m *Manifest) error {
 	if len(w.Inputs) == 0 {
 		if len(w.Publish)+len(w.Crops) > 0 || *w.settings() != *(Wiring{}).settings() || m.Rows.Train == 0 {
 			return errors.New("the mesh has no live readings: say where they come from, as in --input 'mqtt://localhost/sensors/{node}'")
@@ -72,6 +72,12 @@ func (m *Manifest) assign(flag string, values []string, set func(in *Input, slot
 		}
 	}
 	return nil
+}
+
+// SetSources replaces the sources of the live readings of the node in a slot.
+func (n *Node) SetSources(slot int, sources []string) error {
+	n.Input = Input{Publish: n.Input.Publish, Crop: n.Input.Crop}
+	return n.wire(slot, "--input", sources, (*Input).setSource)
 }
 
 // wire applies a flag's values to the node in a slot.

@@ -5,7 +5,7 @@ import (
 
 	"patchwork/dataset/sample"
 	"patchwork/gossip/wire"
-	"patchwork/manifest"
+	"patchwork/manifest/kit"
 	"patchwork/sink/sinktest"
 )
 
@@ -21,7 +21,7 @@ func BenchmarkDrain(b *testing.B) {
 		{"live", 100_000, 1, 1000},
 	} {
 		b.Run(load.name, func(b *testing.B) {
-			mesh := sinktest.New(b, sample.Load(), manifest.Plan{})
+			mesh := sinktest.New(b, sample.Load(), kit.Plan{})
 			mesh.Stock(0, firstLive, load.step, load.records, load.size)
 			mesh.Start(0)
 			var samples, bytes int64

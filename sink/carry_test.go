@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"patchwork/gossip/wire"
-	"patchwork/manifest"
+	"patchwork/manifest/kit"
 	"patchwork/sink"
 	"patchwork/sink/sinktest"
 	"patchwork/topology"
@@ -23,7 +23,7 @@ func statusOf(t *testing.T, s *sink.Sink, slot int) *wire.StatusReply {
 }
 
 func TestASinkCarriesHeadsAndManifestsBetweenIslands(t *testing.T) {
-	mesh := square(t, manifest.Plan{}).Start(0).Train()
+	mesh := square(t, kit.Plan{}).Start(0).Train()
 	courier, forger := mesh.Sink(), mesh.Sink()
 	sinktest.Must(t, mesh.AddSink("late", true))
 	sinktest.Collect(t, sinktest.Open(t, mesh.Dir)) // node 0 gets version 2

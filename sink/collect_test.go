@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"patchwork/manifest"
+	"patchwork/manifest/kit"
 	"patchwork/sink"
 	"patchwork/sink/collection"
 	"patchwork/sink/sinktest"
@@ -24,7 +24,7 @@ import (
 const firstLive = 1_780_000_000_000
 
 // square returns a mesh of four, in which 0 and 3 are not neighbours.
-func square(t testing.TB, plan manifest.Plan) *sinktest.Mesh {
+func square(t testing.TB, plan kit.Plan) *sinktest.Mesh {
 	return sinktest.New(t, sinktest.Table(t, []string{"low", "mid", "high"}, sinktest.Sensors(0.6, 0.6, 0.6, 0.6)), plan)
 }
 
@@ -56,7 +56,7 @@ func attempt(ctx context.Context, s *sink.Sink) error {
 func TestTransfers(t *testing.T) {
 	// Newest means last written, and within one replay spans may settle in any order.
 	const latest = 100
-	mesh := square(t, manifest.Plan{}).Start().Train().Replay(0, sinktest.Rows-latest).Replay(sinktest.Rows-latest, latest)
+	mesh := square(t, kit.Plan{}).Start().Train().Replay(0, sinktest.Rows-latest).Replay(sinktest.Rows-latest, latest)
 	whole := mesh.Sink()
 	sinktest.Collect(t, whole)
 	mesh.Stop(1, 2, 3)
@@ -193,7 +193,7 @@ func TestMain(m *testing.M) {
 func collectDoomed(dir string) error {
 	delay, _ := strconv.Atoi(os.Getenv(doomedDelay))
 	self, _ := os.FindProcess(os.Getpid())
-	folder, err := manifest.OpenFolder(dir)
+	folder, err := kit.OpenFolder(dir)
 	if err != nil {
 		return err
 	}
@@ -211,7 +211,7 @@ func collectDoomed(dir string) error {
 }
 
 func TestIslandsAreUnitedAndReplaysMayOverlap(t *testing.T) {
-	mesh := square(t, manifest.Plan{}).Start().Train()
+	mesh := square(t, kit.Plan{}).Start().Train()
 	mesh.Stop(1, 2)
 	mesh.Replay(0, 700)
 	s := mesh.Sink()
@@ -255,7 +255,7 @@ func TestIslandsAreUnitedAndReplaysMayOverlap(t *testing.T) {
 
 func TestAFullStoreLeavesAGapThatIsToldOnce(t *testing.T) {
 	const records = 4000
-	mesh := square(t, manifest.Plan{StoreMB: 1})
+	mesh := square(t, kit.Plan{StoreMB: 1})
 	mesh.Stock(0, firstLive, 1000, records, 1)
 	s := mesh.Start(0).Sink()
 	gap, told := sinktest.Collect(t, s).Gaps[0]

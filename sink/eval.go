@@ -15,6 +15,7 @@ import (
 	"patchwork/learner/shapley"
 	"patchwork/learner/silo"
 	"patchwork/manifest"
+	"patchwork/manifest/kit"
 	"patchwork/p2p"
 	"patchwork/topology"
 )
@@ -119,7 +120,7 @@ func sound(t learner.Tally, task learner.Task, rows int64) bool {
 // worth the score of its mean on the validation rows of all of them. If one drops
 // out it fails, since scores of different coverage cannot be compared.
 func (s *Sink) Shapley(ctx context.Context, e Evaluation) ([]float64, error) {
-	rows, _ := e.Manifest.Protocol().(gossip.Rows) // Only such a mesh has an evaluation.
+	rows, _ := kit.Protocol(e.Manifest).(gossip.Rows) // Only such a mesh has an evaluation.
 	first, err := silo.NewModel(rows.Recipe, nil)
 	if err != nil {
 		return nil, err

@@ -7,13 +7,14 @@ import (
 	"testing"
 
 	"patchwork/manifest"
+	"patchwork/manifest/kit"
 	"patchwork/sink"
 	"patchwork/sink/collection"
 	"patchwork/sink/sinktest"
 )
 
 func TestFollowTakesFromWhoeverAnswers(t *testing.T) {
-	mesh := square(t, manifest.Plan{})
+	mesh := square(t, kit.Plan{})
 	mesh.Stock(0, firstLive, 1000, 2000, 1)
 	mesh.Stock(3, 0, 100, 1, 100)
 	s := mesh.Start(0).Sink()

@@ -16,6 +16,7 @@ import (
 
 	"patchwork/gossip/wire"
 	"patchwork/manifest"
+	"patchwork/manifest/kit"
 	"patchwork/p2p"
 	"patchwork/sink/collection"
 	"patchwork/topology"
@@ -33,7 +34,7 @@ const (
 
 // Sink is safe for concurrent use, except for Refresh.
 type Sink struct {
-	Folder     *manifest.Folder
+	Folder     *kit.Folder
 	Collection *collection.Collection
 	// Radio, if set, stands for the air. It is told the size of each request and
 	// reply, and its error loses that message.
@@ -46,10 +47,10 @@ type Sink struct {
 }
 
 // Open returns a sink that calls with the folder's own key.
-func Open(folder *manifest.Folder) (*Sink, error) { return open(folder, folder.Key) }
+func Open(folder *kit.Folder) (*Sink, error) { return open(folder, folder.Key) }
 
 // OpenAsOperator returns a sink that calls with the operator's key.
-func OpenAsOperator(folder *manifest.Folder) (*Sink, error) {
+func OpenAsOperator(folder *kit.Folder) (*Sink, error) {
 	key, err := folder.OperatorKey()
 	if err != nil {
 		return nil, err
@@ -57,7 +58,7 @@ func OpenAsOperator(folder *manifest.Folder) (*Sink, error) {
 	return open(folder, key)
 }
 
-func open(folder *manifest.Folder, key ed25519.PrivateKey) (*Sink, error) {
+func open(folder *kit.Folder, key ed25519.PrivateKey) (*Sink, error) {
 	visitor, err := p2p.NewVisitor(key)
 	if err != nil {
 		return nil, err

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"patchwork/internal/fleet"
-	"patchwork/manifest"
+	"patchwork/manifest/kit"
 	"patchwork/topology"
 )
 
@@ -37,7 +37,7 @@ gives the same draws. At the end, also on Ctrl-C, all are left running.`,
 		if min(churn.Length, churn.Step) <= 0 {
 			return errors.New("--for and --every must be above zero: use times such as 5m and 2s")
 		}
-		folder, err := manifest.OpenFolder(args[0])
+		folder, err := kit.OpenFolder(args[0])
 		if err != nil {
 			return err
 		}

@@ -17,7 +17,7 @@ import (
 	"patchwork/dataset/sample"
 	"patchwork/gossip/wire"
 	"patchwork/internal/fleet"
-	"patchwork/manifest"
+	"patchwork/manifest/kit"
 	"patchwork/sink"
 	"patchwork/sink/collection"
 	"patchwork/sink/report"
@@ -59,7 +59,7 @@ collects from the rest, and the dead come back. Nothing is left behind.`,
 		defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 
 		d := demo{out: cmd.OutOrStdout(), progress: cmd.ErrOrStderr(), set: sample.Load(), order: wire.Order{Epochs: *epochs}}
-		folder, err := manifest.Init(filepath.Join(dir, "mesh"), d.set, plan)
+		folder, err := kit.Init(filepath.Join(dir, "mesh"), d.set, plan)
 		if err != nil {
 			return err
 		}

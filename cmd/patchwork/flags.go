@@ -11,6 +11,7 @@ import (
 	"patchwork/dataset/sample"
 	"patchwork/learner/models"
 	"patchwork/manifest"
+	"patchwork/manifest/kit"
 	"patchwork/topology"
 )
 
@@ -70,10 +71,10 @@ func addGraphFlags(cmd *cobra.Command) *graphFlags {
 }
 
 // plan returns a plan with the graph's part and the method filled in.
-func (g *graphFlags) plan(method manifest.Method) (plan manifest.Plan, err error) {
-	plan = manifest.Plan{Nodes: g.nodes, Topology: g.topology, Method: method}
+func (g *graphFlags) plan(method manifest.Method) (plan kit.Plan, err error) {
+	plan = kit.Plan{Nodes: g.nodes, Topology: g.topology, Method: method}
 	if g.edges != "" {
-		plan.Edges, err = manifest.ReadEdges(g.edges)
+		plan.Edges, err = kit.ReadEdges(g.edges)
 	}
 	return plan, err
 }

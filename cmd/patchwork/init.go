@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"patchwork/manifest"
+	"patchwork/manifest/kit"
 )
 
 func initCommand() *cobra.Command {
@@ -28,9 +28,9 @@ new or empty.`,
 	data, graph, method := addDataFlags(cmd), addGraphFlags(cmd), addMethodFlags(cmd)
 	live := addLiveFlags(cmd)
 	hosts := flags.String("hosts", "", "`FILE` of real devices, with the columns name, address, x and y")
-	port := flags.Int("port", manifest.DefaultPort, "node i listens on `PORT`+i; 0 takes free ports")
+	port := flags.Int("port", kit.DefaultPort, "node i listens on `PORT`+i; 0 takes free ports")
 	seed := flags.Uint64("seed", 1, "`N` seeds training and random topologies")
-	storeMB := flags.Int("store-mb", manifest.DefaultStoreMB, "each node keeps at most `N` MB of predictions")
+	storeMB := flags.Int("store-mb", kit.DefaultStoreMB, "each node keeps at most `N` MB of predictions")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		plan, err := graph.plan(*method)
@@ -40,7 +40,7 @@ new or empty.`,
 		plan.Port, plan.Seed, plan.StoreMB = *port, *seed, *storeMB
 		plan.Wiring = live.Wiring
 		if *hosts != "" {
-			if plan.Hosts, err = manifest.ReadHosts(*hosts); err != nil {
+			if plan.Hosts, err = kit.ReadHosts(*hosts); err != nil {
 				return err
 			}
 		}
@@ -54,13 +54,13 @@ new or empty.`,
 		if err := cmd.Context().Err(); err != nil {
 			return err
 		}
-		folder, err := manifest.Init(args[0], set, plan)
+		folder, err := kit.Init(args[0], set, plan)
 		if err != nil {
 			return err
 		}
 		m, out := folder.Manifest, flagWriter{cmd}
 		if m.Pool != nil {
-			if err := m.DescribeSilos(out, set); err != nil {
+			if err := kit.DescribeSilos(m, out, set); err != nil {
 				return err
 			}
 		} else if !set.Declared() {
@@ -78,7 +78,7 @@ new or empty.`,
 	return cmd
 }
 
-func nextStep(folder *manifest.Folder) string {
+func nextStep(folder *kit.Folder) string {
 	for _, node := range folder.Manifest.Nodes {
 		if !node.Local() {
 			return fmt.Sprintf("Next, pack a kit for each device: patchwork kit %s NAME", folder.Dir)

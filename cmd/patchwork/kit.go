@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"patchwork/manifest"
+	"patchwork/manifest/kit"
 )
 
 func kitCommand() *cobra.Command {
@@ -26,14 +26,14 @@ store or its log. The archive holds a private key: carry it as you would a passw
 	}
 	output := cmd.Flags().StringP("output", "o", "", "the `FILE` to write, or - for standard output (default NAME.tar.gz)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		folder, err := manifest.OpenFolder(args[0])
+		folder, err := kit.OpenFolder(args[0])
 		if err != nil {
 			return err
 		}
 		if *output == "-" {
 			return folder.Pack(cmd.OutOrStdout(), args[1])
 		}
-		path := cmp.Or(*output, manifest.FolderName(args[1])+".tar.gz")
+		path := cmp.Or(*output, kit.FolderName(args[1])+".tar.gz")
 		if info, err := os.Stat(path); err == nil {
 			if !info.Mode().IsRegular() {
 				return fmt.Errorf("%s is not an ordinary file: give -o the name of one, or -", path)
@@ -63,7 +63,7 @@ store or its log. The archive holds a private key: carry it as you would a passw
 // completeDirThenName completes DIR to folders, and NAME to its nodes and sinks.
 func completeDirThenName(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	if len(args) == 1 {
-		if folder, err := manifest.OpenFolder(args[0]); err == nil {
+		if folder, err := kit.OpenFolder(args[0]); err == nil {
 			return folder.Manifest.Everyone(), cobra.ShellCompDirectiveNoFileComp
 		}
 	}

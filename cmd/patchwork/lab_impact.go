@@ -11,6 +11,7 @@ import (
 
 	"patchwork/lab/impact"
 	"patchwork/manifest"
+	"patchwork/manifest/kit"
 )
 
 func labImpactCommand() *cobra.Command {
@@ -36,7 +37,7 @@ that study, and writes no files.`,
 	flags.SortFlags = false
 	data := addDataFlags(cmd)
 	var options impact.Options
-	flags.IntVar(&options.Nodes, "nodes", manifest.DefaultSilos, "`N` participants")
+	flags.IntVar(&options.Nodes, "nodes", kit.DefaultSilos, "`N` participants")
 	addSiloFlags(cmd, &options.Method)
 	flags.StringSliceVar(&options.Aggregates, "aggregate", nil, "`NAMES` out of "+strings.Join(manifest.Aggregates, ", ")+" (default fedavg,rehearse)")
 	flags.StringSliceVar(&options.Only, "only", nil, "run only these `STUDIES`")

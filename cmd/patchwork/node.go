@@ -9,6 +9,7 @@ import (
 	"patchwork/dataset"
 	"patchwork/internal/fleet"
 	"patchwork/manifest"
+	"patchwork/manifest/kit"
 	"patchwork/sink"
 	"patchwork/topology"
 )
@@ -18,12 +19,12 @@ func nodeCommand() *cobra.Command {
 	cmd.Long = `Each verb signs a new version of the manifest and gives it to the nodes in reach,
 from which it spreads by gossip. With none in reach, the next sink command delivers it.`
 	cmd.AddCommand(
-		newcomerCommand("add", "Add a node, or bring back a revoked one", (*manifest.Folder).AddNode,
+		newcomerCommand("add", "Add a node, or bring back a revoked one", (*kit.Folder).AddNode,
 			`Add writes a kit for the new node. With --data, which must hold the mesh's own rows,
 it sees the columns that are assigned to NAME. In a mesh that was made with no data,
 --node NAME=COLUMNS and --input say what it senses. Otherwise it only relays and answers.
 A revoked name gets its old place back. The mesh folds the node in once it runs.`),
-		newcomerCommand("replace", "Give a node a new key, for a new device", (*manifest.Folder).ReplaceNode,
+		newcomerCommand("replace", "Give a node a new key, for a new device", (*kit.Folder).ReplaceNode,
 			`Replace shuts the old device out and writes a new kit with the same data and an
 empty store. The new device gets its encoder and the model from its neighbours.`),
 		revokeCommand(),
@@ -31,9 +32,9 @@ empty store. The new device gets its encoder and the model from its neighbours.`
 	return cmd
 }
 
-func newcomerCommand(verb, short string, admit func(*manifest.Folder, manifest.Newcomer) (int, error), long string) *cobra.Command {
+func newcomerCommand(verb, short string, admit func(*kit.Folder, kit.Newcomer) (int, error), long string) *cobra.Command {
 	cmd := &cobra.Command{Use: verb + " DIR NAME", Short: short, Long: long, Args: exactArgs("DIR", "NAME"), ValidArgsFunction: completeDir}
-	var newcomer manifest.Newcomer
+	var newcomer kit.Newcomer
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&newcomer.Address, "address", "", "its `HOST`, host:port or multiaddr, or dhcp (default: like the other nodes)")
@@ -51,7 +52,7 @@ func newcomerCommand(verb, short string, admit func(*manifest.Folder, manifest.N
 			return fmt.Errorf("--at takes two numbers, such as 4,0, and got %d", len(*at))
 		}
 		var slot int
-		folder, err := amend(cmd, args[0], func(f *manifest.Folder) (err error) {
+		folder, err := amend(cmd, args[0], func(f *kit.Folder) (err error) {
 			if newcomer.Data, err = newcomersData(data, f.Manifest); err == nil {
 				slot, err = admit(f, newcomer)
 			}
@@ -85,15 +86,15 @@ func revokeCommand() *cobra.Command {
 		Args:              exactArgs("DIR", "NAME"),
 		ValidArgsFunction: completeDir,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			_, err := amend(cmd, args[0], func(f *manifest.Folder) error { return f.Revoke(args[1]) })
+			_, err := amend(cmd, args[0], func(f *kit.Folder) error { return f.Revoke(args[1]) })
 			return err
 		},
 	}
 }
 
 // amend signs a change to dir's manifest and announces it.
-func amend(cmd *cobra.Command, dir string, change func(*manifest.Folder) error) (*manifest.Folder, error) {
-	folder, err := manifest.OpenFolder(dir)
+func amend(cmd *cobra.Command, dir string, change func(*kit.Folder) error) (*kit.Folder, error) {
+	folder, err := kit.OpenFolder(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +107,7 @@ func amend(cmd *cobra.Command, dir string, change func(*manifest.Folder) error) 
 
 // announce gives the folder's manifest to the nodes in reach. Daemons that were
 // started here with a key that it retires are stopped, to free their ports.
-func announce(cmd *cobra.Command, folder *manifest.Folder, previous *manifest.Manifest) error {
+func announce(cmd *cobra.Command, folder *kit.Folder, previous *manifest.Manifest) error {
 	s, err := sink.OpenAsOperator(folder)
 	if err != nil {
 		return err

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"patchwork/manifest"
+	"patchwork/manifest/kit"
 )
 
 func signCommand() *cobra.Command {
@@ -16,7 +16,7 @@ slots, views or the latent width.`,
 		Args:              exactArgs("DIR"),
 		ValidArgsFunction: completeDir,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			folder, previous, err := manifest.Sign(args[0])
+			folder, previous, err := kit.Sign(args[0])
 			if err != nil {
 				return err
 			}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"patchwork/manifest"
+	"patchwork/manifest/kit"
 )
 
 func sinkAddCommand() *cobra.Command {
@@ -19,7 +19,7 @@ verb runs from it. If it is lost, "patchwork node revoke DIR NAME" shuts it out.
 	}
 	readOnly := cmd.Flags().Bool("read-only", false, "it may collect, but not replay, label or carry anything to the nodes")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		folder, err := amend(cmd, args[0], func(f *manifest.Folder) error { return f.AddSink(args[1], *readOnly) })
+		folder, err := amend(cmd, args[0], func(f *kit.Folder) error { return f.AddSink(args[1], *readOnly) })
 		if err == nil {
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "The kit is %s.\n", folder.SinkDir(args[1]))
 		}

@@ -9,6 +9,7 @@ import (
 
 	"patchwork/dataset/table"
 	"patchwork/manifest"
+	"patchwork/manifest/kit"
 	"patchwork/sink"
 	"patchwork/sink/collection"
 	"patchwork/sink/report"
@@ -90,7 +91,7 @@ func printLosses(cmd *cobra.Command, m *manifest.Manifest, haul sink.Haul) {
 }
 
 // printAnswers prints what the folder's collection holds, and returns its score.
-func printAnswers(cmd *cobra.Command, folder *manifest.Folder, query collection.Query, format string, whose report.Whose) (*report.Score, error) {
+func printAnswers(cmd *cobra.Command, folder *kit.Folder, query collection.Query, format string, whose report.Whose) (*report.Score, error) {
 	score, err := report.NewScore(folder)
 	if err != nil {
 		return nil, err

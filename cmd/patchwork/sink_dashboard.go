@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"patchwork/manifest"
+	"patchwork/manifest/kit"
 	"patchwork/sink/dashboard"
 )
 
@@ -23,7 +23,7 @@ answers, though the switches still work only from this machine.`,
 	}
 	address := cmd.Flags().String("listen", dashboard.DefaultAddress, "`HOST:PORT` of the page; port 0 takes a free one")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		folder, err := manifest.OpenFolder(args[0])
+		folder, err := kit.OpenFolder(args[0])
 		if err != nil {
 			return err
 		}

@@ -10,7 +10,7 @@ import (
 
 	"patchwork/dataset/table"
 	"patchwork/gossip/wire"
-	"patchwork/manifest"
+	"patchwork/manifest/kit"
 	"patchwork/sink/collection"
 )
 
@@ -35,7 +35,7 @@ a date with an optional time of day, in UTC unless it names a zone, or an age su
 	until := flags.String("until", "", "only live samples before this `TIME`")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		folder, err := manifest.OpenFolder(args[0])
+		folder, err := kit.OpenFolder(args[0])
 		if err != nil {
 			return err
 		}

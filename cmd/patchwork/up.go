@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"patchwork/internal/fleet"
-	"patchwork/manifest"
+	"patchwork/manifest/kit"
 	"patchwork/sink"
 	"patchwork/topology"
 )
@@ -26,7 +26,7 @@ cannot start, those just started are stopped again.`,
 	}
 	timeout := cmd.Flags().Duration("timeout", 5*time.Minute, "how long to wait for the links")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		folder, err := manifest.OpenFolder(args[0])
+		folder, err := kit.OpenFolder(args[0])
 		if err != nil {
 			return err
 		}

@@ -6,13 +6,13 @@ import (
 	"os/exec"
 	"path/filepath"
 
-	"patchwork/manifest"
+	"patchwork/manifest/kit"
 )
 
 // check validates a kit. It opens no socket and writes nothing, so it is safe
 // beside a running daemon.
 func check(out io.Writer, dir string) error {
-	kit, err := manifest.OpenKit(dir)
+	kit, err := kit.Open(dir)
 	if err != nil {
 		return err
 	}

@@ -15,7 +15,7 @@ import (
 
 	"github.com/shirou/gopsutil/v4/process"
 
-	"patchwork/manifest"
+	"patchwork/manifest/kit"
 	"patchwork/topology"
 )
 
@@ -30,7 +30,7 @@ const (
 // Fleet is the daemons of an operator's folder. All its state is on disk, so
 // several goroutines or processes may steer one fleet.
 type Fleet struct {
-	Folder *manifest.Folder
+	Folder *kit.Folder
 	// Tethered daemons do not outlive this process. On Linux that holds even if
 	// it is killed; elsewhere they share its terminal's Ctrl-C and hang-up.
 	// Otherwise daemons are detached, and run until they are stopped.

@@ -24,6 +24,7 @@ import (
 
 	"patchwork/dataset/sample"
 	"patchwork/manifest"
+	"patchwork/manifest/kit"
 	"patchwork/topology"
 )
 
@@ -32,14 +33,14 @@ import (
 func TestMain(m *testing.M) {
 	switch role, dir := os.Args[min(1, len(os.Args)-1)], os.Args[len(os.Args)-1]; role {
 	case "daemon":
-		kit := must(manifest.OpenKit(dir))
+		kit := must(kit.Open(dir))
 		if _, err := net.Listen("tcp", address(kit.Manifest, kit.Slot)); err != nil {
 			fmt.Fprintln(os.Stderr, err)
 			os.Exit(1)
 		}
 		time.Sleep(2 * time.Minute)
 	case "detach", "tether":
-		f := Fleet{Folder: must(manifest.OpenFolder(dir)), Tethered: role == "tether"}
+		f := Fleet{Folder: must(kit.OpenFolder(dir)), Tethered: role == "tether"}
 		check(f.Start(context.Background(), all, nil))
 	default:
 		m.Run()
@@ -69,7 +70,7 @@ func address(m *manifest.Manifest, slot int) string {
 func newFleet(t *testing.T) Fleet {
 	set := *digits()
 	set.Train, set.Test = set.Train.Pick([]int{0}), set.Test.Pick([]int{0})
-	f := Fleet{Folder: must(manifest.Init(t.TempDir(), &set, manifest.Plan{Nodes: 3}))}
+	f := Fleet{Folder: must(kit.Init(t.TempDir(), &set, kit.Plan{Nodes: 3}))}
 	t.Cleanup(func() { must(Down(f.Folder.Dir)) })
 	return f
 }

@@ -24,6 +24,7 @@ import (
 	"patchwork/lab/sweep"
 	"patchwork/learner/silo"
 	"patchwork/manifest"
+	"patchwork/manifest/kit"
 )
 
 // The studies. The first answers RQ1, RQ2 and half of RQ3.
@@ -121,7 +122,7 @@ func (o *Options) settle(set *dataset.Set) error {
 		o.Epochs, o.Rate, o.Seeds = cmp.Or(o.Epochs, quickEpochs), cmp.Or(o.Rate, quickRate), cmp.Or(o.Seeds, 1)
 		o.Rows = cmp.Or(o.Rows, quickRows)
 	}
-	o.Method.Split, o.Nodes, o.Seeds = "rows", cmp.Or(o.Nodes, manifest.DefaultSilos), cmp.Or(o.Seeds, defaultSeeds)
+	o.Method.Split, o.Nodes, o.Seeds = "rows", cmp.Or(o.Nodes, kit.DefaultSilos), cmp.Or(o.Seeds, defaultSeeds)
 	if len(o.Aggregates) == 0 {
 		o.Aggregates = []string{silo.FedAvg, silo.Rehearse}
 	}

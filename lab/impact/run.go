@@ -11,6 +11,7 @@ import (
 	"patchwork/learner/shapley"
 	"patchwork/learner/silo"
 	"patchwork/manifest"
+	"patchwork/manifest/kit"
 	"patchwork/topology"
 )
 
@@ -88,8 +89,8 @@ func (s Settings) String() string {
 	return name
 }
 
-func (s Settings) lay(set *dataset.Set) (*manifest.Layout, error) {
-	return manifest.Plan{Nodes: s.Nodes, Method: s.Method, Seed: s.Seed}.Lay(set)
+func (s Settings) lay(set *dataset.Set) (*kit.Layout, error) {
+	return kit.Plan{Nodes: s.Nodes, Method: s.Method, Seed: s.Seed}.Lay(set)
 }
 
 func (s Settings) run(ctx context.Context, set *dataset.Set, progress func(float64)) (Outcome, error) {
@@ -100,7 +101,7 @@ func (s Settings) run(ctx context.Context, set *dataset.Set, progress func(float
 	return s.measure(ctx, layout, progress)
 }
 
-func (s Settings) measure(ctx context.Context, layout *manifest.Layout, progress func(float64)) (o Outcome, err error) {
+func (s Settings) measure(ctx context.Context, layout *kit.Layout, progress func(float64)) (o Outcome, err error) {
 	dealt, all := layout.Dealt, topology.Full(s.Nodes)
 	federation := lab.Federation{Layout: layout, Rows: dealt.Protocol(layout.Method, s.Seed), Present: func(stage int) topology.Set {
 		if s.Timing.available(stage) {
@@ -149,7 +150,7 @@ func roundValues(model *silo.Model, stage lab.Stage, holdout silo.Examples, seed
 }
 
 // balancedHoldout draws on every silo's validation rows, which no silo learns from.
-func balancedHoldout(dealt *manifest.Dealt) silo.Examples {
+func balancedHoldout(dealt *kit.Dealt) silo.Examples {
 	set := dealt.Set
 	byClass := make([][]int, set.Scene.Target.Task().Outputs())
 	for slot, own := range dealt.Silos {

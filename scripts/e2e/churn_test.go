@@ -19,7 +19,7 @@ import (
 	"patchwork/daemon"
 	"patchwork/daemon/store"
 	"patchwork/gossip/wire"
-	"patchwork/manifest"
+	"patchwork/manifest/kit"
 	"patchwork/p2p"
 	"patchwork/sink"
 	"patchwork/sink/report"
@@ -185,7 +185,7 @@ func TestTrainingEndsWhileDaemonsAreKilled(t *testing.T) {
 func TestJunkOnTheWireHarmsNobody(t *testing.T) {
 	m := newGauges(t, 4, 100).start().train()
 	m.kill(3)
-	kit, err := manifest.OpenKit(m.folder().KitDir(3))
+	kit, err := kit.Open(m.folder().KitDir(3))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -16,7 +16,7 @@ import (
 
 	"patchwork/dataset/sample"
 	"patchwork/internal/fleet"
-	"patchwork/manifest"
+	"patchwork/manifest/kit"
 	"patchwork/sink/sinktest"
 )
 
@@ -74,7 +74,7 @@ func TestTheDashboardInABrowser(t *testing.T) {
 	for digit := range 10 {
 		set.Scene.Target.Classes = append(set.Scene.Target.Classes, fmt.Sprint(label, digit))
 	}
-	mesh := sinktest.New(t, &set, manifest.Plan{Hosts: []manifest.Host{{Name: "a"}, {Name: name}, {Name: "c"}, {Name: "d"}}})
+	mesh := sinktest.New(t, &set, kit.Plan{Hosts: []kit.Host{{Name: "a"}, {Name: name}, {Name: "c"}, {Name: "d"}}})
 	t.Cleanup(func() { run(t, "down", mesh.Dir) })
 	run(t, "up", mesh.Dir)
 	daemons := fleet.Fleet{Folder: mesh.Folder}

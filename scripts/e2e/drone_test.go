@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"patchwork/manifest"
+	"patchwork/manifest/kit"
 	"patchwork/sink/report"
 	"patchwork/sink/sinktest"
 )
@@ -37,7 +37,7 @@ func background(t *testing.T, args ...string) (lines *bufio.Scanner, interrupt f
 
 func TestADroneWorksFromItsOwnKit(t *testing.T) {
 	const live = 1_780_000_000_000 // 2026-05-28 20:26:40 UTC
-	mesh := sinktest.New(t, sinktest.Table(t, []string{"=no", "yes"}, sinktest.Sensors(1, 1, 1, 1)), manifest.Plan{})
+	mesh := sinktest.New(t, sinktest.Table(t, []string{"=no", "yes"}, sinktest.Sensors(1, 1, 1, 1)), kit.Plan{})
 	sinktest.Must(t, mesh.AddSink("drone", true))
 	kit := mesh.SinkDir("drone")
 	mesh.Start().Train().Stop(0, 1, 2)

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"patchwork/dataset/sample"
-	"patchwork/manifest"
+	"patchwork/manifest/kit"
 	"patchwork/sink/report"
 )
 
@@ -118,9 +118,9 @@ func newMesh(t testing.TB, flags ...string) *mesh {
 	return m
 }
 
-func (m *mesh) folder() *manifest.Folder {
+func (m *mesh) folder() *kit.Folder {
 	m.t.Helper()
-	folder, err := manifest.OpenFolder(m.dir)
+	folder, err := kit.OpenFolder(m.dir)
 	if err != nil {
 		m.t.Fatal(err)
 	}

@@ -11,6 +11,7 @@ import (
 	"patchwork/lab"
 	"patchwork/learner/silo"
 	"patchwork/manifest"
+	"patchwork/manifest/kit"
 	"patchwork/sink/report"
 )
 
@@ -46,7 +47,7 @@ func TestSilosTrainAnswerAndOwnUpToWhoIsMissing(t *testing.T) {
 func sameAsInTheLab(t *testing.T, answers []report.Answer) {
 	t.Helper()
 	set := sample.Load()
-	layout, err := manifest.Plan{Nodes: 3, Method: manifest.Method{Split: "rows", Skew: "manual"}, Seed: 1}.Lay(set)
+	layout, err := kit.Plan{Nodes: 3, Method: manifest.Method{Split: "rows", Skew: "manual"}, Seed: 1}.Lay(set)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -19,6 +19,7 @@ import (
 	"patchwork/gossip/wire"
 	"patchwork/internal/disk/boltfile"
 	"patchwork/manifest"
+	"patchwork/manifest/kit"
 )
 
 const (
@@ -54,7 +55,7 @@ type Collection struct {
 }
 
 // Open returns the collection in a sink's folder. It touches no file yet.
-func Open(folder *manifest.Folder) *Collection {
+func Open(folder *kit.Folder) *Collection {
 	return &Collection{path: filepath.Join(folder.Dir, File), manifest: folder.Manifest, models: map[wire.Hash]*gossip.Model{}}
 }
 

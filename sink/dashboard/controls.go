@@ -9,6 +9,7 @@ import (
 
 	"patchwork/internal/fleet"
 	"patchwork/manifest"
+	"patchwork/manifest/kit"
 	"patchwork/sink"
 	"patchwork/sink/flight"
 	"patchwork/sink/report"
@@ -31,7 +32,7 @@ const (
 // Switch kills daemons as a power cut would, or revives them.
 func (d *Dashboard) Switch(ctx context.Context, slots topology.Set, on bool) error {
 	_, survey := d.now()
-	daemons := fleet.Fleet{Folder: &manifest.Folder{Dir: d.dir, Manifest: survey.Manifest}, Tethered: d.Tethered}
+	daemons := fleet.Fleet{Folder: &kit.Folder{Dir: d.dir, Manifest: survey.Manifest}, Tethered: d.Tethered}
 	if !on {
 		if !daemons.Running().Covers(slots) {
 			return errors.New(`only daemons that "patchwork up" started, and that still run, can be killed from here`)

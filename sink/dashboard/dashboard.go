@@ -17,7 +17,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"patchwork/manifest"
+	"patchwork/manifest/kit"
 	"patchwork/sink"
 )
 
@@ -55,7 +55,7 @@ type Dashboard struct {
 }
 
 // Listen takes an address for the dashboard of a sink's folder. Call Serve next.
-func Listen(folder *manifest.Folder, address string) (*Dashboard, error) {
+func Listen(folder *kit.Folder, address string) (*Dashboard, error) {
 	host, _, err := net.SplitHostPort(address)
 	if err != nil {
 		return nil, fmt.Errorf("--listen %q: give a host and a port, such as %s", address, DefaultAddress)
@@ -92,7 +92,7 @@ func (d *Dashboard) Serve(ctx context.Context) error {
 
 // withSink gives a chore a sink of its own, since a sink changes its manifest in place.
 func (d *Dashboard) withSink(ctx context.Context, chore func(context.Context, *sink.Sink) error) error {
-	folder, err := manifest.OpenFolder(d.dir)
+	folder, err := kit.OpenFolder(d.dir)
 	if err != nil {
 		return err
 	}

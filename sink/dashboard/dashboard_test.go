@@ -9,14 +9,14 @@ import (
 	"testing"
 
 	"patchwork/dataset"
-	"patchwork/manifest"
+	"patchwork/manifest/kit"
 	"patchwork/sink/collection"
 	"patchwork/sink/sinktest"
 	"patchwork/topology"
 )
 
 func TestWhoMayDoWhat(t *testing.T) {
-	mesh := sinktest.New(t, sinktest.Table(t, []string{"no", "yes"}, sinktest.Sensors(1, 1)), manifest.Plan{})
+	mesh := sinktest.New(t, sinktest.Table(t, []string{"no", "yes"}, sinktest.Sensors(1, 1)), kit.Plan{})
 	d, err := Listen(mesh.Folder, "127.0.0.1:0")
 	sinktest.Must(t, err)
 	defer func() { _ = d.listener.Close() }()

@@ -12,7 +12,7 @@ import (
 
 	"patchwork/dataset/sample"
 	"patchwork/gossip/wire"
-	"patchwork/manifest"
+	"patchwork/manifest/kit"
 	"patchwork/sink"
 	"patchwork/sink/sinktest"
 	"patchwork/topology"
@@ -41,7 +41,7 @@ func fly(t testing.TB, s *sink.Sink, plan Plan) Log {
 
 func TestFlights(t *testing.T) {
 	const records, samples = 20, 2 * 20 * wire.MaxSpan
-	mesh := sinktest.New(t, sinktest.Table(t, []string{"no", "yes"}, sinktest.Sensors(1, 1, 1, 1)), manifest.Plan{})
+	mesh := sinktest.New(t, sinktest.Table(t, []string{"no", "yes"}, sinktest.Sensors(1, 1, 1, 1)), kit.Plan{})
 	mesh.Stock(0, 0, wire.MaxSpan, records, wire.MaxSpan)
 	mesh.Stock(3, samples/2, wire.MaxSpan, records, wire.MaxSpan)
 	plain, survivors := mesh.Start(0, 3).Sink(), topology.SetOf(0, 3)
@@ -135,7 +135,7 @@ func TestReadRoute(t *testing.T) {
 // BenchmarkSecondFlight counts the socket bytes of a flight over eight lone survivors
 // of sixteen, each with 10,240 samples, and of the flights after it.
 func BenchmarkSecondFlight(b *testing.B) {
-	mesh, survivors := sinktest.New(b, sample.Load(), manifest.Plan{}), []int{0, 2, 5, 7, 8, 10, 13, 15}
+	mesh, survivors := sinktest.New(b, sample.Load(), kit.Plan{}), []int{0, 2, 5, 7, 8, 10, 13, 15}
 	for _, slot := range survivors {
 		mesh.Stock(slot, int64(slot)<<20, wire.MaxSpan, 20, wire.MaxSpan)
 	}

@@ -11,6 +11,7 @@ import (
 	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/manifest"
+	"patchwork/manifest/kit"
 	"patchwork/sink/sinktest"
 	"patchwork/topology"
 )
@@ -26,7 +27,7 @@ func near(t *testing.T, what string, got, want, within float64) {
 func TestPredictedGainsMatchMeasuredOnes(t *testing.T) {
 	const rows, batch = 30_000, 10_000
 	set := sinktest.TableOf(t, rows, []string{"w", "x", "y", "z"}, sinktest.Sensors(1.5, 30, 1.5, 0.7, 0.3))
-	mesh := sinktest.New(t, set, manifest.Plan{Edges: [][2]string{{"a", "b"}, {"b", "c"}, {"c", "d"}, {"d", "e"}}}).Start().Train()
+	mesh := sinktest.New(t, set, kit.Plan{Edges: [][2]string{{"a", "b"}, {"b", "c"}, {"c", "d"}, {"d", "e"}}}).Start().Train()
 	mesh.Stop(1, 4)
 	s, survivors := mesh.Sink(), topology.SetOf(0, 2, 3)
 	survey := s.Survey(t.Context(), survivors)
@@ -39,7 +40,7 @@ func TestPredictedGainsMatchMeasuredOnes(t *testing.T) {
 	sinktest.Must(t, err)
 
 	var held int
-	for _, isHeld := range mesh.Manifest.Method.Held(set.Scene, set.Train.Targets) {
+	for _, isHeld := range kit.Held(mesh.Manifest.Method, set.Scene, set.Train.Targets) {
 		if isHeld {
 			held++
 		}

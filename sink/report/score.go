@@ -6,6 +6,7 @@ import (
 
 	"patchwork/learner"
 	"patchwork/manifest"
+	"patchwork/manifest/kit"
 	"patchwork/sink/collection"
 )
 
@@ -21,7 +22,7 @@ type Score struct {
 }
 
 // NewScore starts a score for a folder's mesh.
-func NewScore(folder *manifest.Folder) (*Score, error) {
+func NewScore(folder *kit.Folder) (*Score, error) {
 	truth, err := folder.Truth()
 	return &Score{Tally: learner.NewTally(folder.Manifest.Scene.Target.Task()), manifest: folder.Manifest, truth: truth}, err
 }

@@ -18,7 +18,7 @@ import (
 	"patchwork/daemon/store"
 	"patchwork/dataset"
 	"patchwork/gossip/wire"
-	"patchwork/manifest"
+	"patchwork/manifest/kit"
 	"patchwork/sink"
 	"patchwork/sink/collection"
 	"patchwork/topology"
@@ -102,15 +102,15 @@ func Await(t testing.TB, what string, holds func() bool) {
 
 // Mesh is an operator's folder and its running daemons.
 type Mesh struct {
-	*manifest.Folder
+	*kit.Folder
 	t     testing.TB
 	stops map[int]func()
 }
 
 // New makes a mesh on free ports, and starts no daemon.
-func New(t testing.TB, set *dataset.Set, plan manifest.Plan) *Mesh {
+func New(t testing.TB, set *dataset.Set, plan kit.Plan) *Mesh {
 	t.Helper()
-	folder, err := manifest.Init(filepath.Join(t.TempDir(), "mesh"), set, plan)
+	folder, err := kit.Init(filepath.Join(t.TempDir(), "mesh"), set, plan)
 	Must(t, err)
 	m := &Mesh{Folder: folder, t: t, stops: map[int]func(){}}
 	t.Cleanup(func() {
@@ -201,7 +201,7 @@ func (m *Mesh) Sink() *sink.Sink {
 // Open returns the sink of a folder, and closes it when the test ends.
 func Open(t testing.TB, dir string) *sink.Sink {
 	t.Helper()
-	folder, err := manifest.OpenFolder(dir)
+	folder, err := kit.OpenFolder(dir)
 	Must(t, err)
 	s, err := sink.Open(folder)
 	Must(t, err)

@@ -1,16 +1,14 @@
-package manifest
+package kit
 
 import (
 	"bytes"
 	"cmp"
 	"crypto/ed25519"
-	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
+
+	"patchwork/manifest"
 )
 
 // issue is a kit that a new version brings with it.
@@ -22,9 +20,9 @@ type issue struct {
 }
 
 // amend signs and installs the version that edit makes of the latest one.
-func (f *Folder) amend(edit func(next *Manifest) (*issue, error)) error {
+func (f *Folder) amend(edit func(next *manifest.Manifest) (*issue, error)) error {
 	return locked(f.Dir, func() error {
-		next, err := readManifest(filepath.Join(f.Dir, manifestFile), Parse)
+		next, err := readManifest(filepath.Join(f.Dir, manifestFile), manifest.Parse)
 		if err != nil {
 			return err
 		}
@@ -37,7 +35,7 @@ func (f *Folder) amend(edit func(next *Manifest) (*issue, error)) error {
 // A new kit is written aside first, so that a failure changes nothing, and
 // moved into place only once the manifest is installed, so that no crash can
 // leave two different manifests with one version.
-func (f *Folder) publish(next *Manifest, edit func(next *Manifest) (*issue, error)) error {
+func (f *Folder) publish(next *manifest.Manifest, edit func(next *manifest.Manifest) (*issue, error)) error {
 	operator, err := f.OperatorKey()
 	if err != nil {
 		return err
@@ -47,7 +45,7 @@ func (f *Folder) publish(next *Manifest, edit func(next *Manifest) (*issue, erro
 		return err
 	}
 	next.Version++
-	if next, err = next.signed(operator); err != nil {
+	if next, err = next.Signed(operator); err != nil {
 		return err
 	}
 	staging := filepath.Join(f.Dir, stagingDir)
@@ -71,7 +69,7 @@ func (f *Folder) publish(next *Manifest, edit func(next *Manifest) (*issue, erro
 	return nil
 }
 
-func (k *issue) stage(dir string, m *Manifest) error {
+func (k *issue) stage(dir string, m *manifest.Manifest) error {
 	if err := os.RemoveAll(dir); err != nil { // a crash may have left one
 		return err
 	}
@@ -103,7 +101,7 @@ func move(from, to string) error {
 // refresh brings the kits in the operator's folder up to date. It passes over
 // one that is absent, damaged or of another mesh: a working kit learns the new
 // version by gossip anyway, so this only saves it from starting out of date.
-func (f *Folder) refresh(previous *Manifest) {
+func (f *Folder) refresh(previous *manifest.Manifest) {
 	var kits []string
 	for slot := range f.Manifest.Nodes {
 		kits = append(kits, f.KitDir(slot))
@@ -124,7 +122,7 @@ func (f *Folder) refresh(previous *Manifest) {
 func replaceIfEqual(dir string, before, after []byte) (replaced bool) {
 	path := filepath.Join(dir, manifestFile)
 	_ = locked(dir, func() error {
-		text, _ := readFile(path, MaxBytes)
+		text, _ := readFile(path, manifest.MaxBytes)
 		replaced = bytes.Equal(text, before) && writeFile(path, after) == nil
 		return nil
 	})
@@ -135,8 +133,8 @@ func replaceIfEqual(dir string, before, after []byte) (replaced bool) {
 // and signs it as the next version. It refuses a change that would orphan what
 // kits and stores hold. An unchanged manifest keeps its version.
 // It also returns the version before the edit.
-func Sign(dir string) (f *Folder, last *Manifest, err error) {
-	if last, err = readManifest(filepath.Join(dir, signedFile), Parse); err != nil {
+func Sign(dir string) (f *Folder, last *manifest.Manifest, err error) {
+	if last, err = readManifest(filepath.Join(dir, signedFile), manifest.Parse); err != nil {
 		return nil, nil, err
 	}
 	f = &Folder{Dir: dir, Manifest: last}
@@ -150,52 +148,19 @@ func Sign(dir string) (f *Folder, last *Manifest, err error) {
 }
 
 func (f *Folder) signEdit() error {
-	last, lastErr := readManifest(filepath.Join(f.Dir, signedFile), Parse)
-	edited, err := readManifest(filepath.Join(f.Dir, manifestFile), parseUnsigned)
+	last, lastErr := readManifest(filepath.Join(f.Dir, signedFile), manifest.Parse)
+	edited, err := readManifest(filepath.Join(f.Dir, manifestFile), manifest.ParseDraft)
 	if err := cmp.Or(lastErr, err); err != nil {
 		return err
 	}
-	if f.Manifest = last; digest(edited) == digest(last) {
+	if f.Manifest = last; manifest.Digest(edited) == manifest.Digest(last) {
 		return nil
 	}
-	return f.publish(edited, func(next *Manifest) (*issue, error) {
+	return f.publish(edited, func(next *manifest.Manifest) (*issue, error) {
 		next.Version = max(next.Version, last.Version)
-		if err := last.permits(next); err != nil {
+		if err := last.Permits(next); err != nil {
 			return nil, fmt.Errorf("%w (%s holds the manifest as it was last signed)", err, filepath.Join(f.Dir, signedFile))
 		}
 		return nil, nil
 	})
-}
-
-// permits reports whether everything stored under m still reads under next.
-func (m *Manifest) permits(next *Manifest) error {
-	if !slices.EqualFunc(m.Nodes, next.Nodes, func(a, b Node) bool { return a.Name == b.Name }) {
-		return errors.New(`slots are permanent, so nodes cannot be added, removed, renamed or reordered by hand: undo that, and use "patchwork node add" or "patchwork node revoke"`)
-	}
-	changed := map[string]bool{
-		"mesh":           m.Mesh != next.Mesh,
-		"operator":       !m.Operator.Is(ed25519.PublicKey(next.Operator)),
-		"scene":          digest(m.Scene) != digest(next.Scene),
-		"live.window_ms": m.Live != nil && (next.Live == nil || m.Live.WindowMS != next.Live.WindowMS),
-		"rows":           m.Rows != next.Rows,
-		"method.name":    m.Method.Name != next.Method.Name,
-		"method.split":   m.Method.Split != next.Method.Split,
-		"method.latent":  m.Method.Latent != next.Method.Latent,
-		"method.hidden":  m.Method.Hidden != next.Method.Hidden,
-		"method.depth":   m.Method.Depth != next.Method.Depth,
-		"method.model":   m.Method.Model != next.Method.Model,
-		"method.skew":    m.Method.Skew != next.Method.Skew,
-		"pool":           digest(struct{ Pool *Pool }{m.Pool}) != digest(struct{ Pool *Pool }{next.Pool}) || !slices.Equal(m.siloCounts(), next.siloCounts()),
-	}
-	for slot, node := range m.Nodes {
-		if !node.Key.Is(ed25519.PublicKey(next.Nodes[slot].Key)) {
-			return fmt.Errorf(`the key of %q cannot change by hand: undo that, and use "patchwork node replace"`, node.Name)
-		}
-		changed[fmt.Sprintf("the view of %q", node.Name)] = digest(node.View) != digest(next.Nodes[slot].View)
-	}
-	maps.DeleteFunc(changed, func(_ string, differs bool) bool { return !differs })
-	if len(changed) > 0 {
-		return fmt.Errorf(`stored data and models depend on %s: undo the change, or start a new mesh with "patchwork init"`, strings.Join(slices.Sorted(maps.Keys(changed)), " and "))
-	}
-	return nil
 }

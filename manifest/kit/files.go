@@ -1,4 +1,4 @@
-package manifest
+package kit
 
 import (
 	"bytes"
@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"patchwork/manifest"
 
 	"github.com/gofrs/flock"
 
@@ -31,8 +33,8 @@ const (
 	stagingDir      = ".staging"
 )
 
-func readManifest(path string, parse func([]byte) (*Manifest, error)) (*Manifest, error) {
-	text, err := readFile(path, MaxBytes)
+func readManifest(path string, parse func([]byte) (*manifest.Manifest, error)) (*manifest.Manifest, error) {
+	text, err := readFile(path, manifest.MaxBytes)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf(`%s has no %s: give a folder that "patchwork init" made`, filepath.Dir(path), filepath.Base(path))
 	}
@@ -49,13 +51,13 @@ func readManifest(path string, parse func([]byte) (*Manifest, error)) (*Manifest
 // install puts next in dir, unless a later version got there first. If the
 // manifest there does not parse, next must follow held instead; with held nil
 // it is left alone, since it may be an edit that awaits signing.
-func install(dir string, held, next *Manifest) error {
+func install(dir string, held, next *manifest.Manifest) error {
 	return locked(dir, func() error {
-		current, err := readManifest(filepath.Join(dir, manifestFile), Parse)
+		current, err := readManifest(filepath.Join(dir, manifestFile), manifest.Parse)
 		if current = cmp.Or(current, held); current == nil {
 			return err
 		}
-		if _, err := current.Accept(next.Marshal()); errors.Is(err, ErrStale) {
+		if _, err := current.Accept(next.Marshal()); errors.Is(err, manifest.ErrStale) {
 			return nil
 		} else if err != nil {
 			return err
@@ -65,7 +67,7 @@ func install(dir string, held, next *Manifest) error {
 }
 
 // writeManifest saves m in dir, with a second copy if dir is the operator's.
-func writeManifest(dir string, m *Manifest) error {
+func writeManifest(dir string, m *manifest.Manifest) error {
 	text := m.Marshal()
 	if err := writeFile(filepath.Join(dir, manifestFile), text); err != nil || !exists(filepath.Join(dir, operatorKeyFile)) {
 		return err

@@ -1,4 +1,4 @@
-package manifest
+package kit
 
 import (
 	"cmp"
@@ -10,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"patchwork/manifest"
 
 	"patchwork/dataset"
 )
@@ -25,7 +27,7 @@ func Init(dir string, set *dataset.Set, plan Plan) (*Folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	var pool *Pool
+	var pool *manifest.Pool
 	if dealt := layout.Dealt; dealt != nil {
 		set, pool = dealt.Set, dealt.Pool
 	}
@@ -34,16 +36,16 @@ func Init(dir string, set *dataset.Set, plan Plan) (*Folder, error) {
 		return nil, err
 	}
 	operator, f := newKey(), &Folder{Dir: dir, Key: newKey()}
-	first := &Manifest{
-		Format: Format, Version: 1, Mesh: rand.Text(), Operator: Key(public(operator)),
+	first := &manifest.Manifest{
+		Format: manifest.Format, Version: 1, Mesh: rand.Text(), Operator: manifest.Key(public(operator)),
 		Seed: plan.Seed, Topology: layout.Topology, StoreMB: cmp.Or(plan.StoreMB, DefaultStoreMB),
 		Method: layout.Method, Scene: set.Scene, Rows: rowsOf(set), Pool: pool,
-		Sinks: []Sink{{Name: homeSink, Key: Key(public(f.Key))}}, Nodes: nodes,
+		Sinks: []manifest.Sink{{Name: homeSink, Key: manifest.Key(public(f.Key))}}, Nodes: nodes,
 	}
-	if err := plan.Wiring.wire(first); err != nil {
+	if err := plan.Wiring.Apply(first); err != nil {
 		return nil, err
 	}
-	if f.Manifest, err = first.signed(operator); err != nil {
+	if f.Manifest, err = first.Signed(operator); err != nil {
 		return nil, err
 	}
 	undo, err := claim(dir, operator)
@@ -56,25 +58,27 @@ func Init(dir string, set *dataset.Set, plan Plan) (*Folder, error) {
 	return f, nil
 }
 
-func rowsOf(set *dataset.Set) Rows { return Rows{int64(set.Train.Len()), int64(set.Test.Len())} }
+func rowsOf(set *dataset.Set) manifest.Rows {
+	return manifest.Rows{Train: int64(set.Train.Len()), Test: int64(set.Test.Len())}
+}
 
 // enrol gives each node of the layout an address and a key.
-func (l *Layout) enrol(firstPort int) ([]Node, []ed25519.PrivateKey, error) {
+func (l *Layout) enrol(firstPort int) ([]manifest.Node, []ed25519.PrivateKey, error) {
 	ports, err := ports(firstPort, len(l.Names))
 	if err != nil {
 		return nil, nil, err
 	}
-	nodes, keys := make([]Node, len(l.Names)), make([]ed25519.PrivateKey, len(l.Names))
+	nodes, keys := make([]manifest.Node, len(l.Names)), make([]ed25519.PrivateKey, len(l.Names))
 	for slot, name := range l.Names {
 		keys[slot] = newKey()
-		node := Node{Name: name, Key: Key(public(keys[slot])), At: l.Positions[slot], View: l.Views[slot]}
+		node := manifest.Node{Name: name, Key: manifest.Key(public(keys[slot])), At: l.Positions[slot], View: l.Views[slot]}
 		if l.Dealt != nil {
 			node.Silo = new(l.Dealt.silo(slot))
 		}
 		for _, neighbour := range l.Graph[slot] {
 			node.Neighbours = append(node.Neighbours, l.Names[neighbour])
 		}
-		if err := node.setAddress(l.Addresses[slot], ports[slot]); err != nil {
+		if err := node.SetAddress(l.Addresses[slot], ports[slot]); err != nil {
 			return nil, nil, fmt.Errorf("node %q: %w", name, err)
 		}
 		nodes[slot] = node
@@ -118,7 +122,7 @@ func (f *Folder) fill(set *dataset.Set, dealt *Dealt, keys []ed25519.PrivateKey)
 		if err := writeKit(f.KitDir(slot), key, text); err != nil {
 			return err
 		}
-		if err := f.Manifest.cutData(f.KitDir(slot), slot, set, dealt); err != nil {
+		if err := cutData(f.Manifest, f.KitDir(slot), slot, set, dealt); err != nil {
 			return err
 		}
 	}
@@ -133,8 +137,8 @@ func (f *Folder) fill(set *dataset.Set, dealt *Dealt, keys []ed25519.PrivateKey)
 
 // cutData writes a slot's own slice of the data in dir: its rows, if the set
 // was dealt, and otherwise its view of all rows.
-func (m *Manifest) cutData(dir string, slot int, set *dataset.Set, dealt *Dealt) error {
-	file, view := m.kitData(filepath.Join(dir, dataFile), slot), m.Nodes[slot].View
+func cutData(m *manifest.Manifest, dir string, slot int, set *dataset.Set, dealt *Dealt) error {
+	file, view := kitData(m, filepath.Join(dir, dataFile), slot), m.Nodes[slot].View
 	if dealt != nil {
 		return dealt.cutSilo(file, slot)
 	}

@@ -1,4 +1,4 @@
-package manifest
+package kit
 
 import (
 	"cmp"
@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"patchwork/manifest"
 
 	"patchwork/dataset"
 	"patchwork/topology"
@@ -26,11 +28,11 @@ type Plan struct {
 	// Edges are pairs of nodes, each given by name or else by slot.
 	Edges   [][2]string
 	Hosts   []Host // none, or one for each node
-	Method  Method
+	Method  manifest.Method
 	Port    int // slot i listens on Port+i; 0 takes free ports
 	Seed    uint64
 	StoreMB int
-	Wiring  Wiring
+	Wiring  manifest.Wiring
 }
 
 // Host is a real device.
@@ -45,7 +47,7 @@ type Host struct {
 // mesh. Its slices go by slot.
 type Layout struct {
 	Topology  string
-	Method    Method // resolved
+	Method    manifest.Method // resolved
 	Names     []string
 	Views     []dataset.View
 	Addresses []string
@@ -112,7 +114,7 @@ func (p Plan) byRows(set *dataset.Set) (*Layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	dealt, err := method.deal(set, nodes, p.Seed)
+	dealt, err := deal(method, set, nodes, p.Seed)
 	if err != nil {
 		return nil, err
 	}
@@ -142,7 +144,7 @@ func (l *Layout) place(hosts []Host, unnamed bool) error {
 		case (host.At == nil) != (hosts[0].At == nil):
 			return fmt.Errorf("only one of the hosts %q and %q has a position: give one to all or to none", hosts[0].Name, host.Name)
 		case host.At != nil:
-			if err := checkPosition(*host.At); err != nil {
+			if err := manifest.CheckPosition(*host.At); err != nil {
 				return fmt.Errorf("host %q: %w", host.Name, err)
 			}
 			l.Positions[slot] = *host.At

@@ -1,4 +1,4 @@
-package manifest
+package kit
 
 import (
 	"path/filepath"
@@ -7,16 +7,18 @@ import (
 	"strings"
 	"testing"
 
+	"patchwork/manifest"
+
 	"patchwork/dataset/sample"
 )
 
 func TestSiloKitsHoldEachRowOnce(t *testing.T) {
 	set := sample.Load()
-	f := must(Init(filepath.Join(t.TempDir(), "mesh"), set, Plan{Nodes: 3, Method: Method{Split: "rows", Skew: "high"}}))
+	f := must(Init(filepath.Join(t.TempDir(), "mesh"), set, Plan{Nodes: 3, Method: manifest.Method{Split: "rows", Skew: "high"}}))
 	const from, count = 37, 300
 	test, holders, trained := set.Test.Readings(set.Whole()), make([]int, count), 0
 	for slot := range 3 {
-		kit := must(OpenKit(f.KitDir(slot)))
+		kit := must(Open(f.KitDir(slot)))
 		_, readings, targets, err := kit.Training()
 		if trained += len(targets); err != nil || readings.Len() != len(targets) || int64(len(targets)) != f.Manifest.Nodes[slot].Silo.Train {
 			t.Fatalf("slot %d has %d readings and %d targets: %v", slot, readings.Len(), len(targets), err)
@@ -35,21 +37,21 @@ func TestSiloKitsHoldEachRowOnce(t *testing.T) {
 		t.Errorf("the kits have %d training rows, and test rows have %v holders", trained, holders)
 	}
 
-	before := must(must(OpenKit(f.KitDir(1))).TestRows(0, 5))
+	before := must(must(Open(f.KitDir(1))).TestRows(0, 5))
 	must(f.ReplaceNode(Newcomer{Host: Host{Name: "n01"}, Data: set}))
-	if after := must(must(OpenKit(f.KitDir(1))).TestRows(0, 5)); !reflect.DeepEqual(before, after) {
+	if after := must(must(Open(f.KitDir(1))).TestRows(0, 5)); !reflect.DeepEqual(before, after) {
 		t.Error("a replacement was dealt other rows")
 	}
 	if _, err := f.AddNode(Newcomer{Host: Host{Name: "late"}, Data: set}); err == nil {
 		t.Error("a newcomer was dealt rows")
 	}
-	if _, err := OpenKit(f.KitDir(must(f.AddNode(Newcomer{Host: Host{Name: "late"}})))); err != nil {
+	if _, err := Open(f.KitDir(must(f.AddNode(Newcomer{Host: Host{Name: "late"}})))); err != nil {
 		t.Error(err)
 	}
 }
 
 func TestSilosRefuseWhatTheyCannotTrain(t *testing.T) {
-	for method, want := range map[Method]string{
+	for method, want := range map[manifest.Method]string{
 		{Split: "rows", Model: "lstm"}:    "needs time windows",
 		{Split: "rows", Model: "forest"}:  "choose from mlp",
 		{Split: "rows", Skew: "stations"}: "needs time series",

@@ -1,4 +1,4 @@
-package manifest
+package kit
 
 import (
 	"fmt"
@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"patchwork/manifest"
 
 	"patchwork/dataset"
 	"patchwork/dataset/sample"
@@ -68,16 +70,16 @@ func TestInit(t *testing.T) {
 	if !reflect.DeepEqual(m.Graph(), grid) || !slices.Equal(m.Positions(), points) {
 		t.Errorf("got the graph %v at %v", m.Graph(), m.Positions())
 	}
-	if m.Role(public(f.Key)) != Writer || m.Role(public(must(f.OperatorKey()))) != Operator || m.Role(public(newKey())) != Stranger || m.Role(nil) != Stranger {
+	if m.Role(public(f.Key)) != manifest.Writer || m.Role(public(must(f.OperatorKey()))) != manifest.Operator || m.Role(public(newKey())) != manifest.Stranger || m.Role(nil) != manifest.Stranger {
 		t.Error("the keys have the wrong roles")
 	}
 	if !slices.Equal(must(f.Truth()), digits().Test.Targets) {
 		t.Error("the folder has the wrong test labels")
 	}
 	for slot, node := range m.Nodes {
-		kit := must(OpenKit(filepath.Join(f.Dir, "nodes", fmt.Sprintf("n%02d", slot))))
+		kit := must(Open(filepath.Join(f.Dir, "nodes", fmt.Sprintf("n%02d", slot))))
 		want := []string{fmt.Sprintf("/ip4/127.0.0.1/tcp/%d", 4000+slot)}
-		if kit.Slot != slot || m.Role(public(kit.Key)) != Member || !slices.Equal(node.ListenAddrs(), want) {
+		if kit.Slot != slot || m.Role(public(kit.Key)) != manifest.Member || !slices.Equal(node.ListenAddrs(), want) {
 			t.Errorf("%s has slot %d and listens on %v", node.Name, kit.Slot, node.ListenAddrs())
 		}
 	}
@@ -110,7 +112,7 @@ func TestOneOfRacingInitsWins(t *testing.T) {
 		})
 	}
 	group.Wait()
-	if len(winners) != 1 || must(OpenKit(filepath.Join(dir, "nodes", "n01"))).Manifest.Mesh != (<-winners).Manifest.Mesh {
+	if len(winners) != 1 || must(Open(filepath.Join(dir, "nodes", "n01"))).Manifest.Mesh != (<-winners).Manifest.Mesh {
 		t.Error("the folder is not one Init's")
 	}
 }
@@ -125,7 +127,7 @@ func TestInitThatFailsHalfwayLeavesNothing(t *testing.T) {
 	}
 	check(os.MkdirAll(parent, 0o700))
 	for _, dir := range []string{parent, filepath.Join(parent, "new")} {
-		_, err := Init(dir, digits(), Plan{Hosts: []Host{{Name: "a"}, {Name: strings.Repeat("b", MaxName)}}})
+		_, err := Init(dir, digits(), Plan{Hosts: []Host{{Name: "a"}, {Name: strings.Repeat("b", manifest.MaxName)}}})
 		wantError(t, err, "too long")
 		if left := must(os.ReadDir(parent)); len(left) > 0 {
 			t.Errorf("left %v", left)
@@ -139,7 +141,7 @@ func TestBadPlansAreRefused(t *testing.T) {
 		"unknown topology":         {Topology: "torus"},
 		"do not fit":               {Port: 65530},
 		"seed is too large":        {Seed: 1 << 63},
-		"does not apply":           {Method: Method{Depth: 2}},
+		"does not apply":           {Method: manifest.Method{Depth: 2}},
 		"1 hosts for 2 nodes":      {Nodes: 2, Hosts: []Host{{Name: "a"}}},
 		"listed twice":             hosts(Host{Name: "a"}, Host{Name: "a"}),
 		"used twice":               hosts(Host{Name: "a"}, Host{Name: "A"}),
@@ -171,7 +173,7 @@ func TestHostsAndEdges(t *testing.T) {
 	}))
 	var got []string
 	for slot, node := range f.Manifest.Nodes {
-		kit := must(OpenKit(f.KitDir(slot)))
+		kit := must(Open(f.KitDir(slot)))
 		got = append(got, fmt.Sprint(filepath.Base(kit.Dir), node.Addrs, node.ListenAddrs(), node.At.X, f.Manifest.Graph()[slot]))
 	}
 	want := []string{

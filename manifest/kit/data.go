@@ -1,4 +1,4 @@
-package manifest
+package kit
 
 import (
 	"cmp"
@@ -13,6 +13,8 @@ import (
 	"math"
 	"os"
 	"slices"
+
+	"patchwork/manifest"
 
 	"patchwork/dataset"
 	"patchwork/internal/disk"
@@ -56,31 +58,31 @@ type data struct {
 }
 
 // kitData describes a slot's data file: the training labels and what it sees.
-func (m *Manifest) kitData(path string, slot int) data {
+func kitData(m *manifest.Manifest, path string, slot int) data {
 	view := m.Nodes[slot].View
-	d := m.data(path, slot, view, m.Rows.Train)
+	d := describeData(m, path, slot, view, m.Rows.Train)
 	d.fix = `copy the kit again, or make a new one with "patchwork node replace" and --data`
 	if view.Patch != nil {
 		d.cell = 1
 	}
 	if m.Pool != nil {
-		own := cmp.Or(m.Nodes[slot].Silo, &Silo{})
+		own := cmp.Or(m.Nodes[slot].Silo, &manifest.Silo{})
 		d.header.Targets, d.header.Train, d.header.Test, d.numbers = own.Train, own.Train, own.Test, own.Test
 	}
 	return d
 }
 
 // labelData describes the operator's file of training and test labels.
-func (m *Manifest) labelData(path string) data {
-	d := m.data(path, operatorSlot, dataset.View{}, m.Rows.Train+m.Rows.Test)
+func labelData(m *manifest.Manifest, path string) data {
+	d := describeData(m, path, operatorSlot, dataset.View{}, m.Rows.Train+m.Rows.Test)
 	d.fix = "restore it from a copy"
 	return d
 }
 
-func (m *Manifest) data(path string, slot int, view dataset.View, targets int64) data {
+func describeData(m *manifest.Manifest, path string, slot int, view dataset.View, targets int64) data {
 	return data{path: path, blank: m.Scene.Blank(view), cell: 4, header: dataHeader{
 		Magic: [len(dataMagic)]byte([]byte(dataMagic)), Format: dataFormat,
-		Slot: int32(slot), Mesh: sha256.Sum256([]byte(m.Mesh)), View: digest(view),
+		Slot: int32(slot), Mesh: sha256.Sum256([]byte(m.Mesh)), View: manifest.Digest(view),
 		Targets: targets, Train: m.Rows.Train, Test: m.Rows.Test,
 	}}
 }

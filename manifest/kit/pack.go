@@ -1,4 +1,4 @@
-package manifest
+package kit
 
 import (
 	"archive/tar"
@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"patchwork/manifest"
 )
 
 // Pack writes a node's or a sink's kit as a tar.gz of one folder: its key, the
@@ -55,12 +57,12 @@ func packFile(archive *tar.Writer, folder tar.Header, name string) error {
 // checkedKit returns the folder of a kit that will work on its device.
 func (f *Folder) checkedKit(name string) (string, error) {
 	if slot, ok := f.Manifest.Slot(name); ok {
-		_, err := OpenKit(f.KitDir(slot))
+		_, err := Open(f.KitDir(slot))
 		return f.KitDir(slot), err
 	}
-	switch sink := slices.IndexFunc(f.Manifest.Sinks, func(s Sink) bool { return s.Name == name }); {
+	switch sink := slices.IndexFunc(f.Manifest.Sinks, func(s manifest.Sink) bool { return s.Name == name }); {
 	case sink < 0:
-		return "", f.Manifest.unknown(name)
+		return "", unknown(f.Manifest, name)
 	case f.Manifest.Sinks[sink].Key.Is(public(f.Key)):
 		return "", errors.New(`this folder's own key stays here: make another sink with "patchwork sink add"`)
 	}

@@ -1,4 +1,4 @@
-package manifest
+package kit
 
 import (
 	"crypto/ed25519"
@@ -8,13 +8,15 @@ import (
 	"math"
 	"path/filepath"
 	"slices"
+
+	"patchwork/manifest"
 )
 
 // Folder is where a sink works: the operator's folder, which Init makes, or a
 // sink's kit, which holds only a key and the manifest.
 type Folder struct {
 	Dir      string
-	Manifest *Manifest
+	Manifest *manifest.Manifest
 	Key      ed25519.PrivateKey // the sink's, never the operator's
 }
 
@@ -25,7 +27,7 @@ func OpenFolder(dir string) (*Folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	if m.Role(public(key)) == Member {
+	if m.Role(public(key)) == manifest.Member {
 		return nil, fmt.Errorf(`%s is a node's kit: give the folder that "patchwork init" made, or a sink's kit`, dir)
 	}
 	return &Folder{Dir: dir, Manifest: m, Key: key}, nil
@@ -63,7 +65,7 @@ func (f *Folder) Truth() ([]float32, error) {
 	return truth, nil
 }
 
-func (f *Folder) labels() data { return f.Manifest.labelData(filepath.Join(f.Dir, labelsFile)) }
+func (f *Folder) labels() data { return labelData(f.Manifest, filepath.Join(f.Dir, labelsFile)) }
 
 // KitDir returns where the operator's folder keeps a slot's kit.
 func (f *Folder) KitDir(slot int) string { return f.kitDir(nodesDir, f.Manifest.Nodes[slot].Name) }
@@ -76,7 +78,7 @@ func (f *Folder) kitDir(parent, name string) string {
 }
 
 // Install makes a later version the folder's manifest, atomically.
-func (f *Folder) Install(next *Manifest) error {
+func (f *Folder) Install(next *manifest.Manifest) error {
 	if err := install(f.Dir, nil, next); err != nil {
 		return err
 	}

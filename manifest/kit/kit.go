@@ -1,4 +1,11 @@
-package manifest
+// Package kit owns the folders that carry a manifest: the operator's, each
+// node's and each sink's. [Init] writes them, and a [Folder]'s methods sign
+// later versions. A daemon starts from [Open] and a sink from [OpenFolder], and
+// [Protocol] makes the method that a manifest names.
+//
+// The package dials nothing and starts no process. A node's store belongs to
+// the daemon, and what a sink has collected belongs to the sink.
+package kit
 
 import (
 	"cmp"
@@ -8,6 +15,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"patchwork/manifest"
 
 	"patchwork/learner"
 )
@@ -21,26 +30,31 @@ type Kit struct {
 	Dir      string
 	Key      ed25519.PrivateKey
 	Slot     int
-	Manifest *Manifest
+	Manifest *manifest.Manifest
 
 	data data
 }
 
-// OpenKit reads a kit, and checks its key, its manifest and all its data.
-func OpenKit(dir string) (*Kit, error) {
+// Open reads a kit, and checks its key, its manifest and all its data.
+func Open(dir string) (*Kit, error) {
 	m, key, err := open(dir)
 	if err != nil {
 		return nil, err
 	}
 	slot, ok := m.SlotOfKey(public(key))
 	switch {
-	case m.Role(public(key)) >= Reader || exists(filepath.Join(dir, operatorKeyFile)):
+	case m.Role(public(key)) >= manifest.Reader || exists(filepath.Join(dir, operatorKeyFile)):
 		return nil, fmt.Errorf("%s is an operator's or a sink's folder, not a node's kit: give one such as %s",
 			dir, filepath.Join("DIR", nodesDir, FolderName(m.Nodes[0].Name)))
 	case !ok:
 		return nil, fmt.Errorf(`the key in %s was revoked or replaced, or is of another mesh: get a new kit from "patchwork node add" or "patchwork node replace"`, dir)
 	}
-	kit := &Kit{Dir: dir, Key: key, Slot: slot, Manifest: m, data: m.kitData(filepath.Join(dir, dataFile), slot)}
+	kit := &Kit{Dir: dir, Key: key, Slot: slot, Manifest: m, data: kitData(m, filepath.Join(dir, dataFile), slot)}
+	if m.Pool != nil {
+		if err := checkPool(m.Pool, m.Method, m.Scene, m.Nodes[0].View); err != nil {
+			return nil, err
+		}
+	}
 	if err := kit.data.check(); err != nil {
 		return nil, err
 	}
@@ -48,8 +62,8 @@ func OpenKit(dir string) (*Kit, error) {
 }
 
 // open reads the manifest and the key that every kind of folder has.
-func open(dir string) (*Manifest, ed25519.PrivateKey, error) {
-	m, err := readManifest(filepath.Join(dir, manifestFile), Parse)
+func open(dir string) (*manifest.Manifest, ed25519.PrivateKey, error) {
+	m, err := readManifest(filepath.Join(dir, manifestFile), manifest.Parse)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -62,7 +76,7 @@ func open(dir string) (*Manifest, ed25519.PrivateKey, error) {
 
 // Install makes a later version the kit's manifest, atomically. It does so
 // even if that version revokes this node, which then cannot start again.
-func (k *Kit) Install(next *Manifest) error {
+func (k *Kit) Install(next *manifest.Manifest) error {
 	if err := install(k.Dir, k.Manifest, next); err != nil {
 		return err
 	}
@@ -70,7 +84,7 @@ func (k *Kit) Install(next *Manifest) error {
 	return nil
 }
 
-func later(a, b *Manifest) *Manifest {
+func later(a, b *manifest.Manifest) *manifest.Manifest {
 	if b.Version > a.Version {
 		return b
 	}
@@ -97,9 +111,9 @@ func (k *Kit) TestRows(from, count int) (learner.Readings, error) {
 }
 
 // writeKit makes a folder that holds a key and the manifest's text.
-func writeKit(dir string, key ed25519.PrivateKey, manifest []byte) error {
+func writeKit(dir string, key ed25519.PrivateKey, text []byte) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	return cmp.Or(writeKey(filepath.Join(dir, keyFile), key), writeFile(filepath.Join(dir, manifestFile), manifest))
+	return cmp.Or(writeKey(filepath.Join(dir, keyFile), key), writeFile(filepath.Join(dir, manifestFile), text))
 }

@@ -1,4 +1,4 @@
-package manifest
+package kit
 
 import (
 	"fmt"
@@ -10,13 +10,15 @@ import (
 	"sync"
 	"testing"
 
+	"patchwork/manifest"
+
 	"patchwork/topology"
 )
 
 func TestAddABlindNode(t *testing.T) {
 	f := newMesh(t)
 	slot := must(f.AddNode(Newcomer{Host: Host{Name: "mast"}}))
-	kit := must(OpenKit(f.KitDir(slot)))
+	kit := must(Open(f.KitDir(slot)))
 	node := kit.Manifest.Nodes[slot]
 	if got := fmt.Sprint(slot, node.Blind(), node.At, node.Addrs, kit.Manifest.Graph()[slot]); got != "4 true {0 2} [/ip4/127.0.0.1/tcp/4004] [2 3]" {
 		t.Errorf("got %s", got)
@@ -24,23 +26,23 @@ func TestAddABlindNode(t *testing.T) {
 	if _, r, targets, err := kit.Training(); err != nil || r.Width != 0 || !slices.Equal(targets, digits().Train.Targets) {
 		t.Errorf("a blind node must hold the labels alone: %v", err)
 	}
-	if must(OpenKit(f.KitDir(0))).Manifest.Version != 2 {
+	if must(Open(f.KitDir(0))).Manifest.Version != 2 {
 		t.Error("the other kits were not refreshed")
 	}
 }
 
 func TestReplaceKeepsTheDataAndRetiresTheRest(t *testing.T) {
 	f := newMesh(t)
-	old := must(OpenKit(f.KitDir(1)))
+	old := must(Open(f.KitDir(1)))
 	check(os.WriteFile(filepath.Join(old.Dir, "store"), []byte("answers"), 0o600))
 	before := snapshot(old.Dir)
 
 	must(f.ReplaceNode(Newcomer{Host: Host{Name: "n01", Address: "10.0.0.9"}}))
-	kit, after := must(OpenKit(f.KitDir(1))), snapshot(f.KitDir(1))
+	kit, after := must(Open(f.KitDir(1))), snapshot(f.KitDir(1))
 	if kit.Slot != 1 || after["data"] != before["data"] || len(after) != 3 || f.Manifest.Nodes[1].Addrs[0] != "/ip4/10.0.0.9/tcp/4001" {
 		t.Errorf("the new kit has slot %d, %d files and the address %v", kit.Slot, len(after), f.Manifest.Nodes[1].Addrs)
 	}
-	if f.Manifest.Role(public(old.Key)) != Stranger || !reflect.DeepEqual(snapshot(filepath.Join(f.Dir, "retired", "n01-v1")), before) {
+	if f.Manifest.Role(public(old.Key)) != manifest.Stranger || !reflect.DeepEqual(snapshot(filepath.Join(f.Dir, "retired", "n01-v1")), before) {
 		t.Error("the old kit must be shut out, and kept")
 	}
 
@@ -55,16 +57,16 @@ func TestReplaceKeepsTheDataAndRetiresTheRest(t *testing.T) {
 
 func TestARevokedNameGetsItsSlotBack(t *testing.T) {
 	f := newMesh(t)
-	whole, key := f.Manifest.Graph(), must(OpenKit(f.KitDir(2))).Key
+	whole, key := f.Manifest.Graph(), must(Open(f.KitDir(2))).Key
 	check(f.Revoke("n02"))
-	if m := f.Manifest; m.Role(public(key)) != Stranger || !m.Members().Equal(topology.SetOf(0, 1, 3)) || fmt.Sprint(m.Graph()) != "[[1] [0 3] [] [1]]" {
+	if m := f.Manifest; m.Role(public(key)) != manifest.Stranger || !m.Members().Equal(topology.SetOf(0, 1, 3)) || fmt.Sprint(m.Graph()) != "[[1] [0 3] [] [1]]" {
 		t.Errorf("n02 is still in %v", m.Graph())
 	}
-	_, err := OpenKit(f.KitDir(2))
+	_, err := Open(f.KitDir(2))
 	wantError(t, err, "revoked")
 
 	slot := must(f.AddNode(Newcomer{Host: Host{Name: "n02"}}))
-	if slot != 2 || must(OpenKit(f.KitDir(2))).Key.Equal(key) || !reflect.DeepEqual(f.Manifest.Graph(), whole) {
+	if slot != 2 || must(Open(f.KitDir(2))).Key.Equal(key) || !reflect.DeepEqual(f.Manifest.Graph(), whole) {
 		t.Errorf("n02 came back in slot %d of %v", slot, f.Manifest.Graph())
 	}
 }
@@ -73,12 +75,12 @@ func TestASinkKitHoldsNoOtherKey(t *testing.T) {
 	f := newMesh(t)
 	check(f.AddSink("drone", true))
 	drone := must(OpenFolder(f.SinkDir("drone")))
-	if f.Manifest.Role(public(drone.Key)) != Reader || len(snapshot(drone.Dir)) != 2 || must(drone.Truth()) != nil {
+	if f.Manifest.Role(public(drone.Key)) != manifest.Reader || len(snapshot(drone.Dir)) != 2 || must(drone.Truth()) != nil {
 		t.Error("the kit must hold only a read-only key and the manifest")
 	}
 	wantError(t, drone.Revoke("n00"), "only the operator")
 	check(f.Revoke("drone"))
-	if f.Manifest.Role(public(drone.Key)) != Stranger {
+	if f.Manifest.Role(public(drone.Key)) != manifest.Stranger {
 		t.Error("the sink is still in")
 	}
 }
@@ -139,7 +141,7 @@ func TestSign(t *testing.T) {
 		t.Error("a new version for no change")
 	}
 	must(sign("tcp/4001", "tcp/5001"))
-	if m := must(OpenKit(f.KitDir(0))).Manifest; m.Version != 2 || m.Nodes[1].Port() != 5001 {
+	if m := must(Open(f.KitDir(0))).Manifest; m.Version != 2 || m.Nodes[1].Port() != 5001 {
 		t.Errorf("version %d has n01 at %v", m.Version, m.Nodes[1].Addrs)
 	}
 	if must(sign("store_mb = 256", "store_mb = 9")).Manifest.Version != 3 {

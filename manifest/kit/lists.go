@@ -1,10 +1,12 @@
-package manifest
+package kit
 
 import (
 	"cmp"
 	"fmt"
 	"math"
 	"slices"
+
+	"patchwork/manifest"
 
 	"patchwork/dataset/table"
 	"patchwork/topology"
@@ -51,7 +53,7 @@ func ReadHosts(path string) ([]Host, error) {
 		if row == 0 && slices.Contains([]string{"host", "hostname", "node", "device"}, table.Key(host.Name)) {
 			return nil, list.Errorf(row, "this looks like a header: name the columns name, address, x and y")
 		}
-		if err := cmp.Or(checkName(host.Name), new(Node).setAddress(host.Address, DefaultPort)); err != nil {
+		if err := cmp.Or(manifest.CheckName(host.Name), new(manifest.Node).SetAddress(host.Address, DefaultPort)); err != nil {
 			return nil, list.Errorf(row, "%v", err)
 		}
 		switch x, y := xs[row], ys[row]; {

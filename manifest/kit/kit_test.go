@@ -1,4 +1,4 @@
-package manifest
+package kit
 
 import (
 	"archive/tar"
@@ -19,7 +19,7 @@ func TestACopiedKitHoldsItsOwnSliceAndNoMore(t *testing.T) {
 	f, dir, set := newMesh(t), t.TempDir(), digits()
 	check(os.CopyFS(dir, os.DirFS(f.KitDir(3))))
 	check(os.RemoveAll(f.Dir))
-	kit, view := must(OpenKit(dir)), f.Manifest.Nodes[3].View
+	kit, view := must(Open(dir)), f.Manifest.Nodes[3].View
 
 	first, readings, targets, err := kit.Training()
 	if err != nil || first != 0 || !reflect.DeepEqual(readings, set.Train.Readings(view)) || !slices.Equal(targets, set.Train.Targets) {
@@ -55,7 +55,7 @@ func TestKitsOfATable(t *testing.T) {
 
 	whole := load()
 	for slot, width := range []int{3, 1, 1} {
-		kit, view := must(OpenKit(f.KitDir(slot))), f.Manifest.Nodes[slot].View
+		kit, view := must(Open(f.KitDir(slot))), f.Manifest.Nodes[slot].View
 		_, train, _, err := kit.Training()
 		got := fmt.Sprint(train, must(kit.TestRows(7, 500))) // as text, NaN equals NaN
 		if err != nil || train.Width != width || got != fmt.Sprint(whole.Train.Readings(view), whole.Test.Readings(view).Slice(7, 507)) {
@@ -92,31 +92,31 @@ func TestWrongDataIsDetected(t *testing.T) {
 		{"another mesh", must(os.ReadFile(filepath.Join(other.KitDir(0), dataFile)))},
 	} {
 		check(os.WriteFile(path, c.content, 0o600))
-		_, err := OpenKit(f.KitDir(0))
+		_, err := Open(f.KitDir(0))
 		wantError(t, err, path, c.want, "copy the kit again")
 	}
 	check(os.Remove(path))
-	_, err := OpenKit(f.KitDir(0))
+	_, err := Open(f.KitDir(0))
 	wantError(t, err, "is missing")
 }
 
 func TestTheWrongKindOfFolder(t *testing.T) {
 	f := newMesh(t)
-	_, err := OpenKit(f.Dir)
+	_, err := Open(f.Dir)
 	wantError(t, err, "not a node's kit", "n00")
 	_, err = OpenFolder(f.KitDir(0))
 	wantError(t, err, "is a node's kit")
 	_, err = OpenFolder(t.TempDir())
 	wantError(t, err, "has no mesh.toml", "patchwork init")
 	check(os.WriteFile(filepath.Join(f.KitDir(0), keyFile), []byte("junk"), 0o600))
-	_, err = OpenKit(f.KitDir(0))
+	_, err = Open(f.KitDir(0))
 	wantError(t, err, "not an Ed25519 private key")
 }
 
 func TestInstallOnlyMovesForward(t *testing.T) {
 	f, dir := newMesh(t), t.TempDir()
 	check(os.CopyFS(dir, os.DirFS(f.KitDir(0))))
-	kit, slower := must(OpenKit(dir)), must(OpenKit(dir))
+	kit, slower := must(Open(dir)), must(Open(dir))
 	check(f.AddSink("a", false))
 	second := f.Manifest
 	check(f.AddSink("b", false))
@@ -125,7 +125,7 @@ func TestInstallOnlyMovesForward(t *testing.T) {
 	check(kit.Install(f.Manifest))
 	check(slower.Install(second))
 	wantError(t, kit.Install(newMesh(t).Manifest), "is of mesh")
-	if kit.Manifest.Version != 3 || must(OpenKit(dir)).Manifest.Version != 3 {
+	if kit.Manifest.Version != 3 || must(Open(dir)).Manifest.Version != 3 {
 		t.Error("the kit is not at version 3")
 	}
 }
@@ -152,7 +152,7 @@ func TestPack(t *testing.T) {
 
 func FuzzData(f *testing.F) {
 	mesh := newMesh(f)
-	kit := must(OpenKit(mesh.KitDir(0)))
+	kit := must(Open(mesh.KitDir(0)))
 	want := must(kit.TestRows(0, 100))
 	f.Add(must(os.ReadFile(kit.data.path)))
 	f.Fuzz(func(t *testing.T, content []byte) {

@@ -1,4 +1,4 @@
-package manifest
+package kit
 
 import (
 	"cmp"
@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"patchwork/manifest"
 
 	"patchwork/dataset"
 	"patchwork/topology"
@@ -32,14 +34,14 @@ type Newcomer struct {
 // AddNode signs the version in which a newcomer has a new slot, or its old
 // one if its name was revoked, and writes its kit. It returns the slot.
 func (f *Folder) AddNode(n Newcomer) (slot int, err error) {
-	err = f.amend(func(next *Manifest) (*issue, error) {
+	err = f.amend(func(next *manifest.Manifest) (*issue, error) {
 		var known bool
 		if slot, known = next.Slot(n.Name); known && !next.Nodes[slot].Revoked {
 			return nil, fmt.Errorf(`%q is already a node: choose another name, or give it a new key with "patchwork node replace"`, n.Name)
 		}
 		if !known {
 			slot = len(next.Nodes)
-			if err := next.appendNode(n); err != nil {
+			if err := appendNode(next, n); err != nil {
 				return nil, err
 			}
 		}
@@ -52,10 +54,10 @@ func (f *Folder) AddNode(n Newcomer) (slot int, err error) {
 // kit with the same data and no store. The old kit moves to DIR/retired; a
 // daemon that still runs from it should be stopped. It returns the slot.
 func (f *Folder) ReplaceNode(n Newcomer) (slot int, err error) {
-	err = f.amend(func(next *Manifest) (*issue, error) {
+	err = f.amend(func(next *manifest.Manifest) (*issue, error) {
 		var known bool
 		if slot, known = next.Slot(n.Name); !known {
-			return nil, next.unknown(n.Name)
+			return nil, unknown(next, n.Name)
 		}
 		return f.admit(next, slot, n)
 	})
@@ -64,16 +66,16 @@ func (f *Folder) ReplaceNode(n Newcomer) (slot int, err error) {
 
 // Revoke signs the version that shuts out a node or a sink. Its kit stays.
 func (f *Folder) Revoke(name string) error {
-	return f.amend(func(next *Manifest) (*issue, error) {
+	return f.amend(func(next *manifest.Manifest) (*issue, error) {
 		slot, isNode := next.Slot(name)
-		sink := slices.IndexFunc(next.Sinks, func(s Sink) bool { return s.Name == name })
+		sink := slices.IndexFunc(next.Sinks, func(s manifest.Sink) bool { return s.Name == name })
 		switch {
 		case isNode && next.Nodes[slot].Revoked:
 			return nil, fmt.Errorf(`%q is already revoked: "patchwork node add" brings it back`, name)
 		case isNode:
 			next.Nodes[slot].Revoked = true
 		case sink < 0:
-			return nil, next.unknown(name)
+			return nil, unknown(next, name)
 		case next.Sinks[sink].Key.Is(public(f.Key)):
 			return nil, fmt.Errorf("%q is this folder's own key, without which it could not reach the mesh: revoke only other sinks", name)
 		default:
@@ -86,20 +88,20 @@ func (f *Folder) Revoke(name string) error {
 // AddSink signs the version that lets in a new sink, and writes its kit in
 // [Folder.SinkDir], with only its key and the manifest.
 func (f *Folder) AddSink(name string, readOnly bool) error {
-	return f.amend(func(next *Manifest) (*issue, error) {
+	return f.amend(func(next *manifest.Manifest) (*issue, error) {
 		key := newKey()
-		next.Sinks = append(next.Sinks, Sink{Name: name, Key: Key(public(key)), ReadOnly: readOnly})
+		next.Sinks = append(next.Sinks, manifest.Sink{Name: name, Key: manifest.Key(public(key)), ReadOnly: readOnly})
 		return &issue{dir: f.SinkDir(name), key: key}, nil
 	})
 }
 
-func (m *Manifest) unknown(name string) error {
+func unknown(m *manifest.Manifest, name string) error {
 	return fmt.Errorf("nothing in the mesh is named %q: use one of %q", name, m.Everyone())
 }
 
 // appendNode makes a slot with the defaults for a newcomer.
-func (m *Manifest) appendNode(n Newcomer) error {
-	node := Node{Name: n.Name, At: m.freePlace()}
+func appendNode(m *manifest.Manifest, n Newcomer) error {
+	node := manifest.Node{Name: n.Name, At: freePlace(m)}
 	if n.At != nil {
 		node.At = *n.At
 	}
@@ -123,20 +125,20 @@ func (m *Manifest) appendNode(n Newcomer) error {
 	address, port := "", 0
 	for _, other := range m.Nodes {
 		if port = max(port, other.Port()+1); !other.Local() {
-			address = DHCP
+			address = manifest.DHCP
 		}
 	}
-	if err := node.setAddress(address, port); err != nil {
+	if err := node.SetAddress(address, port); err != nil {
 		return err
 	}
-	neighbours := m.nearby(node.At)
+	neighbours := nearby(m, node.At)
 	m.Nodes = append(m.Nodes, node)
-	m.relink(len(m.Nodes)-1, neighbours)
+	relink(m, len(m.Nodes)-1, neighbours)
 	return nil
 }
 
 // freePlace returns the first place in the field's rows where no node stands.
-func (m *Manifest) freePlace() topology.Point {
+func freePlace(m *manifest.Manifest) topology.Point {
 	positions := m.Positions()
 	low, high := topology.Bounds(positions)
 	for p := low; ; {
@@ -151,7 +153,7 @@ func (m *Manifest) freePlace() topology.Point {
 
 // nearby names the members that a node at p should neighbour: at least two, so
 // that one death does not cut it off.
-func (m *Manifest) nearby(p topology.Point) (names []string) {
+func nearby(m *manifest.Manifest, p topology.Point) (names []string) {
 	for _, slot := range topology.Nearest(m.Positions(), p) {
 		if node := m.Nodes[slot]; !node.Revoked && (len(names) < 2 || node.At.Distance(p) <= 1 || m.Topology == "complete") {
 			names = append(names, node.Name)
@@ -161,7 +163,7 @@ func (m *Manifest) nearby(p topology.Point) (names []string) {
 }
 
 // relink gives a slot exactly these neighbours, and lists it with each of them.
-func (m *Manifest) relink(slot int, neighbours []string) {
+func relink(m *manifest.Manifest, slot int, neighbours []string) {
 	name := m.Nodes[slot].Name
 	for i := range m.Nodes {
 		other := &m.Nodes[i]
@@ -174,26 +176,25 @@ func (m *Manifest) relink(slot int, neighbours []string) {
 }
 
 // admit gives a slot of next to a newcomer, under a new key.
-func (f *Folder) admit(next *Manifest, slot int, n Newcomer) (*issue, error) {
+func (f *Folder) admit(next *manifest.Manifest, slot int, n Newcomer) (*issue, error) {
 	kit, node := &issue{dir: f.kitDir(nodesDir, n.Name), key: newKey()}, &next.Nodes[slot]
-	node.Key, node.Revoked = Key(public(kit.key)), false
+	node.Key, node.Revoked = manifest.Key(public(kit.key)), false
 	if n.At != nil {
 		node.At = *n.At
 	}
 	if n.Neighbours != nil {
-		next.relink(slot, n.Neighbours)
+		relink(next, slot, n.Neighbours)
 	}
 	if n.Address != "" {
-		if err := node.setAddress(n.Address, node.Port()); err != nil {
+		if err := node.SetAddress(n.Address, node.Port()); err != nil {
 			return nil, err
 		}
 	}
 	if len(n.Inputs) > 0 {
 		if next.Live == nil {
-			return nil, ErrNotLive
+			return nil, manifest.ErrNotLive
 		}
-		node.Input = Input{Publish: node.Input.Publish, Crop: node.Input.Crop}
-		if err := node.wire(slot, "--input", n.Inputs, (*Input).setSource); err != nil {
+		if err := node.SetSources(slot, n.Inputs); err != nil {
 			return nil, err
 		}
 	}
@@ -203,13 +204,13 @@ func (f *Folder) admit(next *Manifest, slot int, n Newcomer) (*issue, error) {
 
 // provision writes a slot's data file in dir: cut from set if there is one,
 // else only the labels for a blind node, else a copy of the old kit's.
-func (f *Folder) provision(dir string, m *Manifest, slot int, set *dataset.Set) error {
-	node, fresh := m.Nodes[slot], m.kitData(filepath.Join(dir, dataFile), slot)
+func (f *Folder) provision(dir string, m *manifest.Manifest, slot int, set *dataset.Set) error {
+	node, fresh := m.Nodes[slot], kitData(m, filepath.Join(dir, dataFile), slot)
 	if fresh.empty() {
 		return nil
 	}
 	if set == nil && !node.Blind() {
-		old := m.kitData(filepath.Join(f.kitDir(nodesDir, node.Name), dataFile), slot)
+		old := kitData(m, filepath.Join(f.kitDir(nodesDir, node.Name), dataFile), slot)
 		old.fix = "put it back, or give --data to cut it anew"
 		if err := old.check(); err != nil {
 			return err
@@ -229,30 +230,30 @@ func (f *Folder) provision(dir string, m *Manifest, slot int, set *dataset.Set) 
 	}
 	var dealt *Dealt
 	if m.Pool != nil {
-		if dealt, err = m.redeal(set); err == nil {
+		if dealt, err = redeal(m, set); err == nil {
 			set = dealt.Set
 		}
 	}
-	if err := cmp.Or(err, m.matches(set, labels, node.View)); err != nil {
+	if err := cmp.Or(err, matches(m, set, labels, node.View)); err != nil {
 		return fmt.Errorf("%w: give the files and flags that the mesh was made from", err)
 	}
-	return m.cutData(dir, slot, set, dealt)
+	return cutData(m, dir, slot, set, dealt)
 }
 
 // matches checks that a set's rows are the mesh's own samples, as far as the
 // labels can tell, and that it has what a view sees.
-func (m *Manifest) matches(set *dataset.Set, labels []float32, view dataset.View) error {
+func matches(m *manifest.Manifest, set *dataset.Set, labels []float32, view dataset.View) error {
 	same := func(a, b float32) bool { return a == b || math.IsNaN(float64(a)) && math.IsNaN(float64(b)) }
 	switch rows := rowsOf(set); {
 	case rows != m.Rows:
 		return fmt.Errorf("the data has %d training and %d test rows, and the mesh %d and %d", rows.Train, rows.Test, m.Rows.Train, m.Rows.Test)
 	case !slices.EqualFunc(set.Train.Targets, labels, same):
 		return errors.New("the data's labels are not the mesh's, row for row")
-	case view.Patch != nil && digest(dataset.Scene{Image: set.Scene.Image}) != digest(dataset.Scene{Image: m.Scene.Image}):
+	case view.Patch != nil && manifest.Digest(dataset.Scene{Image: set.Scene.Image}) != manifest.Digest(dataset.Scene{Image: m.Scene.Image}):
 		return errors.New("the data's images are not the size of the mesh's")
 	}
 	for _, column := range view.Columns {
-		if !slices.ContainsFunc(set.Whole().Columns, func(c dataset.Column) bool { return digest(c) == digest(column) }) {
+		if !slices.ContainsFunc(set.Whole().Columns, func(c dataset.Column) bool { return manifest.Digest(c) == manifest.Digest(column) }) {
 			return fmt.Errorf("the data lacks the column %q, or has other categories in it", column.Name)
 		}
 	}

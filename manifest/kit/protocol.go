@@ -1,0 +1,99 @@
+package kit
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"patchwork/learner/models"
+	"patchwork/learner/silo"
+	"patchwork/manifest"
+
+	"patchwork/dataset"
+	"patchwork/gossip"
+	"patchwork/gossip/lockstep"
+	"patchwork/learner"
+	"patchwork/topology"
+)
+
+// FeatureProtocol returns what each node of a mesh runs under a resolved method. The
+// daemon and the lab both ask here, so they cannot come to differ.
+func FeatureProtocol(m manifest.Method, scene dataset.Scene, nodes int, seed uint64) gossip.Method {
+	if m.Name != "relay" {
+		return gossip.Lockstep{Plan: lockstep.Plan{
+			Method: m.Name, Task: scene.Target.Task(), Seed: seed, Latent: m.Latent, Hidden: m.Hidden, Depth: m.Depth,
+			Gossip: m.Gossip, Rule: lockstep.Averaging(cmp.Or(m.Rule, manifest.Rules[0])), Fault: topology.Fault{Kind: m.TrainFault, Rate: m.TrainRate},
+		}}
+	}
+	recipe := learner.Recipe{Task: scene.Target.Task(), Nodes: nodes, Latent: m.Latent, Hidden: m.Hidden, Seed: seed}
+	return gossip.Relay{Recipe: recipe, Trainers: m.Trainers, Hops: m.Hops}
+}
+
+// Held marks the training rows that are kept for validation. The paper's methods
+// keep its fifth. The others only calibrate and score models on them, for which a
+// few thousand are enough.
+func Held(m manifest.Method, scene dataset.Scene, targets []float32) []bool {
+	switch {
+	case m.Name != "relay":
+		return scene.Held(targets, lockstep.HeldOneIn)
+	case len(targets) >= 40_000:
+		return scene.Held(targets, 20)
+	}
+	return scene.Held(targets, 10)
+}
+
+// Protocol returns what each node runs.
+func (d *Dealt) Protocol(m manifest.Method, seed uint64) gossip.Rows {
+	silos := make([]manifest.Silo, len(d.Silos))
+	for slot := range silos {
+		silos[slot] = d.silo(slot)
+	}
+	return rowsProtocol(d.Pool, m, d.Set.Scene, d.Set.Whole(), silos, seed)
+}
+
+// Protocol returns what each of the mesh's nodes runs.
+func Protocol(m *manifest.Manifest) gossip.Method {
+	if m.Pool == nil {
+		return FeatureProtocol(m.Method, m.Scene, len(m.Nodes), m.Seed)
+	}
+	return rowsProtocol(m.Pool, m.Method, m.Scene, m.Nodes[0].View, m.SiloCounts(), m.Seed)
+}
+
+func rowsProtocol(p *manifest.Pool, m manifest.Method, scene dataset.Scene, view dataset.View, silos []manifest.Silo, seed uint64) gossip.Rows {
+	var rows int64
+	for _, counts := range silos {
+		rows += counts.Train - counts.Held
+	}
+	recipe := silo.Recipe{
+		Task: scene.Target.Task(), Model: m.Model, Mean: p.TargetMean, Spread: p.TargetSpread,
+		Scaling:   learner.Scaling{Width: scene.Blank(view).Width, Mean: p.Mean, Spread: p.Spread},
+		Aggregate: m.Aggregate, Rows: int(rows / int64(max(len(silos), 1))), Seed: seed,
+	}
+	switch {
+	case scene.Image != nil:
+		recipe.Input.Image = *scene.Image
+	case p.Steps != 0:
+		recipe.Input.Steps, recipe.Input.Features = p.Steps, recipe.Scaling.Width/p.Steps
+	default:
+		for _, column := range view.Columns {
+			recipe.Input.Columns = append(recipe.Input.Columns, max(len(column.Categories), 1))
+		}
+	}
+	return gossip.Rows{Recipe: recipe}
+}
+
+// checkPool checks that the method's model can be built for a view, and fed through the pool.
+func checkPool(p *manifest.Pool, m manifest.Method, scene dataset.Scene, view dataset.View) error {
+	recipe := rowsProtocol(p, m, scene, view, nil, 0).Recipe
+	if _, err := models.New(m.Model, recipe.Input, recipe.Task.Outputs()); err != nil {
+		return fmt.Errorf("--model: %w", err)
+	}
+	infinite := func(v float32) bool { return !(math.Abs(float64(v)) <= math.MaxFloat32) }
+	if recipe.Scaling.Inputs() != recipe.Input.Rows() || len(p.Mean) != len(p.Spread) || slices.ContainsFunc(p.Mean, infinite) ||
+		slices.ContainsFunc(p.Spread, func(v float32) bool { return !(v > 0) }) || recipe.Task.Numeric() && !(p.TargetSpread > 0) {
+		return errors.New("pool: it does not fit the nodes' view: restore the lines that init wrote")
+	}
+	return nil
+}
