@@ -67,7 +67,7 @@ func (d *daemon) replay(ctx context.Context, replay wire.Replay) (*wire.Replayed
 	var others topology.Set
 	switch {
 	case err != nil || replay.Again:
-	case m.Pool != nil:
+	case m.Method.Traits().OwnRows:
 		readings, others, err = d.kit.SiloRows(replay.From, replay.Count)
 	default:
 		readings, err = d.kit.TestRows(replay.From, replay.Count)

@@ -79,7 +79,7 @@ func (s Setup) lay(set *dataset.Set) (*kit.Layout, error) {
 		}
 	}
 	switch {
-	case !layout.Method.Relay() && len(s.Without) > 0:
+	case !layout.Method.Traits().SharedHead && len(s.Without) > 0:
 		return nil, errors.New("--without does not apply here: leave it out, or use --method relay")
 	case slices.Contains(s.Without, "labels") && slices.Contains(s.Without, "rebuild"):
 		return nil, errors.New("without both labels and rebuild an encoder has nothing to learn: keep one")

@@ -65,7 +65,7 @@ func (m *Model) exam(trial Trial) exam {
 	switch {
 	case e.fault.Rate == 0 && len(e.fault.Trace) == 0:
 		e.size, draws = faultlessRows, 1
-	case !m.layout.Method.Relay():
+	case !m.layout.Method.Traits().SharedHead:
 		e.size = max(e.size, lockstepRows)
 	}
 	e.lap = divideUp(len(m.rows), e.size)

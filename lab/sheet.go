@@ -5,7 +5,6 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"patchwork/gossip/lockstep"
 	"patchwork/learner"
 )
 
@@ -125,7 +124,7 @@ func (s *sheet) score() Score {
 	} else {
 		whole, score[R2], score[MAE] = s.tally.Variation, s.tally.R2(), s.tally.MAE()
 	}
-	oneAnswer := s.layout.Method.Name == lockstep.VFL || s.layout.Dealt != nil
+	oneAnswer := s.layout.Method.Traits().OneAnswer
 	for metric, sum := range map[Metric]float64{Avg: s.avg, Rand: s.rand, Best: s.best, Worst: s.worst, Sink: s.sink} {
 		if whole > 0 && (!oneAnswer || !slices.Contains([]Metric{Rand, Best, Worst}, metric)) {
 			score[metric] = 1 - sum/whole

@@ -104,7 +104,7 @@ func (m *Manifest) validateLive() error {
 	}
 	switch l := m.Live; {
 	case l == nil:
-	case !m.Method.Relay():
+	case !m.Method.Traits().Live:
 		return errors.New("only relay takes live readings, since the other methods need every node in step: use --method relay")
 	case l.WindowMS < minWindow.Milliseconds() || l.WindowMS > maxWindow.Milliseconds():
 		return fmt.Errorf("the window is %d ms: use %s to %s", l.WindowMS, minWindow, maxWindow)

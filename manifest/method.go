@@ -89,9 +89,6 @@ func (m Method) String() string {
 	return m.Name
 }
 
-// Relay reports whether the mesh relays latents: it neither trains in
-// lockstep, as the paper's methods do, nor is split by rows.
-func (m Method) Relay() bool { return m.Name == "relay" && m.Split != "rows" }
 
 // TrainGossip returns the gossip rounds that training goes through. MAGS
 // gossips at inference only.
@@ -134,8 +131,8 @@ func (m Method) checkApplies() error {
 		{"--latent", m.Latent != 0, !rows, "--split features"},
 		{"--hidden", m.Hidden != 0, m.Name != "dmvfl", "--latent, which also sizes the deep layers"},
 		{"--hidden", m.Hidden != 0, !rows, "--split features"},
-		{"--trainers", m.Trainers != 0, m.Relay(), "--method relay with --split features"},
-		{"--hops", m.Hops != 0, m.Relay(), "--method relay with --split features"},
+		{"--trainers", m.Trainers != 0, m.Traits().SharedHead, "--method relay with --split features"},
+		{"--hops", m.Hops != 0, m.Traits().SharedHead, "--method relay with --split features"},
 		{"--gossip", m.Gossip != 0, lockstep && m.Name != "vfl", "--method mvfl, dmvfl or mags"},
 		{"--rule", m.Rule != "", m.Gossip > 0, "--gossip with at least one round"},
 		{"--depth", m.Depth != 0, m.Name == "dmvfl", "--method dmvfl"},

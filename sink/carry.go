@@ -120,7 +120,7 @@ func (s *Sink) takeModel(ctx context.Context, slot int, hash wire.Hash) error {
 		return err
 	}
 	body, err := s.read(ctx, slot, hash)
-	if err == nil && s.Folder.Manifest.Method.Relay() {
+	if err == nil && s.Folder.Manifest.Method.Traits().SharedHead {
 		_, err = gossip.DecodeModel(body)
 	}
 	if err != nil {

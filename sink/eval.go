@@ -41,7 +41,7 @@ type Evaluation struct {
 // Evaluate has each node of a mesh split by rows score the mesh's best model. Tallies
 // of different models are never merged: a node that holds another counts as missing.
 func (s *Sink) Evaluate(ctx context.Context) (Evaluation, error) {
-	if s.Folder.Manifest.Pool == nil {
+	if !s.Folder.Manifest.Method.Traits().OwnRows {
 		return Evaluation{}, errors.New(`eval merges the scores of nodes that hold different rows, and this mesh is split by features: ` +
 			`"patchwork sink impact DIR" gives the score to expect from today's survivors`)
 	}

@@ -111,7 +111,7 @@ func (v Survey) stage(run uint64) (stage Stage, over bool) {
 	over = true
 	var starved topology.Set // in a large mesh only the crew can tell
 	for slot := range v.Reached.All() {
-		if node := v.Status[slot].Node; node.Ordered >= run && node.Progress.Phase == wire.Starved && v.Manifest.Method.Relay() {
+		if node := v.Status[slot].Node; node.Ordered >= run && node.Progress.Phase == wire.Starved && v.Manifest.Method.Traits().SharedHead {
 			starved.Merge(node.Island)
 		}
 	}

@@ -63,7 +63,7 @@ collects from the rest, and the dead come back. Nothing is left behind.`,
 		if err != nil {
 			return err
 		}
-		if d.order.Epochs == 0 && folder.Manifest.Method.Name != "relay" {
+		if d.order.Epochs == 0 && folder.Manifest.Method.Traits().Lockstep {
 			d.order.Epochs = demoLockstepEpochs
 		}
 		d.daemons = fleet.Fleet{Folder: folder, Tethered: true}

@@ -59,7 +59,7 @@ new or empty.`,
 			return err
 		}
 		m, out := folder.Manifest, flagWriter{cmd}
-		if m.Pool != nil {
+		if m.Method.Traits().OwnRows {
 			if err := kit.DescribeSilos(m, out, set); err != nil {
 				return err
 			}

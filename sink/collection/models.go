@@ -58,7 +58,7 @@ func (c *Collection) Item(entry *wire.Entry) (*wire.Item, error) {
 
 // relayModels returns the heads that can run on latents, the latest run first.
 func (c *Collection) relayModels(tx *bolt.Tx) ([]*gossip.Model, error) {
-	if !c.manifest.Method.Relay() {
+	if !c.manifest.Method.Traits().SharedHead {
 		return nil, nil
 	}
 	var models []*gossip.Model

@@ -47,9 +47,9 @@ type Study struct {
 // Supported says why a mesh's impact cannot be worked out, if it cannot.
 func Supported(m *manifest.Manifest) error {
 	switch {
-	case m.Method.Split == "rows":
+	case m.Method.Traits().OwnRows:
 		return errors.New(`this mesh is split by rows, so no answer rests on another node: "patchwork sink eval DIR" says what its missing nodes cost`)
-	case !m.Method.Relay():
+	case !m.Method.Traits().SharedHead:
 		return fmt.Errorf(`impact needs a relay mesh, whose nodes keep each other's training latents, and this one runs %s: measure what faults cost it with "patchwork lab run --fault device"`, m.Method)
 	}
 	return nil
