@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"patchwork/daemon/clock"
-	"patchwork/daemon/input"
+	"patchwork/daemon/live/input"
 	"patchwork/daemon/window"
 	"patchwork/gossip"
 	"patchwork/gossip/wire"
