@@ -5,8 +5,8 @@ import (
 
 	"patchwork/dataset/sample"
 	"patchwork/gossip/wire"
+	"patchwork/internal/sinktest"
 	"patchwork/manifest/kit"
-	"patchwork/sink/sinktest"
 )
 
 // BenchmarkDrain empties one node of sixteen into a new sink, from the dial to the

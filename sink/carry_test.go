@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"patchwork/gossip/wire"
+	"patchwork/internal/sinktest"
 	"patchwork/manifest/kit"
 	"patchwork/sink"
-	"patchwork/sink/sinktest"
 	"patchwork/topology"
 )
 

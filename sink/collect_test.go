@@ -13,10 +13,10 @@ import (
 	"testing"
 	"time"
 
+	"patchwork/internal/sinktest"
 	"patchwork/manifest/kit"
 	"patchwork/sink"
 	"patchwork/sink/collection"
-	"patchwork/sink/sinktest"
 	"patchwork/topology"
 )
 

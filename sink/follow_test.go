@@ -6,11 +6,11 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"patchwork/internal/sinktest"
 	"patchwork/manifest"
 	"patchwork/manifest/kit"
 	"patchwork/sink"
 	"patchwork/sink/collection"
-	"patchwork/sink/sinktest"
 )
 
 func TestFollowTakesFromWhoeverAnswers(t *testing.T) {

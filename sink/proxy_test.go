@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"patchwork/internal/sinktest"
 	"patchwork/sink"
-	"patchwork/sink/sinktest"
 )
 
 // proxy stands between a sink and one node, and cuts the link once it has carried

@@ -16,8 +16,8 @@ import (
 
 	"patchwork/dataset/sample"
 	"patchwork/internal/fleet"
+	"patchwork/internal/sinktest"
 	"patchwork/manifest/kit"
-	"patchwork/sink/sinktest"
 )
 
 // tab is a page in Chromium.

@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
+	"patchwork/internal/sinktest"
 	"patchwork/manifest/kit"
 	"patchwork/sink/report"
-	"patchwork/sink/sinktest"
 )
 
 // background starts patchwork, and returns its lines and a function that interrupts it.

@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"patchwork/dataset"
+	"patchwork/internal/sinktest"
 	"patchwork/manifest/kit"
 	"patchwork/sink/collection"
-	"patchwork/sink/sinktest"
 	"patchwork/topology"
 )
 

@@ -12,9 +12,9 @@ import (
 
 	"patchwork/dataset/sample"
 	"patchwork/gossip/wire"
+	"patchwork/internal/sinktest"
 	"patchwork/manifest/kit"
 	"patchwork/sink"
-	"patchwork/sink/sinktest"
 	"patchwork/topology"
 )
 

@@ -9,10 +9,10 @@ import (
 
 	"patchwork/gossip"
 	"patchwork/gossip/wire"
+	"patchwork/internal/sinktest"
 	"patchwork/learner"
 	"patchwork/manifest"
 	"patchwork/manifest/kit"
-	"patchwork/sink/sinktest"
 	"patchwork/topology"
 )
 
