@@ -1,6 +1,7 @@
 // Package boltfile makes bbolt safe on cards that rot. bbolt checks only its meta
 // pages: it returns a damaged value as it is, and panics or faults on a damaged
 // page. Here values carry a checksum, and all such damage becomes ErrDamaged.
+// The package does not know what the values mean.
 package boltfile
 
 import (
@@ -9,6 +10,9 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io/fs"
+	"math"
+	"math/bits"
+	"os"
 	"runtime"
 	"runtime/debug"
 	"syscall"
@@ -23,36 +27,62 @@ import (
 // ErrDamaged marks a file or value that does not read back as it was written.
 var ErrDamaged = errors.New("damaged")
 
-// lockPatience is how long Open waits for another process to close the file.
-const lockPatience = time.Minute
+const (
+	// lockTimeout is how long Open waits for another process to close the file. It
+	// must outlast that process's slowest transaction.
+	lockTimeout = time.Minute
+	// firstMapBytes is how much of a file is mapped from the start. It costs address
+	// space, and saves the copying that bbolt does each time a write outgrows the map.
+	firstMapBytes = 16 << 20
+	// growthBytes is how much a file grows at a time. bbolt's default of 16 MiB would
+	// overshoot a small cap.
+	growthBytes = 128 << 10
+	// maxBytes32 is the largest cap on a 32-bit machine. bbolt maps the whole file, and
+	// a file of over 1 GiB needs a map of 2 GiB, for which such a machine has no room.
+	// The rest of the gibibyte is for the pages that one write needs.
+	maxBytes32 = 896 << 20
+)
 
-// firstMap is how much of a file is mapped from the start. Each time that a write outgrows
-// the map, which begins at 32 KiB and doubles, bbolt copies all that it has written so far.
-const firstMap = 16 << 20
+// wordBits is a variable so that tests can stand in for a 32-bit machine.
+var wordBits = bits.UintSize
 
-// Open opens or creates a database.
-func Open(path string, readOnly bool) (db *bolt.DB, err error) {
-	options := bolt.Options{ReadOnly: readOnly, Timeout: lockPatience, FreelistType: bolt.FreelistMapType}
-	if runtime.GOOS != "windows" { // where the file would grow to the size of its map
-		options.InitialMmapSize = firstMap
+// Cap returns a cap on a file's size, lowered to what this machine can map.
+func Cap(limit int64) int64 {
+	if wordBits == 32 {
+		return min(limit, maxBytes32)
 	}
-	err = Guard(func() error {
+	return limit
+}
+
+// Open opens or creates a bolt file. Its error matches [ErrDamaged] only if the fault
+// is in the file's content.
+func Open(path string, readOnly bool) (*bolt.DB, error) {
+	info, err := os.Stat(path)
+	if err == nil && wordBits == 32 && info.Size() > math.MaxInt32 {
+		return nil, fmt.Errorf("%s is over 2 GiB, which a 32-bit build cannot open: use a 64-bit build", path)
+	}
+	options := bolt.Options{ReadOnly: readOnly, Timeout: lockTimeout, FreelistType: bolt.FreelistMapType}
+	if runtime.GOOS != "windows" { // On Windows the file would grow to the size of its map.
+		options.InitialMmapSize = firstMapBytes
+	}
+	var db *bolt.DB
+	err = Guard(func() (err error) {
 		db, err = bolt.Open(path, 0o600, &options)
 		return err
 	})
-	var system *fs.PathError
-	var errno syscall.Errno
-	switch {
-	case err == nil:
-		db.AllocSize = 128 << 10 // the default grows a file by 16 MiB, which would overshoot a small cap
-	case errors.Is(err, ErrDamaged), errors.Is(err, bolterrors.ErrTimeout), errors.As(err, &system), errors.As(err, &errno):
-	default: // the system did its part, so the fault is in the file
-		err = fmt.Errorf("%w: %w", ErrDamaged, err)
+	if err == nil {
+		db.AllocSize = growthBytes
+		return db, nil
 	}
-	return db, err
+	systemFailed := errors.As(err, new(*fs.PathError)) || errors.As(err, new(syscall.Errno))
+	if systemFailed || errors.Is(err, ErrDamaged) || errors.Is(err, bolterrors.ErrTimeout) {
+		return nil, err
+	}
+	return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
 }
 
-// Guard runs a function that touches a database's pages.
+// Guard runs a function that touches a file's pages, and turns a panic or a memory
+// fault into [ErrDamaged].
 func Guard(touch func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {

@@ -12,7 +12,7 @@ import (
 
 // The layout of bbolt's pages, in the machine's byte order.
 const (
-	// A page starts with its number (8 bytes), kind (2), count of elements (2) and count of further pages (4).
+	// A page starts with its number (8 bytes), kind (2), count of elements (2) and count of overflow pages (4).
 	pageHeader = 16
 	branchKind = 1
 	// A branch's element is a key's place (4) and size (4), and a page's number (8).
@@ -48,6 +48,7 @@ func Check(tx *bolt.Tx) error {
 	return w.tree(uint64(tx.Cursor().Bucket().Root()))
 }
 
+// walk visits every page that a file's root leads to.
 type walk struct {
 	file     io.ReaderAt
 	pageSize int64
@@ -56,15 +57,17 @@ type walk struct {
 
 func read(from io.ReaderAt, at, size int64) ([]byte, error) {
 	data := make([]byte, size)
-	if n, err := from.ReadAt(data, at); n < len(data) && errors.Is(err, io.EOF) {
+	n, err := from.ReadAt(data, at)
+	switch {
+	case n == len(data):
+		return data, nil
+	case errors.Is(err, io.EOF):
 		return nil, errSize
-	} else if n < len(data) {
-		return nil, err
 	}
-	return data, nil
+	return nil, err
 }
 
-// claim returns a page with its further pages, if no other has any of them.
+// claim returns a page with its overflow pages. No page may be claimed twice.
 func (w walk) claim(id uint64) (*io.SectionReader, error) {
 	if id >= uint64(len(w.claimed)) {
 		return nil, errSize
@@ -98,13 +101,18 @@ func (w walk) elements(page *io.SectionReader) error {
 		return err
 	}
 	table, err := read(page, pageHeader, elementSize*int64(order.Uint16(header[10:])))
+	isBranch := order.Uint16(header[8:]) == branchKind
 	for at := 0; err == nil && at < len(table); at += elementSize {
 		field := func(i int) int64 { return int64(order.Uint32(table[at+4*i:])) }
 		start := int64(pageHeader + at)
-		switch branch := order.Uint16(header[8:]) == branchKind; {
-		case branch && start+field(0)+field(1) > page.Size(), !branch && start+field(1)+field(2)+field(3) > page.Size():
+		end := start + field(1) + field(2) + field(3)
+		if isBranch {
+			end = start + field(0) + field(1)
+		}
+		switch {
+		case end > page.Size():
 			err = errSize
-		case branch:
+		case isBranch:
 			err = w.tree(order.Uint64(table[at+8:]))
 		case field(0)&bucketFlag != 0:
 			err = w.bucket(io.NewSectionReader(page, start+field(1)+field(2), field(3)))
