@@ -5,6 +5,7 @@ import (
 
 	"patchwork/gossip"
 	"patchwork/gossip/memnet"
+	"patchwork/gossip/relay"
 	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/topology"
@@ -12,7 +13,7 @@ import (
 
 func TestAHistoryIsSlowedWhileItsSamplesWaitForANeighbour(t *testing.T) {
 	graph, positions, _ := topology.Build("complete", 2, 1)
-	relay := gossip.Relay{Recipe: learner.Recipe{Latent: 1}}
+	relay := relay.Method{Recipe: learner.Recipe{Latent: 1}}
 	configs := make([]gossip.Config, len(graph))
 	for slot := range configs {
 		configs[slot] = gossip.Config{Self: slot, Graph: graph, Positions: positions, Members: topology.Full(2), Method: relay}

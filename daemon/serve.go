@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"bytes"
 	"context"
 	"crypto/ed25519"
 	"errors"
@@ -16,12 +15,13 @@ import (
 // may ask is decided here.
 func (d *daemon) serve(ctx context.Context, from ed25519.PublicKey, data []byte) []byte {
 	var reply wire.Reply
+	role := d.manifest.Load().Role(from)
 	request, err := wire.Unmarshal[wire.Request](data)
 	if err == nil {
-		err = permit(d.manifest.Load().Role(from), request)
+		err = permit(role, request)
 	}
 	if err == nil {
-		reply, err = d.answer(ctx, request)
+		reply, err = d.answer(ctx, role, request)
 	}
 	if err != nil {
 		reply = wire.Reply{Error: err.Error()}
@@ -37,13 +37,11 @@ func permit(role manifest.Role, request wire.Request) error {
 		return errors.New("only the operator's key may start training")
 	case role < manifest.Writer && (request.Replay != nil || request.Offer != nil || request.Label != nil || request.Time != nil):
 		return errors.New("this sink is read-only: use one that was added without --read-only")
-	case role < manifest.Writer && request.Assess != nil && !bytes.Equal(request.Assess, wire.Marshal(gossip.Assessment{})):
-		return errors.New("a read-only sink may score only the installed model: use one that was added without --read-only")
 	}
 	return nil
 }
 
-func (d *daemon) answer(ctx context.Context, request wire.Request) (reply wire.Reply, err error) {
+func (d *daemon) answer(ctx context.Context, role manifest.Role, request wire.Request) (reply wire.Reply, err error) {
 	switch {
 	case request.Status != nil:
 		err = d.do(ctx, func() error { reply.Status = d.status(*request.Status); return nil })
@@ -52,8 +50,6 @@ func (d *daemon) answer(ctx context.Context, request wire.Request) (reply wire.R
 		reply.Index, err = d.store.List(*request.List)
 	case request.Fetch != nil:
 		reply.Records, err = d.store.Fetch(request.Fetch)
-	case request.Holdout:
-		reply.Holdout, err = d.holdout(ctx)
 	case request.Read != nil:
 		reply.Data, err = d.store.Read(request.Read.Body, request.Read.Offset, min(request.Read.Size, wire.MaxRead))
 	case request.Replay != nil:
@@ -68,8 +64,8 @@ func (d *daemon) answer(ctx context.Context, request wire.Request) (reply wire.R
 			reply.Status = d.status(wire.Ask{})
 			return err
 		})
-	case request.Assess != nil:
-		reply.Assessed, err = d.assess(ctx, request.Assess)
+	case request.Question != nil:
+		reply.Answer, err = d.ask(ctx, gossip.Question{Body: request.Question, Trusted: role >= manifest.Writer})
 	case request.Train != nil:
 		err = d.do(ctx, func() error { return d.node.Train(*request.Train) })
 	default:

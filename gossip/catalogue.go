@@ -25,8 +25,7 @@ type catalogue struct {
 	order   wire.Order
 	// loaded is whether the items of the store have all been taken in.
 	loaded bool
-	// uphill are the neighbours to which routed items go on.
-	uphill topology.Set
+	routed map[wire.Kind]topology.Set
 	// crew are the nodes that the order is likely to have send weights.
 	crew topology.Set
 }
@@ -79,7 +78,6 @@ func (n *Node) NextVersion(kind wire.Kind) uint64 {
 }
 
 func (n *Node) loadCatalogue() {
-	n.catalogue = catalogue{held: map[wire.Key]*wire.Entry{}, refused: map[wire.Hash]bool{}}
 	entries := n.Store.Entries()
 	slices.SortFunc(entries, func(a, b *wire.Entry) int { return a.Key().Compare(b.Key()) })
 	for _, entry := range entries {
@@ -119,7 +117,7 @@ func (n *Node) vet(entry *wire.Entry, body []byte) error {
 		}
 		return order.Validate()
 	default:
-		return n.method.vet(entry, body)
+		return n.method.Vet(entry, body)
 	}
 }
 
@@ -142,7 +140,7 @@ func (n *Node) adopt(entry *wire.Entry, body []byte, has func(slot int) bool) er
 	err := n.Store.Keep(entry, body)
 	if err != nil {
 		if !errors.Is(err, ErrDamaged) {
-			n.trouble, n.retryStore, n.catalogue.fetches = err, n.now+retryAfter, nil
+			n.trouble, n.retryStore, n.catalogue.fetches = err, n.now+RetryAfter, nil
 		}
 		return err
 	}
@@ -171,5 +169,25 @@ func (n *Node) hold(entry *wire.Entry, body []byte) {
 	if entry.Kind == wire.KindOrder {
 		c.order, _ = wire.Unmarshal[wire.Order](body) // vetted
 	}
-	n.method.adopted(entry, body)
+	n.method.Adopted(entry, body)
+}
+
+func (n *Node) routed(entry *wire.Entry) bool {
+	_, routed := n.catalogue.routed[entry.Kind]
+	return routed
+}
+
+func (n *Node) concerns(to int, entry *wire.Entry) bool {
+	return !n.routed(entry) || entry.Slot == n.Self || entry.Slot == to || n.catalogue.routed[entry.Kind].Has(to)
+}
+
+func (n *Node) offers(to int) []*wire.Entry {
+	return slices.DeleteFunc(n.Entries(), func(entry *wire.Entry) bool { return !n.concerns(to, entry) })
+}
+
+func (n *Node) recent() []wire.Holding {
+	if lister, ok := n.method.(interface{ Recent() []wire.Holding }); ok {
+		return lister.Recent()
+	}
+	return nil
 }

@@ -16,10 +16,10 @@ const (
 	maxFetching = 4
 	// A chunk is asked for again after fetchPatience, and a holder is given up
 	// after fetchTries. Its next offer brings it back.
-	fetchPatience = 3 * second
+	fetchPatience = 3 * Second
 	fetchTries    = 3
 	// introductions is how long after its start a node waits for unheard neighbours.
-	introductions = 2 * second
+	introductions = 2 * Second
 )
 
 // fetch pulls one item from one holder at a time, a chunk at a time. The
@@ -31,7 +31,7 @@ type fetch struct {
 	// from is the holder that was last asked, if active.
 	active bool
 	from   int
-	asked  ticks
+	asked  Ticks
 	tries  int
 }
 

@@ -10,17 +10,17 @@ import (
 
 const (
 	// beatEvery trades idle traffic against how soon a silent death is noticed.
-	beatEvery = second
+	beatEvery = Second
 	// beatSlack is how much longer a node waits for the heartbeat that prompts its own.
 	beatSlack = beatEvery / 5
-	// silence lets two heartbeats in a row go missing, and the third be late.
-	silence = 4 * second
+	// Silence lets two heartbeats in a row go missing, and the third be late.
+	Silence = 4 * Second
 )
 
 type neighbour struct {
 	slot  int
 	live  bool
-	heard ticks
+	heard Ticks
 	// met is whether its Hello has come since it last may have missed something.
 	met bool
 	// digests are this node's and the neighbour's, at its last beat.
@@ -95,7 +95,7 @@ func (n *Node) greet(nb *neighbour) {
 
 func (n *Node) tickNeighbours() {
 	for _, nb := range n.neighbours {
-		if nb.live && n.now-nb.heard > silence {
+		if nb.live && n.now-nb.heard > Silence {
 			n.LinkDown(nb.slot)
 			n.out.Silent = append(n.out.Silent, nb.slot)
 		}
@@ -126,7 +126,7 @@ func (n *Node) pacemaker() *neighbour {
 	return nil
 }
 
-func (n *Node) beatDue() ticks {
+func (n *Node) beatDue() Ticks {
 	if n.pacemaker() != nil {
 		return n.lastBeat + beatEvery + beatSlack
 	}

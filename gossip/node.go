@@ -13,10 +13,11 @@ import (
 // skips ticks, so a starved or frozen node does not blame its neighbours.
 const TickPeriod = 100 * time.Millisecond
 
-// ticks is a time since the node started, or a duration, in calls to Tick.
-type ticks int64
+// Ticks is a time since the node started, or a duration, in calls to Tick.
+type Ticks int64
 
-const second = ticks(time.Second / TickPeriod)
+// Second is one second in ticks.
+const Second = Ticks(time.Second / TickPeriod)
 
 // Config places a node in its mesh.
 type Config struct {
@@ -36,32 +37,30 @@ type Config struct {
 	// Vet judges the items that only the host understands: manifests and labels.
 	// It may be nil.
 	Vet func(entry *wire.Entry, body []byte) error
-	// Decode reads a head item. Nil means [DecodeModel]; nodes in one process can share the work.
-	Decode func(body []byte) (*Model, error)
 	// Log may be nil.
 	Log *slog.Logger
 }
 
 // Method is a way to learn and predict, with its settings.
 type Method interface {
-	start(n *Node) method
+	Start(mesh *Mesh) Protocol
 }
 
-// method is a Method at work in one node.
-type method interface {
-	// vet judges an item of one of the method's kinds before it is kept.
-	vet(entry *wire.Entry, body []byte) error
-	// adopted is told of each item kept, and at start of each item held.
-	adopted(entry *wire.Entry, body []byte)
-	receive(from int, m *wire.Message)
-	tick()
-	// resting reports whether the method has no deadline finer than a heartbeat.
-	resting() bool
-	// advance starts whatever the events since its last call made possible.
-	advance()
-	play(p Play)
-	settled(span wire.Span) bool
-	progress() wire.Progress
+// Protocol is a Method at work in one node.
+type Protocol interface {
+	// Vet judges an item of one of the method's kinds before it is kept.
+	Vet(entry *wire.Entry, body []byte) error
+	// Adopted is told of each item kept, and at start of each item held.
+	Adopted(entry *wire.Entry, body []byte)
+	Receive(from int, m *wire.Message)
+	Tick()
+	// Resting reports whether the method has no deadline finer than a heartbeat.
+	Resting() bool
+	// Advance starts whatever the events since its last call made possible.
+	Advance()
+	Play(p Play)
+	Settled(span wire.Span) bool
+	Progress() wire.Progress
 }
 
 // Play hands a node its own readings for a span of samples.
@@ -105,16 +104,16 @@ type Output struct {
 // Node is one member of the mesh. It is not safe for concurrent use.
 type Node struct {
 	Config
-	now, lastBeat ticks
+	now, lastBeat Ticks
 	neighbours    []*neighbour
 	reports       reports
 	catalogue     catalogue
-	method        method
+	method        Protocol
 	health        wire.Health
 	// trouble is the last failure of the store, until a write succeeds. Before
 	// retryStore the node fetches nothing, and nobody relies on it.
 	trouble    error
-	retryStore ticks
+	retryStore Ticks
 	out        Output
 }
 
@@ -122,9 +121,6 @@ type Node struct {
 func New(config Config) *Node {
 	if config.Chunk == 0 {
 		config.Chunk = ChunkSize
-	}
-	if config.Decode == nil {
-		config.Decode = DecodeModel
 	}
 	if config.Log == nil {
 		config.Log = slog.New(slog.DiscardHandler)
@@ -134,7 +130,8 @@ func New(config Config) *Node {
 		n.neighbours = append(n.neighbours, &neighbour{slot: slot})
 	}
 	n.reports = newReports(len(n.Graph))
-	n.method = n.Method.start(n)
+	n.catalogue = catalogue{held: map[wire.Key]*wire.Entry{}, refused: map[wire.Hash]bool{}, routed: map[wire.Kind]topology.Set{}}
+	n.method = n.Method.Start(&Mesh{n})
 	n.loadCatalogue()
 	n.beat()
 	return n
@@ -165,7 +162,7 @@ func (n *Node) Receive(from int, m *wire.Message) {
 	if m.Chunk != nil {
 		n.receiveChunk(m.Chunk)
 	}
-	n.method.receive(from, m)
+	n.method.Receive(from, m)
 }
 
 // Tick tells the node that one TickPeriod has passed.
@@ -174,13 +171,13 @@ func (n *Node) Tick() {
 	n.tickNeighbours()
 	n.tickReports()
 	n.tickFetches()
-	n.method.tick()
+	n.method.Tick()
 }
 
 // Rest returns how many ticks a host may let pass, if nothing else happens, before
 // it delivers them all at once. It is at least 1.
 func (n *Node) Rest() int {
-	if n.fetching() || !n.method.resting() || !n.reports.resting(n.Self) {
+	if n.fetching() || !n.method.Resting() || !n.reports.resting(n.Self) {
 		return 1
 	}
 	rest := n.beatDue() - n.now
@@ -189,7 +186,7 @@ func (n *Node) Rest() int {
 			return 1
 		}
 		if nb.live {
-			rest = min(rest, nb.heard+silence+1-n.now)
+			rest = min(rest, nb.heard+Silence+1-n.now)
 		}
 	}
 	return int(max(1, rest))
@@ -199,16 +196,16 @@ func (n *Node) Rest() int {
 func (n *Node) Finish(job Job) { job.done() }
 
 // Play starts the prediction of a span.
-func (n *Node) Play(p Play) { n.method.play(p) }
+func (n *Node) Play(p Play) { n.method.Play(p) }
 
 // Settled reports whether the node has stored its answers for a span that it
 // played, and expects nothing more for it.
-func (n *Node) Settled(span wire.Span) bool { return n.method.settled(span) }
+func (n *Node) Settled(span wire.Span) bool { return n.method.Settled(span) }
 
 // Drain returns what the events so far call for. A host that feeds in all the
 // events it has before draining gets fewer, larger messages.
 func (n *Node) Drain() Output {
-	n.method.advance()
+	n.method.Advance()
 	n.startFetches()
 	n.flushNews()
 	out := n.out

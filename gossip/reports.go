@@ -18,7 +18,7 @@ type reports struct {
 	routes *Routes
 	// sent is when this node last reported, and refute the highest version of its
 	// own report that it has seen from an earlier life.
-	sent   ticks
+	sent   Ticks
 	refute uint64
 	// due is whether no report has left in this tick.
 	due bool
@@ -82,7 +82,7 @@ func (n *Node) tickReports() {
 	r := &n.reports
 	r.due = true
 	report, held := n.report(), r.bySlot[n.Self]
-	period := ticks(max(10, len(n.Graph)/2)) * second
+	period := Ticks(max(10, len(n.Graph)/2)) * Second
 	if held != nil && r.refute == 0 && report.SameState(held) && n.now-r.sent < period {
 		return
 	}
@@ -93,7 +93,7 @@ func (n *Node) tickReports() {
 
 // report describes the node as it is now, under the version last sent.
 func (n *Node) report() wire.Report {
-	progress := n.method.progress()
+	progress := n.method.Progress()
 	report := wire.Report{
 		Slot: n.Self, Links: n.links(), Training: progress.Training, Unfit: n.now < n.retryStore || progress.Failed,
 		Model: progress.Model, Run: progress.Run, Health: n.health, FoldIn: progress.FoldIn,

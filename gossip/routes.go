@@ -30,9 +30,9 @@ func NewRoutes(graph topology.Graph, self int, works func(a, b int) bool) *Route
 	return r
 }
 
-// feed returns the sources that the i-th neighbour gets from this node. The
+// Feed returns the sources that the i-th neighbour gets from this node. The
 // trees cost a search for each neighbour, so they wait until latents flow.
-func (r *Routes) feed(i int) topology.Set {
+func (r *Routes) Feed(i int) topology.Set {
 	if r.feeds == nil {
 		r.feeds = make([]topology.Set, len(r.neighbours))
 		for i, slot := range r.neighbours {
@@ -69,3 +69,51 @@ func (r *Routes) firstHops(start int) []int {
 	}
 	return hops
 }
+
+// maxBundlingNodes caps the meshes for which a node works out all the trees.
+const maxBundlingNodes = 64
+
+// Unknotted reports whether no link's bundle waits, by way of others, for itself.
+// That holds on a whole grid and on a tree, and not on a ring.
+func (r *Routes) Unknotted() bool {
+	if r.knotted == nil {
+		r.knotted = new(len(r.graph) > maxBundlingNodes || r.hasKnot())
+	}
+	return !*r.knotted
+}
+
+func (r *Routes) hasKnot() bool {
+	hops := make([][]int, len(r.graph))
+	for slot := range r.Island.All() {
+		hops[slot] = r.firstHops(slot)
+	}
+	finished := map[[2]int]bool{} // false while the link is being followed
+	var knotAt func(from, to int) bool
+	knotAt = func(from, to int) bool {
+		if done, met := finished[[2]int{from, to}]; met {
+			return !done
+		}
+		finished[[2]int{from, to}] = false
+		for source, hop := range hops[to] {
+			if hop == from && source != from && knotAt(hops[from][source], from) {
+				return true
+			}
+		}
+		finished[[2]int{from, to}] = true
+		return false
+	}
+	for to := range r.Island.All() {
+		for _, from := range r.graph[to] {
+			if r.Island.Has(from) && knotAt(from, to) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Neighbours returns the node's neighbours in the manifest, by ascending slot.
+func (r *Routes) Neighbours() []int { return r.neighbours }
+
+// FirstHop returns the neighbour that starts a shortest path to a node, or -1 if there is none.
+func (r *Routes) FirstHop(to int) int { return r.firstHops(r.self)[to] }

@@ -91,16 +91,16 @@ func (s *Spread) index(slot int) int {
 	return -1
 }
 
-// restore fills the set with parcels that were spread before, and so are owed to nobody.
-func (s *Spread) restore(record wire.Record) {
+// Restore fills the set with parcels that were spread before, and so are owed to nobody.
+func (s *Spread) Restore(record wire.Record) {
 	s.parcels, s.have = append(s.parcels, record.Parcels...), record.Slots()
 	for i := range s.links {
 		s.links[i].known, s.links[i].guessed = s.have.Clone(), true
 	}
 }
 
-// forget takes out parcels that have gone out of date.
-func (s *Spread) forget(outdated func(wire.Parcel) bool) {
+// Forget takes out parcels that have gone out of date.
+func (s *Spread) Forget(outdated func(wire.Parcel) bool) {
 	s.parcels = slices.DeleteFunc(s.parcels, outdated)
 	s.have, s.fresh = wire.Record{Parcels: s.parcels}.Slots(), s.fresh[:0]
 	for i := range s.links {
@@ -143,32 +143,32 @@ func (s *Spread) Receive(from int, m *wire.Latents) {
 	link.heard = m.Earlier + 1
 }
 
-// supply pushes a neighbour all that it says it lacks.
-func (s *Spread) supply(to int, has topology.Set) {
+// Supply pushes a neighbour all that it says it lacks.
+func (s *Spread) Supply(to int, has topology.Set) {
 	link := s.link(to)
 	*link = spreadLink{known: has.Clone(), sent: link.sent, heard: link.heard, repair: true}
 	s.quiet = 0
 }
 
-// patience is the ticks of quiet after which the trees are taken to have
+// Step is the ticks of quiet after which the trees are taken to have
 // delivered all that they will. Larger meshes have deeper trees.
-func (s *Spread) patience() int { return 1 + len(s.routes.graph)/32 }
+func (s *Spread) Step() int { return 1 + len(s.routes.graph)/32 }
 
 // Tick tells the set that one tick has passed.
 func (s *Spread) Tick() {
 	s.quiet++
 	complete := s.have.Covers(s.routes.Island)
 	for i := range s.links {
-		if s.quiet == 2*s.patience() && s.unheard(i) {
+		if s.quiet == 2*s.Step() && s.unheard(i) {
 			s.vouch()
 			break
 		}
 	}
 	for i := range s.links {
 		link := &s.links[i]
-		link.announce = link.untold && (complete || s.quiet >= s.patience())
+		link.announce = link.untold && (complete || s.quiet >= s.Step())
 		// What neighbours are known to lack goes first, and may make a push into silence needless.
-		if s.quiet >= 3*s.patience()<<link.tries && s.owes(i) && (s.quiet >= 4*s.patience() || !s.unheard(i)) {
+		if s.quiet >= 3*s.Step()<<link.tries && s.owes(i) && (s.quiet >= 4*s.Step() || !s.unheard(i)) {
 			link.repair, link.announce = true, true
 			link.tries++
 			if s.lossy {
@@ -237,7 +237,7 @@ func (s *Spread) Flush(send func(to int, m *wire.Latents)) {
 			}
 		} else {
 			for _, at := range s.fresh {
-				if s.routes.feed(i).Has(s.parcels[at].Slot) {
+				if s.routes.Feed(i).Has(s.parcels[at].Slot) {
 					parcels = s.pack(parcels, s.parcels[at], link)
 				}
 			}
@@ -262,4 +262,29 @@ func (s *Spread) pack(parcels []wire.Parcel, parcel wire.Parcel, link *spreadLin
 	parcel.Hops++
 	link.pushed.Add(parcel.Slot)
 	return append(parcels, parcel)
+}
+
+// Parcel returns the parcel of a slot that the set has.
+func (s *Spread) Parcel(slot int) wire.Parcel { return s.parcels[s.index(slot)] }
+
+// Quiet returns the ticks since the last new parcel.
+func (s *Spread) Quiet() int { return s.quiet }
+
+// Touch starts the count of quiet ticks afresh.
+func (s *Spread) Touch() { s.quiet = 0 }
+
+// Fresh reports whether parcels have been added since the last Flush.
+func (s *Spread) Fresh() bool { return len(s.fresh) > 0 }
+
+// Reroute replaces the routes.
+func (s *Spread) Reroute(routes *Routes) { s.routes = routes }
+
+// Unconfirmed returns the neighbours that are not known to have the whole set.
+func (s *Spread) Unconfirmed() (slots topology.Set) {
+	for i, link := range s.links {
+		if !link.known.Covers(s.have) {
+			slots.Add(s.routes.neighbours[i])
+		}
+	}
+	return slots
 }

@@ -8,7 +8,7 @@ func (n *Node) SetHealth(health wire.Health) { n.health = health }
 // Status describes the node as it is now.
 func (n *Node) Status() wire.Status {
 	return wire.Status{
-		Report: n.report(), Progress: n.method.progress(), Island: n.routes().Island,
+		Report: n.report(), Progress: n.method.Progress(), Island: n.routes().Island,
 		Ordered: n.order().Run, Fetching: n.fetching(), Head: n.Held(wire.KindHead, 0),
 	}
 }

@@ -37,3 +37,6 @@ type Data interface {
 	// sample is held out for validation.
 	Labels(samples []int64) (targets []float32, held []bool, err error)
 }
+
+// MaxExamples caps the labelled readings of one node.
+const MaxExamples = 1 << 24

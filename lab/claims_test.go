@@ -98,7 +98,7 @@ func TestAppendixD1OnlyUgmDiffers(t *testing.T) {
 
 // Ours, not the paper's.
 func TestRelayLosesNothingToLinkFaultsOnACompleteGraph(t *testing.T) {
-	whole, half := claim(t, relay, "complete", "link", 0), claim(t, relay, "complete", "link", .5)
+	whole, half := claim(t, relaySetup, "complete", "link", 0), claim(t, relaySetup, "complete", "link", .5)
 	above(t, "half the links against all", half[Avg], whole[Avg], -.003)
 	above(t, "relay over MVFL-G4", half[Avg], claim(t, mvfl.gossiping(4), "complete", "link", .5)[Avg], .05)
 }

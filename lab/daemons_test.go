@@ -19,7 +19,7 @@ import (
 
 // Four daemons on libp2p over loopback must give every sample the very answer that the lab does.
 func TestDaemonsAnswerAsTheLabDoes(t *testing.T) {
-	for _, setup := range []Setup{relay, vfl, mvfl.gossiping(2), dmvfl, mags} {
+	for _, setup := range []Setup{relaySetup, vfl, mvfl.gossiping(2), dmvfl, mags} {
 		t.Run(setup.Name(), func(t *testing.T) {
 			setup.Nodes, setup.Epochs, setup.Seed = 4, 2, 3
 			set := fewDigits()

@@ -14,8 +14,8 @@ import (
 	"strings"
 
 	"patchwork/dataset"
-	"patchwork/gossip"
 	"patchwork/gossip/lockstep"
+	"patchwork/gossip/relay"
 	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/manifest"
@@ -129,9 +129,9 @@ func Train(ctx context.Context, set *dataset.Set, setup Setup, progress func(sha
 		data[slot].readings, m.test = set.Train.Readings(view), append(m.test, set.Test.Readings(view))
 	}
 	switch protocol := kit.FeatureProtocol(layout.Method, set.Scene, len(data), setup.Seed).(type) {
-	case gossip.Relay:
+	case relay.Method:
 		m.method, err = trainRelay(ctx, m, protocol, setup, data, progress)
-	case gossip.Lockstep:
+	case lockstep.Method:
 		m.method, err = trainLockstep(ctx, m, protocol.Plan, setup, data, progress)
 	}
 	if err != nil {

@@ -152,7 +152,7 @@ func TestRepairsCostLittle(t *testing.T) {
 
 func TestSameScoresOnAnyNumberOfCores(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
-	for _, setup := range []Setup{relay, mags} {
+	for _, setup := range []Setup{relaySetup, mags} {
 		setup.Nodes, setup.Epochs = 4, 2
 		var scores []Score
 		for _, cores := range []int{1, 3} {
@@ -172,7 +172,7 @@ func TestCostsOnASoundGrid(t *testing.T) {
 	}
 	expect(t, cost(mvfl.gossiping(4)), Score{Messages: 48 * 5, LinkBytes: 176, Rounds: 5})
 	// Each latent reaches each other node exactly once.
-	expect(t, cost(relay), Score{Bytes: 16 * 15 * 8, Rounds: 6})
+	expect(t, cost(relaySetup), Score{Bytes: 16 * 15 * 8, Rounds: 6})
 }
 
 func TestATraceIsPlayedAgainAndAgain(t *testing.T) {
@@ -212,7 +212,7 @@ func TestAValueIsPredictedFromATable(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, setup := range []Setup{relay, mvfl, vfl} {
+	for _, setup := range []Setup{relaySetup, mvfl, vfl} {
 		setup.Topology, setup.Epochs = "complete", 40
 		model := train(t, set, setup)
 		if s := score(t, model, Trial{}); s[R2] < .9 || s[MAE] > 12 || s[Avg] < .9 {
@@ -245,7 +245,7 @@ func TestMistakesAreRefusedBeforeAnyTraining(t *testing.T) {
 }
 
 func TestTrainingStopsWhenCancelled(t *testing.T) {
-	for _, setup := range []Setup{relay, mvfl} {
+	for _, setup := range []Setup{relaySetup, mvfl} {
 		ctx, cancel := context.WithCancel(t.Context())
 		setup.Nodes = 4
 		if _, err := Train(ctx, fewDigits(), setup, func(float64) { cancel() }); !errors.Is(err, context.Canceled) {
@@ -349,7 +349,7 @@ func BenchmarkRelayAtScale(b *testing.B) {
 
 func TestNodesShareOneCopyOfTheHead(t *testing.T) {
 	allocated := func(hidden int) int {
-		setup := relay
+		setup := relaySetup
 		setup.Nodes, setup.Epochs, setup.Method.Hidden = 196, 1, hidden
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)

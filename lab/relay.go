@@ -8,6 +8,7 @@ import (
 
 	"patchwork/gossip"
 	"patchwork/gossip/memnet"
+	"patchwork/gossip/relay"
 	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/topology"
@@ -25,15 +26,16 @@ type relayMesh struct {
 }
 
 // trainRelay runs the daemons' own nodes on the in-memory network until all hold the head.
-func trainRelay(ctx context.Context, m *Model, relay gossip.Relay, setup Setup, data []examples, progress func(float64)) (method, error) {
+func trainRelay(ctx context.Context, m *Model, protocol relay.Method, setup Setup, data []examples, progress func(float64)) (method, error) {
 	layout, nodes := m.layout, len(data)
-	relay.Recipe.Without = setup.Without
-	configs, decode := make([]gossip.Config, nodes), decodeOnce()
+	protocol.Recipe.Without = setup.Without
+	protocol.Decode = decodeOnce()
+	configs := make([]gossip.Config, nodes)
 	for slot := range configs {
 		configs[slot] = gossip.Config{
-			Self: slot, Graph: layout.Graph, Positions: layout.Positions, Members: topology.Full(nodes), Method: relay, Data: data[slot],
+			Self: slot, Graph: layout.Graph, Positions: layout.Positions, Members: topology.Full(nodes), Method: protocol, Data: data[slot],
 			// An item that travels whole is shared, not copied, so hundreds of nodes fit in memory.
-			Chunk: wire.MaxItem, Decode: decode,
+			Chunk: wire.MaxItem,
 		}
 	}
 	net := memnet.New(configs, memnet.Weather{}, setup.Seed)
@@ -53,7 +55,7 @@ func trainRelay(ctx context.Context, m *Model, relay gossip.Relay, setup Setup, 
 	}
 	trained := net.Until(maxTrainingTicks, func() bool {
 		return ctx.Err() != nil || !slices.ContainsFunc(net.Nodes, func(n *gossip.Node) bool {
-			model, _ := n.Installed()
+			model, _ := relay.Installed(n)
 			return model == nil
 		})
 	})
@@ -72,7 +74,7 @@ func trainRelay(ctx context.Context, m *Model, relay gossip.Relay, setup Setup, 
 
 	r := relayMesh{Model: m, encoders: make([]int, nodes), parcels: make([][]byte, nodes)}
 	for slot, node := range net.Nodes {
-		model, encoder := node.Installed()
+		model, encoder := relay.Installed(node)
 		if r.head = model.Head; encoder != nil {
 			r.encoders[slot], r.parcels[slot] = encoder.Parameters(), slices.Clone(encoder.Encode(m.test[slot]))
 		}
@@ -81,14 +83,14 @@ func trainRelay(ctx context.Context, m *Model, relay gossip.Relay, setup Setup, 
 }
 
 // decodeOnce returns a decoder under which all nodes that hold one body share its weights.
-func decodeOnce() func(body []byte) (*gossip.Model, error) {
+func decodeOnce() func(body []byte) (*relay.Model, error) {
 	var mu sync.Mutex
-	decoded := map[*byte]*gossip.Model{}
-	return func(body []byte) (*gossip.Model, error) {
+	decoded := map[*byte]*relay.Model{}
+	return func(body []byte) (*relay.Model, error) {
 		mu.Lock()
 		defer mu.Unlock()
 		if decoded[&body[0]] == nil {
-			model, err := gossip.DecodeModel(body)
+			model, err := relay.DecodeModel(body)
 			if err != nil {
 				return nil, err
 			}

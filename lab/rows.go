@@ -8,6 +8,7 @@ import (
 
 	"patchwork/gossip"
 	"patchwork/gossip/memnet"
+	"patchwork/gossip/rows"
 	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/learner/silo"
@@ -19,7 +20,7 @@ import (
 // network, taken through a run one round at a time.
 type Federation struct {
 	Layout *kit.Layout
-	Rows   gossip.Rows
+	Rows   rows.Method
 	// Present returns the nodes that are up in a stage, counted from 0. Nil means all.
 	Present func(stage int) topology.Set
 }
@@ -63,10 +64,10 @@ func (f Federation) Train(ctx context.Context, watch func(Stage) error) error {
 		}
 		node, last := net.Nodes[lowest(present)], (round+1)%perStage == 0
 		if clear(sent); last {
-			stage.Before = slices.Clone(node.Learned())
+			stage.Before = slices.Clone(rows.Learned(node))
 		}
 		if net.Step(up); last {
-			stage.After, stage.Updates = node.Learned(), sent.updates()
+			stage.After, stage.Updates = rows.Learned(node), sent.updates()
 			if err := watch(stage); err != nil {
 				return err
 			}

@@ -34,12 +34,12 @@ var (
 
 // The methods that the studies compare.
 var (
-	relay  = Setup{Method: manifest.Method{Name: "relay"}}
-	mags   = Setup{Method: manifest.Method{Name: "mags"}}
-	vfl    = Setup{Method: manifest.Method{Name: "vfl"}}
-	mvfl   = Setup{Method: manifest.Method{Name: "mvfl"}}
-	dmvfl  = Setup{Method: manifest.Method{Name: "dmvfl"}}
-	lineup = []Setup{vfl, mvfl, mvfl.gossiping(4), dmvfl, dmvfl.gossiping(4)}
+	relaySetup = Setup{Method: manifest.Method{Name: "relay"}}
+	mags       = Setup{Method: manifest.Method{Name: "mags"}}
+	vfl        = Setup{Method: manifest.Method{Name: "vfl"}}
+	mvfl       = Setup{Method: manifest.Method{Name: "mvfl"}}
+	dmvfl      = Setup{Method: manifest.Method{Name: "dmvfl"}}
+	lineup     = []Setup{vfl, mvfl, mvfl.gossiping(4), dmvfl, dmvfl.gossiping(4)}
 )
 
 func (s Setup) gossiping(rounds int) Setup {
@@ -58,7 +58,7 @@ func (s Setup) trainedUnder(fault string, rate float64) Setup {
 func (s *Study) add(prefix string, scenarios []scenario, metric Metric, nodes int, setups ...Setup) *Study {
 	for _, where := range scenarios {
 		p := panel{title: fmt.Sprintf("%s%s, %s faults", prefix, where.topology, where.fault), fault: where.fault, metric: metric}
-		for _, setup := range slices.Concat([]Setup{relay, mags}, setups) {
+		for _, setup := range slices.Concat([]Setup{relaySetup, mags}, setups) {
 			setup.Topology, setup.Nodes = where.topology, nodes
 			p.setups = append(p.setups, setup)
 		}
@@ -136,7 +136,7 @@ func Studies() []*Study {
 
 	ablations := []Setup{{Method: manifest.Method{Name: "relay", Hops: 1}}}
 	for _, idea := range Ideas {
-		ablations = append(ablations, Setup{Method: relay.Method, Without: []string{idea}})
+		ablations = append(ablations, Setup{Method: relaySetup.Method, Without: []string{idea}})
 	}
 	study("ablations", "Relay with each of its ideas taken out", 2).add("", paperScenarios, Avg, 0, ablations...)
 	return all

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"patchwork/gossip"
+	"patchwork/gossip/relay"
 	"patchwork/gossip/wire"
 	"patchwork/manifest"
 	"patchwork/p2p"
@@ -46,7 +46,7 @@ func (s *Sink) takeModel(ctx context.Context, slot int, hash wire.Hash) error {
 	}
 	body, err := s.read(ctx, slot, hash)
 	if err == nil && s.Folder.Manifest.Method.Traits().SharedHead {
-		_, err = gossip.DecodeModel(body)
+		_, err = relay.DecodeModel(body)
 	}
 	if err != nil {
 		return err

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"patchwork/gossip"
+	"patchwork/gossip/rows"
 	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/learner/shapley"
@@ -77,21 +77,21 @@ func (s *Sink) Evaluate(ctx context.Context) (Evaluation, error) {
 	return e, ctx.Err()
 }
 
-func (s *Sink) assess(ctx context.Context, slot int, question gossip.Assessment) (*gossip.Assessed, error) {
-	reply, err := s.call(ctx, s.peer(slot), wire.Request{Assess: wire.Marshal(question)})
-	if err == nil && reply.Assessed == nil {
+func (s *Sink) assess(ctx context.Context, slot int, question rows.Assessment) (*rows.Assessed, error) {
+	reply, err := s.call(ctx, s.peer(slot), wire.Request{Question: wire.Marshal(question)})
+	if err == nil && reply.Answer == nil {
 		err = errNoReply
 	}
 	if err != nil {
 		return nil, err
 	}
-	return wire.Unmarshal[*gossip.Assessed](reply.Assessed)
+	return wire.Unmarshal[*rows.Assessed](reply.Answer)
 }
 
 // tally has a node score some weights, or with none its installed model, which must be the given one.
 func (s *Sink) tally(ctx context.Context, slot int, weights []float32, model wire.Hash) (learner.Tally, error) {
 	m := s.Folder.Manifest
-	answer, err := s.assess(ctx, slot, gossip.Assessment{Weights: weights})
+	answer, err := s.assess(ctx, slot, rows.Assessment{Weights: weights})
 	switch {
 	case err != nil:
 		return learner.Tally{}, err
@@ -120,8 +120,8 @@ func sound(t learner.Tally, task learner.Task, rows int64) bool {
 // worth the score of its mean on the validation rows of all of them. If one drops
 // out it fails, since scores of different coverage cannot be compared.
 func (s *Sink) Shapley(ctx context.Context, e Evaluation) ([]float64, error) {
-	rows, _ := kit.Protocol(e.Manifest).(gossip.Rows) // Only such a mesh has an evaluation.
-	first, err := silo.NewModel(rows.Recipe, nil)
+	method, _ := kit.Protocol(e.Manifest).(rows.Method) // Only such a mesh has an evaluation.
+	first, err := silo.NewModel(method.Recipe, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -137,7 +137,7 @@ func (s *Sink) Shapley(ctx context.Context, e Evaluation) ([]float64, error) {
 	}
 	updates := make([]silo.Update, len(e.Manifest.Nodes))
 	everyone(func(slot int) error {
-		answer, err := s.assess(ctx, slot, gossip.Assessment{Audition: true})
+		answer, err := s.assess(ctx, slot, rows.Assessment{Audition: true})
 		if err != nil {
 			return err
 		}
@@ -155,7 +155,7 @@ func (s *Sink) Shapley(ctx context.Context, e Evaluation) ([]float64, error) {
 			tallies[slot], err = s.tally(ctx, slot, weights, wire.Hash{})
 			return err
 		})
-		merged := learner.NewTally(rows.Recipe.Task)
+		merged := learner.NewTally(method.Recipe.Task)
 		for _, tally := range tallies {
 			merged.Merge(tally)
 		}

@@ -4,14 +4,14 @@ import (
 	"context"
 	"fmt"
 
-	"patchwork/gossip"
+	"patchwork/gossip/relay"
 	"patchwork/gossip/wire"
 )
 
 // Holdout fetches the best head in reach and its validation rows, from the first of
 // the nodes that answer with it to hand them over. In a large mesh only the crew
 // has all the tables, and the others refuse.
-func (s *Sink) Holdout(ctx context.Context, v Survey) (*gossip.Model, *wire.Holdout, error) {
+func (s *Sink) Holdout(ctx context.Context, v Survey) (*relay.Model, *wire.Holdout, error) {
 	failure, best := ErrNotTrained, v.BestHead()
 	for slot := range v.Reached.All() {
 		if best != nil && v.Reports[slot].Model == best.Body {
@@ -25,18 +25,19 @@ func (s *Sink) Holdout(ctx context.Context, v Survey) (*gossip.Model, *wire.Hold
 	return nil, nil, failure
 }
 
-func (s *Sink) holdoutOf(ctx context.Context, slot int) (*gossip.Model, *wire.Holdout, error) {
-	reply, err := s.call(ctx, s.peer(slot), wire.Request{Holdout: true})
+func (s *Sink) holdoutOf(ctx context.Context, slot int) (*relay.Model, *wire.Holdout, error) {
+	reply, err := s.call(ctx, s.peer(slot), wire.Request{Question: []byte("holdout")})
 	if err != nil {
 		return nil, nil, err
 	}
-	if reply.Holdout == nil {
+	holdout, err := wire.Unmarshal[*wire.Holdout](reply.Answer)
+	if err != nil || holdout == nil {
 		return nil, nil, errNoReply
 	}
-	body, err := s.read(ctx, slot, reply.Holdout.Model)
+	body, err := s.read(ctx, slot, holdout.Model)
 	if err != nil {
 		return nil, nil, err
 	}
-	model, err := gossip.DecodeModel(body)
-	return model, reply.Holdout, err
+	model, err := relay.DecodeModel(body)
+	return model, holdout, err
 }

@@ -101,7 +101,7 @@ func (s *Sink) call(ctx context.Context, to p2p.Peer, request wire.Request) (wir
 	if request.Status == nil {
 		patience *= workPatience
 	}
-	if request.Assess != nil {
+	if request.Question != nil {
 		patience = assessPatience
 	}
 	limited, cancel := context.WithTimeout(ctx, patience)

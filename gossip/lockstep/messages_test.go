@@ -64,7 +64,7 @@ func newWorld(t *testing.T, plan lockstep.Plan, weather memnet.Weather) *world {
 	for slot := range configs {
 		configs[slot] = gossip.Config{
 			Self: slot, Graph: w.plan.Graph, Positions: w.plan.Positions, Members: topology.Full(nodes),
-			Method: gossip.Lockstep{Plan: plan}, Data: examples{w, slot},
+			Method: lockstep.Method{Plan: plan}, Data: examples{w, slot},
 		}
 	}
 	weather.Tamper = func(_, _ int, m *wire.Message) *wire.Message {

@@ -29,8 +29,8 @@ type Request struct {
 	Fetch  []Pick `cbor:"3,keyasint,omitempty"`
 	// Read asks for part of an item, such as a head.
 	Read *Want `cbor:"4,keyasint,omitempty"`
-	// Holdout asks for the validation rows of the node's head.
-	Holdout bool `cbor:"14,keyasint,omitempty"`
+	// Question is for the node's method, which decides what a read-only sink may ask.
+	Question []byte `cbor:"20,keyasint,omitempty"`
 
 	// A read-only sink may not send these.
 	Replay *Replay `cbor:"5,keyasint,omitempty"`
@@ -40,9 +40,6 @@ type Request struct {
 	// the reply is a Status.
 	Label []Label `cbor:"10,keyasint,omitempty"`
 	Time  *Time   `cbor:"11,keyasint,omitempty"`
-	// Assess is for a mesh split by rows. Any sink may send the zero one, but weights
-	// of its own choosing, or a node's, would tell a sink more of the rows.
-	Assess []byte `cbor:"20,keyasint,omitempty"`
 
 	// Only the operator may send this.
 	Train *Order `cbor:"7,keyasint,omitempty"`
@@ -57,8 +54,7 @@ type Reply struct {
 	Data     []byte       `cbor:"5,keyasint,omitempty"`
 	Replayed *Replayed    `cbor:"6,keyasint,omitempty"`
 	Labelled *Labelled    `cbor:"10,keyasint,omitempty"`
-	Assessed []byte       `cbor:"20,keyasint,omitempty"`
-	Holdout  *Holdout     `cbor:"14,keyasint,omitempty"`
+	Answer   []byte       `cbor:"20,keyasint,omitempty"`
 }
 
 // Ask asks for a node's status.

@@ -14,6 +14,8 @@ import (
 	"patchwork/dataset"
 	"patchwork/gossip"
 	"patchwork/gossip/lockstep"
+	"patchwork/gossip/relay"
+	"patchwork/gossip/rows"
 	"patchwork/learner"
 	"patchwork/topology"
 )
@@ -22,13 +24,13 @@ import (
 // daemon and the lab both ask here, so they cannot come to differ.
 func FeatureProtocol(m manifest.Method, scene dataset.Scene, nodes int, seed uint64) gossip.Method {
 	if m.Name != "relay" {
-		return gossip.Lockstep{Plan: lockstep.Plan{
+		return lockstep.Method{Plan: lockstep.Plan{
 			Method: m.Name, Task: scene.Target.Task(), Seed: seed, Latent: m.Latent, Hidden: m.Hidden, Depth: m.Depth,
 			Gossip: m.Gossip, Rule: lockstep.Averaging(cmp.Or(m.Rule, manifest.Rules[0])), Fault: topology.Fault{Kind: m.TrainFault, Rate: m.TrainRate},
 		}}
 	}
 	recipe := learner.Recipe{Task: scene.Target.Task(), Nodes: nodes, Latent: m.Latent, Hidden: m.Hidden, Seed: seed}
-	return gossip.Relay{Recipe: recipe, Trainers: m.Trainers, Hops: m.Hops}
+	return relay.Method{Recipe: recipe, Trainers: m.Trainers, Hops: m.Hops}
 }
 
 // Held marks the training rows that are kept for validation. The paper's methods
@@ -45,7 +47,7 @@ func Held(m manifest.Method, scene dataset.Scene, targets []float32) []bool {
 }
 
 // Protocol returns what each node runs.
-func (d *Dealt) Protocol(m manifest.Method, seed uint64) gossip.Rows {
+func (d *Dealt) Protocol(m manifest.Method, seed uint64) rows.Method {
 	silos := make([]manifest.Silo, len(d.Silos))
 	for slot := range silos {
 		silos[slot] = d.silo(slot)
@@ -61,15 +63,15 @@ func Protocol(m *manifest.Manifest) gossip.Method {
 	return rowsProtocol(m.Pool, m.Method, m.Scene, m.Nodes[0].View, m.SiloCounts(), m.Seed)
 }
 
-func rowsProtocol(p *manifest.Pool, m manifest.Method, scene dataset.Scene, view dataset.View, silos []manifest.Silo, seed uint64) gossip.Rows {
-	var rows int64
+func rowsProtocol(p *manifest.Pool, m manifest.Method, scene dataset.Scene, view dataset.View, silos []manifest.Silo, seed uint64) rows.Method {
+	var total int64
 	for _, counts := range silos {
-		rows += counts.Train - counts.Held
+		total += counts.Train - counts.Held
 	}
 	recipe := silo.Recipe{
 		Task: scene.Target.Task(), Model: m.Model, Mean: p.TargetMean, Spread: p.TargetSpread,
 		Scaling:   learner.Scaling{Width: scene.Blank(view).Width, Mean: p.Mean, Spread: p.Spread},
-		Aggregate: m.Aggregate, Rows: int(rows / int64(max(len(silos), 1))), Seed: seed,
+		Aggregate: m.Aggregate, Rows: int(total / int64(max(len(silos), 1))), Seed: seed,
 	}
 	switch {
 	case scene.Image != nil:
@@ -81,7 +83,7 @@ func rowsProtocol(p *manifest.Pool, m manifest.Method, scene dataset.Scene, view
 			recipe.Input.Columns = append(recipe.Input.Columns, max(len(column.Categories), 1))
 		}
 	}
-	return gossip.Rows{Recipe: recipe}
+	return rows.Method{Recipe: recipe}
 }
 
 // checkPool checks that the method's model can be built for a view, and fed through the pool.

@@ -15,7 +15,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"patchwork/gossip"
+	"patchwork/gossip/relay"
 	"patchwork/gossip/wire"
 	"patchwork/internal/disk/boltfile"
 	"patchwork/manifest"
@@ -49,14 +49,14 @@ type Collection struct {
 	// mu spares the goroutines of one process from polling for the file's lock. It
 	// also guards models, whose heads have scratch space.
 	mu     sync.Mutex
-	models map[wire.Hash]*gossip.Model
+	models map[wire.Hash]*relay.Model
 	// checked is whether the sizes in the file's pages have been found sound.
 	checked bool
 }
 
 // Open returns the collection in a sink's folder. It touches no file yet.
 func Open(folder *kit.Folder) *Collection {
-	return &Collection{path: filepath.Join(folder.Dir, File), manifest: folder.Manifest, models: map[wire.Hash]*gossip.Model{}}
+	return &Collection{path: filepath.Join(folder.Dir, File), manifest: folder.Manifest, models: map[wire.Hash]*relay.Model{}}
 }
 
 // view does not call read if nothing has been collected yet.

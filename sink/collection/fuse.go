@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"patchwork/gossip"
+	"patchwork/gossip/relay"
 	"patchwork/gossip/wire"
 	"patchwork/learner"
 )
@@ -26,7 +26,7 @@ type voice struct {
 }
 
 // answer appends the stretch's samples to page.
-func (s stretch) answer(page []Sample, models []*gossip.Model, own bool) []Sample {
+func (s stretch) answer(page []Sample, models []*relay.Model, own bool) []Sample {
 	fused, voices := s.unite(models), []voice(nil)
 	if own || fused == nil {
 		voices = s.voices()
@@ -57,7 +57,7 @@ func (s stretch) answer(page []Sample, models []*gossip.Model, own bool) []Sampl
 // unite runs a head on the latents of every island, so that it can be right
 // where no node is. It takes the latest of the heads that read the most of them,
 // and returns nil if none reads any.
-func (s stretch) unite(models []*gossip.Model) *wire.Answers {
+func (s stretch) unite(models []*relay.Model) *wire.Answers {
 	var parcels []wire.Parcel
 	for _, h := range s.over {
 		from := int(s.first - h.span.First)
@@ -65,7 +65,7 @@ func (s stretch) unite(models []*gossip.Model) *wire.Answers {
 			parcels = append(parcels, parcel.Slice(from, from+s.count, h.span.Count))
 		}
 	}
-	var best *gossip.Model
+	var best *relay.Model
 	most := 0
 	for _, model := range models {
 		if readable := model.Readable(parcels); readable > most {

@@ -6,7 +6,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"patchwork/gossip"
+	"patchwork/gossip/relay"
 	"patchwork/gossip/wire"
 	"patchwork/internal/disk/boltfile"
 )
@@ -57,11 +57,11 @@ func (c *Collection) Item(entry *wire.Entry) (*wire.Item, error) {
 }
 
 // relayModels returns the heads that can run on latents, the latest run first.
-func (c *Collection) relayModels(tx *bolt.Tx) ([]*gossip.Model, error) {
+func (c *Collection) relayModels(tx *bolt.Tx) ([]*relay.Model, error) {
 	if !c.manifest.Method.Traits().SharedHead {
 		return nil, nil
 	}
-	var models []*gossip.Model
+	var models []*relay.Model
 	err := tx.Bucket(modelsBucket).ForEach(func(key, sealed []byte) error {
 		hash := wire.Hash(key)
 		if c.models[hash] == nil {
@@ -69,14 +69,14 @@ func (c *Collection) relayModels(tx *bolt.Tx) ([]*gossip.Model, error) {
 			if err != nil {
 				return err
 			}
-			if c.models[hash], err = gossip.DecodeModel(body); err != nil {
+			if c.models[hash], err = relay.DecodeModel(body); err != nil {
 				return err
 			}
 		}
 		models = append(models, c.models[hash])
 		return nil
 	})
-	slices.SortStableFunc(models, func(a, b *gossip.Model) int {
+	slices.SortStableFunc(models, func(a, b *relay.Model) int {
 		return cmp.Or(cmp.Compare(b.Run, a.Run), cmp.Compare(b.Covers().Len(), a.Covers().Len()), cmp.Compare(a.Loss, b.Loss))
 	})
 	return models, err

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"patchwork/gossip"
+	"patchwork/gossip/relay"
 	"patchwork/gossip/wire"
 	"patchwork/internal/sinktest"
 	"patchwork/learner"
@@ -92,7 +92,7 @@ func TestPredictedGainsMatchMeasuredOnes(t *testing.T) {
 }
 
 // numericStudy's target is slot 0's latent, and slot 1 has only noise.
-func numericStudy() (*gossip.Model, *wire.Holdout) {
+func numericStudy() (*relay.Model, *wire.Holdout) {
 	rng, latents, targets := rand.New(rand.NewPCG(1, 1)), learner.NewLatents(1000, 2, 1), make([]float32, 1000)
 	for row := range targets {
 		value := rng.IntN(200) - 100
@@ -104,7 +104,7 @@ func numericStudy() (*gossip.Model, *wire.Holdout) {
 	for round := range trainer.Rounds() {
 		trainer.Train(round)
 	}
-	return &gossip.Model{Header: gossip.Header{Encoders: []wire.EncoderID{1, 1}}, Head: trainer.Head()}, &wire.Holdout{Latents: latents.Data, Targets: targets}
+	return &relay.Model{Header: relay.Header{Encoders: []wire.EncoderID{1, 1}}, Head: trainer.Head()}, &wire.Holdout{Latents: latents.Data, Targets: targets}
 }
 
 func TestANumericTargetIsScoredByR2(t *testing.T) {

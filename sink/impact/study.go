@@ -10,7 +10,7 @@ import (
 	"math"
 	"slices"
 
-	"patchwork/gossip"
+	"patchwork/gossip/relay"
 	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/learner/shapley"
@@ -31,7 +31,7 @@ const (
 
 // Study is a head and its validation rows. It is not safe for concurrent use.
 type Study struct {
-	model   *gossip.Model
+	model   *relay.Model
 	latents learner.Latents
 	targets []float32
 	// blind is the best guess with nobody heard, and missScale the mean miss that scores 0.
@@ -67,7 +67,7 @@ func Fetch(ctx context.Context, s *sink.Sink, v sink.Survey) (*Study, error) {
 	return newStudy(model, holdout)
 }
 
-func newStudy(model *gossip.Model, holdout *wire.Holdout) (*Study, error) {
+func newStudy(model *relay.Model, holdout *wire.Holdout) (*Study, error) {
 	head := model.Head
 	s := &Study{model: model, targets: holdout.Targets, scores: map[string]float64{}}
 	s.latents = learner.Latents{Slots: head.Slots(), Width: head.Latent(), Data: holdout.Latents}
@@ -76,7 +76,7 @@ func newStudy(model *gossip.Model, holdout *wire.Holdout) (*Study, error) {
 	}
 	task := head.Task()
 	misfit := func(target float32) bool { return math.IsNaN(float64(target)) || !task.Admits(target) }
-	if len(s.targets) > gossip.MaxHoldout || len(s.latents.Data) != len(s.targets)*head.Slots()*head.Latent() ||
+	if len(s.targets) > relay.MaxHoldout || len(s.latents.Data) != len(s.targets)*head.Slots()*head.Latent() ||
 		slices.ContainsFunc(s.targets, misfit) {
 		return nil, errors.New("the node's validation rows do not fit its head")
 	}

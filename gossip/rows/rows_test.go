@@ -1,0 +1,293 @@
+package rows_test
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"patchwork/gossip"
+	"patchwork/gossip/memnet"
+	"patchwork/gossip/rows"
+	"patchwork/gossip/wire"
+	"patchwork/learner"
+	"patchwork/learner/kernel"
+	"patchwork/learner/models"
+	"patchwork/learner/silo"
+	"patchwork/topology"
+)
+
+// siloData has points about a centre for each class. Every tenth is held.
+type siloData struct {
+	readings learner.Readings
+	targets  []float32
+}
+
+func newSiloData(seed uint64, width, rows int, classes ...int) siloData {
+	rng, d := rand.New(rand.NewPCG(seed, 0)), siloData{readings: learner.Readings{Width: width}}
+	for range rows {
+		class := classes[rng.IntN(len(classes))]
+		d.targets = append(d.targets, float32(class))
+		for i := range width {
+			if d.readings.Values = append(d.readings.Values, float32(rng.NormFloat64())); i == class {
+				d.readings.Values[len(d.readings.Values)-1] += 5
+			}
+		}
+	}
+	return d
+}
+
+func (d siloData) Examples() ([]int64, learner.Readings, error) {
+	return make([]int64, len(d.targets)), d.readings, nil
+}
+
+func (d siloData) Labels([]int64) ([]float32, []bool, error) {
+	held := make([]bool, len(d.targets))
+	for row := range held {
+		held[row] = row%10 == 0
+	}
+	return d.targets, held, nil
+}
+
+func (d siloData) divide() (training, validation silo.Examples) {
+	targets, held, _ := d.Labels(nil)
+	return silo.Divide(d.readings, targets, held)
+}
+
+// silos is four nodes of different sizes. Node i alone has class i, and all have class 4.
+type silos struct {
+	*memnet.Net
+	t      *testing.T
+	recipe silo.Recipe
+	data   []siloData
+}
+
+func newSilos(t *testing.T, kind, aggregate string, width int, weather memnet.Weather) *silos {
+	t.Helper()
+	s := &silos{t: t, recipe: silo.Recipe{
+		Task: learner.Task{Classes: 5}, Model: "mlp", Input: models.Input{Columns: slices.Repeat([]int{1}, width)},
+		Scaling:   learner.Scaling{Width: width, Mean: make([]float32, width), Spread: slices.Repeat([]float32{1}, width)},
+		Aggregate: aggregate, Rows: 200, Epochs: 30, Seed: 1,
+	}}
+	graph, positions, err := topology.Build(kind, 4, 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var configs []gossip.Config
+	for slot := range graph {
+		s.data = append(s.data, newSiloData(uint64(slot), width, 160+40*slot, slot, 4))
+		configs = append(configs, gossip.Config{
+			Self: slot, Graph: graph, Positions: positions, Members: topology.Full(4), Method: rows.Method{Recipe: s.recipe}, Data: s.data[slot],
+		})
+	}
+	s.Net = memnet.New(configs, weather, 1)
+	s.await("the nodes find each other", func() bool { return s.all(func(status wire.Status) bool { return status.Island.Len() == 4 }) })
+	return s
+}
+
+func (s *silos) await(what string, done func() bool) {
+	s.t.Helper()
+	if !s.Until(5000, done) {
+		s.t.Fatalf("gave up waiting until %s", what)
+	}
+}
+
+func (s *silos) all(is func(wire.Status) bool) bool {
+	return !slices.ContainsFunc(s.Nodes, func(n *gossip.Node) bool { return n != nil && !is(n.Status()) })
+}
+
+func (s *silos) order(run uint64) {
+	s.t.Helper()
+	if err := s.Nodes[3].Train(wire.Order{Run: run}); err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+func (s *silos) reach(share float64) {
+	s.t.Helper()
+	s.await("the run is under way", func() bool { return s.Nodes[3].Status().Progress.Done >= share })
+}
+
+// finish waits until all that are up hold one model of a run, and returns its score on every class.
+func (s *silos) finish(run uint64) float64 {
+	s.t.Helper()
+	s.await("all hold one model", func() bool {
+		model := s.Nodes[3].Status().Progress.Model
+		return s.all(func(status wire.Status) bool {
+			return status.Progress.Run == run && status.Progress.Phase == wire.Idle && status.Progress.Model == model
+		})
+	})
+	model, err := silo.NewModel(s.recipe, rows.Learned(s.Nodes[3]))
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	fresh, _ := newSiloData(9, s.recipe.Scaling.Width, 500, 0, 1, 2, 3, 4).divide()
+	return model.Tally(fresh).Score()
+}
+
+func TestACompleteGraphIsTextbookFedAvg(t *testing.T) {
+	s := newSilos(t, "complete", silo.FedAvg, 5, memnet.Weather{Delay: 3, JobTime: 3, Duplicate: 0.1})
+	s.order(1)
+	s.finish(1)
+
+	var clients []*silo.Trainer
+	for slot, data := range s.data {
+		model, _ := silo.NewModel(s.recipe, nil)
+		training, _ := data.divide()
+		clients = append(clients, silo.NewTrainer(model, slot, training))
+	}
+	server := slices.Clone(clients[0].Weights())
+	for round := range 30 {
+		sum, rows := make([]float32, len(server)), 0
+		for _, client := range clients {
+			copy(client.Weights(), server)
+			client.Train(round)
+			kernel.Axpy(sum, float32(client.Rows()), client.Weights())
+			rows += client.Rows()
+		}
+		kernel.Scale(sum, float32(1/float64(rows)))
+		server = sum
+	}
+	if !slices.Equal(rows.Learned(s.Nodes[0]), server) {
+		t.Error("the mesh's weights are not, to the bit, those of a server")
+	}
+}
+
+func TestRehearsalKeepsWhatALostSiloTaught(t *testing.T) {
+	scores := map[string]float64{}
+	for _, aggregate := range []string{silo.Often, silo.Rehearse} {
+		s := newSilos(t, "ring", aggregate, 5, memnet.Weather{JobTime: 2})
+		s.order(1)
+		s.reach(0.05)
+		s.Crash(0)
+		scores[aggregate] = s.finish(1)
+		if progress := s.Nodes[3].Status().Progress; progress.Covers.Len() != 4 || progress.Trainers.Len() != 3 {
+			t.Errorf("%s: the model claims to be from %v and finished by %v", aggregate, progress.Covers, progress.Trainers)
+		}
+	}
+	if scores[silo.Rehearse] < 0.9 || scores[silo.Often] > 0.8 {
+		t.Errorf("got %v", scores)
+	}
+}
+
+func TestASiloThatComesBackTakesUpTheMeanAtOnce(t *testing.T) {
+	s := newSilos(t, "complete", silo.FedAvg, 5, memnet.Weather{})
+	s.Stepped = true
+	s.order(1)
+	s.Settle()
+	step := func(rounds int) {
+		for range rounds {
+			s.Step(topology.Full(4))
+		}
+	}
+	step(3)
+	s.Crash(0)
+	s.await("they miss it", func() bool { return s.Nodes[3].Status().Island.Len() == 3 })
+	step(10)
+	s.Start(0)
+	s.await("it hears of the run", func() bool { return s.Nodes[0].Status().Progress.Training == 1 })
+	s.Step(topology.SetOf(0))
+	for range 3 { // No time passes, so no deadline can help.
+		step(1)
+		if back, stayed := s.Nodes[0], s.Nodes[3]; !slices.Equal(rows.Learned(back), rows.Learned(stayed)) || back.Status().Progress.Done != stayed.Status().Progress.Done {
+			t.Fatal("the node that came back has other weights, or is in another round")
+		}
+	}
+}
+
+func TestAStragglerCostsOneDeadline(t *testing.T) {
+	s := newSilos(t, "complete", silo.FedAvg, 5, memnet.Weather{})
+	s.Stepped = true
+	s.order(1)
+	s.Settle()
+	s.Step(topology.Full(4))
+	// Node 0 goes on beating, but takes ten times as long over a round.
+	ticks := 0
+	for ; s.Nodes[3].Status().Progress.Run == 0; ticks++ {
+		if s.Step(topology.SetOf(1, 2, 3)); ticks > 50 && ticks%10 == 0 {
+			s.Step(topology.SetOf(0))
+		}
+		s.Tick()
+	}
+	if ticks < 50 || ticks > 85 {
+		t.Errorf("30 rounds of one tick, and a deadline of 50, took %d", ticks)
+	}
+}
+
+func TestASiloThatIsCutOffDoesNotImposeItsModel(t *testing.T) {
+	s := newSilos(t, "complete", silo.Often, 5, memnet.Weather{JobTime: 4})
+	s.order(1)
+	s.reach(0.1)
+	s.Cut = func(from, to int) bool { return from == 0 || to == 0 }
+	s.await("both sides finish", func() bool { return s.all(func(status wire.Status) bool { return status.Progress.Run == 1 }) })
+	s.Cut = nil
+	if s.finish(1); !s.Nodes[0].Status().Progress.Trainers.Equal(topology.SetOf(1, 2, 3)) {
+		t.Errorf("the model that won was finished by %v", s.Nodes[0].Status().Progress.Trainers)
+	}
+}
+
+func TestAModelGivesWayOnlyToOneOfItsOwnCoverage(t *testing.T) {
+	s := newSilos(t, "complete", silo.FedAvg, 5, memnet.Weather{})
+	s.order(1)
+	s.finish(1)
+	first := slices.Clone(rows.Learned(s.Nodes[3]))
+	s.Crash(0)
+	s.await("they miss it", func() bool { return s.all(func(status wire.Status) bool { return status.Island.Len() == 3 }) })
+	s.order(2)
+	s.finish(2)
+	if warnings := s.Nodes[3].Status().Progress.Warnings; !slices.Equal(rows.Learned(s.Nodes[3]), first) || len(warnings) != 1 || warnings[0].Code != rows.WarnKept {
+		t.Errorf("three nodes replaced the model of four, or warned %v", warnings)
+	}
+	s.Start(0)
+	s.finish(2)
+	s.order(3)
+	if s.finish(3); slices.Equal(rows.Learned(s.Nodes[3]), first) {
+		t.Error("four nodes did not replace it")
+	}
+}
+
+func TestALargeShareNeverFloodsALink(t *testing.T) {
+	s := newSilos(t, "complete", silo.FedAvg, 6000, memnet.Weather{Delay: 2})
+	unasked, parts := 0, 0
+	s.Tamper = func(from, to int, m *wire.Message) *wire.Message {
+		switch share := m.Share; {
+		case share == nil || share.Round > 0:
+		case from == 0 && to == 1 && share.Parts > 0:
+			unasked, parts = unasked+1, share.Parts
+		case from == 1 && to == 0 && share.Parts == 0:
+			unasked--
+		}
+		if unasked*gossip.ChunkSize > 4<<20 {
+			t.Errorf("%d chunks are in flight", unasked)
+		}
+		return m
+	}
+	s.Stepped = true
+	s.order(1)
+	for _, until := range []wire.Phase{wire.Fitting, wire.Training} {
+		s.await("all are "+string(until), func() bool { return s.all(func(status wire.Status) bool { return status.Progress.Phase == until }) })
+		s.Step(topology.Full(4))
+	}
+	s.await("the first round ends", func() bool { return s.all(func(status wire.Status) bool { return status.Progress.Done > 0 }) })
+	if parts*gossip.ChunkSize <= 4<<20 || !slices.Equal(rows.Learned(s.Nodes[0]), rows.Learned(s.Nodes[1])) {
+		t.Errorf("shares of %d chunks did not bring the nodes to one mean", parts)
+	}
+}
+
+// FuzzRowsItems offers any bytes as a profile and as a head, and then trains on what was taken.
+func FuzzRowsItems(f *testing.F) {
+	group := silo.Group{Class: 1, Rows: 60, Mean: make([]float32, 5), Deviation: make([]float32, 5)}
+	f.Add(wire.Marshal(struct {
+		Format  int          `cbor:"1,keyasint"`
+		Profile silo.Profile `cbor:"2,keyasint"`
+	}{1, silo.Profile{Rows: 60, Groups: []silo.Group{group}}}))
+	f.Fuzz(func(t *testing.T, body []byte) {
+		s := newSilos(t, "ring", silo.Rehearse, 5, memnet.Weather{})
+		s.Stepped = true
+		_ = s.Nodes[3].Publish(wire.Entry{Kind: wire.KindHead, Version: 1}, body)
+		_ = s.Nodes[3].Publish(wire.Entry{Kind: wire.KindPart, Version: 9}, body)
+		s.order(2)
+		for range 3 {
+			s.Step(topology.Full(4))
+		}
+	})
+}
