@@ -146,6 +146,20 @@ func (h *Host) Reset(neighbour int) {
 	}
 }
 
+// Link returns the measures of the link to a neighbour. It costs one system
+// call, and sends nothing.
+func (h *Host) Link(neighbour int) Link {
+	h.mu.RLock()
+	l := h.slots[neighbour]
+	h.mu.RUnlock()
+	if l == nil {
+		return Link{}
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.history.measure()
+}
+
 // SetMembers replaces the members. Whoever is no longer allowed is cut off;
 // the links and calls of the rest go on undisturbed.
 func (h *Host) SetMembers(members Members) {

@@ -31,6 +31,7 @@ type link struct {
 	mu      sync.Mutex
 	addrs   []string
 	session *session // the latest, which may have ended
+	history history
 }
 
 func newLink(h *Host, id peer.ID, n neighbour) *link {
@@ -203,5 +204,6 @@ func (l *link) adopt(stream network.Stream) *session {
 		l.session.end()
 	}
 	l.session = newSession(l, stream)
+	l.history.add(socketOf(stream.Conn()))
 	return l.session
 }

@@ -2,7 +2,9 @@ package p2p
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
@@ -23,17 +25,57 @@ type socket struct {
 	meter   *meter
 	lobby   *lobby
 	refused atomic.Bool
+	own     meter
+
+	mu    sync.Mutex
+	stats tcpStats
 }
+
+// tcpStats is what is known of a TCP connection beneath its bytes.
+type tcpStats struct {
+	roundTrip, minRoundTrip time.Duration
+	packets                 int64 // sent, with or without data
+	retransmitted           int64 // bytes
+	acknowledged            int64 // bytes
+}
+
+func (s *socket) measure() Link {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if raw, err := s.Conn.(syscall.Conn).SyscallConn(); err == nil {
+		if stats, ok := readTCP(raw); ok {
+			s.stats = stats
+		}
+	}
+	l := Link{RoundTrip: s.stats.roundTrip, MinRoundTrip: s.stats.minRoundTrip}
+	l.Sent, l.Received = s.own.totals()
+	l.SentIP = l.Sent + s.stats.retransmitted + 52*s.stats.packets
+	if manet.IsIPLoopback(s.RemoteMultiaddr()) || (l.MinRoundTrip > 0 && l.MinRoundTrip < time.Millisecond/2) {
+		l.Rate = LocalRate
+	}
+	return l
+}
+
+type socketKey struct{}
+
+// Stat is how a libp2p connection leads back to its socket.
+func (s *socket) Stat() network.ConnStats {
+	return network.ConnStats{Stats: network.Stats{Extra: map[any]any{socketKey{}: s}}}
+}
+
+func socketOf(conn network.Conn) *socket { return conn.Stat().Extra[socketKey{}].(*socket) }
 
 func (s *socket) Read(p []byte) (int, error) {
 	n, err := s.Conn.Read(p)
 	s.meter.received.Add(int64(n))
+	s.own.received.Add(int64(n))
 	return n, err
 }
 
 func (s *socket) Write(p []byte) (int, error) {
 	n, err := s.Conn.Write(p)
 	s.meter.sent.Add(int64(n))
+	s.own.sent.Add(int64(n))
 	return n, err
 }
 
@@ -49,6 +91,7 @@ func (s *socket) Close() error {
 
 func (s *socket) drop() error {
 	s.lobby.leave(s)
+	s.measure()
 	return s.Conn.Close()
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"time"
 
 	"github.com/libp2p/go-libp2p/core/crypto"
 	"github.com/libp2p/go-libp2p/core/network"
@@ -35,6 +36,9 @@ type Visitor struct {
 type line struct {
 	*endpoint
 	calls chan struct{} // holds a token for each call in progress
+
+	mu      sync.Mutex
+	history history
 }
 
 // NewVisitor returns a visitor that is known to nodes by key.
@@ -75,6 +79,9 @@ func (v *Visitor) Call(ctx context.Context, to Peer, request []byte) ([]byte, er
 		if err != nil {
 			return nil, err
 		}
+		l.mu.Lock()
+		l.history.add(socketOf(conn))
+		l.mu.Unlock()
 		stream, err := openRequest(ctx, conn)
 		if err == nil {
 			return exchange(ctx, stream, request)
@@ -150,9 +157,55 @@ func (v *Visitor) lineTo(id peer.ID) (*line, error) {
 		if err != nil {
 			return nil, err
 		}
-		v.lines[id] = &line{e, make(chan struct{}, maxCalls)}
+		v.lines[id] = &line{endpoint: e, calls: make(chan struct{}, maxCalls)}
 	}
 	return v.lines[id], nil
+}
+
+// Link returns the measures of the line to a node. It sends nothing.
+func (v *Visitor) Link(node Peer) Link {
+	id, _ := peerID(node.Key)
+	v.mu.Lock()
+	l := v.lines[id]
+	v.mu.Unlock()
+	if l == nil {
+		return Link{}
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.history.measure()
+}
+
+// ErrSilent is the error of a call during which the node fell silent.
+var ErrSilent = errors.New("no answer")
+
+// Ask is Call with a timeout that follows progress. It gives up with
+// [ErrSilent] once no byte has moved for timeout, plus what the path's measured
+// delay calls for. The timeout therefore only has to cover the node's own work.
+func (v *Visitor) Ask(ctx context.Context, to Peer, request []byte, timeout time.Duration) ([]byte, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go func() {
+		for last, since := v.Link(to), time.Now(); ctx.Err() == nil; {
+			select {
+			case <-time.After(timeout / 8):
+			case <-ctx.Done():
+			}
+			now := v.Link(to)
+			if now.Received != last.Received {
+				last, since = now, time.Now()
+			}
+			if time.Since(since) > timeout+now.slack() {
+				cancel(fmt.Errorf("%w in %s", ErrSilent, time.Since(since).Round(100*time.Millisecond)))
+			}
+		}
+	}()
+	reply, err := v.Call(ctx, to, request)
+	if cause := context.Cause(ctx); err != nil && errors.Is(cause, ErrSilent) {
+		v.Hangup(to)
+		return nil, cause
+	}
+	return reply, err
 }
 
 // Hangup closes the connection to a node, failing any calls on it. A later
