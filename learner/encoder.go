@@ -39,7 +39,7 @@ type Encoder struct {
 func FitEncoder(recipe Recipe, slot int, readings Readings, targets []float32, held []bool) *Encoder {
 	var rows []int
 	for row := range readings.Len() {
-		if (held == nil || !held[row]) && !readings.absent(row) {
+		if (held == nil || !held[row]) && !readings.Absent(row) {
 			rows = append(rows, row)
 		}
 	}
@@ -47,7 +47,7 @@ func FitEncoder(recipe Recipe, slot int, readings Readings, targets []float32, h
 	e.ramps, e.texture = fitRamps(e.scaling, readings, rows), chooseTexture(e.shape, recipe.effort())
 	rng := stream(recipe.Seed, encoderStream+uint64(slot))
 	inputs := survey(e, readings, rows, rng)
-	if readings.pixels() {
+	if readings.IsImage() {
 		e.brightness = inputs.mean / pixelGain
 	}
 	if inputs.persistence <= maxDeepPersistence {
@@ -89,7 +89,7 @@ func (e *Encoder) newNet() *Net {
 func (e *Encoder) load(r Readings, rows []int) Matrix {
 	e.scaling.Load(&e.x, r, rows)
 	e.ramps.extend(&e.x)
-	if r.pixels() {
+	if r.IsImage() {
 		kernel.Affine(e.x.Data, e.x.Data, pixelGain, -pixelGain*e.brightness)
 	}
 	return e.x
@@ -116,15 +116,10 @@ func (e *Encoder) Encode(r Readings) []byte {
 			}
 		}
 		for _, row := range rows {
-			if r.absent(row) {
+			if r.Absent(row) {
 				latents[row*e.latent] = Missing
 			}
 		}
 	}
 	return latents
-}
-
-// absent reports whether every value of a reading is missing.
-func (r Readings) absent(row int) bool {
-	return !r.pixels() && !slices.ContainsFunc(r.Values[row*r.Width:][:r.Width], func(v float32) bool { return !isNaN(v) })
 }

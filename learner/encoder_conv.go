@@ -27,7 +27,7 @@ const (
 type texture struct{ filters, stride int }
 
 func chooseTexture(s Shape, effort float64) texture {
-	if min(s.Height, s.Width) < minConvSide || !s.colour() && effort < greyConvEffort {
+	if min(s.Height, s.Width) < minConvSide || !s.Colour() && effort < greyConvEffort {
 		return texture{}
 	}
 	return texture{filters: convFilters, stride: max(leastStride(s), minConvStride)}
@@ -43,7 +43,7 @@ func (t texture) suits(s Shape) bool {
 // filter covers its stride, and at least 25 values.
 func (t texture) filter(s Shape) Filter {
 	side := max(5, t.stride|1)
-	if s.colour() {
+	if s.Colour() {
 		side = max(3, t.stride|1)
 	}
 	return Filter{Height: min(side, s.Height|1), Width: min(side, s.Width|1), Channels: t.filters, Stride: t.stride}

@@ -52,7 +52,7 @@ func UnmarshalEncoder(data []byte) (*Encoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s := e.shape; e.texture == (texture{}) && s.colour() && min(s.Height, s.Width) >= minConvSide {
+	if s := e.shape; e.texture == (texture{}) && s.Colour() && min(s.Height, s.Width) >= minConvSide {
 		e.texture = texture{filters: 16, stride: leastStride(s)} // what a colour encoder has if its file names none
 	}
 	weights, mean, spread := tensors["weights"], tensors["mean"], tensors["spread"]

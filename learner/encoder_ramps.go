@@ -28,7 +28,7 @@ const (
 type ramps []float32
 
 func fitRamps(s Scaling, r Readings, rows []int) ramps {
-	if r.pixels() || len(rows) < minRampRows {
+	if r.IsImage() || len(rows) < minRampRows {
 		return nil
 	}
 	sample := make([]int, min(len(rows), maxRampRows))

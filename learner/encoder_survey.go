@@ -43,7 +43,7 @@ func survey(e *Encoder, readings Readings, rows []int, rng *rand.Rand) (s inputS
 	}
 	size := float32(len(x.Data))
 	s.mean, s.variance = s.mean/size, max(s.variance/size, minVariance)
-	if !readings.pixels() {
+	if !readings.IsImage() {
 		correlation := max(0, 1-kernel.Dot(change.Data, change.Data)/size/(2*s.variance))
 		s.persistence = correlation * correlation
 	}

@@ -58,7 +58,7 @@ func TestEncoderCarriesWhatEachLossAsksFor(t *testing.T) {
 // stripes is colour noise with a faint line across it, anywhere, whose direction is the class.
 func stripes(rows int) scene {
 	s, rng := quadrants(1, rows), stream(1, 1)
-	r := Readings{Shape: Shape{7, 7, 3}, Width: 147}
+	r := Readings{Shape: Shape{Height: 7, Width: 7, Channels: 3}, Width: 147}
 	for _, class := range s.targets {
 		line := rng.IntN(7)
 		for i := range r.Width {
@@ -83,7 +83,7 @@ func TestColourEncoderFindsTextureWhereverItLies(t *testing.T) {
 
 // A linear layer's gradient is right exactly when it is the layer's adjoint.
 func TestCellMeansBackwardIsItsAdjoint(t *testing.T) {
-	rng, layer := stream(1, 1), &cellMeans{in: Shape{3, 5, 2}}
+	rng, layer := stream(1, 1), &cellMeans{in: Shape{Height: 3, Width: 5, Channels: 2}}
 	x, dy := Matrix{30, 4, make([]float32, 120)}, Matrix{8, 4, make([]float32, 32)}
 	Uniform(x.Data, 1, rng)
 	Uniform(dy.Data, 1, rng)
@@ -165,7 +165,7 @@ func TestStoredEncodersGiveTheLatentsThatTheyAlwaysDid(t *testing.T) {
 func TestEffortGivesAGreyPatchAConvolution(t *testing.T) {
 	s := stripes(50)
 	grey := s.readings[0]
-	grey.Shape = Shape{7, 21, 1}
+	grey.Shape = Shape{Height: 7, Width: 21, Channels: 1}
 	for effort, want := range map[float64]bool{1: false, 2: true} {
 		s.recipe.Effort = effort
 		e, err := UnmarshalEncoder(FitEncoder(s.recipe, 0, grey, s.targets, s.held).Marshal())
@@ -189,9 +189,9 @@ func TestEncoderStepAllocatesNothing(t *testing.T) {
 
 func TestEncoderFileRoundTrips(t *testing.T) {
 	s := quadrants(1, 200)
-	pixels := Readings{Width: 3, Shape: Shape{1, 1, 3}, Pixels: bytes.Repeat([]byte{0, 9, 200, 255, 31}, 120)}
+	pixels := Readings{Width: 3, Shape: Shape{Height: 1, Width: 1, Channels: 3}, Pixels: bytes.Repeat([]byte{0, 9, 200, 255, 31}, 120)}
 	colour := pixels
-	colour.Width, colour.Shape = 300, Shape{5, 20, 3}
+	colour.Width, colour.Shape = 300, Shape{Height: 5, Width: 20, Channels: 3}
 	s.targets, s.held = slices.Repeat(s.targets, 4), slices.Repeat(s.held, 4)
 	for _, r := range []Readings{s.readings[0], quadrants(1, 800).readings[0], pixels, colour, {Width: 2}, {}} {
 		e := FitEncoder(s.recipe, 0, r, s.targets, s.held)

@@ -70,7 +70,7 @@ func newEncoderTrainer(e *Encoder, recipe Recipe, inputs inputStatistics, readin
 	}
 	if recipe.uses("rebuild") {
 		t.rebuild = rebuildWeight * (1 + persistentRebuild*t.persistence) / inputs.variance
-		if e.shape.colour() {
+		if e.shape.Colour() {
 			t.rebuild *= colourRebuild
 		}
 	}
@@ -80,7 +80,7 @@ func newEncoderTrainer(e *Encoder, recipe Recipe, inputs inputStatistics, readin
 // train shows the encoder its share of samples, and more if they persist or are in colour.
 func (t *encoderTrainer) train(samples float64) {
 	samples *= float64(1 + persistentWork*t.persistence)
-	if t.encoder.shape.colour() {
+	if t.encoder.shape.Colour() {
 		samples *= colourWork
 	}
 	rate := float32(encoderRate)

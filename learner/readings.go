@@ -1,59 +1,9 @@
 package learner
 
-// Shape is the shape of a pixel reading, stored by height, then width, then
-// channel. It is zero for columns.
-type Shape struct{ Height, Width, Channels int }
+import "patchwork/internal/readings"
 
-// Size returns the number of values in one reading.
-func (s Shape) Size() int { return s.Height * s.Width * s.Channels }
+// Readings holds one node's raw features for a run of samples.
+type Readings = readings.Readings
 
-func (s Shape) colour() bool { return s.Channels > 1 }
-
-// Readings holds Width values for each sample, sample after sample, in one of
-// Pixels and Values.
-type Readings struct {
-	Width  int
-	Shape  Shape
-	Pixels []uint8
-	Values []float32 // NaN is a missing value
-}
-
-// Len returns the number of samples.
-func (r Readings) Len() int {
-	if r.Width == 0 {
-		return 0
-	}
-	return (len(r.Pixels) + len(r.Values)) / r.Width
-}
-
-// Slice returns the samples from up to but excluding to, sharing r's data.
-func (r Readings) Slice(from, to int) Readings {
-	if r.pixels() {
-		r.Pixels = r.Pixels[from*r.Width : to*r.Width]
-	} else {
-		r.Values = r.Values[from*r.Width : to*r.Width]
-	}
-	return r
-}
-
-// Pick returns a copy of the given samples, in the order given.
-func (r Readings) Pick(rows []int) Readings {
-	if r.pixels() {
-		r.Pixels = pickRows(r.Pixels, r.Width, rows)
-	} else {
-		r.Values = pickRows(r.Values, r.Width, rows)
-	}
-	return r
-}
-
-func (r Readings) pixels() bool {
-	return len(r.Pixels) > 0 || len(r.Values) == 0 && r.Shape != Shape{}
-}
-
-func pickRows[T any](data []T, width int, rows []int) []T {
-	picked := make([]T, 0, width*len(rows))
-	for _, row := range rows {
-		picked = append(picked, data[row*width:(row+1)*width]...)
-	}
-	return picked
-}
+// Shape is the height, width and channels of a pixel reading.
+type Shape = readings.Shape

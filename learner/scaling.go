@@ -28,7 +28,7 @@ type Scaling struct {
 // FitScaling measures the given rows of r, which should be training rows only.
 func FitScaling(r Readings, rows []int) Scaling {
 	s := Scaling{Width: r.Width}
-	if r.pixels() {
+	if r.IsImage() {
 		return s
 	}
 	s.Mean, s.Spread = make(Floats, r.Width), make(Floats, r.Width)
@@ -70,7 +70,7 @@ func (s Scaling) Inputs() int { return s.Width + len(s.Mean) }
 
 // Fits reports whether the scaling was measured on readings like r.
 func (s Scaling) Fits(r Readings) bool {
-	return r.Width == s.Width && (r.Len() == 0 || r.pixels() == (len(s.Mean) == 0))
+	return r.Width == s.Width && (r.Len() == 0 || r.IsImage() == (len(s.Mean) == 0))
 }
 
 // Load resizes dst and fills it with a column for each of the given rows of r.

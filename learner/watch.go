@@ -43,7 +43,7 @@ func learnHabits(r Readings) habits {
 	var run steadyRun
 	var rows, longest int
 	for row := range r.Len() {
-		if !r.absent(row) {
+		if !r.Absent(row) {
 			rows, longest = rows+1, max(longest, run.extend(r, row))
 		}
 	}
@@ -51,7 +51,7 @@ func learnHabits(r Readings) habits {
 	if trusted(longest, rows) {
 		h.steady = longest
 	}
-	if r.pixels() {
+	if r.IsImage() {
 		return h
 	}
 	margin := wildFactor * max(1, seasonedRows/float64(max(rows, 1)))
@@ -118,7 +118,7 @@ func (e *Encoder) Watch() *Watch { return &Watch{habits: e.habits} }
 func (w *Watch) Check(r Readings) []Verdict {
 	verdicts := make([]Verdict, r.Len())
 	for row := range verdicts {
-		if r.absent(row) {
+		if r.Absent(row) {
 			continue
 		}
 		if run := w.run.extend(r, row); w.habits.steady > 0 && run >= stuckFactor*w.habits.steady {

@@ -36,7 +36,7 @@ func TestStuckAfterTenTimesTheLongestSteadyRun(t *testing.T) {
 }
 
 func TestFrozenCameraIsStuck(t *testing.T) {
-	frames := Readings{Width: 2, Shape: Shape{1, 2, 1}}
+	frames := Readings{Width: 2, Shape: Shape{Height: 1, Width: 2, Channels: 1}}
 	for row := range 1000 {
 		frames.Pixels = append(frames.Pixels, 7, byte(row))
 	}

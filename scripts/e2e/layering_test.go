@@ -34,7 +34,8 @@ var pure = []string{"patchwork/topology/...", "patchwork/learner/...", "patchwor
 func TestThePureLayersImportNoWorld(t *testing.T) {
 	for name, imports := range list(t, `{{join .Imports "\t"}}`, pure...) {
 		for _, path := range imports {
-			impure := within(path, "patchwork") && !within(path, "patchwork/topology", "patchwork/learner", "patchwork/gossip", "patchwork/internal/floats")
+			impure := within(path, "patchwork") && !within(path, "patchwork/topology", "patchwork/learner", "patchwork/gossip", "patchwork/internal/floats",
+				"patchwork/internal/readings")
 			if impure || within(path, "os", "net", "syscall", "io/fs", "crypto/rand") || path == "math/rand" {
 				t.Errorf("%s imports %s", name, path)
 			}
