@@ -75,7 +75,7 @@ func (o Options) Run(ctx context.Context, dir string, log *slog.Logger) (err err
 		d.options.SystemTime = time.Now
 	}
 
-	if d.store, err = store.Open(filepath.Join(dir, StoreDir), int64(m.StoreMB)<<20); err != nil {
+	if d.store, err = store.Open(filepath.Join(dir, StoreDir), int64(m.StoreMB)<<20, m.Shape()); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, d.store.Close()) }()

@@ -83,7 +83,7 @@ func (s *Sink) Pull(ctx context.Context, slot int, status *wire.StatusReply, sto
 		if err != nil {
 			return err
 		}
-		reply, err := s.call(ctx, s.peer(slot), wire.Request{List: &wire.List{Cursor: cursor, Bytes: bytes}})
+		reply, err := s.call(ctx, s.peer(slot), wire.Request{List: &wire.List{Cursor: cursor, Lines: bytes >> 14}})
 		if err != nil {
 			return err
 		}

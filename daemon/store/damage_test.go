@@ -76,7 +76,7 @@ func readAll(t testing.TB, s *Store, count int) (found int) {
 		}
 	}
 	s.Recent(count)
-	if index, err := s.List(wire.List{Bytes: wire.MaxPageBytes}); err == nil {
+	if index, err := s.List(wire.List{Lines: wire.MaxPage}); err == nil {
 		for _, line := range index.Lines {
 			_, _ = s.Fetch([]wire.Pick{{Write: line.Write}})
 		}
@@ -92,7 +92,8 @@ func expectMended(t *testing.T, s *Store) {
 	}
 	write(t, s, 100, 101)
 	expectRecord(t, s, record(100, 0))
-	must(t, os.Remove(s.path+damagedSuffix))
+	must(t, os.Remove(recordsPath(s)+boltfile.DamagedSuffix))
+	must(t, s.Flush())
 	must(t, s.Trouble())
 }
 
@@ -101,7 +102,7 @@ func TestDamagedRecordsAreSetAside(t *testing.T) {
 		var cursor wire.Cursor
 		write(t, s, 0, 50)
 		visit(t, s, &cursor, allPages)
-		s = damage(s.path)
+		s = damage(recordsPath(s))
 		readAll(t, s, 50)
 		expectMended(t, s)
 		if listed, _ := visit(t, s, &cursor, allPages); !slices.Equal(listed, []int{100}) {
@@ -154,7 +155,7 @@ func TestDamagedKeysAreNoticed(t *testing.T) {
 func TestAnyPageMayBeLost(t *testing.T) {
 	s := open(t, t.TempDir(), roomy)
 	write(t, s, 0, 20)
-	sound, err := os.ReadFile(s.path)
+	sound, err := os.ReadFile(recordsPath(s))
 	must(t, err)
 	size := os.Getpagesize()
 	for start := 0; start < min(len(sound), 20*size); start += size {
@@ -177,7 +178,7 @@ func TestAnyPageMayBeLost(t *testing.T) {
 func TestAFlippedBitInASizeStopsNoWrite(t *testing.T) {
 	s := open(t, t.TempDir(), roomy)
 	write(t, s, 0, 20)
-	sound, err := os.ReadFile(s.path)
+	sound, err := os.ReadFile(recordsPath(s))
 	must(t, err)
 	size, caught := os.Getpagesize(), 0
 	for start := 2 * size; start < 20*size; start += size {
@@ -186,10 +187,12 @@ func TestAFlippedBitInASizeStopsNoWrite(t *testing.T) {
 			data[start+at] ^= 0x40
 			must(t, os.WriteFile(filepath.Join(dir, recordsFile), data, 0o600))
 			s := open(t, dir, roomy)
-			if s.Put(record(20, 0)); s.Flush() != nil { // which may be what finds the damage
+			s.Put(record(20, 0))
+			if s.Flush() != nil { // which may be what finds the damage
 				must(t, s.Flush())
 			}
-			if expectRecord(t, s, record(20, 0)); s.Lost() {
+			expectRecord(t, s, record(20, 0))
+			if s.Lost() {
 				caught++
 			}
 			must(t, s.Close())
@@ -207,7 +210,8 @@ func FuzzItem(f *testing.F) {
 	must(f, err)
 	f.Add(sound)
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if header, start, err := parseItem(data); err == nil && header.Format == format && wire.HashOf(data[start:]) != header.Entry.Body {
+		header, start, err := parseItem(data)
+		if err == nil && header.Format == format && wire.HashOf(data[start:]) != header.Entry.Body {
 			t.Error("took a body that does not match its hash")
 		}
 	})
@@ -218,22 +222,24 @@ func FuzzRequest(f *testing.F) {
 	s := open(f, f.TempDir(), roomy)
 	write(f, s, 0, 20)
 	entry, _ := keep(f, s, wire.KindHead, 1, 20)
-	f.Add(wire.Marshal(wire.Request{List: &wire.List{Bytes: 3000, Cursor: wire.Cursor{Seen: []wire.Range{{First: 2, Last: 4}, {First: 9, Last: 12}}}}}))
-	f.Add(wire.Marshal(wire.Request{Fetch: []wire.Pick{{Write: 3, Parcels: []byte{1}, Answers: true}}}))
+	cursor := wire.Cursor{Seen: []wire.Range{{First: 2, Last: 4}, {First: 9, Last: 12}}}
+	f.Add(wire.Marshal(wire.Request{List: &wire.List{Lines: 3, Cursor: cursor}}))
+	f.Add(wire.Marshal(wire.Request{Fetch: []wire.Pick{{Write: 3, Parcels: []byte{1}, Answers: true, To: 2}}}))
 	f.Add(wire.Marshal(wire.Request{Read: &wire.Want{Body: entry.Body, Offset: 1, Size: 5}}))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		request, _ := wire.Unmarshal[wire.Request](data)
 		if request.List != nil {
 			index, err := s.List(wire.List{})
 			must(t, err)
-			request.List.Cursor.Store = index.Store
+			request.List.Cursor.Store, request.List.Cursor.Epoch = index.Store, index.Epoch
 			_, err = s.List(*request.List)
 			must(t, err)
 		}
 		if request.Read != nil {
 			_, _ = s.Read(request.Read.Body, request.Read.Offset, request.Read.Size)
 		}
-		if _, _ = s.Fetch(request.Fetch); s.Lost() {
+		_, _ = s.Fetch(request.Fetch)
+		if s.Lost() {
 			t.Fatalf("a request passed for damage: %v", s.Trouble())
 		}
 	})
@@ -277,8 +283,10 @@ func TestAKillLosesNothingAcknowledged(t *testing.T) {
 		_ = writer.Wait()
 
 		s := open(t, dir, roomy)
-		if found := readAll(t, s, last+1); last < 0 || found != last+1 || s.Trouble() != nil || slices.Max(versions(s)) < uint64(last) {
-			t.Fatalf("number %d was acknowledged; the store has %d records, items %v, and the trouble %v", last, found, versions(s), s.Trouble())
+		found := readAll(t, s, last+1)
+		if last < 0 || found != last+1 || s.Trouble() != nil || slices.Max(versions(s)) < uint64(last) {
+			t.Fatalf("number %d was acknowledged; the store has %d records, items %v, and the trouble %v",
+				last, found, versions(s), s.Trouble())
 		}
 		if files, _ := os.ReadDir(s.dir); len(files) != len(s.Entries()) {
 			t.Errorf("half-written files remain: %v", files)

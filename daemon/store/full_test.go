@@ -3,6 +3,7 @@
 package store
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,12 +20,15 @@ func smallDisk(t *testing.T) (dir string, fill, free func()) {
 	must(t, syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=32m"))
 	t.Cleanup(func() { must(t, syscall.Unmount(dir, syscall.MNT_DETACH)) })
 	ballast := filepath.Join(dir, "ballast")
-	return dir, func() { _ = os.WriteFile(ballast, make([]byte, 32<<20), 0o600) }, func() { must(t, os.Remove(ballast)) }
+	fill = func() { _ = os.WriteFile(ballast, make([]byte, 32<<20), 0o600) }
+	free = func() { must(t, os.Remove(ballast)) }
+	return dir, fill, free
 }
 
 func expectAdvice(t *testing.T, err error) {
 	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), "no space left") || !strings.Contains(err.Error(), "free some space") {
+	text := fmt.Sprint(err)
+	if !strings.Contains(text, "no space left") || !strings.Contains(text, "free some space") {
 		t.Fatalf("got %v, want the cause and the fix", err)
 	}
 }
@@ -44,7 +48,8 @@ func TestAFullDiskLosesNothingAndTheStoreGoesOnWhenThereIsRoom(t *testing.T) {
 	}
 	expectAdvice(t, s.Flush())
 	expectAdvice(t, s.Trouble())
-	if listed, _ := visit(t, s, &wire.Cursor{}, allPages); len(listed) != 10 || !slices.Equal(versions(s), []uint64{1}) {
+	listed, _ := visit(t, s, &wire.Cursor{}, allPages)
+	if len(listed) != 10 || !slices.Equal(versions(s), []uint64{1}) {
 		t.Errorf("the full store lists %d records and the items %v", len(listed), versions(s))
 	}
 
@@ -64,7 +69,8 @@ func TestALongFullDiskCostsBoundedMemoryAndTheSinkIsTold(t *testing.T) {
 	fill()
 	const total = 15_000
 	for i := 10; i < total; i++ {
-		if s.Put(record(i, 0)); i == 500 {
+		s.Put(record(i, 0))
+		if i == 500 {
 			expectAdvice(t, s.Flush())
 		}
 	}
@@ -82,7 +88,7 @@ func TestDamageOnAFullDiskMendsWhenThereIsRoom(t *testing.T) {
 	dir, fill, free := smallDisk(t)
 	s := open(t, dir, roomy)
 	write(t, s, 0, 50)
-	spoil(t, s.path, damages["noise"])
+	spoil(t, recordsPath(s), damages["noise"])
 	fill()
 	readAll(t, s, 50)
 	s.Put(record(0, 0))

@@ -2,8 +2,8 @@ package store
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
+	"time"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -12,34 +12,79 @@ import (
 	"patchwork/topology"
 )
 
+const (
+	// readTimeout is how long the daemon's loop waits for the disk. It is far above what
+	// a working card needs, and far below the silence that gets a node declared dead.
+	readTimeout = 500 * time.Millisecond
+	// maxUnseen caps the memory that a card which never responds can cost.
+	maxUnseen = 1 << 16
+)
+
+// promptly runs a read for the daemon's loop. It returns false if the read fails or
+// takes over readTimeout. While a read is overdue, it returns false at once.
+// Either fault shows in Trouble.
+func promptly[T any](s *records, read func(*bolt.Tx) (T, error)) (value T, ok bool) {
+	if s.stalledReads.Load() > 0 {
+		return value, false
+	}
+	var result T
+	done := make(chan error, 1)
+	go func() {
+		done <- s.db.View(func(tx *bolt.Tx) (err error) {
+			result, err = read(tx)
+			return err
+		})
+	}()
+	select {
+	case err := <-done:
+		return result, err == nil
+	case <-time.After(readTimeout):
+		s.stalledReads.Add(1)
+		go func() {
+			<-done
+			s.stalledReads.Add(-1)
+		}()
+		return value, false
+	}
+}
+
 func (s *records) buffered(span wire.Span) *wire.Record {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.latest[span]
+	return s.pending.latest[span]
 }
 
-// bySpan reads a span's row from a bucket. What cannot be read counts as absent,
-// and shows in Trouble.
-func bySpan[T any](s *records, bucket []byte, span wire.Span, spanOf func(T) wire.Span) (row T, found bool) {
-	_ = s.view(func(tx *bolt.Tx) error {
-		if key := tx.Bucket(spansBucket).Get(boltfile.SpanKey(span)); key != nil {
-			stored, err := boltfile.Unseal[T](tx.Bucket(bucket).Get(key))
-			if err != nil || spanOf(stored) != span {
-				return cmp.Or(err, errMisfiled)
-			}
-			row, found = stored, true
-		}
-		return nil
-	})
-	return row, found
+// readRecord returns the stored record of a span, or the zero record.
+func readRecord(tx *bolt.Tx, span wire.Span) (wire.Record, error) {
+	key := tx.Bucket(spansBucket).Get(boltfile.SpanKey(span))
+	if key == nil {
+		return wire.Record{}, nil
+	}
+	record, err := boltfile.Unseal[wire.Record](tx.Bucket(recordsBucket).Get(key))
+	if err != nil || record.Span != span {
+		return wire.Record{}, cmp.Or(err, errMisfiled)
+	}
+	return record, nil
 }
 
-// Record implements [gossip.Store].
+// Record implements [gossip.Store]. A record that cannot be read in time counts as
+// absent, and a later Put of its span then loses none of its latents.
 func (s *records) Record(span wire.Span) (wire.Record, bool) {
 	if record := s.buffered(span); record != nil {
 		return *record, true
 	}
-	return bySpan(s, recordsBucket, span, func(r wire.Record) wire.Span { return r.Span })
+	record, ok := promptly(s, func(tx *bolt.Tx) (wire.Record, error) { return readRecord(tx, span) })
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if ok {
+		delete(s.unseen, span)
+	} else {
+		if len(s.unseen) == maxUnseen {
+			clear(s.unseen)
+		}
+		s.unseen[span] = true
+	}
+	return record, record.Span.Valid()
 }
 
 // Have returns the slots whose parcels are stored for a span.
@@ -47,8 +92,18 @@ func (s *records) Have(span wire.Span) topology.Set {
 	if record := s.buffered(span); record != nil {
 		return record.Slots()
 	}
-	entry, _ := bySpan(s, linesBucket, span, func(l line) wire.Span { return l.Summary.Span })
-	return entry.Have
+	have, _ := promptly(s, func(tx *bolt.Tx) (topology.Set, error) {
+		key := tx.Bucket(spansBucket).Get(boltfile.SpanKey(span))
+		if key == nil {
+			return nil, nil
+		}
+		entry, err := readLine(key, tx.Bucket(linesBucket).Get(key))
+		if err != nil || entry.Summary.Span != span {
+			return nil, cmp.Or(err, errMisfiled)
+		}
+		return entry.Have, nil
+	})
+	return have
 }
 
 // Recent implements [gossip.Store].
@@ -56,90 +111,29 @@ func (s *records) Recent(limit int) []wire.Holding {
 	var recent []wire.Holding
 	listed := map[wire.Span]bool{}
 	list := func(span wire.Span, have topology.Set) {
-		if !listed[span] && len(recent) < limit {
-			listed[span], recent = true, append(recent, wire.Holding{Span: span, Have: have})
+		if span.Valid() && !listed[span] && len(recent) < limit {
+			listed[span] = true
+			recent = append(recent, wire.Holding{Span: span, Have: have})
 		}
 	}
 	s.mu.Lock()
-	for _, record := range slices.Backward(s.pending) {
+	for _, record := range slices.Backward(s.pending.queue) {
 		list(record.Span, record.Slots())
 	}
 	s.mu.Unlock()
-	_ = s.view(func(tx *bolt.Tx) error { // a failure shows in Trouble
+	stored, _ := promptly(s, func(tx *bolt.Tx) (stored []line, err error) {
 		lines := tx.Bucket(linesBucket).Cursor()
-		for key, value := lines.Last(); key != nil && len(recent) < limit; key, value = lines.Prev() {
+		for key, value := lines.Last(); key != nil && len(stored) < limit; key, value = lines.Prev() {
 			entry, err := readLine(key, value)
 			if err != nil {
-				return err
+				return nil, err
 			}
-			list(entry.Summary.Span, entry.Have)
+			stored = append(stored, entry)
 		}
-		return nil
+		return stored, nil
 	})
-	return recent
-}
-
-// List returns the newest flushed records that a sink has not seen.
-func (s *records) List(list wire.List) (*wire.Index, error) {
-	index := &wire.Index{}
-	err := s.view(func(tx *bolt.Tx) error {
-		meta, err := readMeta(tx)
-		if err != nil {
-			return err
-		}
-		cursor := list.Cursor.For(meta.ID, meta.Write)
-		index.Store, index.Listed = meta.ID, wire.Range{First: 1, Last: meta.Write}
-		lines, budget := tx.Bucket(linesBucket).Cursor(), min(list.Bytes, wire.MaxPageBytes)
-		below := meta.Write // or keys out of order could send a Seek back, for ever
-		for key, value := lines.Last(); key != nil; key, value = lines.Prev() {
-			entry, err := readLine(key, value)
-			if err != nil || entry.Summary.Write > below {
-				return cmp.Or(err, errMisfiled)
-			}
-			if seen, ok := cursor.Find(entry.Summary.Write); ok {
-				below = entry.Summary.Write - 1
-				lines.Seek(boltfile.Key(seen.First))
-				continue
-			}
-			if budget -= entry.Bytes; len(index.Lines) == wire.MaxPage || len(index.Lines) > 0 && budget < 0 {
-				index.Listed.First = entry.Summary.Write + 1
-				return nil
-			}
-			index.Lines = append(index.Lines, entry.Summary)
-		}
-		if seen, _ := cursor.Find(1); seen.Last < meta.Evicted {
-			index.Gap = &wire.Gap{Before: meta.EvictedBefore}
-		}
-		return nil
-	})
-	return index, err
-}
-
-// Fetch returns the picked parts of listed records.
-func (s *records) Fetch(picks []wire.Pick) ([]wire.Record, error) {
-	if len(picks) > wire.MaxPage {
-		return nil, fmt.Errorf("%d records asked for at once, and the limit is %d", len(picks), wire.MaxPage)
+	for _, entry := range stored {
+		list(entry.Summary.Span, entry.Have)
 	}
-	found := make([]wire.Record, len(picks))
-	err := s.view(func(tx *bolt.Tx) (err error) {
-		bucket, size := tx.Bucket(recordsBucket), 0
-		for i, pick := range picks {
-			if size > wire.MaxPageBytes {
-				return fmt.Errorf("more than %d bytes asked for at once", wire.MaxPageBytes)
-			}
-			sealed := bucket.Get(boltfile.Key(pick.Write))
-			if size += len(sealed); sealed == nil {
-				continue
-			}
-			if found[i], err = boltfile.Unseal[wire.Record](sealed); err != nil {
-				return err
-			}
-			found[i].Parcels = slices.DeleteFunc(found[i].Parcels, func(p wire.Parcel) bool { return !pick.Parcels.Has(p.Slot) })
-			if !pick.Answers {
-				found[i].Answers = wire.Answers{}
-			}
-		}
-		return nil
-	})
-	return found, err
+	return recent
 }

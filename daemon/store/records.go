@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -16,18 +15,20 @@ import (
 	"patchwork/internal/disk/boltfile"
 )
 
+const recordsFile = "records.db"
+
+// These trade memory against wear on a card, and against the records that a bad card costs.
 const (
-	recordsFile   = "records.db"
-	damagedSuffix = ".damaged"
-	// maxPending caps the bytes of records that wait for a disk that is failing,
-	// and maxStalled for one that has not even said so.
-	maxPending, maxStalled = 16 << 20, 64 << 20
 	// FlushBytes is how much may wait before a flush is worth a write.
 	FlushBytes = 2 << 20
+	// maxPending caps the bytes that wait after a flush has failed.
+	maxPending = 16 << 20
+	// maxStalled caps the bytes that wait for a flush that has not returned.
+	maxStalled = 64 << 20
 )
 
-// The buckets. Records and lines go by write sequence, so the oldest go first and
-// a sink's cursor misses no revision.
+// Records and lines go by write number, so that the oldest are evicted first and a
+// sink's cursor misses no revision.
 var (
 	metaBucket    = []byte("meta")
 	recordsBucket = []byte("records") // write -> wire.Record
@@ -39,8 +40,10 @@ var (
 type meta struct {
 	Format int `cbor:"1,keyasint"`
 	// ID tells a sink that a store is not the one that its cursor was for.
-	ID    uint64 `cbor:"2,keyasint"`
+	ID uint64 `cbor:"2,keyasint"`
+	// Write is the number of the last write, and Epoch is that write's epoch.
 	Write uint64 `cbor:"3,keyasint"`
+	Epoch uint64 `cbor:"8,keyasint,omitempty"`
 	Bytes int64  `cbor:"4,keyasint"`
 	// Evicted is the last write that the cap dropped, and EvictedBefore a sample
 	// after all that it has dropped.
@@ -51,95 +54,69 @@ type meta struct {
 }
 
 // records buffers writes, so that an SD card sees few and large ones.
+//
+// The daemon's loop must keep running while a card stalls. So mu is never held over
+// disk access, and the reads that the loop makes give up after a time (see promptly).
 type records struct {
-	path  string
+	db    *boltfile.Database
 	limit int64
+	shape wire.Shape
+	epoch uint64
 
-	// flushing admits one Flush. It is held over the slow write, and mu is not.
+	// flushing admits one Flush.
 	flushing sync.Mutex
-	// checked is whether a flush has found the file's pages sound. It goes with flushing.
-	checked bool
+	// stalledReads counts the reads that have timed out and not yet returned.
+	stalledReads atomic.Int32
+
 	mu      sync.Mutex
-	// db is nil from when it is found damaged until a new one opens. broken is that
-	// damage, until the file has been set aside.
-	db     *bolt.DB
-	broken error
+	pending buffer
+	// unseen are the spans for which Record could not read the disk in time. A record
+	// that is put for one of them is united with the stored one, and does not replace it.
+	unseen map[wire.Span]bool
 	// models is meta.Models as last written.
 	models map[wire.Hash]uint64
-	// pending is oldest first. latest finds a span's last record in it.
-	pending      []*wire.Record
-	latest       map[wire.Span]*wire.Record
-	pendingBytes int
-	// dropped is a sample after those that a failing disk made it drop, or zero.
-	dropped int64
-	// failure is why the last flush failed, and damage why the file was set aside.
-	failure, damage error
-	losses          *atomic.Int64
+	// failure is why the last flush failed.
+	failure error
+	// malformed counts the records that failed their check, and flaw is the last cause.
+	malformed int
+	flaw      error
 }
 
-func openRecords(path string, limit int64, losses *atomic.Int64) (*records, error) {
-	s := &records{path: path, limit: limit, losses: losses, latest: map[wire.Span]*wire.Record{}}
-	_, err := s.database()
-	if errors.Is(err, boltfile.ErrDamaged) {
-		s.broken = err
-		_, err = s.database()
+func openRecords(path string, limit int64, shape wire.Shape) (*records, error) {
+	s := &records{
+		db: boltfile.NewDatabase(path, prepare), limit: boltfile.Cap(limit), shape: shape, epoch: rand.Uint64() | 1,
+		pending: buffer{latest: map[wire.Span]*wire.Record{}}, unseen: map[wire.Span]bool{},
 	}
+	err := s.db.View(func(tx *bolt.Tx) error {
+		found, err := readMeta(tx)
+		s.models = found.Models
+		return err
+	})
 	if err != nil {
-		return nil, fmt.Errorf("cannot open the store: %w", err)
+		return nil, errors.Join(fmt.Errorf("cannot open the store: %w", err), s.db.Close())
 	}
 	return s, nil
 }
 
-// database returns the open database. It sets a damaged file aside, since nobody
-// may be there to do it by hand, and the neighbours have the recent records.
-func (s *records) database() (*bolt.DB, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.broken != nil {
-		if err := os.Rename(s.path, s.path+damagedSuffix); err != nil && !errors.Is(err, os.ErrNotExist) {
-			return nil, errors.Join(s.broken, err)
-		}
-		s.damage = fmt.Errorf("neighbours refill the recent predictions, and removing %s%s ends this warning: the file was %w", recordsFile, damagedSuffix, s.broken)
-		s.broken = nil
-		s.losses.Add(1)
-	}
-	if s.db != nil {
-		return s.db, nil
-	}
-	err := s.open()
-	return s.db, err
-}
-
-// open writes nothing to a file that exists, so that a node with a full disk still starts.
-func (s *records) open() error {
-	db, err := boltfile.Open(s.path, false)
-	if err != nil {
-		return err
-	}
-	var found meta
+// prepare sets up a new file, or checks the format of an old one. It writes nothing
+// to an old one, so that a node with a full disk still starts.
+func prepare(db *bolt.DB) error {
 	empty := false
-	err = boltfile.Guard(func() error {
-		err := db.View(func(tx *bolt.Tx) (err error) {
-			if first, _ := tx.Cursor().First(); first == nil {
-				empty = true
-				return nil
-			}
-			found, err = readMeta(tx)
-			return err
-		})
-		if empty {
-			return db.Update(create)
+	err := db.View(func(tx *bolt.Tx) error {
+		if first, _ := tx.Cursor().First(); first == nil {
+			empty = true
+			return nil
+		}
+		found, err := readMeta(tx)
+		if err == nil && found.Format != format {
+			return laterFormat(db.Path(), found.Format)
 		}
 		return err
 	})
-	if err == nil && !empty && found.Format != format {
-		err = laterFormat(s.path, found.Format)
+	if empty {
+		return db.Update(create)
 	}
-	if err != nil {
-		return errors.Join(err, db.Close())
-	}
-	s.db, s.models = db, found.Models
-	return nil
+	return err
 }
 
 func create(tx *bolt.Tx) error {
@@ -148,74 +125,40 @@ func create(tx *bolt.Tx) error {
 			return err
 		}
 	}
-	return tx.Bucket(metaBucket).Put(metaBucket, boltfile.Seal(meta{Format: format, ID: rand.Uint64(), Models: map[wire.Hash]uint64{}}))
+	first := meta{Format: format, ID: rand.Uint64(), Models: map[wire.Hash]uint64{}}
+	return tx.Bucket(metaBucket).Put(metaBucket, boltfile.Seal(first))
 }
 
 func readMeta(tx *bolt.Tx) (meta, error) {
 	return boltfile.Unseal[meta](tx.Bucket(metaBucket).Get(metaBucket))
 }
 
-// transact runs a transaction, and starts a new database if it finds this one damaged.
-func (s *records) transact(run func(*bolt.DB, func(*bolt.Tx) error) error, body func(*bolt.Tx) error) error {
-	db, err := s.database()
-	if err == nil {
-		err = boltfile.Guard(func() error { return run(db, body) })
-	}
-	if !errors.Is(err, boltfile.ErrDamaged) {
-		return err
-	}
-	s.mu.Lock()
-	if s.db == db {
-		s.db, s.broken = nil, err
-		if db != nil {
-			go func() { _ = db.Close() }() // it may wait for ever, on a lock that a panic left held
-		}
-	}
-	s.mu.Unlock()
-	_, reopening := s.database()
-	return errors.Join(err, reopening)
-}
-
-func (s *records) view(body func(*bolt.Tx) error) error { return s.transact((*bolt.DB).View, body) }
-
-// Put implements [gossip.Store].
+// Put implements [gossip.Store]. It counts a record that a sink would refuse, and
+// keeps only its latents, if those are sound.
 func (s *records) Put(record wire.Record) {
+	flaw := record.Check(s.shape)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.pending, s.latest[record.Span] = append(s.pending, &record), &record
-	s.pendingBytes += weight(&record)
-	for s.failure != nil && s.pendingBytes > maxPending || s.pendingBytes > maxStalled {
-		s.dropped = max(s.dropped, s.pending[0].Span.End())
-		s.forget(s.pending[0])
+	if flaw != nil {
+		s.malformed++
+		s.flaw = flaw
+		record.Answers = wire.Answers{}
+		if record.Check(s.shape) != nil {
+			return
+		}
 	}
-}
-
-// forget takes a record off the buffer if it is the oldest there.
-func (s *records) forget(record *wire.Record) {
-	if len(s.pending) == 0 || s.pending[0] != record {
-		return
+	s.pending.add(&record)
+	if s.failure != nil {
+		s.pending.shed(maxPending)
 	}
-	s.pending[0], s.pending = nil, s.pending[1:]
-	s.pendingBytes -= weight(record)
-	if s.latest[record.Span] == record {
-		delete(s.latest, record.Span)
-	}
-}
-
-// weight is about the memory that a record takes.
-func weight(record *wire.Record) int {
-	size := 128 + 4*len(record.Answers.Outputs)
-	for _, parcel := range record.Parcels {
-		size += 80 + len(parcel.Data)
-	}
-	return size
+	s.pending.shed(maxStalled)
 }
 
 // Pending returns the bytes that wait for Flush.
 func (s *records) Pending() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.pendingBytes
+	return s.pending.bytes
 }
 
 // Flush makes every record put so far durable.
@@ -223,84 +166,85 @@ func (s *records) Flush() error {
 	s.flushing.Lock()
 	defer s.flushing.Unlock()
 	s.mu.Lock()
-	batch, latest, dropped := slices.Clone(s.pending), maps.Clone(s.latest), s.dropped
+	queued, batch := slices.Clone(s.pending.queue), s.pending.current()
+	dropped, unseen := s.pending.dropped, maps.Clone(s.unseen)
 	s.mu.Unlock()
 	if len(batch) == 0 {
+		s.db.Refresh()
 		return nil
 	}
-	// This waits for the first write, so that a large file on a slow card delays no start.
-	if !s.checked {
-		s.checked = s.view(boltfile.Check) == nil // a damaged file has been set aside
+	written, err := s.write(batch, unseen, dropped)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err != nil {
+		s.failure = fmt.Errorf("cannot store predictions: %w: "+
+			"free some space or mend the card, and the node goes on by itself", err)
+		return s.failure
 	}
-	var next meta
-	err := s.transact((*bolt.DB).Update, func(tx *bolt.Tx) (err error) {
-		if next, err = readMeta(tx); err != nil {
+	s.failure = nil
+	s.models = written.Models
+	if s.pending.dropped == dropped {
+		s.pending.dropped = 0
+	}
+	for _, record := range queued {
+		s.pending.remove(record)
+	}
+	return nil
+}
+
+// write stores a batch in one transaction, and returns the meta row after it.
+func (s *records) write(batch []*wire.Record, unseen map[wire.Span]bool, dropped int64) (next meta, err error) {
+	err = s.db.Update(func(tx *bolt.Tx) (err error) {
+		next, err = readMeta(tx)
+		if err != nil {
 			return err
 		}
-		if dropped > 0 { // a write that no sink has seen tells each of them of the gap
-			next.Write++
-			next.Evicted, next.EvictedBefore = next.Write, max(next.EvictedBefore, dropped)
-		}
 		w := newWriter(tx, &next)
+		if err := w.enterEpoch(s.epoch); err != nil {
+			return err
+		}
+		if dropped > 0 {
+			// The dropped records count as one evicted write, which tells every sink of the gap.
+			next.Write++
+			next.Evicted = next.Write
+			next.EvictedBefore = max(next.EvictedBefore, dropped)
+		}
 		for _, record := range batch {
-			if latest[record.Span] != record {
-				continue
+			if unseen[record.Span] {
+				err = w.unite(*record)
+			} else {
+				err = w.append(record)
 			}
-			if err := w.append(record); err != nil {
+			if err != nil {
 				return err
 			}
 		}
 		return w.finish(s.limit)
 	})
-
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.failure = nil; err != nil {
-		s.failure = fmt.Errorf("cannot store predictions: %w: free some space or mend the card, and the node goes on by itself", err)
-		return s.failure
-	}
-	s.models = next.Models
-	if s.dropped == dropped {
-		s.dropped = 0
-	}
-	for _, record := range batch {
-		s.forget(record)
-	}
-	return nil
+	return next, err
 }
 
 // Trouble returns what an operator should know about the records, or nil.
 func (s *records) Trouble() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.damage != nil {
-		if _, err := os.Stat(s.path + damagedSuffix); errors.Is(err, os.ErrNotExist) {
-			s.damage = nil
-		}
+	trouble := errors.Join(s.failure, s.db.Damage())
+	if s.stalledReads.Load() > 0 {
+		trouble = errors.Join(trouble, errors.New("the card does not respond: replace it if this lasts"))
 	}
-	return errors.Join(s.failure, s.broken, s.damage)
+	if s.malformed > 0 {
+		trouble = errors.Join(trouble, fmt.Errorf("%d malformed answers were not stored: %w", s.malformed, s.flaw))
+	}
+	return trouble
 }
 
-// namesModel reports whether a record still held was answered by the model.
+// namesModel reports whether a record that is still held was answered by the model.
 func (s *records) namesModel(model wire.Hash) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.models[model] > 0 || slices.ContainsFunc(s.pending, func(r *wire.Record) bool { return r.Answers.Model == model })
+	return s.models[model] > 0 ||
+		slices.ContainsFunc(s.pending.queue, func(r *wire.Record) bool { return r.Answers.Model == model })
 }
 
-func (s *records) size() int64 {
-	info, err := os.Stat(s.path)
-	if err != nil {
-		return 0
-	}
-	return info.Size()
-}
-
-func (s *records) close() error {
-	flushing := s.Flush()
-	db, err := s.database()
-	if err == nil {
-		err = db.Close()
-	}
-	return errors.Join(flushing, err)
-}
+func (s *records) close() error { return errors.Join(s.Flush(), s.db.Close()) }

@@ -30,8 +30,9 @@ type Store struct {
 }
 
 // Open takes the store in dir for this process alone, and makes it if need be.
-// The records' file stays within about limit bytes.
-func Open(dir string, limit int64) (*Store, error) {
+// The records' file stays within about limit bytes, and takes only records of the
+// given shape.
+func Open(dir string, limit int64, shape wire.Shape) (*Store, error) {
 	if err := os.MkdirAll(filepath.Join(dir, itemsDir), 0o700); err != nil {
 		return nil, fmt.Errorf("cannot make the store: %w: give the daemon a kit that it may write to", err)
 	}
@@ -41,10 +42,12 @@ func Open(dir string, limit int64) (*Store, error) {
 		return nil, fmt.Errorf("cannot lock the store in %s: %w", dir, err)
 	}
 	if !locked {
-		return nil, fmt.Errorf("another daemon is already running on the kit %s: stop that one first, or give this one another kit", filepath.Dir(dir))
+		return nil, fmt.Errorf("another daemon is already running on the kit %s: "+
+			"stop that one first, or give this one another kit", filepath.Dir(dir))
 	}
-	if s.items, err = openItems(filepath.Join(dir, itemsDir), &s.losses); err == nil {
-		s.records, err = openRecords(filepath.Join(dir, recordsFile), limit, &s.losses)
+	s.items, err = openItems(filepath.Join(dir, itemsDir), &s.losses)
+	if err == nil {
+		s.records, err = openRecords(filepath.Join(dir, recordsFile), limit, shape)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.lock.Unlock())
@@ -59,10 +62,13 @@ func (s *Store) Keep(entry *wire.Entry, body []byte) error {
 
 // Lost reports whether the store has given up a damaged item or its records since
 // the last call. A node that starts afresh from it gets them back from its neighbours.
-func (s *Store) Lost() bool { return s.losses.Swap(0) > 0 }
+func (s *Store) Lost() bool {
+	lostRecords := s.db.Lost()
+	return s.losses.Swap(0) > 0 || lostRecords
+}
 
 // Size returns the bytes that the store takes on disk.
-func (s *Store) Size() int64 { return s.items.size() + s.records.size() }
+func (s *Store) Size() int64 { return s.items.size() + s.db.Size() }
 
 // Close flushes the records and lets the store go.
 func (s *Store) Close() error { return errors.Join(s.close(), s.lock.Unlock()) }

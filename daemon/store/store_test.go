@@ -20,6 +20,8 @@ import (
 
 const roomy = 64 << 20
 
+var shape = wire.Shape{Latent: 100, Outputs: 1}
+
 func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
@@ -29,7 +31,7 @@ func must(t testing.TB, err error) {
 
 func open(t testing.TB, dir string, limit int64) *Store {
 	t.Helper()
-	s, err := Open(dir, limit)
+	s, err := Open(dir, limit, shape)
 	must(t, err)
 	t.Cleanup(func() { _ = s.Close() })
 	return s
@@ -38,11 +40,15 @@ func open(t testing.TB, dir string, limit int64) *Store {
 // record returns the i-th span's record, of about a kilobyte for each slot.
 func record(i int, slots ...int) wire.Record {
 	r := wire.Record{
-		Span:    wire.Span{First: 10 * int64(i), Count: 10},
-		Answers: wire.Answers{Model: wire.Hash{1}, Heard: []topology.Set{topology.SetOf(slots...)}, Outputs: []float32{float32(i)}},
+		Span: wire.Span{First: 10 * int64(i), Count: 10},
+		Answers: wire.Answers{
+			Model: wire.Hash{1}, Heard: []topology.Set{topology.SetOf(slots...)},
+			Outputs: slices.Repeat([]float32{float32(i)}, 10),
+		},
 	}
 	for _, slot := range slots {
-		r.Parcels = append(r.Parcels, wire.Parcel{Slot: slot, Encoder: 7, Data: bytes.Repeat([]byte{byte(i + slot)}, 1000)})
+		data := bytes.Repeat([]byte{byte(i + slot)}, 1000)
+		r.Parcels = append(r.Parcels, wire.Parcel{Slot: slot, Encoder: 7, Data: data})
 	}
 	return r
 }
@@ -56,6 +62,9 @@ func write(t testing.TB, s *Store, from, to int) {
 	must(t, s.Flush())
 }
 
+// recordsPath returns where the store keeps its records.
+func recordsPath(s *Store) string { return filepath.Join(filepath.Dir(s.dir), recordsFile) }
+
 func expectRecord(t testing.TB, s *Store, want wire.Record) {
 	t.Helper()
 	if got, _ := s.Record(want.Span); !reflect.DeepEqual(got, want) || !s.Have(want.Span).Equal(want.Slots()) {
@@ -67,12 +76,13 @@ func expectRecord(t testing.TB, s *Store, want wire.Record) {
 func visit(t testing.TB, s *Store, cursor *wire.Cursor, pages int) (listed []int, gap *wire.Gap) {
 	t.Helper()
 	for range pages {
-		index, err := s.List(wire.List{Cursor: *cursor, Bytes: 5000})
+		index, err := s.List(wire.List{Cursor: *cursor, Lines: 3})
 		must(t, err)
 		for _, line := range index.Lines {
 			listed = append(listed, int(line.Span.First/10))
 		}
-		if *cursor = cursor.With(index); index.Listed.First == 1 {
+		*cursor = cursor.With(index)
+		if index.Listed.First == 1 {
 			return listed, index.Gap
 		}
 	}
@@ -113,7 +123,10 @@ func TestRecordsReadBackBufferedFlushedAndReopened(t *testing.T) {
 		t.Helper()
 		expectRecord(t, s, record(0, 0))
 		expectRecord(t, s, record(1, 0, 1))
-		want := []wire.Holding{{Span: record(1).Span, Have: topology.SetOf(0, 1)}, {Span: record(2).Span, Have: topology.SetOf(0)}}
+		want := []wire.Holding{
+			{Span: record(1).Span, Have: topology.SetOf(0, 1)},
+			{Span: record(2).Span, Have: topology.SetOf(0)},
+		}
 		if got := s.Recent(2); !reflect.DeepEqual(got, want) {
 			t.Errorf("the recent spans are %v, want %v", got, want)
 		}
@@ -133,7 +146,8 @@ func TestPutTouchesNoDiskAndASinkSeesOnlyWhatIsFlushed(t *testing.T) {
 	before, _ := os.ReadFile(filepath.Join(dir, recordsFile))
 	s.Put(record(0, 0))
 	after, _ := os.ReadFile(filepath.Join(dir, recordsFile))
-	if listed, _ := visit(t, s, &wire.Cursor{}, allPages); len(listed) > 0 || !bytes.Equal(before, after) || s.Pending() == 0 {
+	listed, _ := visit(t, s, &wire.Cursor{}, allPages)
+	if len(listed) > 0 || !bytes.Equal(before, after) || s.Pending() == 0 {
 		t.Errorf("listed %v with %d bytes pending", listed, s.Pending())
 	}
 }
@@ -165,7 +179,8 @@ func TestFetchReturnsOnlyWhatIsPicked(t *testing.T) {
 	s.Put(record(0, 0, 1))
 	must(t, s.Flush())
 	got, err := s.Fetch([]wire.Pick{{Write: 1, Answers: true}, {Write: 2, Parcels: topology.SetOf(1)}})
-	if want := []wire.Record{{}, {Span: record(0).Span, Parcels: record(0, 1).Parcels}}; err != nil || !reflect.DeepEqual(got, want) {
+	want := []wire.Record{{}, {Span: record(0).Span, Parcels: record(0, 1).Parcels}}
+	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v and %v, want nothing for the revised write, and one parcel", got, err)
 	}
 	for _, count := range []int{wire.MaxPage, wire.MaxPage + 1} {
@@ -204,12 +219,14 @@ func TestAnItemReadsBackInAnyPieces(t *testing.T) {
 	keep(t, s, wire.KindTable, 1, 10)
 	entry, body := keep(t, s, wire.KindTable, 2, 2*block+5)
 	must(t, s.Close())
-	if s = open(t, dir, roomy); !slices.Equal(versions(s), []uint64{2}) {
+	s = open(t, dir, roomy)
+	if !slices.Equal(versions(s), []uint64{2}) {
 		t.Errorf("the store has versions %v", versions(s))
 	}
 	for _, offset := range []int{0, 1, block - 1, block, 2 * block, len(body)} {
 		for _, size := range []int{0, 2, block, wire.MaxItem} {
-			if got, err := s.Read(entry.Body, offset, size); err != nil || !bytes.Equal(got, body[offset:min(offset+size, len(body))]) {
+			got, err := s.Read(entry.Body, offset, size)
+			if err != nil || !bytes.Equal(got, body[offset:min(offset+size, len(body))]) {
 				t.Errorf("%d bytes from %d: got %d, and %v", size, offset, len(got), err)
 			}
 		}
@@ -237,11 +254,13 @@ func TestAnOldHeadStaysWhileARecordNeedsIt(t *testing.T) {
 	must(t, s.Close())
 
 	s = open(t, dir, 1<<20)
-	if keep(t, s, wire.KindHead, 4, 100); !slices.Equal(versions(s), []uint64{1, 3, 4}) {
+	keep(t, s, wire.KindHead, 4, 100)
+	if !slices.Equal(versions(s), []uint64{1, 3, 4}) {
 		t.Errorf("the store has heads %v, want the one that answered and the last two", versions(s))
 	}
 	write(t, s, 1, 1000)
-	if keep(t, s, wire.KindHead, 5, 100); !slices.Equal(versions(s), []uint64{4, 5}) {
+	keep(t, s, wire.KindHead, 5, 100)
+	if !slices.Equal(versions(s), []uint64{4, 5}) {
 		t.Errorf("with its record gone, the store has heads %v", versions(s))
 	}
 }
@@ -249,7 +268,7 @@ func TestAnOldHeadStaysWhileARecordNeedsIt(t *testing.T) {
 func TestOneDaemonHasTheStore(t *testing.T) {
 	dir := t.TempDir()
 	open(t, dir, roomy)
-	if _, err := Open(dir, roomy); err == nil || !strings.Contains(err.Error(), "another daemon") {
+	if _, err := Open(dir, roomy, shape); err == nil || !strings.Contains(err.Error(), "another daemon") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -271,7 +290,8 @@ func TestALaterFormatIsRefusedAndLeftAlone(t *testing.T) {
 			return filepath.Join(dir, recordsFile)
 		},
 		"item": func(dir string) string {
-			path, header := filepath.Join(dir, itemsDir, "new"+itemSuffix), boltfile.Seal(itemHeader{Format: format + 1})
+			path := filepath.Join(dir, itemsDir, "new"+itemSuffix)
+			header := boltfile.Seal(itemHeader{Format: format + 1})
 			must(t, os.WriteFile(path, append([]byte{byte(len(header)), 0, 0, 0}, header...), 0o600))
 			return path
 		},
@@ -279,7 +299,7 @@ func TestALaterFormatIsRefusedAndLeftAlone(t *testing.T) {
 		dir := t.TempDir()
 		must(t, open(t, dir, roomy).Close())
 		path := upgrade(dir)
-		if _, err := Open(dir, roomy); err == nil || !strings.Contains(err.Error(), "upgrade Patchwork") {
+		if _, err := Open(dir, roomy, shape); err == nil || !strings.Contains(err.Error(), "upgrade Patchwork") {
 			t.Errorf("%s: got %v", name, err)
 		}
 		_, err := os.Stat(path)

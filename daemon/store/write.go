@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"slices"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -46,10 +47,7 @@ func summarise(write uint64, record *wire.Record) wire.Summary {
 	if summary.Model != (wire.Hash{}) {
 		summary.Answers = wire.HashOf(wire.Marshal(record.Answers))
 	}
-	var heard topology.Set
-	for _, set := range record.Answers.Heard {
-		heard.Merge(set)
-	}
+	heard := record.Answers.AllHeard()
 	for _, parcel := range record.Parcels {
 		switch {
 		case len(parcel.Data) == 0:
@@ -62,7 +60,7 @@ func summarise(write uint64, record *wire.Record) wire.Summary {
 	return summary
 }
 
-// writer is one flush.
+// writer is the transaction of one flush.
 type writer struct {
 	tx                    *bolt.Tx
 	records, lines, spans *bolt.Bucket
@@ -70,15 +68,22 @@ type writer struct {
 }
 
 func newWriter(tx *bolt.Tx, meta *meta) writer {
-	w := writer{tx: tx, records: tx.Bucket(recordsBucket), lines: tx.Bucket(linesBucket), spans: tx.Bucket(spansBucket), meta: meta}
-	w.records.FillPercent, w.lines.FillPercent = 1, 1 // keys only ever rise
+	w := writer{
+		tx: tx, meta: meta,
+		records: tx.Bucket(recordsBucket), lines: tx.Bucket(linesBucket), spans: tx.Bucket(spansBucket),
+	}
+	// These keys only ever rise, so their pages can be filled.
+	w.records.FillPercent = 1
+	w.lines.FillPercent = 1
 	return w
 }
 
+// append stores a record as the next write, in place of the one with the same span.
 func (w writer) append(record *wire.Record) error {
 	span := boltfile.SpanKey(record.Span)
 	if revised := w.spans.Get(span); revised != nil {
-		if old, err := w.remove(bytes.Clone(revised)); err != nil || old.Span != record.Span {
+		old, err := w.remove(bytes.Clone(revised))
+		if err != nil || old.Span != record.Span {
 			return cmp.Or(err, errMisfiled)
 		}
 	}
@@ -90,20 +95,38 @@ func (w writer) append(record *wire.Record) error {
 	return cmp.Or(w.records.Put(key, sealed), w.lines.Put(key, boltfile.Seal(entry)), w.spans.Put(span, key))
 }
 
+// unite stores a record that was made without sight of the stored one. It keeps the
+// parcels of both, and the answers that heard more nodes.
+func (w writer) unite(record wire.Record) error {
+	stored, err := readRecord(w.tx, record.Span)
+	if err != nil {
+		return err
+	}
+	have := record.Slots()
+	others := slices.DeleteFunc(stored.Parcels, func(p wire.Parcel) bool { return have.Has(p.Slot) })
+	record.Parcels = slices.Concat(record.Parcels, others)
+	slices.SortFunc(record.Parcels, func(a, b wire.Parcel) int { return cmp.Compare(a.Slot, b.Slot) })
+	if stored.Answers.AllHeard().Len() > record.Answers.AllHeard().Len() {
+		record.Answers = stored.Answers
+	}
+	return w.append(&record)
+}
+
 func (w writer) remove(key []byte) (wire.Summary, error) {
 	entry, err := readLine(key, w.lines.Get(key))
 	if err != nil {
 		return wire.Summary{}, err
 	}
 	w.meta.Bytes -= int64(entry.Bytes)
-	return entry.Summary, cmp.Or(w.records.Delete(key), w.lines.Delete(key), w.spans.Delete(boltfile.SpanKey(entry.Summary.Span)))
+	span := boltfile.SpanKey(entry.Summary.Span)
+	return entry.Summary, cmp.Or(w.records.Delete(key), w.lines.Delete(key), w.spans.Delete(span))
 }
 
-// finish drops the oldest writes until the rest fit the cap.
+// finish drops the oldest writes until the rest fit the cap, and stores the meta row.
 func (w writer) finish(limit int64) error {
 	oldest := boltfile.Key(0)
 	for float64(w.meta.Bytes) > fill*float64(limit) {
-		key, _ := w.lines.Cursor().Seek(oldest) // First would walk all the pages emptied so far
+		key, _ := w.lines.Cursor().Seek(oldest) // First would walk all the pages emptied so far.
 		if key == nil {
 			break
 		}
@@ -112,7 +135,8 @@ func (w writer) finish(limit int64) error {
 		if err != nil {
 			return err
 		}
-		w.meta.Evicted, w.meta.EvictedBefore = max(w.meta.Evicted, dropped.Write), max(w.meta.EvictedBefore, dropped.Span.End())
+		w.meta.Evicted = max(w.meta.Evicted, dropped.Write)
+		w.meta.EvictedBefore = max(w.meta.EvictedBefore, dropped.Span.End())
 		maps.DeleteFunc(w.meta.Models, func(_ wire.Hash, last uint64) bool { return last <= dropped.Write })
 	}
 	return w.tx.Bucket(metaBucket).Put(metaBucket, boltfile.Seal(w.meta))

@@ -1,6 +1,9 @@
 package wire
 
 import (
+	"fmt"
+	"math"
+
 	"patchwork/internal/floats"
 	"patchwork/topology"
 )
@@ -22,6 +25,56 @@ func (r Record) Slots() topology.Set {
 	return slots
 }
 
+// Shape is the size of one sample's parts in every record of a mesh.
+type Shape struct {
+	// Latent is the bytes of one node's latent, and Outputs the numbers in one answer.
+	Latent, Outputs int
+}
+
+// Check says what is wrong with a record, if anything is. A store takes no record
+// that fails it, and neither does a sink.
+func (r Record) Check(shape Shape) error {
+	if !r.Span.Valid() {
+		return fmt.Errorf("%d samples from sample %d are outside the limits", r.Span.Count, r.Span.First)
+	}
+	for _, parcel := range r.Parcels {
+		fits := len(parcel.Data) == 0 || len(parcel.Data) == r.Span.Count*shape.Latent
+		if !fits || parcel.Slot < 0 || parcel.Slot >= topology.MaxNodes {
+			return fmt.Errorf("the latents of slot %d do not fit sample %d", parcel.Slot, r.Span.First)
+		}
+	}
+	a := r.Answers
+	if len(a.Heard) == 0 && len(a.Outputs) == 0 {
+		return nil
+	}
+	heardFits := len(a.Heard) == 1 || len(a.Heard) == r.Span.Count
+	if !heardFits || a.Model == (Hash{}) || len(a.Outputs) != r.Span.Count*shape.Outputs {
+		return fmt.Errorf("the answers do not fit sample %d", r.Span.First)
+	}
+	for _, output := range a.Outputs {
+		if math.IsNaN(float64(output)) || math.IsInf(float64(output), 0) {
+			return fmt.Errorf("the answer to sample %d is not a number", r.Span.First)
+		}
+	}
+	return nil
+}
+
+// Slice returns the rows from..to of a record that passes Check.
+func (r Record) Slice(from, to int) Record {
+	part := Record{Span: r.Span, Answers: r.Answers}
+	part.Span.First += int64(from)
+	part.Span.Count = to - from
+	for _, parcel := range r.Parcels {
+		part.Parcels = append(part.Parcels, parcel.Slice(from, to, r.Span.Count))
+	}
+	width := len(r.Answers.Outputs) / r.Span.Count
+	part.Answers.Outputs = r.Answers.Outputs[from*width : to*width]
+	if len(r.Answers.Heard) > 1 {
+		part.Answers.Heard = r.Answers.Heard[from:to]
+	}
+	return part
+}
+
 // Holding says whose parcels a node has for a span.
 type Holding struct {
 	_    struct{} `cbor:",toarray"`
@@ -38,6 +91,15 @@ type Answers struct {
 	Heard []topology.Set `cbor:"2,keyasint,omitempty"`
 	// Outputs has each sample's class probabilities, or its value.
 	Outputs floats.Slice `cbor:"3,keyasint,omitempty"`
+}
+
+// AllHeard returns the nodes whose readings went into any of the answers.
+func (a Answers) AllHeard() topology.Set {
+	var heard topology.Set
+	for _, set := range a.Heard {
+		heard.Merge(set)
+	}
+	return heard
 }
 
 // HeardAt returns the nodes whose readings went into the answer at a row.

@@ -21,10 +21,12 @@ func stable[T any](t *testing.T, data []byte) (value T) {
 }
 
 func FuzzRequest(f *testing.F) {
-	f.Add(Marshal(Request{Replay: &Replay{Count: 1, Players: topology.Full(4), Fault: &topology.Fault{Kind: "link", Rate: 0.3}}}))
+	fault := &topology.Fault{Kind: "link", Rate: 0.3}
+	f.Add(Marshal(Request{Replay: &Replay{Count: 1, Players: topology.Full(4), Fault: fault}}))
 	f.Add(Marshal(Request{Offer: &Item{Body: []byte("head")}, Train: &Order{Run: 1}}))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if replay := stable[Request](t, data).Replay; replay != nil && replay.Fault != nil && replay.Fault.Validate(2) == nil {
+		replay := stable[Request](t, data).Replay
+		if replay != nil && replay.Fault != nil && replay.Fault.Validate(2) == nil {
 			replay.Fault.Draw(0, make([]topology.Point, 2)).Link(0, 0, 1)
 		}
 	})
@@ -50,7 +52,7 @@ func FuzzCursor(f *testing.F) {
 		for ; len(pages) >= 2 && last < 1000; pages = pages[2:] {
 			last += int(pages[0] % 16)
 			first := max(1, last+1-int(pages[1]%16))
-			cursor = cursor.With(&Index{Listed: Range{First: uint64(first), Last: uint64(last)}})
+			cursor = cursor.With(&Index{Listed: Range{First: uint64(first), Last: uint64(last)}, Common: cursor.Last()})
 			for write := first; write <= last; write++ {
 				seen.Add(write)
 			}

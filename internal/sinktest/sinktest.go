@@ -213,7 +213,7 @@ func Open(t testing.TB, dir string) *sink.Sink {
 // daemon that is not running. Each has size samples, and they start step apart.
 func (m *Mesh) Stock(slot int, first, step int64, records, size int) {
 	m.t.Helper()
-	stock, err := store.Open(filepath.Join(m.KitDir(slot), daemon.StoreDir), int64(m.Manifest.StoreMB)<<20)
+	stock, err := store.Open(filepath.Join(m.KitDir(slot), daemon.StoreDir), int64(m.Manifest.StoreMB)<<20, m.Manifest.Shape())
 	Must(m.t, err)
 	members := m.Manifest.Members()
 	for i := range records {

@@ -131,7 +131,7 @@ func (m *mesh) storeDir(slot int) string {
 // expectStored looks into the store of a daemon that is down, where no neighbour can have refilled it.
 func (m *mesh) expectStored(slot int, spans ...wire.Span) {
 	m.t.Helper()
-	s, err := store.Open(m.storeDir(slot), int64(m.folder().Manifest.StoreMB)<<20)
+	s, err := store.Open(m.storeDir(slot), int64(m.folder().Manifest.StoreMB)<<20, m.folder().Manifest.Shape())
 	if err != nil {
 		m.t.Fatal(err)
 	}
