@@ -24,15 +24,25 @@ type liveFlags struct {
 func addLiveFlags(cmd *cobra.Command) *liveFlags {
 	l, flags := new(liveFlags), cmd.Flags()
 	flags.StringArrayVar(&l.declared.Classes, "classes", nil, "with no --data: the classes to tell apart, as `A,B,C`")
-	flags.StringArrayVar(&l.declared.Cameras, "camera", nil, "with no --data: the `NAME` of a node that sees whole frames; repeatable")
-	flags.StringVar(&l.declared.Image, "image", "", "with --camera: the `WIDTHxHEIGHTxCHANNELS` that frames are scaled to (default "+dataset.DefaultImage+")")
-	flags.StringArrayVar(&l.Inputs, "input", nil, "live readings come from `[NAME=]SOURCE`: stdin, command:PROGRAM ARGS, mqtt://HOST/TOPIC, http or http://HOST:PORT; {node} is each node's name; repeatable")
-	flags.StringArrayVar(&l.Crops, "crop", nil, "a camera's frames are first cut to `NAME=X,Y,WIDTH,HEIGHT`; repeatable")
+	flags.StringArrayVar(&l.declared.Cameras, "camera", nil,
+		"with no --data: the `NAME` of a node that sees whole frames; repeatable")
+	flags.StringVar(&l.declared.Image, "image", "",
+		"with --camera: the `WIDTHxHEIGHTxCHANNELS` that frames are scaled to (default "+dataset.DefaultImage+")")
+	flags.StringArrayVar(&l.Inputs, "input", nil,
+		"live readings come from `[NAME=]SOURCE`: stdin, command:PROGRAM ARGS, mqtt://HOST/TOPIC, http or "+
+			"http://HOST:PORT; {node} is each node's name; repeatable")
+	flags.StringArrayVar(&l.Fields, "field", nil,
+		"where a column is in a message that does not name it, as `[NAME=]COLUMN=PATH`; "+
+			"time=none ignores a device's clock; repeatable")
+	flags.StringArrayVar(&l.Crops, "crop", nil,
+		"a camera's frames are first cut to `NAME=X,Y,WIDTH,HEIGHT`; repeatable")
 	flags.StringArrayVar(&l.Publish, "publish", nil, "live answers go to `[NAME=]mqtt://HOST/TOPIC`; repeatable")
 	flags.DurationVar(&l.Window, "window", manifest.DefaultWindow, "a live sample is a window of this `DURATION`")
 	flags.DurationVar(&l.Hold, "hold", 0, "a slow sensor's last value stands for this `DURATION`")
-	flags.DurationVar(&l.Late, "late", manifest.DefaultLate, "refuse a reading whose own time is older than this `DURATION`")
-	flags.IntVar(&l.RecordMB, "record-mb", manifest.DefaultRecordMB, "each node keeps at most `N` MB of readings for later labels")
+	flags.DurationVar(&l.Late, "late", manifest.DefaultLate,
+		"refuse a reading whose own time is older than this `DURATION`")
+	flags.IntVar(&l.RecordMB, "record-mb", manifest.DefaultRecordMB,
+		"each node keeps at most `N` MB of readings for later labels")
 	choiceFlag(cmd, &l.Clock, "clock", "whose clocks may date the mesh", manifest.Clocks, manifest.Clocks[0])
 	return l
 }
@@ -41,12 +51,16 @@ func addLiveFlags(cmd *cobra.Command) *liveFlags {
 func (l *liveFlags) load(data *dataFlags) (*dataset.Set, error) {
 	d := l.declared
 	declares := len(d.Classes)+len(d.Cameras) > 0 || d.Image != ""
+	// Without --data, --node declares columns once another flag shows that no file is meant.
+	namesColumns := len(data.Nodes) > 0 && (len(l.Inputs) > 0 || data.Task == "value")
+	needsFile := data.Path+data.Test+data.Time != "" || len(data.Ignore) > 0
 	switch {
 	case l.Window <= 0 || l.Late <= 0 || l.RecordMB <= 0:
 		return nil, errors.New("--window, --late and --record-mb must be above 0: leave them out for the defaults")
 	case data.Path != "" && declares:
-		return nil, errors.New("--classes, --camera and --image describe a mesh with no data: leave them out, or leave out --data")
-	case data.Path != "" || !declares && (len(data.Nodes) == 0 || len(l.Inputs) == 0 && data.Task != "value") || data.Test+data.Time != "" || len(data.Ignore) > 0:
+		return nil, errors.New("--classes, --camera and --image describe a mesh with no data: " +
+			"leave them out, or leave out --data")
+	case needsFile || (!declares && !namesColumns):
 		return data.load()
 	}
 	d.Nodes, d.Label, d.Task = data.Nodes, data.Label, data.Task
@@ -60,7 +74,8 @@ func describeLive(out io.Writer, m *manifest.Manifest) error {
 	if classes := m.Scene.Target.Classes; len(classes) > 0 {
 		target = strings.Join(classes, ", ")
 	}
-	_, _ = fmt.Fprintf(w, "Live: %s (%s) for each window of %s.\n", table.Printable(m.Scene.Target.Name), table.Printable(target), time.Duration(m.Live.WindowMS)*time.Millisecond)
+	_, _ = fmt.Fprintf(w, "Live: %s (%s) for each window of %s.\n",
+		table.Printable(m.Scene.Target.Name), table.Printable(target), time.Duration(m.Live.WindowMS)*time.Millisecond)
 	for _, node := range m.Nodes {
 		var sees []string
 		for _, column := range node.View.Columns {

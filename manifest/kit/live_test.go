@@ -12,7 +12,11 @@ import (
 
 func initLive(t *testing.T, plan Plan) (*Folder, error) {
 	t.Helper()
-	set, err := dataset.Declare(dataset.Declaration{Nodes: []string{"hall=temp,door:open/shut", "desk=sound"}, Cameras: []string{"gate"}, Classes: []string{"empty,busy"}})
+	set, err := dataset.Declare(dataset.Declaration{
+		Nodes:   []string{"hall=temp,door:open/shut", "desk=sound"},
+		Cameras: []string{"gate"},
+		Classes: []string{"empty,busy"},
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -21,15 +25,19 @@ func initLive(t *testing.T, plan Plan) (*Folder, error) {
 
 func TestWiringGivesEachNodeItsInput(t *testing.T) {
 	folder, err := initLive(t, Plan{Wiring: manifest.Wiring{
-		Inputs:  []string{"mqtt://broker/in/{node}/#", `gate=command:snap --mode=fast  "a b"`, "gate=http"},
-		Publish: []string{"hall=mqtts://broker:9/out"}, Crops: []string{"gate=1,2,3,4"},
+		Inputs: []string{
+			"mqtt://broker/in/{node}/#", "mqtt://other/{node}", `gate=command:snap --mode=fast  "a b"`, "gate=http",
+		},
+		Fields:  []string{"temp={node}/t1", "desk=time=none"},
+		Publish: []string{"hall=mqtts://b:9/out"},
+		Crops:   []string{"gate=1,2,3,4"},
 	}})
 	if err != nil {
 		t.Fatal(err)
 	}
 	for slot, want := range []string{
-		"from mqtt://broker/in/hall/#, answers to mqtts://broker:9/out",
-		"from mqtt://broker/in/desk/#",
+		`from mqtt://broker/in/hall/# and mqtt://other/hall, temp at "hall/t1", answers to mqtts://b:9/out`,
+		`from mqtt://broker/in/desk/# and mqtt://other/desk, time at "none"`,
 		`from the command ["snap" "--mode=fast" "a b"] and POST to http://127.0.0.1:8402`,
 	} {
 		kit, err := Open(folder.KitDir(slot))
@@ -44,23 +52,30 @@ func TestWiringGivesEachNodeItsInput(t *testing.T) {
 
 func TestBadWiringIsRefusedWithItsCause(t *testing.T) {
 	stdin := []string{"stdin"}
-	for words, plan := range map[string]Plan{
-		"no live readings":      {},
-		"PATCHWORK_MQTT_USER":   {Wiring: manifest.Wiring{Inputs: []string{"mqtt://me:secret@broker/in"}}},
-		"not an MQTT topic":     {Wiring: manifest.Wiring{Inputs: []string{"mqtt://broker"}}},
-		"misplaced wildcard":    {Wiring: manifest.Wiring{Inputs: []string{"mqtt://broker/#/in"}}},
-		"remove the wildcard":   {Wiring: manifest.Wiring{Inputs: stdin, Publish: []string{"mqtt://broker/#"}}},
-		"its own answers":       {Wiring: manifest.Wiring{Inputs: []string{"mqtt://broker/+/{node}/#"}, Publish: []string{"mqtt://broker:1883/site/{node}/state"}}},
-		"no node has that name": {Wiring: manifest.Wiring{Inputs: []string{"attic=stdin"}}},
-		"is no source":          {Wiring: manifest.Wiring{Inputs: []string{"serial"}}},
-		"name a program":        {Wiring: manifest.Wiring{Inputs: []string{"command:"}}},
-		"no address to listen":  {Wiring: manifest.Wiring{Inputs: []string{"http://:80"}}},
-		"no camera":             {Wiring: manifest.Wiring{Inputs: stdin, Crops: []string{"hall=0,0,1,1"}}},
-		"the window is 1 ms":    {Wiring: manifest.Wiring{Inputs: stdin, Window: time.Millisecond}},
-		"only relay":            {Wiring: manifest.Wiring{Inputs: stdin}, Method: manifest.Method{Name: "mvfl"}},
+	for words, wiring := range map[string]manifest.Wiring{
+		"no live readings":        {},
+		"PATCHWORK_MQTT_USER":     {Inputs: []string{"mqtt://me:secret@broker/in"}},
+		"not an MQTT topic":       {Inputs: []string{"mqtt://broker/in", "mqtt://broker"}},
+		"misplaced wildcard":      {Inputs: []string{"mqtt://broker/#/in"}},
+		"remove the wildcard":     {Inputs: stdin, Publish: []string{"mqtt://broker/#"}},
+		"its own answers":         {Inputs: []string{"mqtt://b/+/{node}/#"}, Publish: []string{"mqtt://B:1883/a/hall"}},
+		"no node has that name":   {Inputs: []string{"attic=stdin"}},
+		"is no source":            {Inputs: []string{"serial"}},
+		"name a program":          {Inputs: []string{"command:"}},
+		"no address to listen":    {Inputs: []string{"http://:80"}},
+		"give http once":          {Inputs: []string{"http", "http"}},
+		"no node has that column": {Inputs: stdin, Fields: []string{"light=lux"}},
+		"and a path":              {Inputs: stdin, Fields: []string{"temp"}},
+		"no camera":               {Inputs: stdin, Crops: []string{"hall=0,0,1,1"}},
+		"the window is 1 ms":      {Inputs: stdin, Window: time.Millisecond},
 	} {
-		if _, err := initLive(t, plan); err == nil || !strings.Contains(err.Error(), words) || strings.Contains(err.Error(), "secret") {
+		_, err := initLive(t, Plan{Wiring: wiring})
+		if err == nil || !strings.Contains(err.Error(), words) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("got %v, want an error that says %q", err, words)
 		}
+	}
+	_, err := initLive(t, Plan{Wiring: manifest.Wiring{Inputs: stdin}, Method: manifest.Method{Name: "mvfl"}})
+	if err == nil || !strings.Contains(err.Error(), "only relay") {
+		t.Errorf("a lockstep mesh with an input gave %v", err)
 	}
 }

@@ -48,7 +48,8 @@ func (in *Inputs) Announce(answer []byte) {
 // session calls use with a connection, and a context that ends when that is lost.
 // Reconnecting is left to keep, so that all sources retry and report alike.
 func (in *Inputs) session(ctx context.Context, address, role string, use func(ctx context.Context, client mqtt.Client, topic string) error) error {
-	broker, topic, err := manifest.SplitTopic(address)
+	parsed, err := manifest.ParseTopic(address)
+	broker, topic := parsed.Broker, parsed.Filter
 	if err != nil {
 		return err
 	}
