@@ -72,7 +72,7 @@ func (m *Mesh) Send(to int, message *wire.Message) { m.node.send(to, message) }
 func (m *Mesh) Expect(int) {}
 
 // Timeout returns how long a message to a neighbour and its reply may take. It follows the link's measured delay.
-func (m *Mesh) Timeout(int) Ticks { return Silence }
+func (m *Mesh) Timeout(int) Ticks { return Second }
 
 // SlowestRate returns the bytes a second of the island's slowest link, rounded so that nodes agree on it. It is zero if
 // no link is known to be slower than [FastRate].
