@@ -14,9 +14,8 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
-	"time"
 
-	"patchwork/daemon/journal"
+	"patchwork/daemon/live"
 	"patchwork/daemon/store"
 	"patchwork/gossip"
 	"patchwork/gossip/wire"
@@ -35,7 +34,7 @@ type daemon struct {
 	store   *store.Store
 	host    *p2p.Host
 	options Options
-	journal *journal.Journal
+	feed    *live.Feed
 	// manifest is the one in force. Only the loop changes it.
 	manifest atomic.Pointer[manifest.Manifest]
 	// calls carries functions to the loop, and flush wakes the flusher.
@@ -44,8 +43,6 @@ type daemon struct {
 
 	// The rest belongs to the loop.
 	node *gossip.Node
-	// live is nil unless the mesh takes live readings.
-	live *live
 	// up has the neighbours with an open link.
 	up      topology.Set
 	lanes   lanes
@@ -71,9 +68,7 @@ func (o Options) Run(ctx context.Context, dir string, log *slog.Logger) (err err
 	m := kit.Manifest
 	d := &daemon{log: log.With("node", m.Nodes[kit.Slot].Name), kit: kit, calls: make(chan func()), flush: make(chan struct{}, 1)}
 	d.manifest.Store(m)
-	if d.options = o; o.SystemTime == nil {
-		d.options.SystemTime = time.Now
-	}
+	d.options = o
 
 	if d.store, err = store.Open(filepath.Join(dir, StoreDir), int64(m.StoreMB)<<20, m.Shape()); err != nil {
 		return err
@@ -83,8 +78,11 @@ func (o Options) Run(ctx context.Context, dir string, log *slog.Logger) (err err
 		d.log.Error("the store needed mending", "cause", trouble)
 	}
 
-	d.journal = journal.New(filepath.Join(dir, StoreDir, "readings.db"), m.Scene.Blank(m.Nodes[kit.Slot].View))
-	defer func() { err = errors.Join(err, d.flushJournal(), d.journal.Close()) }()
+	d.feed = live.New(live.Host{
+		Slot: kit.Slot, KitDir: dir, StoreDir: filepath.Join(dir, StoreDir), Log: d.log, SystemTime: o.SystemTime,
+		Do: d.do, Queued: func() int { return len(d.lanes.short.queue) }, FlushSoon: d.flushSoon, Labelled: d.labelled,
+	}, m)
+	defer func() { err = errors.Join(err, d.feed.Close()) }()
 
 	d.host, err = p2p.Listen(p2p.Config{
 		Key: kit.Key, Listen: m.Nodes[kit.Slot].ListenAddrs(), Members: members(m, kit.Slot),
@@ -103,7 +101,7 @@ func (o Options) Run(ctx context.Context, dir string, log *slog.Logger) (err err
 	background.Go(func() { d.keepFlushing(ctx) })
 	d.lanes.start(ctx)
 
-	defer d.stopLive()
+	defer d.feed.Stop()
 	d.boot()
 	d.observe()
 	return d.loop(ctx)

@@ -72,8 +72,7 @@ func (d *daemon) takeLabels(ctx context.Context, given []wire.Label) (*wire.Labe
 		return nil, err
 	}
 	set := labels.Unite(given)
-	_ = d.flushJournal() // a failure shows in the status, and must not lose the labels
-	_, _, _ = d.journal.Read(func(sample int64) bool {
+	_, _, _ = d.feed.Recorded(func(sample int64) bool {
 		if set.Has(sample) {
 			result.Readings++
 		}
@@ -82,16 +81,10 @@ func (d *daemon) takeLabels(ctx context.Context, given []wire.Label) (*wire.Labe
 	return &result, nil
 }
 
-// flushJournal may be called from any goroutine.
-func (d *daemon) flushJournal() error {
-	live := d.manifest.Load().Live
-	if live == nil {
-		return nil
-	}
-	return d.journal.Flush(int64(live.RecordMB)<<20, func() func(int64) bool {
-		set, _ := d.labels() // without them the oldest go first, as they would in the end
-		return set.Has
-	})
+// labelled returns a test of whether a sample has a label.
+func (d *daemon) labelled() func(sample int64) bool {
+	set, _ := d.labels() // Labels that cannot be read protect no reading from the journal's cap.
+	return set.Has
 }
 
 // liveData is a kit's training rows, followed by the recorded readings that have a label.
@@ -109,8 +102,7 @@ func (d liveData) Examples() ([]int64, learner.Readings, error) {
 	if err != nil {
 		return nil, readings, err
 	}
-	_ = d.daemon.flushJournal() // a failure shows in the status, and the rest is still worth learning from
-	recorded, more, err := d.daemon.journal.Read(set.Has)
+	recorded, more, err := d.daemon.feed.Recorded(set.Has)
 	readings.Pixels, readings.Values = append(readings.Pixels, more.Pixels...), append(readings.Values, more.Values...)
 	return append(samples, recorded...), readings, err
 }

@@ -51,9 +51,7 @@ func (d *daemon) loop(ctx context.Context) error {
 		if len(d.host.Packets())+len(d.lanes.done) > 0 && events%maxBurst != 0 {
 			continue
 		}
-		if d.live != nil {
-			d.live.advance()
-		}
+		d.feed.Advance()
 		d.carryOut(d.node.Drain())
 		pace.plan(d.rest())
 	}
@@ -63,9 +61,7 @@ func (d *daemon) loop(ctx context.Context) error {
 func (d *daemon) tick(count int) {
 	for range count {
 		d.node.Tick()
-		if d.live != nil {
-			d.live.tick()
-		}
+		d.feed.Tick()
 		if d.ticks++; d.ticks%choreTicks == 0 {
 			d.chores()
 		}
@@ -77,7 +73,7 @@ func (d *daemon) tick(count int) {
 
 // rest returns how many ticks may pass before the loop must wake.
 func (d *daemon) rest() int {
-	if d.revoked > 0 || len(d.waiters) > 0 || d.live != nil && !d.live.resting() {
+	if d.revoked > 0 || len(d.waiters) > 0 || !d.feed.Resting() {
 		return 1
 	}
 	return d.node.Rest()
@@ -92,9 +88,8 @@ func (d *daemon) receive(packet p2p.Packet) {
 				d.log.Debug("dropped a message", "from", packet.From, "cause", err)
 				return
 			}
-			if data = rest; d.live != nil {
-				d.live.overhear(message)
-			}
+			data = rest
+			d.feed.Overhear(packet.From, message)
 			d.node.Receive(packet.From, message)
 		}
 	case packet.Up:
@@ -114,9 +109,7 @@ func (d *daemon) send(sends []gossip.Send) {
 		if !d.up.Has(send.To) {
 			continue
 		}
-		if d.live != nil {
-			d.live.stamp(send.Message)
-		}
+		d.feed.Stamp(send.Message)
 		wire.MarshalTo(&d.packet, send.Message)
 		if d.packet.Len() >= gossip.ChunkSize || i == len(sends)-1 || sends[i+1].To != send.To {
 			d.host.Send(send.To, bytes.Clone(d.packet.Bytes()))
@@ -167,15 +160,13 @@ func (d *daemon) chores() {
 }
 
 func (d *daemon) health() wire.Health {
-	health := wire.Health{StoreBytes: d.store.Size() + d.journal.Size(), Manifest: d.manifest.Load().Version}
+	health := wire.Health{StoreBytes: d.store.Size(), Manifest: d.manifest.Load().Version}
 	health.BytesSent, _ = d.host.Traffic()
 	health.Dropped = d.host.Dropped()
-	if trouble := errors.Join(d.store.Trouble(), d.journal.Trouble()); trouble != nil {
+	if trouble := d.store.Trouble(); trouble != nil {
 		health.Warnings = append(health.Warnings, wire.Warn(wire.WarnStore, trouble))
 	}
-	if d.live != nil {
-		d.live.describe(&health)
-	}
+	d.feed.Describe(&health)
 	return health
 }
 
@@ -201,7 +192,7 @@ func (d *daemon) keepFlushing(ctx context.Context) {
 		case <-wake:
 		}
 		wake = d.flush
-		if err := errors.Join(d.store.Flush(), d.flushJournal()); err != nil {
+		if err := errors.Join(d.store.Flush(), d.feed.Flush()); err != nil {
 			d.log.Error("predictions or readings are waiting in memory", "cause", err)
 			wake = nil // a failing disk is tried only by the clock
 		}

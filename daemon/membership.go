@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"patchwork/daemon/live"
 	"patchwork/gossip"
 	"patchwork/gossip/wire"
 	"patchwork/internal/labels"
@@ -37,11 +38,11 @@ func (d *daemon) boot() {
 	d.store.Lost() // the new node starts from what is left
 	d.node = gossip.New(gossip.Config{
 		Self: d.kit.Slot, Graph: m.Graph(), Positions: m.Positions(), Members: m.Members(),
-		Method: kit.Protocol(m), Data: liveData{kitData{d.kit, m}, d}, Store: watchedStore{d.store, d},
+		Method: kit.Protocol(m), Data: liveData{kitData{d.kit, m}, d}, Store: watchedStore{d.store, d.feed},
 		Sign: func(message []byte) []byte { return ed25519.Sign(d.kit.Key, message) },
 		Vet:  d.vet, Log: d.log,
 	})
-	d.followLive()
+	d.feed.Follow(m, d.node)
 	d.node.SetHealth(d.health())
 	for _, w := range d.waiters {
 		close(w.done)
@@ -54,6 +55,17 @@ func (d *daemon) boot() {
 		d.log.Error("cannot pass the manifest on", "cause", err)
 	}
 	d.followManifest() // a power cut may have come between storing a manifest and installing it
+}
+
+// watchedStore shows the feed each record that the node stores.
+type watchedStore struct {
+	gossip.Store
+	feed *live.Feed
+}
+
+func (s watchedStore) Put(record wire.Record) {
+	s.Store.Put(record)
+	s.feed.Stored(record)
 }
 
 // vet admits labels that fit the scene, and a manifest that this mesh's operator signed.

@@ -60,7 +60,7 @@ func (d *daemon) answer(ctx context.Context, role manifest.Role, request wire.Re
 		reply.Labelled, err = d.takeLabels(ctx, request.Label)
 	case request.Time != nil:
 		err = d.do(ctx, func() error {
-			err := d.giveTime(*request.Time)
+			err := d.feed.GiveTime(*request.Time)
 			reply.Status = d.status(wire.Ask{})
 			return err
 		})

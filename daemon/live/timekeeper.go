@@ -1,4 +1,4 @@
-package daemon
+package live
 
 import (
 	"bytes"
@@ -8,12 +8,11 @@ import (
 	"path/filepath"
 	"time"
 
-	"patchwork/daemon/clock"
+	"patchwork/daemon/live/clock"
 	"patchwork/gossip/wire"
 	"patchwork/internal/disk"
 	"patchwork/internal/disk/boltfile"
 	"patchwork/manifest"
-	"patchwork/manifest/kit"
 )
 
 const (
@@ -36,12 +35,12 @@ type timekeeper struct {
 }
 
 // newTimekeeper goes by m, since the kit keeps an older manifest if it cannot be written.
-func newTimekeeper(kit *kit.Kit, m *manifest.Manifest, system func() time.Time) *timekeeper {
-	t := &timekeeper{system: system, started: time.Now(), path: filepath.Join(kit.Dir, StoreDir, markFile)}
+func newTimekeeper(host Host, m *manifest.Manifest) *timekeeper {
+	t := &timekeeper{system: host.SystemTime, started: time.Now(), path: filepath.Join(host.StoreDir, markFile)}
 	if sealed, err := os.ReadFile(t.path); err == nil {
 		t.saved, _ = boltfile.Unseal[clock.Mark](sealed) // a damaged mark is as good as none
 	}
-	t.Clock = clock.New(clockConfig(m, kit.Slot, t.saved), system().UnixMilli())
+	t.Clock = clock.New(clockConfig(m, host.Slot, t.saved), t.system().UnixMilli())
 	return t
 }
 

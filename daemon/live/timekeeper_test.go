@@ -1,10 +1,10 @@
-package daemon
+package live
 
 import (
 	"testing"
 	"time"
 
-	"patchwork/daemon/clock"
+	"patchwork/daemon/live/clock"
 	"patchwork/gossip/wire"
 	"patchwork/manifest"
 )

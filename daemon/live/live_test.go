@@ -1,4 +1,4 @@
-package daemon
+package live
 
 import (
 	"testing"
@@ -19,19 +19,19 @@ func TestAHistoryIsSlowedWhileItsSamplesWaitForANeighbour(t *testing.T) {
 		configs[slot] = gossip.Config{Self: slot, Graph: graph, Positions: positions, Members: topology.Full(2), Method: relay}
 	}
 	net := memnet.New(configs, memnet.Weather{}, 1)
-	l := &live{daemon: &daemon{node: net.Nodes[0]}}
+	f := &Feed{node: net.Nodes[0]}
 	for sample := range int64(busySamples + 1) {
-		if l.crowded() {
+		if f.crowded() {
 			t.Fatalf("slowed down after %d samples", sample)
 		}
-		l.start(gossip.Play{Span: wire.Span{First: sample, Count: 1}})
+		f.start(gossip.Play{Span: wire.Span{First: sample, Count: 1}})
 		net.Settle()
 	}
-	if !l.crowded() {
+	if !f.crowded() {
 		t.Error("it ran ahead of its neighbour")
 	}
 	net.Nodes[1].Play(gossip.Play{Span: wire.Span{Count: 1}})
-	if net.Settle(); l.crowded() {
+	if net.Settle(); f.crowded() {
 		t.Error("it stayed slow when the neighbour had caught up a step")
 	}
 }
