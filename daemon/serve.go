@@ -5,6 +5,7 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"fmt"
+	"slices"
 
 	"patchwork/gossip"
 	"patchwork/gossip/wire"
@@ -26,7 +27,7 @@ func (d *daemon) serve(ctx context.Context, from ed25519.PublicKey, data []byte)
 	if err != nil {
 		reply = wire.Reply{Error: err.Error()}
 	}
-	return wire.Marshal(reply)
+	return wire.MarshalReply(request, reply)
 }
 
 func permit(role manifest.Role, request wire.Request) error {
@@ -35,7 +36,8 @@ func permit(role manifest.Role, request wire.Request) error {
 		return errors.New("this key is not a sink of the mesh")
 	case role < manifest.Operator && request.Train != nil:
 		return errors.New("only the operator's key may start training")
-	case role < manifest.Writer && (request.Replay != nil || request.Offer != nil || request.Label != nil || request.Time != nil):
+	case role < manifest.Writer && (request.Replay != nil || request.Offer != nil || request.Upload != nil ||
+		request.Label != nil || request.Time != nil):
 		return errors.New("this sink is read-only: use one that was added without --read-only")
 	}
 	return nil
@@ -55,7 +57,11 @@ func (d *daemon) answer(ctx context.Context, role manifest.Role, request wire.Re
 	case request.Replay != nil:
 		reply.Replayed, err = d.replay(ctx, *request.Replay)
 	case request.Offer != nil:
-		err = d.do(ctx, func() error { return d.takeOffer(*request.Offer) })
+		err = d.store.Deliver(*request.Offer, func(item wire.Item) error {
+			return d.do(ctx, func() error { return d.takeOffer(item) })
+		})
+	case request.Upload != nil:
+		reply.Uploaded, err = d.store.Upload(*request.Upload)
 	case len(request.Label) > 0:
 		reply.Labelled, err = d.takeLabels(ctx, request.Label)
 	case request.Time != nil:
@@ -77,8 +83,11 @@ func (d *daemon) answer(ctx context.Context, role manifest.Role, request wire.Re
 func (d *daemon) status(ask wire.Ask) *wire.StatusReply {
 	d.node.SetHealth(d.health())
 	status := &wire.StatusReply{Node: d.node.Status(), Manifest: d.node.Held(wire.KindManifest, 0)}
-	if ask.Island {
-		status.Others = d.node.Reports()
+	if ask.Others.Len() > 0 {
+		status.Others = slices.DeleteFunc(d.node.Reports(), func(r *wire.Report) bool { return !ask.Others.Has(r.Slot) })
+	}
+	if ask.Brief {
+		status.Manifest, status.Node.Head = nil, nil
 	}
 	return status
 }

@@ -13,8 +13,6 @@ import (
 	"patchwork/topology"
 )
 
-func ignorePages([]wire.Span, *wire.Gap) {}
-
 func statusOf(t *testing.T, s *sink.Sink, slot int) *wire.StatusReply {
 	t.Helper()
 	survey := s.Survey(t.Context(), topology.SetOf(slot))
@@ -35,20 +33,22 @@ func TestASinkCarriesHeadsAndManifestsBetweenIslands(t *testing.T) {
 
 	// The operator's folder refreshes the kits in it, which a device in the field would miss.
 	mesh.Stop(0)
-	sinktest.Must(t, os.WriteFile(filepath.Join(mesh.KitDir(3), "mesh.toml"), forger.Folder.Manifest.Marshal(), 0o600))
+	stale := filepath.Join(mesh.KitDir(3), "mesh.toml")
+	sinktest.Must(t, os.WriteFile(stale, forger.Folder.Manifest.Marshal(), 0o600))
 	mesh.Start(3)
 
-	item, err := courier.Collection.Item(head)
+	body, err := courier.Collection.Model(head.Body)
 	sinktest.Must(t, err)
 	forgedHead, forgedManifest := *head, *forger.Folder.Manifest
 	forgedHead.Loss /= 2
 	forgedManifest.Version, forgedManifest.StoreMB = 9, 1
 	forger.Folder.Manifest = &forgedManifest
-	sinktest.Must(t, forger.Collection.AddModel(item.Body))
+	sinktest.Must(t, forger.Collection.AddModel(body))
 	sinktest.Must(t, forger.Collection.SetHead(&forgedHead))
 	sinktest.Collect(t, forger)
 	if status := statusOf(t, courier, 3); status.Node.Head != nil || status.Manifest.Version != 1 {
-		t.Fatalf("after a forger's visit the node has head %v and manifest %d", status.Node.Head, status.Manifest.Version)
+		t.Fatalf("after a forger's visit the node has head %v and manifest %d",
+			status.Node.Head, status.Manifest.Version)
 	}
 
 	sinktest.Collect(t, courier)

@@ -4,159 +4,121 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
-	"time"
 
 	"patchwork/gossip/wire"
 	"patchwork/sink/collection"
+	"patchwork/topology"
 )
 
-// firstPageBytes is small, so that even a passing contact brings the newest
-// answers. Each further page is twice as large.
-const firstPageBytes = 128 << 10
-
-// longestTurn is how long one node's page may keep the other nodes waiting.
-const longestTurn = time.Second
-
-// Haul is what one visit brought.
+// Haul is what one visit brought. Its maps go by slot.
 type Haul struct {
 	// Gained are the spans of which the collection now knows more.
 	Gained []wire.Span
-	// Gaps has, by slot, the records that a full store dropped unseen.
+	// Gaps has the records that a full store dropped before the sink saw them.
 	Gaps map[int]wire.Gap
-	// Cut has, by slot, why a transfer ended early. The next visit resumes it.
+	// Malformed counts the records that the sink refused.
+	Malformed map[int]int
+	// Restored are the nodes whose stores have been put back to an earlier state.
+	Restored topology.Set
+	// Cut has why a transfer ended early. The next visit resumes it.
 	Cut map[int]error
 }
 
-// Add counts a page that [Sink.Pull] has stored.
-func (h *Haul) Add(slot int, gained []wire.Span, gap *wire.Gap) {
-	if h.Gained = append(h.Gained, gained...); gap != nil {
-		h.Gaps[slot] = *gap
+// NewHaul returns the haul of a visit that has brought nothing yet.
+func NewHaul() Haul {
+	return Haul{Gaps: map[int]wire.Gap{}, Malformed: map[int]int{}, Cut: map[int]error{}}
+}
+
+// Add counts a step that [Sink.Pull] has stored.
+func (h *Haul) Add(slot int, receipt Receipt) {
+	h.Gained = append(h.Gained, receipt.Gained...)
+	if receipt.Gap != nil {
+		h.Gaps[slot] = *receipt.Gap
+	}
+	if receipt.Malformed > 0 {
+		h.Malformed[slot] += receipt.Malformed
+	}
+	if receipt.Restored {
+		h.Restored.Add(slot)
 	}
 }
 
 // Samples counts the samples in the gained spans, each once.
 func (h *Haul) Samples() (count int64) {
+	byStart := func(a, b wire.Span) int { return cmp.Compare(a.First, b.First) }
 	var end int64
-	for _, span := range slices.SortedFunc(slices.Values(h.Gained), func(a, b wire.Span) int { return cmp.Compare(a.First, b.First) }) {
+	for _, span := range slices.SortedFunc(slices.Values(h.Gained), byStart) {
 		count += max(0, span.End()-max(end, span.First))
 		end = max(end, span.End())
 	}
 	return count
 }
 
-// Collect pulls what is new from each node that a survey reached. A node that
-// fails costs only its own part, and the error is the collection's or ctx's.
-func (s *Sink) Collect(ctx context.Context, v Survey) (Haul, error) {
-	haul := Haul{Gaps: map[int]wire.Gap{}, Cut: map[int]error{}}
-	var mu sync.Mutex
-	pull := func(slot int) error {
-		return s.Pull(ctx, slot, v.Status[slot], func(gained []wire.Span, gap *wire.Gap) {
-			mu.Lock()
-			defer mu.Unlock()
-			haul.Add(slot, gained, gap)
-		})
-	}
-	for slot, err := range s.inParallel(v.Reached, pull) {
-		if errors.As(err, new(collection.Error)) {
-			return haul, err
-		}
-		if err != nil {
-			haul.Cut[slot] = err
+// Err says why the visit did not bring all that the reached nodes know, if it did not.
+// A cut transfer does not count if another node of the same island was drained.
+func (h *Haul) Err(v Survey) error {
+	var covered topology.Set
+	for slot := range v.Reached.All() {
+		if h.Cut[slot] == nil {
+			covered.Add(slot)
+			covered.Merge(v.Status[slot].Node.Island)
 		}
 	}
-	return haul, ctx.Err()
-}
-
-// Pull takes all that one node has and the sink lacks, newest first, and tells
-// stored of each page once it is durable.
-func (s *Sink) Pull(ctx context.Context, slot int, status *wire.StatusReply, stored func(gained []wire.Span, gap *wire.Gap)) error {
-	endTurn := s.takeTurn()
-	err := s.carryHead(ctx, slot, status.Node.Head)
-	endTurn()
-	if err != nil {
-		return err
-	}
-	for bytes := firstPageBytes; ; bytes = min(2*bytes, wire.MaxPageBytes) {
-		cursor, err := s.Collection.Cursor(slot)
-		if err != nil {
-			return err
-		}
-		reply, err := s.call(ctx, s.peer(slot), wire.Request{List: &wire.List{Cursor: cursor, Lines: bytes >> 14}})
-		if err != nil {
-			return err
-		}
-		index := reply.Index
-		if index == nil || len(index.Lines) > wire.MaxPage || len(index.Lines) == 0 && index.Listed.First > 1 {
-			return errNoReply
-		}
-		if len(index.Lines) > 0 || index.Gap != nil {
-			gained, err := s.takePage(ctx, slot, index)
-			if err != nil {
-				return err
-			}
-			if stored(gained, index.Gap); len(gained) == 0 {
-				bytes = wire.MaxPageBytes // another node has given all this, so only the index is moving
-			}
-		}
-		if index.Listed.First <= 1 {
-			return nil
-		}
-	}
-}
-
-// takeTurn admits one page at a time, so that what comes from one node is not also
-// asked of the next. A node that falls silent in mid-page forfeits its turn, which
-// at worst fetches that page twice.
-func (s *Sink) takeTurn() (end func()) {
-	s.transfer.Lock()
-	unlock := sync.OnceFunc(s.transfer.Unlock)
-	timer := time.AfterFunc(longestTurn, unlock)
-	return func() {
-		timer.Stop()
-		unlock()
-	}
-}
-
-func (s *Sink) takePage(ctx context.Context, slot int, index *wire.Index) ([]wire.Span, error) {
-	defer s.takeTurn()()
-	if err := s.takeModels(ctx, slot, index.Lines); err != nil {
-		return nil, err
-	}
-	picks, err := s.Collection.Lacks(index.Lines)
-	if err != nil {
-		return nil, err
-	}
-	page := collection.Page{Slot: slot, Index: index, Records: make(map[uint64]wire.Record, len(picks))}
-	if len(picks) > 0 {
-		reply, err := s.call(ctx, s.peer(slot), wire.Request{Fetch: picks})
-		if err != nil {
-			return nil, err
-		}
-		if len(reply.Records) != len(picks) {
-			return nil, errNoReply
-		}
-		for i, pick := range picks {
-			page.Records[pick.Write] = reply.Records[i]
-		}
-	}
-	return s.Collection.Add(page)
-}
-
-// takeModels fetches the heads that a page's latents were answered with, since an
-// old latent may be readable by no other.
-func (s *Sink) takeModels(ctx context.Context, slot int, lines []wire.Summary) error {
-	seen := map[wire.Hash]bool{}
-	for _, line := range lines {
-		if line.Read.Len() == 0 || seen[line.Model] {
-			continue
-		}
-		seen[line.Model] = true
-		// If the node has lost that head, the sink still has its answers.
-		if err := s.takeModel(ctx, slot, line.Model); err != nil && !errors.As(err, new(Refusal)) {
-			return err
-		}
+	missed := v.Reached.Minus(covered)
+	for slot := range missed.All() {
+		return fmt.Errorf("%d of %d transfers did not finish, and collecting again resumes them: %s: %w",
+			len(h.Cut), v.Reached.Len(), v.Manifest.Nodes[slot].Name, h.Cut[slot])
 	}
 	return nil
+}
+
+// Collect pulls what is new from each node that a survey reached. If show is not nil, it
+// is told the share that is done. A node that fails costs only its own part, and goes
+// into the haul's Cut. The error is the collection's or ctx's.
+func (s *Sink) Collect(ctx context.Context, v Survey, show func(done float64)) (Haul, error) {
+	var mu sync.Mutex // It guards haul, done and show.
+	haul, done := NewHaul(), 0.0
+	errs := s.inParallel(v.Reached, func(slot int) error {
+		var most, left float64
+		for {
+			advanced := false
+			err := s.Pull(ctx, slot, v.Status[slot], func(receipt Receipt) {
+				advanced = true
+				mu.Lock()
+				defer mu.Unlock()
+				haul.Add(slot, receipt)
+				if most == 0 {
+					most = float64(receipt.Left + 1)
+					left = most
+				}
+				done += (left - float64(receipt.Left)) / most / float64(v.Reached.Len())
+				left = float64(receipt.Left)
+				if show != nil {
+					show(done)
+				}
+			})
+			// A link that breaks is tried again for as long as each try brings something.
+			if err == nil || !advanced || isFatal(ctx, err) {
+				return err
+			}
+		}
+	})
+	for slot, err := range errs {
+		if err == nil {
+			continue
+		}
+		if isFatal(ctx, err) {
+			return haul, cmp.Or(ctx.Err(), err)
+		}
+		haul.Cut[slot] = err
+	}
+	return haul, nil
+}
+
+// isFatal reports whether an error ends a whole visit, and not just one node's transfer.
+func isFatal(ctx context.Context, err error) bool {
+	return ctx.Err() != nil || errors.As(err, new(collection.Error))
 }

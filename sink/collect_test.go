@@ -25,7 +25,8 @@ const firstLive = 1_780_000_000_000
 
 // square returns a mesh of four, in which 0 and 3 are not neighbours.
 func square(t testing.TB, plan kit.Plan) *sinktest.Mesh {
-	return sinktest.New(t, sinktest.Table(t, []string{"low", "mid", "high"}, sinktest.Sensors(0.6, 0.6, 0.6, 0.6)), plan)
+	set := sinktest.Table(t, []string{"low", "mid", "high"}, sinktest.Sensors(0.6, 0.6, 0.6, 0.6))
+	return sinktest.New(t, set, plan)
 }
 
 func expectHeld(t *testing.T, s *sink.Sink, want []collection.Sample) {
@@ -46,37 +47,37 @@ func attempt(ctx context.Context, s *sink.Sink) error {
 	if err != nil {
 		return err
 	}
-	haul, err := s.Collect(ctx, survey)
-	for _, cut := range haul.Cut {
-		err = errors.Join(err, cut)
-	}
-	return err
+	haul, err := s.Collect(ctx, survey, nil)
+	return errors.Join(err, haul.Err(survey))
 }
 
 func TestTransfers(t *testing.T) {
 	// Newest means last written, and within one replay spans may settle in any order.
 	const latest = 100
-	mesh := square(t, kit.Plan{}).Start().Train().Replay(0, sinktest.Rows-latest).Replay(sinktest.Rows-latest, latest)
+	mesh := square(t, kit.Plan{}).Start().Train()
+	mesh.Replay(0, sinktest.Rows-latest).Replay(sinktest.Rows-latest, latest)
 	whole := mesh.Sink()
 	sinktest.Collect(t, whole)
 	mesh.Stop(1, 2, 3)
 
 	one := mesh.Sink()
-	var messages int
-	one.Radio = func(int) error { messages++; return nil }
-	sinktest.Must(t, one.Pull(t.Context(), 0, mesh.Sink().Survey(t.Context(), topology.SetOf(0)).Status[0], ignorePages))
+	const lanRate = 1e8
+	counted, status := &radio{rate: lanRate}, statusOf(t, whole, 0)
+	pull := func(s *sink.Sink) error { return s.Pull(t.Context(), 0, status, func(sink.Receipt) {}) }
+	one.Radio = counted
+	sinktest.Must(t, pull(one))
 	want, size := sinktest.Held(t, one), traffic(one)
 
 	newest := func(part []collection.Sample) bool {
-		return part[len(part)-1].Sample >= want[len(want)-latest].Sample && !slices.ContainsFunc(part, func(got collection.Sample) bool {
-			return !reflect.DeepEqual(got, want[got.Sample-want[0].Sample])
-		})
+		differs := func(got collection.Sample) bool { return !reflect.DeepEqual(got, want[got.Sample-want[0].Sample]) }
+		return part[len(part)-1].Sample >= want[len(want)-latest].Sample && !slices.ContainsFunc(part, differs)
 	}
 
 	t.Run("one node yields all that its island knows", func(t *testing.T) {
 		all := sinktest.Held(t, whole)
 		if len(want) != sinktest.Rows || !slices.EqualFunc(want, all, func(a, b collection.Sample) bool {
-			return reflect.DeepEqual(a.Fused, b.Fused) && a.Fused.Heard.Len() == 4 && len(a.Own) == 1 && len(b.Own) == 4
+			return reflect.DeepEqual(a.Fused, b.Fused) &&
+				a.Fused.Heard.Len() == 4 && len(a.Own) == 1 && len(b.Own) == 4
 		}) {
 			t.Error("one node's answers are not those of all four")
 		}
@@ -91,14 +92,15 @@ func TestTransfers(t *testing.T) {
 			cuts = append(cuts, cut)
 		}
 		partial := 0
-		for _, cut := range append(cuts, size-200) {
+		for _, cut := range append(cuts, size*9/10) {
 			s := mesh.Sink()
 			link := newProxy(t, s, 0, cut)
 			if attempt(t.Context(), s) == nil {
 				t.Fatalf("a transfer of %d bytes got through %d", size, cut)
 			}
 			if part := sinktest.Held(t, s); len(part) > 0 {
-				if partial++; !newest(part) {
+				partial++
+				if !newest(part) {
 					t.Fatalf("a cut at byte %d left samples that are not the newest", cut)
 				}
 			}
@@ -113,19 +115,19 @@ func TestTransfers(t *testing.T) {
 	})
 
 	t.Run("nor does the loss of any one message", func(t *testing.T) {
-		status := one.Survey(t.Context(), topology.SetOf(0)).Status[0]
-		for lost := range messages - 2 {
+		for lost := range counted.messages {
 			s, count := mesh.Sink(), 0
-			s.Radio = func(int) error {
-				if count++; count == lost+1 {
+			s.Radio = &radio{rate: lanRate, arrive: func(int) error {
+				count++
+				if count == lost+1 {
 					return errors.New("lost")
 				}
 				return nil
-			}
-			if s.Pull(t.Context(), 0, status, ignorePages) == nil {
+			}}
+			if pull(s) == nil {
 				t.Fatalf("message %d was not missed", lost)
 			}
-			sinktest.Must(t, s.Pull(t.Context(), 0, status, ignorePages))
+			sinktest.Must(t, pull(s))
 			expectHeld(t, s, want)
 			sinktest.Must(t, s.Close())
 		}
@@ -137,7 +139,7 @@ func TestTransfers(t *testing.T) {
 			child := exec.Command(os.Args[0])
 			child.Env = append(os.Environ(), doomedDir+"="+s.Folder.Dir, doomedDelay+"="+strconv.Itoa(delay))
 			output, err := child.CombinedOutput()
-			if len(output) > 0 || err == nil && delay == 0 {
+			if len(output) > 0 || (err == nil && delay == 0) {
 				t.Fatalf("the sink ended with %v: %s", err, output)
 			}
 			if part := sinktest.Held(t, s); len(part) > 0 && !newest(part) {
@@ -201,13 +203,15 @@ func collectDoomed(dir string) error {
 	if err != nil {
 		return err
 	}
-	s.Radio = func(bytes int) error {
+	s.Radio = &radio{rate: 1e8, arrive: func(bytes int) error {
 		if bytes > 16<<10 {
 			time.AfterFunc(time.Duration(delay)*time.Microsecond, func() { _ = self.Kill() })
 		}
 		return nil
-	}
-	return attempt(context.Background(), s)
+	}}
+	survey := s.Survey(context.Background(), topology.SetOf(0))
+	_, err = s.Collect(context.Background(), survey, nil)
+	return errors.Join(survey.Err(), err)
 }
 
 func TestIslandsAreUnitedAndReplaysMayOverlap(t *testing.T) {
@@ -236,8 +240,9 @@ func TestIslandsAreUnitedAndReplaysMayOverlap(t *testing.T) {
 		if row >= 300 {
 			heard.Add(1)
 		}
-		if sample.Sample != int64(sinktest.Rows+row) || !sample.Fused.Heard.Equal(heard) || len(sample.Own) != heard.Len() ||
-			slices.ContainsFunc(sample.Own, func(own collection.OwnAnswer) bool { return !own.Heard.Equal(topology.SetOf(own.Slot)) }) {
+		heardOthers := func(own collection.OwnAnswer) bool { return !own.Heard.Equal(topology.SetOf(own.Slot)) }
+		if sample.Sample != int64(sinktest.Rows+row) || !sample.Fused.Heard.Equal(heard) ||
+			len(sample.Own) != heard.Len() || slices.ContainsFunc(sample.Own, heardOthers) {
 			t.Fatalf("row %d is %+v, want %v heard, each by itself alone", row, sample, heard)
 		}
 	}
@@ -260,7 +265,8 @@ func TestAFullStoreLeavesAGapThatIsToldOnce(t *testing.T) {
 	s := mesh.Start(0).Sink()
 	gap, told := sinktest.Collect(t, s).Gaps[0]
 	held := sinktest.Held(t, s)
-	if !told || len(held) == 0 || gap.Before != held[0].Sample-999 || held[len(held)-1].Sample != firstLive+1000*(records-1) {
+	if !told || len(held) == 0 || gap.Before != held[0].Sample-999 ||
+		held[len(held)-1].Sample != firstLive+1000*(records-1) {
 		t.Fatalf("gap %+v (%t) before %d samples", gap, told, len(held))
 	}
 	if again := sinktest.Collect(t, s); len(again.Gaps) > 0 {

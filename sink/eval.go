@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"time"
 
 	"patchwork/gossip/rows"
 	"patchwork/gossip/wire"
@@ -21,8 +20,6 @@ import (
 )
 
 const (
-	// assessPatience lets a slow node finish a round of training, and then run a model over its rows.
-	assessPatience = 5 * time.Minute
 	// shapleyOrders is all the orders of four nodes. Each coalition costs every node a pass over its validation rows.
 	shapleyOrders = 24
 )
@@ -78,14 +75,11 @@ func (s *Sink) Evaluate(ctx context.Context) (Evaluation, error) {
 }
 
 func (s *Sink) assess(ctx context.Context, slot int, question rows.Assessment) (*rows.Assessed, error) {
-	reply, err := s.call(ctx, s.peer(slot), wire.Request{Question: wire.Marshal(question)})
-	if err == nil && reply.Answer == nil {
-		err = errNoReply
-	}
+	answer, err := s.Ask(ctx, slot, wire.Marshal(question))
 	if err != nil {
 		return nil, err
 	}
-	return wire.Unmarshal[*rows.Assessed](reply.Answer)
+	return wire.Unmarshal[*rows.Assessed](answer)
 }
 
 // tally has a node score some weights, or with none its installed model, which must be the given one.

@@ -1,8 +1,8 @@
 package sink
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"sync/atomic"
 	"time"
 
@@ -10,19 +10,20 @@ import (
 
 	"patchwork/gossip/wire"
 	"patchwork/manifest"
-	"patchwork/sink/collection"
+	"patchwork/topology"
 )
 
-// leastFollowPeriod spaces Follow's calls to one node. Each makes the node flush
+// minFollowPeriod spaces Follow's calls to one node. Each makes the node flush
 // what is new, so it trades fresh answers against wear on a card.
-const leastFollowPeriod = 500 * time.Millisecond
+const minFollowPeriod = 500 * time.Millisecond
 
 // Contact is the outcome of one of Follow's calls.
 type Contact struct {
 	Slot int
 	// Err is why the node did not answer, or why its transfer ended early.
 	Err error
-	Gap *wire.Gap
+	// Haul has what the node had lost or spoilt. It lists no gains.
+	Haul Haul
 }
 
 // Follow takes from whichever nodes answer, until ctx ends or the collection fails.
@@ -42,13 +43,11 @@ func (s *Sink) Follow(ctx context.Context, contacted func(*manifest.Manifest, Co
 					case newer != nil:
 						next.Store(newer)
 						return context.Canceled
-					case round.Err() != nil:
-						return round.Err()
-					case errors.As(contact.Err, new(collection.Error)):
-						return contact.Err
+					case isFatal(round, contact.Err):
+						return cmp.Or(round.Err(), contact.Err)
 					}
 					contacted(m, contact)
-					if err := Pause(round, max(leastFollowPeriod, 2*s.pollPeriod())); err != nil {
+					if err := Pause(round, max(minFollowPeriod, s.Rest(topology.SetOf(slot)))); err != nil {
 						return err
 					}
 				}
@@ -65,9 +64,10 @@ func (s *Sink) Follow(ctx context.Context, contacted func(*manifest.Manifest, Co
 
 // contact drains one node, unless that has a newer manifest.
 func (s *Sink) contact(ctx context.Context, slot int) (Contact, *manifest.Manifest) {
-	contact := Contact{Slot: slot}
-	var status *wire.StatusReply
-	if status, contact.Err = s.status(ctx, slot, wire.Ask{}); contact.Err != nil {
+	contact := Contact{Slot: slot, Haul: NewHaul()}
+	status, err := s.status(ctx, slot, wire.Ask{})
+	if err != nil {
+		contact.Err = err
 		return contact, nil
 	}
 	if newer := s.newerManifest(ctx, slot, status); newer != nil {
@@ -75,10 +75,9 @@ func (s *Sink) contact(ctx context.Context, slot int) (Contact, *manifest.Manife
 	}
 	s.updateManifest(ctx, slot, status)
 	status = s.offerTime(ctx, slot, status)
-	contact.Err = s.Pull(ctx, slot, status, func(_ []wire.Span, gap *wire.Gap) {
-		if gap != nil {
-			contact.Gap = gap
-		}
+	contact.Err = s.Pull(ctx, slot, status, func(receipt Receipt) {
+		receipt.Gained = nil
+		contact.Haul.Add(slot, receipt)
 	})
 	return contact, nil
 }

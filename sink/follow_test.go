@@ -10,7 +10,6 @@ import (
 	"patchwork/manifest"
 	"patchwork/manifest/kit"
 	"patchwork/sink"
-	"patchwork/sink/collection"
 )
 
 func TestFollowTakesFromWhoeverAnswers(t *testing.T) {
@@ -18,8 +17,8 @@ func TestFollowTakesFromWhoeverAnswers(t *testing.T) {
 	mesh.Stock(0, firstLive, 1000, 2000, 1)
 	mesh.Stock(3, 0, 100, 1, 100)
 	s := mesh.Start(0).Sink()
-	held := collection.Open(s.Folder)
-	frozen := newProxy(t, s, 0, 32<<10) // in the middle of its first page
+	reader := sinktest.Open(t, s.Folder.Dir)
+	frozen := newProxy(t, s, 0, 32<<10) // That is in the middle of its records.
 	frozen.stall.Store(true)
 
 	var gaveUp atomic.Bool
@@ -29,20 +28,19 @@ func TestFollowTakesFromWhoeverAnswers(t *testing.T) {
 	done := make(chan error)
 	go func() {
 		done <- s.Follow(ctx, func(m *manifest.Manifest, contact sink.Contact) {
-			if version.Store(m.Version); contact.Slot == 0 {
+			version.Store(m.Version)
+			if contact.Slot == 0 {
 				gaveUp.Store(true)
 			}
 		})
 	}()
-	holds := func(end int64) func() bool {
-		return func() bool {
-			last, err := held.Last()
-			return err == nil && last == end
-		}
-	}
 	sinktest.Await(t, "node 0 freezes", func() bool { return frozen.allowance.Load() < 0 })
 	mesh.Start(3)
-	if sinktest.Await(t, "node 3 is drained", holds(100)); gaveUp.Load() {
+	sinktest.Await(t, "node 3 is drained", func() bool {
+		samples := sinktest.Held(t, reader)
+		return len(samples) > 0 && samples[0].Sample == 0
+	})
+	if gaveUp.Load() {
 		t.Error("node 3 had to wait until the sink gave node 0 up")
 	}
 
@@ -50,8 +48,9 @@ func TestFollowTakesFromWhoeverAnswers(t *testing.T) {
 	sinktest.Must(t, mesh.AddSink("late", true))
 	sinktest.Collect(t, sinktest.Open(t, mesh.Dir))
 	sinktest.Await(t, "the sink follows the new manifest", func() bool { return version.Load() == 2 })
-	sinktest.Await(t, "node 0 is drained", holds(firstLive+1999*1000+1))
-	if stop(); !errors.Is(<-done, context.Canceled) {
+	sinktest.Await(t, "node 0 is drained", func() bool { return len(sinktest.Held(t, reader)) == 2100 })
+	stop()
+	if !errors.Is(<-done, context.Canceled) {
 		t.Error("Follow did not end with its context")
 	}
 }

@@ -26,15 +26,15 @@ func (s *Sink) Holdout(ctx context.Context, v Survey) (*relay.Model, *wire.Holdo
 }
 
 func (s *Sink) holdoutOf(ctx context.Context, slot int) (*relay.Model, *wire.Holdout, error) {
-	reply, err := s.call(ctx, s.peer(slot), wire.Request{Question: []byte("holdout")})
+	answer, err := s.Ask(ctx, slot, []byte("holdout"))
 	if err != nil {
 		return nil, nil, err
 	}
-	holdout, err := wire.Unmarshal[*wire.Holdout](reply.Answer)
+	holdout, err := wire.Unmarshal[*wire.Holdout](answer)
 	if err != nil || holdout == nil {
 		return nil, nil, errNoReply
 	}
-	body, err := s.read(ctx, slot, holdout.Model)
+	body, err := s.Model(ctx, slot, holdout.Model)
 	if err != nil {
 		return nil, nil, err
 	}

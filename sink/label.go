@@ -150,7 +150,7 @@ func (s *Sink) awaitItem(ctx context.Context, slots topology.Set, entry *wire.En
 	errs := s.inParallel(slots, func(slot int) error {
 		for {
 			_, err := s.call(ctx, s.peer(slot), wire.Request{Read: &wire.Want{Body: entry.Body, Size: 1}})
-			if !errors.As(err, new(Refusal)) || Pause(ctx, s.pollPeriod()) != nil {
+			if !errors.As(err, new(Refusal)) || Pause(ctx, s.Rest(topology.SetOf(slot))) != nil {
 				return err
 			}
 		}

@@ -64,7 +64,7 @@ func (s *Sink) updateManifest(ctx context.Context, slot int, status *wire.Status
 
 func (s *Sink) offerManifest(ctx context.Context, to p2p.Peer) error {
 	m := s.Folder.Manifest
-	_, err := s.call(ctx, to, wire.Request{Offer: &wire.Item{Entry: wire.Entry{Kind: wire.KindManifest, Version: m.Version}, Body: m.Marshal()}})
+	_, err := s.give(ctx, to, wire.Entry{Kind: wire.KindManifest, Version: m.Version}, m.Marshal())
 	return err
 }
 

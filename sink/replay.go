@@ -26,6 +26,10 @@ type Replayed struct {
 	Count int
 	// Players are the nodes that played all rows and stored their answers.
 	Players topology.Set
+	// Dropped says why a node that started to play did not finish, and is nil if all did.
+	Dropped error
+	// Unagreed means that some neighbours still held different latents when the waiting ended.
+	Unagreed bool
 }
 
 // Replay makes every node in reach play its own slice of the rows, and returns
@@ -38,9 +42,10 @@ func (s *Sink) Replay(ctx context.Context, replay Replay, played func(rows, of i
 	case rows.Test == 0:
 		return result, errors.New("this mesh was given no test rows, so there is nothing to replay")
 	case replay.From < 0 || left <= 0:
-		return result, fmt.Errorf("--from %d is not a test row: they are numbered 0 to %d", replay.From, rows.Test-1)
+		return result, fmt.Errorf("`from %d` is not a test row: they are numbered 0 to %d", replay.From, rows.Test-1)
 	case result.Count < 0 || result.Count > left:
-		return result, fmt.Errorf("--count %d: give 1 to %d, the test rows from row %d on", replay.Count, left, replay.From)
+		return result, fmt.Errorf("`count %d`: give 1 to %d, the test rows from row %d on",
+			replay.Count, left, replay.From)
 	}
 	v, err := s.gather(ctx)
 	if err != nil {
@@ -54,7 +59,7 @@ func (s *Sink) Replay(ctx context.Context, replay Replay, played func(rows, of i
 		// Windows end where spans do, so that they cut no span in two.
 		count := min(result.Count-done, wire.MaxReplay-int((result.First+int64(done))%wire.MaxSpan))
 		window := wire.Replay{From: replay.From + done, Count: count, Players: result.Players, Fault: replay.Fault}
-		if result.Players, err = s.replayWindow(ctx, window); err != nil {
+		if err := s.replayWindow(ctx, window, &result); err != nil {
 			return result, err
 		}
 		done += count
@@ -63,65 +68,71 @@ func (s *Sink) Replay(ctx context.Context, replay Replay, played func(rows, of i
 	return result, nil
 }
 
-// replayWindow polls until every player has settled and holds the same latents as
-// its neighbours, and returns the players that lasted.
-func (s *Sink) replayWindow(ctx context.Context, window wire.Replay) (topology.Set, error) {
-	var before []*wire.Replayed
-	for deadline := (time.Time{}); ; window.Again = true {
-		states := make([]*wire.Replayed, len(s.Folder.Manifest.Nodes))
+// replayWindow polls until every player has settled and holds the same latents as its
+// neighbours, and updates the result. It gives up on that agreement once no latent has
+// moved for linkTimeout.
+func (s *Sink) replayWindow(ctx context.Context, window wire.Replay, result *Replayed) error {
+	// Cut links, or a limit on hops, keep neighbours from ever holding the same.
+	mayDiffer := window.Fault != nil || s.Folder.Manifest.Method.Hops > 0
+	holds := make([]wire.Hash, len(s.Folder.Manifest.Nodes))
+	for moved := time.Now(); ; window.Again = true {
+		states := make([]*wire.Replayed, len(holds))
 		errs := s.inParallel(window.Players, func(slot int) (err error) {
 			states[slot], err = s.awaitSettled(ctx, slot, window)
 			return err
 		})
-		var failure error
-		window.Players = window.Players.Clone()
-		for slot, err := range errs {
-			if err != nil {
-				window.Players.Remove(slot)
-				failure = fmt.Errorf("%s: %w", s.name(slot), err)
+		still := true
+		for slot := range result.Players.All() {
+			if errs[slot] != nil {
+				window.Players = window.Players.Minus(topology.SetOf(slot))
+				result.Dropped = fmt.Errorf("%s: %w", s.name(slot), errs[slot])
+			} else if holds[slot] != states[slot].Holds {
+				holds[slot] = states[slot].Holds
+				still = false
+				moved = time.Now()
 			}
 		}
-		if window.Players.Len() == 0 || ctx.Err() != nil {
-			return nil, cmp.Or(ctx.Err(), failure)
+		result.Players = window.Players
+		rest := s.Rest(window.Players)
+		switch {
+		case window.Players.Len() == 0 || ctx.Err() != nil:
+			return cmp.Or(ctx.Err(), result.Dropped)
+		case mayDiffer && still, !mayDiffer && agree(window.Players, states):
+			return nil
+		case time.Since(moved) > linkTimeout+2*rest:
+			result.Unagreed = true
+			return nil
 		}
-		if deadline.IsZero() {
-			deadline = time.Now().Add(linkPatience)
-		}
-		if s.agreed(window, states, before) || time.Now().After(deadline) {
-			return window.Players, nil
-		}
-		if before = states; Pause(ctx, s.pollPeriod()) != nil {
-			return nil, ctx.Err()
+		if err := Pause(ctx, rest); err != nil {
+			return err
 		}
 	}
 }
 
+// awaitSettled asks a node until it has settled. The node holds each call for up to
+// [wire.ReplayWait], so only a slow link needs a pause besides.
 func (s *Sink) awaitSettled(ctx context.Context, slot int, window wire.Replay) (*wire.Replayed, error) {
 	for ; ; window.Again = true {
 		reply, err := s.call(ctx, s.peer(slot), wire.Request{Replay: &window})
-		if err != nil {
+		switch {
+		case err != nil:
 			return nil, err
-		}
-		if reply.Replayed == nil {
+		case reply.Replayed == nil:
 			return nil, errNoReply
-		}
-		if reply.Replayed.Settled {
+		case reply.Replayed.Settled:
 			return reply.Replayed, nil
+		}
+		if err := Pause(ctx, s.Rest(topology.SetOf(slot))-wire.ReplayWait); err != nil {
+			return nil, err
 		}
 	}
 }
 
-// agreed reports whether linked players hold the same latents. Where cut links or
-// a limit on hops keep them from that, it is enough that none has gained any
-// since the poll before.
-func (s *Sink) agreed(window wire.Replay, states, before []*wire.Replayed) bool {
-	partial := window.Fault != nil || s.Folder.Manifest.Method.Hops > 0
-	for slot := range window.Players.All() {
-		if partial && (before == nil || before[slot].Holds != states[slot].Holds) {
-			return false
-		}
-		for neighbour := range states[slot].Links.Intersect(window.Players).All() {
-			if !partial && states[neighbour].Holds != states[slot].Holds {
+// agree reports whether all linked players hold the same latents.
+func agree(players topology.Set, states []*wire.Replayed) bool {
+	for slot := range players.All() {
+		for neighbour := range states[slot].Links.Intersect(players).All() {
+			if states[neighbour].Holds != states[slot].Holds {
 				return false
 			}
 		}

@@ -1,10 +1,12 @@
 package sink
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"syscall"
 	"time"
 
 	"patchwork/gossip/wire"
@@ -13,9 +15,17 @@ import (
 	"patchwork/topology"
 )
 
-// linkPatience is how long a command waits for nodes that have just started to
-// find each other.
-const linkPatience = 5 * time.Second
+// linkTimeout is how long a command waits for nodes that have just started to find each
+// other. A slow link adds to it. It trades a whole first answer against the delay that
+// a broken link costs every command.
+const linkTimeout = 5 * time.Second
+
+var (
+	// ErrSilent is for nodes that do not answer, and give no reason.
+	ErrSilent = errors.New("no node answers")
+	// ErrNotTrained is for a mesh that has no model yet.
+	ErrNotTrained = errors.New(`the mesh is not trained: run "patchwork train DIR" first`)
+)
 
 // Survey is what the nodes said at one moment. Its slices go by slot.
 type Survey struct {
@@ -32,12 +42,32 @@ type Survey struct {
 
 // Survey asks the given nodes how they are.
 func (s *Sink) Survey(ctx context.Context, slots topology.Set) Survey {
+	v := s.survey(ctx, slots, func(slot int) (*wire.StatusReply, error) {
+		status, err := s.status(ctx, slot, wire.Ask{})
+		if err != nil {
+			return nil, err
+		}
+		return s.offerTime(ctx, slot, status), nil
+	})
+	s.askAfter(ctx, v, slots)
+	return v
+}
+
+// poll is a survey for a command that asks again and again. It costs a link less, since
+// its statuses have no entries. It has the report of every member that a node hears of.
+func (s *Sink) poll(ctx context.Context, slots topology.Set) Survey {
+	v := s.survey(ctx, slots, func(slot int) (*wire.StatusReply, error) {
+		return s.status(ctx, slot, wire.Ask{Brief: true})
+	})
+	s.askAfter(ctx, v, v.Manifest.Members())
+	return v
+}
+
+func (s *Sink) survey(ctx context.Context, slots topology.Set, ask func(slot int) (*wire.StatusReply, error)) Survey {
 	m := s.Folder.Manifest
 	v := Survey{Manifest: m, Status: make([]*wire.StatusReply, len(m.Nodes)), Reports: make([]*wire.Report, len(m.Nodes))}
 	v.Errors = s.inParallel(slots, func(slot int) (err error) {
-		if v.Status[slot], err = s.status(ctx, slot, wire.Ask{}); err == nil {
-			v.Status[slot] = s.offerTime(ctx, slot, v.Status[slot])
-		}
+		v.Status[slot], err = ask(slot)
 		return err
 	})
 	for slot, status := range v.Status {
@@ -46,20 +76,29 @@ func (s *Sink) Survey(ctx context.Context, slots topology.Set) Survey {
 			v.Reports[slot] = &status.Node.Report
 		}
 	}
-	unheard := m.Members().Minus(v.Reached)
+	return v
+}
+
+// askAfter fills in the reports of those of the given nodes that a survey did not reach.
+// It asks one node of each island that has any of them.
+func (s *Sink) askAfter(ctx context.Context, v Survey, slots topology.Set) {
+	unheard := slots.Minus(v.Reached)
 	for slot := range v.Reached.All() {
-		if island := v.Status[slot].Node.Island; island.Intersect(unheard).Len() > 0 {
-			if status, err := s.status(ctx, slot, wire.Ask{Island: true}); err == nil {
-				for _, report := range status.Others {
-					if report != nil && unheard.Has(report.Slot) {
-						v.Reports[report.Slot] = report
-					}
-				}
-				unheard = unheard.Minus(island)
+		others := v.Status[slot].Node.Island.Intersect(unheard)
+		if others.Len() == 0 {
+			continue
+		}
+		status, err := s.status(ctx, slot, wire.Ask{Others: others, Brief: true})
+		if err != nil {
+			continue
+		}
+		for _, report := range status.Others {
+			if report != nil && others.Has(report.Slot) {
+				v.Reports[report.Slot] = report
 			}
 		}
+		unheard = unheard.Minus(others)
 	}
-	return v
 }
 
 func (s *Sink) status(ctx context.Context, slot int, ask wire.Ask) (*wire.StatusReply, error) {
@@ -75,21 +114,32 @@ func (v Survey) Err() error {
 	if v.Reached.Len() > 0 {
 		return nil
 	}
+	// A machine that turns the connection down is in reach, and has no daemon running.
+	var stopped, silent error
 	for slot, err := range v.Errors {
 		switch name := v.Manifest.Nodes[slot].Name; {
+		case err == nil:
 		case errors.Is(err, context.Canceled):
 			return err
 		case errors.Is(err, p2p.ErrRefused):
-			return fmt.Errorf("%s refuses this sink's key: it was revoked, or the node has not yet had the manifest that adds it", name)
+			return fmt.Errorf("%s refuses this sink's key: "+
+				"it was revoked, or the node has not yet had the manifest that adds it", name)
 		case errors.Is(err, p2p.ErrWrongKey):
-			return fmt.Errorf("another mesh's daemon answers at the address of %s: stop it, or make this mesh with another --port", name)
+			return fmt.Errorf("another mesh's daemon answers at the address of %s: "+
+				"stop it, or make this mesh with another `port`", name)
+		case errors.Is(err, p2p.ErrVersion):
+			return fmt.Errorf("%s: %w", name, err)
+		case errors.Is(err, syscall.ECONNREFUSED) && v.Manifest.Nodes[slot].Local():
+			stopped = fmt.Errorf(`%w: start the daemons with "patchwork up DIR"`, ErrSilent)
+		case errors.Is(err, syscall.ECONNREFUSED):
+			stopped = fmt.Errorf("%w: the device of %s is in reach, so start patchworkd on it", ErrSilent, name)
+		default:
+			silent = fmt.Errorf("%w (%s: %w): they may be out of range, asleep or off, "+
+				"so come closer or try later", ErrSilent, name, err)
 		}
 	}
-	return ErrSilent
+	return cmp.Or(stopped, silent, ErrSilent)
 }
-
-// ErrSilent is for nodes that do not answer, and give no reason.
-var ErrSilent = errors.New(`no node answers: start the daemons with "patchwork up DIR", or come within their reach`)
 
 // Alive returns the members that answered, or that a node which did is in touch with.
 func (v Survey) Alive() topology.Set {
@@ -108,7 +158,8 @@ func (v Survey) Graph() topology.Graph {
 	graph := v.Manifest.Graph()
 	for a := range graph {
 		graph[a] = slices.DeleteFunc(graph[a], func(b int) bool {
-			return v.Reports[a] != nil && v.Reports[b] != nil && !v.Reports[a].Links.Has(b) && !v.Reports[b].Links.Has(a)
+			bothAlive := v.Reports[a] != nil && v.Reports[b] != nil
+			return bothAlive && !v.Reports[a].Links.Has(b) && !v.Reports[b].Links.Has(a)
 		})
 	}
 	return graph
@@ -135,28 +186,19 @@ func (v Survey) BestHead() (best *wire.Entry) {
 	return best
 }
 
-// ErrNotTrained is for a mesh that has no model yet.
-var ErrNotTrained = errors.New(`the mesh is not trained: run "patchwork train DIR" first`)
-
 // linked reports whether the reached nodes have found each other, know it, and
 // have nothing left to fetch.
 func (v Survey) linked() bool {
 	graph := v.Manifest.Graph()
 	for _, island := range graph.Islands(v.Reached) {
 		for slot := range island.All() {
-			node := v.Status[slot].Node
-			if node.Fetching || !node.Island.Covers(island) ||
-				slices.ContainsFunc(graph[slot], func(nb int) bool { return island.Has(nb) && !node.Report.Links.Has(nb) }) {
+			node, neighbours := v.Status[slot].Node, topology.SetOf(graph[slot]...).Intersect(island)
+			if node.Fetching || !node.Island.Covers(island) || !node.Report.Links.Covers(neighbours) {
 				return false
 			}
 		}
 	}
 	return true
-}
-
-// pollPeriod leaves most of the machine to the daemons, however many there are.
-func (s *Sink) pollPeriod() time.Duration {
-	return time.Duration(max(16, len(s.Folder.Manifest.Nodes))) * 4 * time.Millisecond
 }
 
 // AwaitLinked returns once all the given nodes answer, and are linked to those of
@@ -167,23 +209,27 @@ func (s *Sink) AwaitLinked(ctx context.Context, slots topology.Set) error {
 		if v.Reached.Covers(slots) && v.linked() {
 			return nil
 		}
-		if err := Pause(ctx, s.pollPeriod()); err != nil {
-			if silent := slots.Minus(v.Reached); silent.Len() > 0 && silent.Len() < slots.Len() {
-				return fmt.Errorf("%v did not answer: %w", v.Manifest.Names(silent), err)
-			}
-			return fmt.Errorf("the nodes did not all link up: %w", err)
+		err := Pause(ctx, s.Rest(v.Reached))
+		if err == nil {
+			continue
 		}
+		if silent := slots.Minus(v.Reached); silent.Len() > 0 && v.Reached.Len() > 0 {
+			return fmt.Errorf("%v did not answer: %w", v.Manifest.Names(silent), err)
+		}
+		return fmt.Errorf("the nodes did not all link up: %w", err)
 	}
 }
 
 // gather surveys the whole mesh, and gives the nodes that answer a moment to link.
 func (s *Sink) gather(ctx context.Context) (Survey, error) {
 	v, err := s.Refresh(ctx, s.Folder.Manifest.Members())
-	for deadline := time.Now().Add(linkPatience); err == nil && !v.linked() && time.Now().Before(deadline); {
-		if err = Pause(ctx, s.pollPeriod()); err == nil {
-			v = s.Survey(ctx, v.Reached)
-			err = v.Err()
+	deadline := time.Now().Add(linkTimeout + s.Rest(v.Reached))
+	for err == nil && !v.linked() && time.Now().Before(deadline) {
+		if err := Pause(ctx, s.Rest(v.Reached)); err != nil {
+			return v, err
 		}
+		v = s.Survey(ctx, v.Reached)
+		err = v.Err()
 	}
 	return v, err
 }

@@ -138,7 +138,9 @@ func (d *demo) scene(ctx context.Context, alive topology.Set, count int) error {
 	if err != nil {
 		return err
 	}
-	if _, err := d.sink.Collect(ctx, d.sink.Survey(ctx, alive)); err != nil {
+	survey := d.sink.Survey(ctx, alive)
+	haul, err := d.sink.Collect(ctx, survey, nil)
+	if err := cmp.Or(err, haul.Err(survey)); err != nil {
 		return err
 	}
 	score, err := report.NewScore(d.sink.Folder)

@@ -1,9 +1,9 @@
 package main
 
 import (
-	"errors"
-	"maps"
-	"slices"
+	"cmp"
+	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -15,6 +15,9 @@ import (
 	"patchwork/sink/report"
 )
 
+// quietCollecting is how long a visit runs before it shows its progress.
+const quietCollecting = 2 * time.Second
+
 func collectCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "collect DIR",
@@ -22,29 +25,35 @@ func collectCommand() *cobra.Command {
 		Long: `Collect prints a row for each sample: the sink's answer, fused from every island
 that it has visited. Where DIR has the test labels, the score goes to stderr.
 
-With --follow it runs until stopped, and prints only each new or improved answer.`,
+With --follow it runs until stopped, and prints only each new or improved answer.
+If no node answers, or a transfer fails, it prints what it holds and exits with 1.`,
 		Args:              exactArgs("DIR"),
 		ValidArgsFunction: completeDir,
 	}
 	format, whose := addFormatFlags(cmd), addPerNodeFlag(cmd)
 	following := cmd.Flags().Bool("follow", false, "keep collecting from whichever nodes answer")
 	cmd.RunE = withSink(sink.Open, func(cmd *cobra.Command, s *sink.Sink, _ []string) error {
-		if _, err := report.NewWriter(nil, format()); err != nil { // before the visit, which may be long
+		if _, err := report.NewWriter(nil, format()); err != nil { // The visit may be long, so check first.
 			return err
 		}
 		if *following {
 			return follow(cmd, s, format(), whose())
 		}
-		if err := visit(cmd, s); err != nil {
+		shortfall, err := visit(cmd, s)
+		if err != nil {
 			return err
 		}
 		score, err := printAnswers(cmd, s.Folder, collection.Query{}, format(), whose())
-		if err == nil && score.Samples == 0 {
-			cmd.PrintErrln(`The nodes have no answers yet: give them readings, or run "patchwork sink replay DIR".`)
-		} else if err == nil {
+		switch {
+		case err != nil:
+			return err
+		case score.Samples > 0:
 			cmd.PrintErrln(score)
+		case shortfall == nil:
+			cmd.PrintErrln(`The nodes in reach have no answers yet: ` +
+				`give them readings, or run "patchwork sink replay DIR".`)
 		}
-		return err
+		return shortfall
 	})
 	return cmd
 }
@@ -59,39 +68,64 @@ func addPerNodeFlag(cmd *cobra.Command) func() report.Whose {
 	}
 }
 
-// visit pulls what is new. A mesh that is silent or untrained is an error only
-// if the sink has nothing from earlier visits.
-func visit(cmd *cobra.Command, s *sink.Sink) error {
-	survey, err := s.Refresh(cmd.Context(), s.Folder.Manifest.Members())
-	if err == nil {
-		haul, err := s.Collect(cmd.Context(), survey)
-		if printLosses(cmd, survey.Manifest, haul); err != nil || survey.Trained().Len() > 0 {
-			return err
+// visit pulls what is new. If it could not bring all that the nodes in reach have, it says
+// why in shortfall, and what the sink holds is still worth printing. After an error it is not.
+func visit(cmd *cobra.Command, s *sink.Sink) (shortfall, err error) {
+	survey, shortfall := s.Refresh(cmd.Context(), s.Folder.Manifest.Members())
+	if shortfall == nil {
+		meter, start := meter{out: cmd.ErrOrStderr()}, time.Now()
+		haul, err := s.Collect(cmd.Context(), survey, func(done float64) {
+			if time.Since(start) > quietCollecting {
+				meter.show("Collecting", done)
+			}
+		})
+		meter.clear()
+		printLosses(cmd, survey.Manifest, haul)
+		if err != nil {
+			return nil, err
 		}
+		shortfall = haul.Err(survey)
 	}
-	if err == nil {
-		err = sink.ErrNotTrained
+	last, err := s.Collection.Last()
+	switch {
+	case err != nil || cmd.Context().Err() != nil:
+		return nil, cmp.Or(err, cmd.Context().Err())
+	case last == 0 && shortfall == nil && survey.Trained().Len() == 0:
+		return nil, sink.ErrNotTrained
+	case last == 0:
+		return nil, shortfall
+	case survey.Reached.Len() == 0:
+		return fmt.Errorf("that is only what was collected before, because %w", shortfall), nil
 	}
-	if last, lastErr := s.Collection.Last(); last == 0 || cmd.Context().Err() != nil {
-		return errors.Join(err, lastErr)
-	}
-	cmd.PrintErrf("Showing only what was collected before, because %v.\n", err)
-	return nil
+	return shortfall, nil
 }
 
 // printLosses tells of all that a visit could not bring.
 func printLosses(cmd *cobra.Command, m *manifest.Manifest, haul sink.Haul) {
-	for _, slot := range slices.Sorted(maps.Keys(haul.Gaps)) {
-		cmd.PrintErrf("Gap: the store of %s filled up and dropped answers that this sink had not seen, all before sample %d. Collect more often, or raise store_mb.\n",
-			table.Printable(m.Nodes[slot].Name), haul.Gaps[slot].Before)
-	}
-	for _, slot := range slices.Sorted(maps.Keys(haul.Cut)) {
-		cmd.PrintErrf("The transfer from %s was cut short, and resumes next time: %v\n", table.Printable(m.Nodes[slot].Name), haul.Cut[slot])
+	for slot, node := range m.Nodes {
+		name := table.Printable(node.Name)
+		if haul.Restored.Has(slot) {
+			cmd.PrintErrf("The store of %s has been restored from an earlier copy. "+
+				"Any later answers that no sink or neighbour had are lost.\n", name)
+		}
+		if gap, found := haul.Gaps[slot]; found {
+			cmd.PrintErrf("Gap: the store of %s filled up and dropped answers that this sink had not seen, "+
+				"all before sample %d. Collect more often, or raise store_mb.\n", name, gap.Before)
+		}
+		if count := haul.Malformed[slot]; count > 0 {
+			cmd.PrintErrf("Skipped %d malformed records from %s.\n", count, name)
+		}
+		if err := haul.Cut[slot]; err != nil {
+			cmd.PrintErrf("The transfer from %s was cut short, and resumes next time: %s\n",
+				name, table.Printable(err.Error()))
+		}
 	}
 }
 
 // printAnswers prints what the folder's collection holds, and returns its score.
-func printAnswers(cmd *cobra.Command, folder *kit.Folder, query collection.Query, format string, whose report.Whose) (*report.Score, error) {
+func printAnswers(
+	cmd *cobra.Command, folder *kit.Folder, query collection.Query, format string, whose report.Whose,
+) (*report.Score, error) {
 	score, err := report.NewScore(folder)
 	if err != nil {
 		return nil, err

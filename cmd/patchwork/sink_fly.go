@@ -35,15 +35,18 @@ export" then prints what was collected.`,
 	flags.Float64Var(&plan.Bandwidth, "bandwidth", flight.DefaultBandwidth, "`BYTES` a second that the radio carries")
 	flags.Float64Var(&plan.Loss, "loss", 0, "the `SHARE` of messages that are lost")
 	flags.Uint64Var(&plan.Seed, "seed", 1, "`N` seeds the losses")
-	flags.Float64Var(&plan.Hover, "hover", 0, "wait up to `SECONDS` at each waypoint for transfers to end (default: no limit on a sweep, 0 on a --route)")
+	flags.Float64Var(&plan.Hover, "hover", 0,
+		"wait up to `SECONDS` at each waypoint for transfers to end (default: no limit, or 0 with --route)")
 	route := flags.String("route", "", "`FILE` of waypoints, an x and a y on each line (default: a sweep)")
 	asJSON := flags.Bool("json", false, "print the outcome as JSON")
 	cobra.CheckErr(cmd.MarkFlagRequired("range"))
 
 	cmd.RunE = withSink(sink.Open, func(cmd *cobra.Command, s *sink.Sink, _ []string) (err error) {
 		sweep := flight.NewPlan(s.Folder.Manifest, plan.Range)
-		if plan.Route = sweep.Route; *route != "" {
-			if plan.Route, err = flight.ReadRoute(*route); err != nil {
+		plan.Route = sweep.Route
+		if *route != "" {
+			plan.Route, err = flight.ReadRoute(*route)
+			if err != nil {
 				return err
 			}
 		} else if !flags.Changed("hover") {
@@ -52,7 +55,8 @@ export" then prints what was collected.`,
 		meter := meter{out: cmd.ErrOrStderr()}
 		log, err := flight.Fly(cmd.Context(), s, plan, func(log flight.Log) { meter.show("Flying", log.Done) })
 		meter.clear()
-		if printLosses(cmd, s.Folder.Manifest, log.Haul); err != nil {
+		printLosses(cmd, s.Folder.Manifest, log.Haul)
+		if err != nil {
 			return err
 		}
 		return printFlight(cmd, s.Folder.Manifest, log, *asJSON)
@@ -71,9 +75,15 @@ func printFlight(cmd *cobra.Command, m *manifest.Manifest, log flight.Log, asJSO
 			Cut     []string `json:"cut"`
 			Silent  []string `json:"silent"`
 			Missed  []string `json:"missed"`
-		}{log.Seconds, log.Bytes, log.Samples(), m.Names(log.Drained), m.Names(log.Reached.Minus(log.Drained)), m.Names(silent), m.Names(missed)})
+		}{
+			log.Seconds, log.Bytes, log.Samples(),
+			m.Names(log.Drained), m.Names(log.Reached.Minus(log.Drained)), m.Names(silent), m.Names(missed),
+		})
 	}
-	_, err := fmt.Fprintf(cmd.OutOrStdout(), "In %.0f simulated seconds the drone moved %s, with news of %d samples.\nOf %d nodes it drained %d; %d were cut short, %d silent and %d out of range.\n",
-		log.Seconds, report.Size(log.Bytes), log.Samples(), m.Members().Len(), log.Drained.Len(), len(log.Cut), silent.Len(), missed.Len())
+	_, err := fmt.Fprintf(cmd.OutOrStdout(),
+		"In %.0f simulated seconds the drone moved %s, with news of %d samples.\n"+
+			"Of %d nodes it drained %d; %d were cut short, %d silent and %d out of range.\n",
+		log.Seconds, report.Size(log.Bytes), log.Samples(),
+		m.Members().Len(), log.Drained.Len(), len(log.Cut), silent.Len(), missed.Len())
 	return err
 }

@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"patchwork/dataset/table"
-	"patchwork/gossip/wire"
 	"patchwork/manifest"
 	"patchwork/sink"
 	"patchwork/sink/collection"
@@ -46,13 +45,11 @@ func follow(cmd *cobra.Command, s *sink.Sink, format string, whose report.Whose)
 			reached[contact.Slot] = contact.Err == nil
 			switch name := table.Printable(m.Nodes[contact.Slot].Name); {
 			case contact.Err != nil && (was || !known):
-				cmd.PrintErrf("%s is out of reach: %v\n", name, contact.Err)
+				cmd.PrintErrf("Cannot collect from %s: %s\n", name, table.Printable(contact.Err.Error()))
 			case contact.Err == nil && known && !was:
-				cmd.PrintErrf("%s is in reach.\n", name)
+				cmd.PrintErrf("Collecting from %s again.\n", name)
 			}
-			if contact.Gap != nil {
-				printLosses(cmd, m, sink.Haul{Gaps: map[int]wire.Gap{contact.Slot: *contact.Gap}})
-			}
+			printLosses(cmd, m, contact.Haul)
 		})
 	})
 	printNews := func() error {
@@ -78,5 +75,5 @@ func follow(cmd *cobra.Command, s *sink.Sink, format string, whose report.Whose)
 	if err := group.Wait(); !errors.Is(err, context.Canceled) {
 		return err
 	}
-	return printNews() // being stopped is how it ends, and what is stored must not go unprinted
+	return printNews() // Being stopped is the normal end, and what is stored must not go unprinted.
 }

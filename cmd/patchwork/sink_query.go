@@ -1,11 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 
 	"github.com/spf13/cobra"
 
+	"patchwork/manifest"
 	"patchwork/sink"
 	"patchwork/sink/collection"
 	"patchwork/sink/report"
@@ -22,9 +24,11 @@ func queryCommand() *cobra.Command {
 	cmd.RunE = withSink(sink.Open, func(cmd *cobra.Command, s *sink.Sink, args []string) error {
 		sample, err := strconv.ParseInt(args[0], 10, 63)
 		if err != nil || sample < 0 {
-			return fmt.Errorf(`%q is not a sample: give a number from the first column of "patchwork sink collect"`, args[0])
+			return fmt.Errorf(`%q is not a sample: give a number from the first column of "patchwork sink collect"`,
+				args[0])
 		}
-		if err := visit(cmd, s); err != nil {
+		shortfall, err := visit(cmd, s)
+		if err != nil {
 			return err
 		}
 		query := collection.Query{From: sample, To: sample + 1}
@@ -32,16 +36,26 @@ func queryCommand() *cobra.Command {
 			if err == nil {
 				_, err = printAnswers(cmd, s.Folder, query, format(), report.Both)
 			}
-			return err
+			return cmp.Or(err, shortfall)
 		}
-		rows := s.Folder.Manifest.Rows
-		switch row := sample - rows.Train; {
-		case row >= 0 && row < rows.Test:
-			return fmt.Errorf(`no node in reach has answered sample %d: play it with "patchwork sink replay DIR --from %d --count 1"`, sample, row)
-		case row < 0 && rows.Test > 0:
-			return fmt.Errorf("sample %d is a training row: the test rows are samples %d to %d", sample, rows.Train, rows.Train+rows.Test-1)
+		if shortfall != nil {
+			return fmt.Errorf("the sink has no answer to sample %d, and %w", sample, shortfall)
 		}
-		return fmt.Errorf(`no node in reach has answered sample %d: "patchwork sink collect" lists those that have an answer`, sample)
+		return unanswered(s.Folder.Manifest, sample)
 	})
 	return cmd
+}
+
+// unanswered says how to get an answer to a sample that no node in reach has answered.
+func unanswered(m *manifest.Manifest, sample int64) error {
+	switch row := sample - m.Rows.Train; {
+	case row >= 0 && row < m.Rows.Test:
+		return fmt.Errorf(`no node in reach has answered sample %d: `+
+			`play it with "patchwork sink replay DIR --from %d --count 1"`, sample, row)
+	case row < 0 && m.Rows.Test > 0:
+		return fmt.Errorf("sample %d is a training row: the test rows are samples %d to %d",
+			sample, m.Rows.Train, m.Rows.Train+m.Rows.Test-1)
+	}
+	return fmt.Errorf(`no node in reach has answered sample %d: `+
+		`"patchwork sink collect" lists those that have an answer`, sample)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"patchwork/dataset/table"
 	"patchwork/sink"
 	"patchwork/topology"
 )
@@ -29,7 +30,8 @@ collect" then fetches them. Test row i is the sample that follows the training r
 	flags := cmd.Flags()
 	flags.IntVar(&replay.From, "from", 0, "the first test `ROW`")
 	flags.IntVar(&replay.Count, "count", 0, "`N` rows (default: all the rest)")
-	choiceFlag(cmd, &fault.Kind, "fault", "cut directed links at --rate, redrawn every 32 samples", []string{"link"}, "none")
+	choiceFlag(cmd, &fault.Kind, "fault", "cut directed links at --rate, redrawn every 32 samples",
+		[]string{"link"}, "none")
 	flags.Float64Var(&fault.Rate, "rate", 0, "the `SHARE` of links that --fault cuts")
 	flags.Uint64Var(&fault.Seed, "seed", 0, "`N` seeds the cuts (default: new ones each time)")
 	cmd.MarkFlagsRequiredTogether("fault", "rate")
@@ -53,8 +55,15 @@ collect" then fetches them. Test row i is the sample that follows the training r
 				meter.show("Replaying", float64(rows)/float64(of))
 			}
 		})
-		if meter.clear(); err != nil {
+		meter.clear()
+		if err != nil {
 			return err
+		}
+		if done.Dropped != nil {
+			cmd.PrintErrln("Not every node played to the end:", table.Printable(done.Dropped.Error()))
+		}
+		if done.Unagreed {
+			cmd.PrintErrln("Some neighbours still hold different latents, so their answers may yet improve.")
 		}
 		m := s.Folder.Manifest
 		if *asJSON {

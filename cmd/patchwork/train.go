@@ -23,7 +23,8 @@ func trainCommand() *cobra.Command {
 		Short: "Make the mesh learn, and watch until every node in reach has the model",
 		Long: `Train orders a run and shows its progress. The daemons do the work, so closing
 train stops nothing, and running it again picks the watching back up. The mesh
-answers with its current model until a better one is ready.`,
+answers with its current model until a better one is ready. The exit status is 1
+if a node in reach ends without a new model.`,
 		Args:              exactArgs("DIR"),
 		ValidArgsFunction: completeDir,
 	}
@@ -33,7 +34,9 @@ answers with its current model until a better one is ready.`,
 	asJSON := cmd.Flags().Bool("json", false, "print the outcome as JSON")
 
 	cmd.RunE = withSink(sink.OpenAsOperator, func(cmd *cobra.Command, s *sink.Sink, _ []string) error {
-		if cmd.Flags().Changed("epochs") && order.Epochs == 0 || cmd.Flags().Changed("effort") && order.Effort == 0 {
+		zeroEpochs := cmd.Flags().Changed("epochs") && order.Epochs == 0
+		zeroEffort := cmd.Flags().Changed("effort") && order.Effort == 0
+		if zeroEpochs || zeroEffort {
 			return errors.New("--epochs and --effort must be above 0: leave them out for the defaults")
 		}
 		outcome, err := train(cmd.Context(), s, order, cmd.ErrOrStderr())
@@ -43,10 +46,11 @@ answers with its current model until a better one is ready.`,
 		case err != nil:
 			return err
 		case *asJSON:
-			return json.NewEncoder(cmd.OutOrStdout()).Encode(outcome)
+			err = json.NewEncoder(cmd.OutOrStdout()).Encode(outcome)
+		default:
+			_, err = fmt.Fprint(cmd.OutOrStdout(), outcome)
 		}
-		_, err = fmt.Fprint(cmd.OutOrStdout(), outcome)
-		return err
+		return cmp.Or(err, outcome.failure)
 	})
 	return cmd
 }
@@ -58,39 +62,72 @@ var phaseNames = map[wire.Phase]string{
 	wire.Waiting:   "Agreeing on the model",
 }
 
-// trainOutcome says who took part in a run.
+// trainOutcome says what a run made, and who took part.
 type trainOutcome struct {
-	Run      uint64   `json:"run"`
-	Seconds  float64  `json:"seconds"`
+	Run     uint64  `json:"run"`
+	Seconds float64 `json:"seconds"`
+	// trainedModel is the model that most nodes hold. OtherModels are those of islands that
+	// trained apart from them.
+	trainedModel
+	OtherModels []trainedModel `json:"other_models,omitempty"`
+	// Missing are the members that no model has learned from.
+	Missing []string `json:"missing"`
+
+	failure error
+}
+
+type trainedModel struct {
+	Model    string   `json:"model"`
 	Holders  []string `json:"holders"`
 	TookPart []string `json:"took_part"`
 	Trainers []string `json:"trainers"`
-	Missing  []string `json:"missing"`
 }
 
 func train(ctx context.Context, s *sink.Sink, order wire.Order, progress io.Writer) (trainOutcome, error) {
 	meter, start := meter{out: progress}, time.Now()
 	defer meter.clear()
 	trained, err := s.Train(ctx, order, func(stage sink.Stage) { meter.show(phaseNames[stage.Phase], stage.Done) })
+	if err != nil {
+		return trainOutcome{}, err
+	}
 	m := s.Folder.Manifest
-	missing := m.Members().Minus(trained.Covers)
-	for slot := range missing.Intersect(trained.Holders).All() {
-		if m.Nodes[slot].Blind() {
-			missing.Remove(slot)
+	var models []trainedModel
+	missing := m.Members()
+	for _, model := range trained.Models {
+		models = append(models, trainedModel{
+			Model: model.Hash.String(), Holders: m.Names(model.Holders),
+			TookPart: m.Names(model.Covers), Trainers: m.Names(model.Trainers),
+		})
+		missing = missing.Minus(model.Covers)
+		for slot := range model.Holders.All() {
+			if m.Nodes[slot].Blind() {
+				missing.Remove(slot)
+			}
 		}
 	}
 	return trainOutcome{
-		Run: trained.Run, Seconds: time.Since(start).Seconds(), Holders: m.Names(trained.Holders),
-		TookPart: m.Names(trained.Covers), Trainers: m.Names(trained.Trainers), Missing: m.Names(missing),
-	}, err
+		Run: trained.Run, Seconds: time.Since(start).Seconds(), trainedModel: models[0], OtherModels: models[1:],
+		Missing: m.Names(missing), failure: trained.Failure,
+	}, nil
 }
 
 func (o trainOutcome) String() string {
-	list := func(names []string) string { return cmp.Or(table.Printable(strings.Join(names, " ")), "none") }
 	text := fmt.Sprintf("Run %d took %.1f s, and %d nodes hold its model.\nLearned from: %s\nTrained by:   %s\n",
-		o.Run, o.Seconds, len(o.Holders), list(o.TookPart), list(o.Trainers))
+		o.Run, o.Seconds, len(o.Holders), listNames(o.TookPart), listNames(o.Trainers))
+	if len(o.OtherModels) > 0 {
+		text = fmt.Sprintf("Run %d took %.1f s, and made %d different models, because the nodes are not all linked.\n",
+			o.Run, o.Seconds, 1+len(o.OtherModels))
+		for _, model := range append([]trainedModel{o.trainedModel}, o.OtherModels...) {
+			text += fmt.Sprintf("Model %s is held by %s, and learned from %s.\n",
+				model.Model, listNames(model.Holders), listNames(model.TookPart))
+		}
+	}
 	if len(o.Missing) > 0 {
-		text += fmt.Sprintf("Missing:      %s\n", list(o.Missing))
+		text += fmt.Sprintf("Missing:      %s\n", listNames(o.Missing))
 	}
 	return text
+}
+
+func listNames(names []string) string {
+	return cmp.Or(table.Printable(strings.Join(names, " ")), "none")
 }

@@ -25,6 +25,7 @@ const format = 1
 type Store struct {
 	*items
 	*records
+	uploads
 	lock   *flock.Flock
 	losses atomic.Int64
 }
@@ -36,7 +37,7 @@ func Open(dir string, limit int64, shape wire.Shape) (*Store, error) {
 	if err := os.MkdirAll(filepath.Join(dir, itemsDir), 0o700); err != nil {
 		return nil, fmt.Errorf("cannot make the store: %w: give the daemon a kit that it may write to", err)
 	}
-	s := &Store{lock: flock.New(filepath.Join(dir, "lock"))}
+	s := &Store{lock: flock.New(filepath.Join(dir, "lock")), uploads: newUploads(dir)}
 	locked, err := s.lock.TryLock()
 	if err != nil {
 		return nil, fmt.Errorf("cannot lock the store in %s: %w", dir, err)

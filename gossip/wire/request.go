@@ -16,6 +16,9 @@ const (
 	MaxPageBytes = 2 << 20
 	// MaxRead caps the bytes of one Read.
 	MaxRead = 1 << 20
+	// MaxOffer caps the body of an item that a sink hands over. It leaves room in a
+	// request for the rest, since a node with a full disk must get the item in one.
+	MaxOffer = 15 << 20
 	// ReplayWait is the longest that a node keeps a Replay waiting, so that a sink
 	// can tell a busy node from a frozen one.
 	ReplayWait = time.Second
@@ -23,6 +26,9 @@ const (
 
 // Request asks for one thing.
 type Request struct {
+	// Deflate asks for the reply to be compressed, which pays on a slow link.
+	Deflate bool `cbor:"8,keyasint,omitempty"`
+
 	// Any sink may send these.
 	Status *Ask   `cbor:"1,keyasint,omitempty"`
 	List   *List  `cbor:"2,keyasint,omitempty"`
@@ -34,8 +40,10 @@ type Request struct {
 
 	// A read-only sink may not send these.
 	Replay *Replay `cbor:"5,keyasint,omitempty"`
-	// Offer hands over a manifest or a head, which must bear its author's signature.
-	Offer *Item `cbor:"6,keyasint,omitempty"`
+	// Offer hands over a manifest or a head, which must bear its author's signature. If
+	// it has no body, that has gone before in Uploads.
+	Offer  *Item   `cbor:"6,keyasint,omitempty"`
+	Upload *Upload `cbor:"9,keyasint,omitempty"`
 	// Label hands over labels for live samples, and Time the sink's time, to which
 	// the reply is a Status.
 	Label []Label `cbor:"10,keyasint,omitempty"`
@@ -55,12 +63,18 @@ type Reply struct {
 	Replayed *Replayed    `cbor:"6,keyasint,omitempty"`
 	Labelled *Labelled    `cbor:"10,keyasint,omitempty"`
 	Answer   []byte       `cbor:"20,keyasint,omitempty"`
+	// Uploaded is how many bytes of an Upload's body the node now has.
+	Uploaded int `cbor:"9,keyasint,omitempty"`
+	// Deflated is a whole reply, compressed. See [MarshalReply].
+	Deflated []byte `cbor:"8,keyasint,omitempty"`
 }
 
 // Ask asks for a node's status.
 type Ask struct {
-	// Island also asks for what it has heard from the rest of its island.
-	Island bool `cbor:"1,keyasint,omitempty"`
+	// Others also asks for the last reports of these nodes, if they are on its island.
+	Others topology.Set `cbor:"1,keyasint,omitempty"`
+	// Brief leaves out the entries, which a sink that is only polling does not need.
+	Brief bool `cbor:"2,keyasint,omitempty"`
 }
 
 // StatusReply is a node's state.
@@ -75,6 +89,14 @@ type StatusReply struct {
 type Item struct {
 	Entry Entry  `cbor:"1,keyasint"`
 	Body  []byte `cbor:"2,keyasint"`
+}
+
+// Upload is a chunk of a body that a sink is about to offer. The node keeps it across
+// contacts and restarts. An empty one only asks how much the node has.
+type Upload struct {
+	Body   Hash   `cbor:"1,keyasint"`
+	Offset int    `cbor:"2,keyasint,omitempty"`
+	Data   []byte `cbor:"3,keyasint,omitempty"`
 }
 
 // Time is what a sink's clock says.

@@ -1,10 +1,11 @@
-// Package sinktest gives the tests of package sink and its sub-packages a mesh of
-// real daemons, on loopback and inside the test's process.
+// Package sinktest gives the tests of the sink a mesh of real daemons, on loopback and
+// inside the test's process. Only tests may import it.
 package sinktest
 
 import (
 	"context"
 	"encoding/csv"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -27,8 +28,8 @@ import (
 const (
 	// Rows is how many training rows, and how many test rows, a [Table] has.
 	Rows = 4000
-	// patience bounds every wait. It is long because it is reached only on failure.
-	patience = 2 * time.Minute
+	// timeout bounds every wait. It is long because it is reached only on failure.
+	timeout = 2 * time.Minute
 )
 
 // Sensor is a node of a [Table]. It sees the label's number, plus so much noise.
@@ -56,7 +57,9 @@ func Table(t testing.TB, labels []string, sensors []Sensor) *dataset.Set {
 func TableOf(t testing.TB, count int, labels []string, sensors []Sensor) *dataset.Set {
 	t.Helper()
 	dir, rng := t.TempDir(), rand.New(rand.NewPCG(1, 2))
-	options := dataset.Options{Path: filepath.Join(dir, "train.csv"), Test: filepath.Join(dir, "test.csv"), Label: "label"}
+	options := dataset.Options{
+		Path: filepath.Join(dir, "train.csv"), Test: filepath.Join(dir, "test.csv"), Label: "label",
+	}
 	header := []string{"label"}
 	for i, sensor := range sensors {
 		header = append(header, fmt.Sprint("x", i))
@@ -93,7 +96,7 @@ func Must(t testing.TB, err error) {
 // Await polls until a condition holds.
 func Await(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(timeout); !holds(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}
@@ -138,7 +141,8 @@ func (m *Mesh) Start(slots ...int) *Mesh {
 			kit, done := m.KitDir(slot), make(chan error)
 			go func() { done <- daemon.Run(ctx, kit, slog.New(slog.DiscardHandler)) }()
 			m.stops[slot] = func() {
-				if cancel(); <-done != nil {
+				cancel()
+				if <-done != nil {
 					m.t.Errorf("the daemon of %s failed", kit)
 				}
 			}
@@ -161,7 +165,7 @@ func (m *Mesh) operate(do func(context.Context, *sink.Sink) error) {
 	s, err := sink.OpenAsOperator(m.Folder)
 	Must(m.t, err)
 	defer func() { _ = s.Close() }()
-	ctx, cancel := context.WithTimeout(m.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(m.t.Context(), timeout)
 	defer cancel()
 	Must(m.t, do(ctx, s))
 }
@@ -170,8 +174,8 @@ func (m *Mesh) operate(do func(context.Context, *sink.Sink) error) {
 func (m *Mesh) Train() *Mesh {
 	m.t.Helper()
 	m.operate(func(ctx context.Context, s *sink.Sink) error {
-		_, err := s.Train(ctx, wire.Order{Effort: 0.2}, func(sink.Stage) {})
-		return err
+		trained, err := s.Train(ctx, wire.Order{Effort: 0.2}, func(sink.Stage) {})
+		return errors.Join(err, trained.Failure)
 	})
 	return m
 }
@@ -213,7 +217,8 @@ func Open(t testing.TB, dir string) *sink.Sink {
 // daemon that is not running. Each has size samples, and they start step apart.
 func (m *Mesh) Stock(slot int, first, step int64, records, size int) {
 	m.t.Helper()
-	stock, err := store.Open(filepath.Join(m.KitDir(slot), daemon.StoreDir), int64(m.Manifest.StoreMB)<<20, m.Manifest.Shape())
+	dir := filepath.Join(m.KitDir(slot), daemon.StoreDir)
+	stock, err := store.Open(dir, int64(m.Manifest.StoreMB)<<20, m.Manifest.Shape())
 	Must(m.t, err)
 	members := m.Manifest.Members()
 	for i := range records {
@@ -230,7 +235,8 @@ func (m *Mesh) Stock(slot int, first, step int64, records, size int) {
 		for range size * m.Manifest.Scene.Target.Task().Outputs() {
 			record.Answers.Outputs = append(record.Answers.Outputs, rng.Float32())
 		}
-		if stock.Put(record); stock.Pending() > store.FlushBytes {
+		stock.Put(record)
+		if stock.Pending() > store.FlushBytes {
 			Must(m.t, stock.Flush())
 		}
 	}
@@ -242,7 +248,7 @@ func Collect(t testing.TB, s *sink.Sink) sink.Haul {
 	t.Helper()
 	survey, err := s.Refresh(t.Context(), s.Folder.Manifest.Members())
 	Must(t, err)
-	haul, err := s.Collect(t.Context(), survey)
+	haul, err := s.Collect(t.Context(), survey, nil)
 	Must(t, err)
 	for _, err := range haul.Cut {
 		t.Fatal(err)

@@ -175,7 +175,7 @@ func (s *soak) scrape(address string, usage map[string][]float64) {
 // expectCollected checks that a sink which comes only now gets every acknowledged answer.
 func (s *soak) expectCollected(visitor *sink.Sink) {
 	ctx := s.t.Context()
-	haul, err := visitor.Collect(ctx, visitor.Survey(ctx, topology.Full(soakNodes)))
+	haul, err := visitor.Collect(ctx, visitor.Survey(ctx, topology.Full(soakNodes)), nil)
 	if err != nil || len(haul.Cut)+len(haul.Gaps) > 0 {
 		s.t.Fatalf("collecting: %v, cut %v, gaps %v", err, haul.Cut, haul.Gaps)
 	}

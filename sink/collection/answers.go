@@ -14,7 +14,8 @@ import (
 	"patchwork/topology"
 )
 
-// pageSamples is how many samples are read under one lock.
+// pageSamples is how many samples are read under one lock. It trades the cost of opening
+// the file against the time that other commands wait for it.
 const pageSamples = 8 << 10
 
 // Answer is a prediction for one sample.
@@ -96,7 +97,7 @@ func (c *Collection) Last() (end int64, err error) {
 	return end, err
 }
 
-// Recent returns a sample from which on the collection has about count, or all that it has.
+// Recent returns the sample at which the collection's last count samples begin, roughly.
 func (c *Collection) Recent(count int) (first int64, err error) {
 	err = c.view(func(tx *bolt.Tx) error {
 		cursor, before := tx.Bucket(answersBucket).Cursor(), int64(math.MaxInt64)
@@ -118,7 +119,7 @@ func spanOf(key []byte) wire.Span {
 // readPage walks the spans in order. Replays may overlap, so it cuts wherever a
 // span starts or ends, and answers each stretch from all the spans over it.
 func (c *Collection) readPage(tx *bolt.Tx, query Query) (page []Sample, at int64, err error) {
-	models, err := c.relayModels(tx)
+	models, err := c.heads(tx)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -127,12 +128,14 @@ func (c *Collection) readPage(tx *bolt.Tx, query Query) (page []Sample, at int64
 	var over []held
 	for at = query.From; at < query.To && len(page) < pageSamples; {
 		for ; key != nil && spanOf(key).First <= at; key, _ = cursor.Next() {
-			if h := (held{span: spanOf(key)}); h.span.End() > at {
-				if h.parcels, h.opinions, err = load(tx, key); err != nil {
-					return nil, 0, err
-				}
-				over = append(over, h)
+			if spanOf(key).End() <= at {
+				continue
 			}
+			h, err := load(tx, key)
+			if err != nil {
+				return nil, 0, err
+			}
+			over = append(over, h)
 		}
 		end := query.To
 		if key != nil {
@@ -142,7 +145,8 @@ func (c *Collection) readPage(tx *bolt.Tx, query Query) (page []Sample, at int64
 			end = min(end, h.span.End())
 		}
 		if len(over) > 0 {
-			page = stretch{task: c.manifest.Scene.Target.Task(), first: at, count: int(end - at), over: over}.answer(page, models, query.Own)
+			s := stretch{task: c.manifest.Scene.Target.Task(), first: at, count: int(end - at), over: over}
+			page = s.answer(page, models, query.Own)
 		}
 		at = end
 		over = slices.DeleteFunc(over, func(h held) bool { return h.span.End() <= at })
@@ -150,8 +154,8 @@ func (c *Collection) readPage(tx *bolt.Tx, query Query) (page []Sample, at int64
 	return page, at, nil
 }
 
-func load(tx *bolt.Tx, key []byte) ([]wire.Parcel, []opinion, error) {
-	parcels, err := boltfile.Get[wire.Parcels](tx.Bucket(latentsBucket), key)
-	opinions, err2 := boltfile.Get[[]opinion](tx.Bucket(answersBucket), key)
-	return parcels, opinions, cmp.Or(err, err2)
+func load(tx *bolt.Tx, key []byte) (held, error) {
+	parcels, parcelsErr := boltfile.Get[wire.Parcels](tx.Bucket(latentsBucket), key)
+	opinions, opinionsErr := boltfile.Get[[]opinion](tx.Bucket(answersBucket), key)
+	return held{span: spanOf(key), parcels: parcels, opinions: opinions}, cmp.Or(parcelsErr, opinionsErr)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"iter"
+	"math"
 	"slices"
 
 	bolt "go.etcd.io/bbolt"
@@ -12,19 +13,42 @@ import (
 	"patchwork/internal/disk/boltfile"
 )
 
-// change is what one page did. The list of them lets a command see what any other
+// maxChanges is how many changes the file keeps. It trades space against the chance that
+// a reader falls so far behind that it must read all samples again.
+const maxChanges = 1024
+
+// change is what one transaction did. The list of them lets a command see what any other
 // has collected.
 type change struct {
-	_ struct{} `cbor:",toarray"`
-	// Gained are the spans whose fused answers may have changed. To those of Seconded
-	// it only added a node's own answers, the same as another's.
-	Gained, Seconded []wire.Span
+	// Gained are the spans whose fused answers may have changed.
+	Gained []wire.Span `cbor:"1,keyasint,omitempty"`
+	// Seconded are the spans that only got a node's own answers, the same as another's.
+	Seconded []wire.Span `cbor:"2,keyasint,omitempty"`
+	// Rerun covers the samples that a newly added head can answer.
+	Rerun sampleRange `cbor:"3,keyasint"`
+}
+
+// sampleRange is the samples from From up to but excluding To.
+type sampleRange struct {
+	_        struct{} `cbor:",toarray"`
+	From, To int64
+}
+
+// with returns the smallest range that covers both.
+func (r sampleRange) with(other sampleRange) sampleRange {
+	if r.From >= r.To {
+		return other
+	}
+	return sampleRange{From: min(r.From, other.From), To: max(r.To, other.To)}
 }
 
 func addChange(tx *bolt.Tx, c change) error {
 	bucket := tx.Bucket(changesBucket)
-	bucket.FillPercent = 1 // keys only ever rise
+	bucket.FillPercent = 1 // Its keys only ever rise.
 	number, err := bucket.NextSequence()
+	if err == nil && number > maxChanges {
+		err = bucket.Delete(boltfile.Key(number - maxChanges))
+	}
 	return cmp.Or(err, bucket.Put(boltfile.Key(number), boltfile.Seal(c)))
 }
 
@@ -41,14 +65,18 @@ func (c *Collection) Revision() (revision uint64, err error) {
 // moves the revision on. With own, it yields the nodes' own answers too.
 func (c *Collection) Changed(revision *uint64, own bool) iter.Seq2[Sample, error] {
 	return func(yield func(Sample, error) bool) {
-		runs, err := c.changedRuns(revision, own)
+		var ranges []sampleRange
+		err := c.view(func(tx *bolt.Tx) (err error) {
+			ranges, err = changedSince(tx, *revision, own)
+			*revision = tx.Bucket(changesBucket).Sequence()
+			return err
+		})
 		if err != nil {
 			yield(Sample{}, err)
 			return
 		}
-		for _, query := range cover(runs) {
-			query.Own = own
-			for sample, err := range c.Samples(query) {
+		for _, r := range join(ranges) {
+			for sample, err := range c.Samples(Query{From: r.From, To: r.To, Own: own}) {
 				if !yield(sample, err) || err != nil {
 					return
 				}
@@ -57,42 +85,46 @@ func (c *Collection) Changed(revision *uint64, own bool) iter.Seq2[Sample, error
 	}
 }
 
-// changedRuns returns runs of samples, as queries. A run takes in the emptiness
-// between its spans, so that live samples, which never touch, are read together.
-func (c *Collection) changedRuns(revision *uint64, own bool) (runs []Query, err error) {
-	err = c.view(func(tx *bolt.Tx) error {
-		changes, spans := tx.Bucket(changesBucket).Cursor(), tx.Bucket(answersBucket).Cursor()
-		for key, value := changes.Seek(boltfile.Key(*revision + 1)); key != nil; key, value = changes.Next() {
-			change, err := boltfile.Unseal[change](value)
-			if err != nil {
-				return err
-			}
-			if own {
-				change.Gained = append(change.Gained, change.Seconded...)
-			}
-			for _, span := range change.Gained {
-				run := Query{From: span.First, To: span.End()}
-				spans.Seek(boltfile.SpanKey(span))
-				if following, _ := spans.Next(); following != nil {
-					run.To = max(run.To, spanOf(following).First)
-				}
-				runs = append(runs, run)
-			}
-			*revision = binary.BigEndian.Uint64(key)
+// changedSince returns the ranges that have changed after a revision. A span's range
+// reaches to the next span, so that live samples, which never touch, are read together.
+func changedSince(tx *bolt.Tx, revision uint64, own bool) ([]sampleRange, error) {
+	var ranges []sampleRange
+	changes, spans := tx.Bucket(changesBucket).Cursor(), tx.Bucket(answersBucket).Cursor()
+	key, value := changes.Seek(boltfile.Key(revision + 1))
+	if key != nil && binary.BigEndian.Uint64(key) > revision+1 {
+		return []sampleRange{{To: math.MaxInt64}}, nil // The changes in between are forgotten.
+	}
+	for ; key != nil; key, value = changes.Next() {
+		change, err := boltfile.Unseal[change](value)
+		if err != nil {
+			return nil, err
 		}
-		return nil
-	})
-	return runs, err
+		if own {
+			change.Gained = append(change.Gained, change.Seconded...)
+		}
+		for _, span := range change.Gained {
+			r := sampleRange{From: span.First, To: span.End()}
+			spans.Seek(boltfile.SpanKey(span))
+			if following, _ := spans.Next(); following != nil {
+				r.To = max(r.To, spanOf(following).First)
+			}
+			ranges = append(ranges, r)
+		}
+		if change.Rerun.From < change.Rerun.To {
+			ranges = append(ranges, change.Rerun)
+		}
+	}
+	return ranges, nil
 }
 
-// cover sorts runs, and joins those that touch.
-func cover(runs []Query) (joined []Query) {
-	slices.SortFunc(runs, func(a, b Query) int { return cmp.Compare(a.From, b.From) })
-	for _, run := range runs {
-		if last := len(joined) - 1; last >= 0 && run.From <= joined[last].To {
-			joined[last].To = max(joined[last].To, run.To)
+// join sorts ranges, and joins those that touch.
+func join(ranges []sampleRange) (joined []sampleRange) {
+	slices.SortFunc(ranges, func(a, b sampleRange) int { return cmp.Compare(a.From, b.From) })
+	for _, r := range ranges {
+		if last := len(joined) - 1; last >= 0 && r.From <= joined[last].To {
+			joined[last] = joined[last].with(r)
 		} else {
-			joined = append(joined, run)
+			joined = append(joined, r)
 		}
 	}
 	return joined

@@ -27,7 +27,8 @@ type voice struct {
 
 // answer appends the stretch's samples to page.
 func (s stretch) answer(page []Sample, models []*relay.Model, own bool) []Sample {
-	fused, voices := s.unite(models), []voice(nil)
+	fused := s.unite(models)
+	var voices []voice
 	if own || fused == nil {
 		voices = s.voices()
 	}
@@ -55,8 +56,9 @@ func (s stretch) answer(page []Sample, models []*relay.Model, own bool) []Sample
 }
 
 // unite runs a head on the latents of every island, so that it can be right
-// where no node is. It takes the latest of the heads that read the most of them,
-// and returns nil if none reads any.
+// where no node is. It takes the first of the heads that read the most of them.
+// It returns nil if none reads any, or if a node read more with a head that the
+// collection does not have yet.
 func (s stretch) unite(models []*relay.Model) *wire.Answers {
 	var parcels []wire.Parcel
 	for _, h := range s.over {
@@ -72,23 +74,41 @@ func (s stretch) unite(models []*relay.Model) *wire.Answers {
 			best, most = model, readable
 		}
 	}
-	if best == nil {
+	if best == nil || s.outheard(models, most) {
 		return nil
 	}
 	answers, _ := best.Answer(s.count, parcels)
 	return &answers
 }
 
-func (s stretch) voices() []voice {
-	var voices []voice
+// outheard reports whether some answers heard more than so many nodes, with a head that is
+// not among the models.
+func (s stretch) outheard(models []*relay.Model, nodes int) bool {
 	for _, h := range s.over {
-		for i, opinion := range h.opinions {
-			for _, vote := range opinion.By {
-				voices = append(voices, voice{vote: vote, answers: &h.opinions[i].Answers, offset: int(s.first - h.span.First)})
+		for _, o := range h.opinions {
+			isHeld := slices.ContainsFunc(models, func(m *relay.Model) bool { return m.Hash == o.Answers.Model })
+			if !isHeld && len(o.By) > 0 && o.Answers.AllHeard().Len() > nodes {
+				return true
 			}
 		}
 	}
-	slices.SortFunc(voices, func(a, b voice) int { return cmp.Or(cmp.Compare(a.Slot, b.Slot), cmp.Compare(b.Write, a.Write)) })
+	return false
+}
+
+// voices returns each node's latest answers, by ascending slot.
+func (s stretch) voices() []voice {
+	var voices []voice
+	for _, h := range s.over {
+		offset := int(s.first - h.span.First)
+		for i, opinion := range h.opinions {
+			for _, vote := range opinion.By {
+				voices = append(voices, voice{vote: vote, answers: &h.opinions[i].Answers, offset: offset})
+			}
+		}
+	}
+	slices.SortFunc(voices, func(a, b voice) int {
+		return cmp.Or(cmp.Compare(a.Slot, b.Slot), cmp.Compare(b.Write, a.Write))
+	})
 	return slices.CompactFunc(voices, func(a, b voice) bool { return a.Slot == b.Slot })
 }
 
@@ -97,12 +117,14 @@ func (s stretch) outputs(answers *wire.Answers, row int) []float32 {
 }
 
 func (s stretch) pick(answers *wire.Answers, row int) Answer {
+	if answers.HeardAt(row).Len() == 0 {
+		return Answer{}
+	}
 	guess, confidence := s.task.Decide(s.outputs(answers, row))
 	return Answer{Guess: guess, Confidence: confidence, Heard: answers.HeardAt(row), Model: answers.Model}
 }
 
-// combine is for methods whose latents the sink cannot use. It takes the geometric
-// mean of the nodes' probabilities, or the mean of their values.
+// combine fuses the nodes' own answers. It serves where the sink cannot run a head.
 func (s stretch) combine(voices []voice, row int) Answer {
 	var answer Answer
 	var predictions [][]float32
@@ -113,6 +135,14 @@ func (s stretch) combine(voices []voice, row int) Answer {
 			predictions = append(predictions, s.outputs(v.answers, v.offset+row))
 		}
 	}
-	answer.Guess, answer.Confidence = s.task.Decide(s.task.Fuse(predictions))
+	if len(predictions) == 0 {
+		return answer
+	}
+	// Nodes that all agree keep their answer to the last bit.
+	fused := predictions[0]
+	if slices.ContainsFunc(predictions, func(p []float32) bool { return !slices.Equal(p, fused) }) {
+		fused = s.task.Fuse(predictions)
+	}
+	answer.Guess, answer.Confidence = s.task.Decide(fused)
 	return answer
 }

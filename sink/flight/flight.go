@@ -13,8 +13,8 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"time"
 
-	"patchwork/gossip/wire"
 	"patchwork/manifest"
 	"patchwork/sink"
 	"patchwork/sink/collection"
@@ -29,7 +29,8 @@ const (
 	// MaxLoss leaves a transfer some chance to end.
 	MaxLoss = 0.9
 
-	// Seconds to open a link, and for a message besides its bytes.
+	// dialSeconds is the time to open a link, and messageSeconds what a message takes
+	// besides its bytes.
 	dialSeconds    = 0.1
 	messageSeconds = 0.005
 	// A lost message is sent again after resendSeconds, and the link breaks when it
@@ -58,11 +59,14 @@ type Plan struct {
 
 // NewPlan returns the default flight: a sweep that leaves no node before it is drained.
 func NewPlan(m *manifest.Manifest, radioRange float64) Plan {
-	return Plan{Route: Sweep(standing(m), radioRange), Range: radioRange, Speed: DefaultSpeed, Hover: math.Inf(1), Bandwidth: DefaultBandwidth}
+	return Plan{
+		Route: Sweep(positions(m), radioRange), Range: radioRange,
+		Speed: DefaultSpeed, Hover: math.Inf(1), Bandwidth: DefaultBandwidth,
+	}
 }
 
-// standing returns where the members are.
-func standing(m *manifest.Manifest) (points []topology.Point) {
+// positions returns where the members are.
+func positions(m *manifest.Manifest) (points []topology.Point) {
 	for slot := range m.Members().All() {
 		points = append(points, m.Nodes[slot].At)
 	}
@@ -74,15 +78,16 @@ func (p Plan) Validate() error {
 	within := func(value, low, high float64) bool { return value >= low && value <= high }
 	switch {
 	case !within(p.Range, 1e-6, maxCoordinate):
-		return fmt.Errorf("--range %g: give the radio's reach in grid spacings, above 0 and up to a million, such as 0.75", p.Range)
+		return fmt.Errorf("`range %g`: give the radio's reach in grid spacings, "+
+			"above 0 and up to a million, such as 0.75", p.Range)
 	case !within(p.Speed, 1e-3, 1e3):
-		return fmt.Errorf("--speed %g: give 0.001 to 1000 grid spacings a second", p.Speed)
-	case !within(p.Bandwidth, 1e3, 1e12):
-		return fmt.Errorf("--bandwidth %g: give 1000 to 1e12 bytes a second", p.Bandwidth)
+		return fmt.Errorf("`speed %g`: give 0.001 to 1000 grid spacings a second", p.Speed)
+	case !within(p.Bandwidth, 10, 1e12):
+		return fmt.Errorf("`bandwidth %g`: give 10 to 1e12 bytes a second", p.Bandwidth)
 	case !within(p.Loss, 0, MaxLoss):
-		return fmt.Errorf("--loss %g: give a share from 0 to %g", p.Loss, MaxLoss)
+		return fmt.Errorf("`loss %g`: give a share from 0 to %g", p.Loss, MaxLoss)
 	case !(p.Hover >= 0):
-		return fmt.Errorf("--hover %g: give 0 or more seconds", p.Hover)
+		return fmt.Errorf("`hover %g`: give 0 or more seconds", p.Hover)
 	case len(p.Route) == 0:
 		return errors.New("the route has no waypoint")
 	}
@@ -111,43 +116,64 @@ type flight struct {
 	sink *sink.Sink
 	rng  *rand.Rand
 	log  Log
-	// served are the nodes in range that need no more of this pass.
+	// served are the nodes in range that the drone will not call again on this pass.
 	served topology.Set
 	// peer is the node that the radio is talking to.
 	peer topology.Point
-	// silence is why no node answered, in the most telling words so far.
+	// silence is the most telling reason so far for which a node did not answer.
 	silence error
 }
 
 // Fly flies a plan, and tells watch of each move. The log's sets are never changed
 // in place, so watch may keep them. Nothing else may use the sink meanwhile. It is
-// an error if no node answers.
+// an error if no node answers, or if every transfer fails.
 func Fly(ctx context.Context, s *sink.Sink, plan Plan, watch func(Log)) (Log, error) {
 	if err := plan.Validate(); err != nil {
 		return Log{}, err
 	}
 	f := &flight{drone: drone{Plan: plan, at: plan.Route[0]}, sink: s, rng: rand.New(rand.NewPCG(plan.Seed, 0))}
-	f.log.Haul = sink.Haul{Gaps: map[int]wire.Gap{}, Cut: map[int]error{}}
+	f.log.Haul = sink.NewHaul()
 	f.moved = func() {
 		f.dropLinks()
 		f.log.At, f.log.Seconds, f.log.Done = f.at, f.seconds, float64(f.next)/float64(len(f.Route))
 		watch(f.log)
 	}
-	s.Radio = f.send
+	s.Radio = f
 	defer func() { s.Radio = nil }()
 
-	for f.moved(); !f.landed(); {
-		if slot, found := f.nearestUnserved(); !found {
-			f.cruise(standing(s.Folder.Manifest))
+	f.moved()
+	for !f.landed() {
+		slot, found := f.nearestUnserved()
+		if !found {
+			f.cruise(positions(s.Folder.Manifest))
 		} else if err := f.serve(ctx, slot); err != nil {
 			return f.log, err
 		}
 	}
 	f.moved()
+	return f.log, f.failure()
+}
+
+// failure says why a flight that has landed was of no use. A transfer that the radio cut
+// short is no failure, since that is what the plan asked for.
+func (f *flight) failure() error {
 	if f.log.Reached.Len() == 0 {
-		return f.log, cmp.Or(f.silence, errors.New("no node was in range for long enough to answer: raise --range, lower --speed or change the route"))
+		return cmp.Or(f.silence, errors.New("no node was in range for long enough to answer: "+
+			"raise `range` or `bandwidth`, lower `speed` or change the route"))
 	}
-	return f.log, nil
+	var failure error
+	for slot := range f.log.Reached.All() {
+		err := f.log.Cut[slot]
+		if err == nil || isRadioError(err) {
+			return nil
+		}
+		failure = fmt.Errorf("every transfer failed: %s: %w", f.sink.Folder.Manifest.Nodes[slot].Name, err)
+	}
+	return failure
+}
+
+func isRadioError(err error) bool {
+	return errors.Is(err, errOutOfRange) || errors.Is(err, errLinkLost)
 }
 
 func (f *flight) place(slot int) topology.Point { return f.sink.Folder.Manifest.Nodes[slot].At }
@@ -169,17 +195,19 @@ func (f *flight) hangup(slot int) {
 
 func (f *flight) nearestUnserved() (nearest int, found bool) {
 	for slot := range f.sink.Folder.Manifest.Members().Minus(f.served).All() {
-		if at := f.place(slot); f.reaches(at) && (!found || f.at.Distance(at) < f.at.Distance(f.place(nearest))) {
+		at := f.place(slot)
+		if f.reaches(at) && (!found || f.at.Distance(at) < f.at.Distance(f.place(nearest))) {
 			nearest, found = slot, true
 		}
 	}
 	return nearest, found
 }
 
-// serve has one try at a node. Its error ends the flight.
+// serve makes one contact with a node. Its error ends the flight.
 func (f *flight) serve(ctx context.Context, slot int) error {
 	only := topology.SetOf(slot)
-	if f.peer = f.place(slot); !f.transmit(dialSeconds, f.peer) {
+	f.peer = f.place(slot)
+	if !f.transmit(dialSeconds, f.peer) {
 		return nil
 	}
 	f.log.Dialled = f.log.Dialled.Union(only)
@@ -187,15 +215,16 @@ func (f *flight) serve(ctx context.Context, slot int) error {
 	err := survey.Errors[slot]
 	if silence == nil {
 		f.log.Reached, f.log.Linked = f.log.Reached.Union(only), f.log.Linked.Union(only)
-		err = f.sink.Pull(ctx, slot, survey.Status[slot], func(gained []wire.Span, gap *wire.Gap) { f.log.Add(slot, gained, gap) })
-	} else if !errors.Is(err, errOutOfRange) && !errors.Is(err, errLinkLost) && (f.silence == nil || errors.Is(f.silence, sink.ErrSilent)) {
+		err = f.sink.Pull(ctx, slot, survey.Status[slot], func(receipt sink.Receipt) { f.log.Add(slot, receipt) })
+	} else if !isRadioError(err) && (f.silence == nil || errors.Is(f.silence, sink.ErrSilent)) {
 		f.silence = silence
 	}
 	switch {
 	case ctx.Err() != nil, errors.As(err, new(collection.Error)):
 		return cmp.Or(ctx.Err(), err)
 	case err != nil:
-		if f.hangup(slot); f.log.Reached.Minus(f.log.Drained).Has(slot) {
+		f.hangup(slot)
+		if f.log.Reached.Minus(f.log.Drained).Has(slot) {
 			f.log.Cut[slot] = err
 		}
 	case silence == nil:
@@ -208,8 +237,11 @@ func (f *flight) serve(ctx context.Context, slot int) error {
 	return nil
 }
 
-// send is the radio: it spends the time that a message takes, or says why it did not arrive.
-func (f *flight) send(bytes int) error {
+// Now implements [sink.Radio].
+func (f *flight) Now() time.Duration { return time.Duration(f.seconds * float64(time.Second)) }
+
+// Send implements [sink.Radio].
+func (f *flight) Send(bytes int) error {
 	seconds := messageSeconds + float64(bytes)/f.Bandwidth
 	for range sendTries {
 		if !f.transmit(seconds, f.peer) {

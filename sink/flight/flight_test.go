@@ -53,8 +53,10 @@ func TestFlights(t *testing.T) {
 			s, plan := mesh.Sink(), NewPlan(mesh.Manifest, radio.reach)
 			plan.Loss = radio.loss
 			log := fly(t, s, plan)
-			if !log.Drained.Equal(survivors) || log.Dialled.Len() != 4 || len(log.Cut) > 0 || log.Samples() != samples || !reflect.DeepEqual(sinktest.Held(t, s), want) {
-				t.Errorf("%+v: drained %v of %v, cut %v, %d samples", radio, log.Drained, log.Dialled, log.Cut, log.Samples())
+			if !log.Drained.Equal(survivors) || log.Dialled.Len() != 4 || len(log.Cut) > 0 ||
+				log.Samples() != samples || !reflect.DeepEqual(sinktest.Held(t, s), want) {
+				t.Errorf("%+v: drained %v of %v, cut %v, %d samples",
+					radio, log.Drained, log.Dialled, log.Cut, log.Samples())
 			}
 			if again := fly(t, s, plan); again.Samples() != 0 || again.Bytes > log.Bytes/100 {
 				t.Errorf("%+v: a second flight moved %d bytes, after %d", radio, again.Bytes, log.Bytes)
@@ -64,12 +66,15 @@ func TestFlights(t *testing.T) {
 
 	t.Run("a pass carries what fits, newest first, and the next goes on", func(t *testing.T) {
 		// Only node 0 comes in range, and for one second.
-		s, plan := mesh.Sink(), Plan{Route: []topology.Point{{X: 0, Y: -1}, {X: 0, Y: 0.2}, {X: -1, Y: 0.2}}, Range: 0.25, Speed: 0.6, Bandwidth: 250e3}
+		route := []topology.Point{{X: 0, Y: -1}, {X: 0, Y: 0.2}, {X: -1, Y: 0.2}}
+		s, plan := mesh.Sink(), Plan{Route: route, Range: 0.25, Speed: 0.6, Bandwidth: 150e3}
 		passes := 1
 		for log := fly(t, s, plan); log.Drained.Len() == 0; log = fly(t, s, plan) {
 			held := sinktest.Held(t, s)
-			if passes++; log.Bytes > 250e3 || log.Samples() == 0 || !errors.Is(log.Cut[0], errOutOfRange) || !log.Dialled.Equal(topology.SetOf(0)) ||
-				math.Abs(log.Seconds-2.2/0.6) > 1e-6 || !reflect.DeepEqual(held, want[samples/2-len(held):samples/2]) {
+			passes++
+			if log.Bytes > 150e3 || log.Samples() == 0 || !errors.Is(log.Cut[0], errOutOfRange) ||
+				!log.Dialled.Equal(topology.SetOf(0)) || math.Abs(log.Seconds-2.2/0.6) > 1e-6 ||
+				!reflect.DeepEqual(held, want[samples/2-len(held):samples/2]) {
 				t.Fatalf("a pass ended with %d samples held, and %+v", len(held), log)
 			}
 		}
@@ -78,11 +83,25 @@ func TestFlights(t *testing.T) {
 		}
 	})
 
+	t.Run("a pass with a slow radio still brings answers", func(t *testing.T) {
+		// Node 0 is in range for two seconds, which carry a tenth of one record.
+		route := []topology.Point{{X: -1, Y: 0}, {X: 0, Y: 0}, {X: 0, Y: -1}}
+		s, plan := mesh.Sink(), Plan{Route: route, Range: 0.4, Speed: 0.4, Bandwidth: 1000}
+		for pass, total := 0, int64(0); pass < 3; pass++ {
+			log := fly(t, s, plan)
+			total += log.Samples()
+			if log.Samples() == 0 || !reflect.DeepEqual(sinktest.Held(t, s), want[samples/2-total:samples/2]) {
+				t.Fatalf("pass %d brought %d samples, or not the newest", pass, log.Samples())
+			}
+		}
+	})
+
 	t.Run("a flight that meets nobody says why", func(t *testing.T) {
-		for words, at := range map[string]topology.Point{"raise --range": {X: 9}, "patchwork up": {X: 1}} {
+		for words, at := range map[string]topology.Point{"raise `range`": {X: 9}, "patchwork up": {X: 1}} {
 			plan := NewPlan(mesh.Manifest, 0.3)
 			plan.Route = []topology.Point{at}
-			if _, err := Fly(t.Context(), mesh.Sink(), plan, func(Log) {}); err == nil || !strings.Contains(err.Error(), words) {
+			_, err := Fly(t.Context(), mesh.Sink(), plan, func(Log) {})
+			if err == nil || !strings.Contains(err.Error(), words) {
 				t.Errorf("at %v: %v, want %q", at, err, words)
 			}
 		}
@@ -97,7 +116,8 @@ func TestASweepPassesEveryNode(t *testing.T) {
 			for _, reach := range []float64{1e-6, 0.1, 0.5, 0.75, 1, 3, 1e6} {
 				route := Sweep(nodes, reach)
 				for _, node := range nodes {
-					if !slices.ContainsFunc(route, func(p topology.Point) bool { return p.Distance(node) < 0.71*reach }) {
+					isNear := func(p topology.Point) bool { return p.Distance(node) < 0.71*reach }
+					if !slices.ContainsFunc(route, isNear) {
 						t.Fatalf("%s of %d at range %g: no waypoint near %v", kind, count, reach, node)
 					}
 				}
@@ -106,13 +126,18 @@ func TestASweepPassesEveryNode(t *testing.T) {
 	}
 }
 
-func TestBadPlansNameTheirFlag(t *testing.T) {
+func TestBadPlansNameTheirSetting(t *testing.T) {
 	for flag, spoil := range map[string]func(*Plan){
-		"--range": func(p *Plan) { p.Range = 0 }, "--speed": func(p *Plan) { p.Speed = math.NaN() }, "--loss": func(p *Plan) { p.Loss = 1 },
-		"--hover": func(p *Plan) { p.Hover = -1 }, "--bandwidth": func(p *Plan) { p.Bandwidth = math.Inf(1) }, "waypoint": func(p *Plan) { p.Route = nil },
+		"`range":     func(p *Plan) { p.Range = 0 },
+		"`speed":     func(p *Plan) { p.Speed = math.NaN() },
+		"`loss":      func(p *Plan) { p.Loss = 1 },
+		"`hover":     func(p *Plan) { p.Hover = -1 },
+		"`bandwidth": func(p *Plan) { p.Bandwidth = math.Inf(1) },
+		"waypoint":   func(p *Plan) { p.Route = nil },
 	} {
 		plan := Plan{Route: []topology.Point{{}}, Range: 1, Speed: 1, Bandwidth: DefaultBandwidth}
-		if spoil(&plan); plan.Validate() == nil || !strings.Contains(plan.Validate().Error(), flag) {
+		spoil(&plan)
+		if plan.Validate() == nil || !strings.Contains(plan.Validate().Error(), flag) {
 			t.Errorf("%s: %v", flag, plan.Validate())
 		}
 	}
