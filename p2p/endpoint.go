@@ -3,14 +3,14 @@ package p2p
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strings"
+	"sync"
+	"time"
 
 	"github.com/libp2p/go-libp2p/core/crypto"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
-	"github.com/libp2p/go-libp2p/core/peerstore"
 	"github.com/libp2p/go-libp2p/core/sec"
+	"github.com/libp2p/go-libp2p/core/transport"
 	"github.com/libp2p/go-libp2p/p2p/host/eventbus"
 	"github.com/libp2p/go-libp2p/p2p/host/peerstore/pstoremem"
 	"github.com/libp2p/go-libp2p/p2p/muxer/yamux"
@@ -18,58 +18,65 @@ import (
 	"github.com/libp2p/go-libp2p/p2p/net/upgrader"
 	"github.com/libp2p/go-libp2p/p2p/security/noise"
 	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
-	ma "github.com/multiformats/go-multiaddr"
-)
-
-// The ways in which reaching a node fails. Test for them with [errors.Is].
-var (
-	ErrUnreachable = errors.New("no node answers")
-	ErrWrongKey    = errors.New("a different key answers")
-	ErrRefused     = errors.New("the node refuses this key")
+	manet "github.com/multiformats/go-multiaddr/net"
 )
 
 // endpoint is libp2p's stack, wired by hand because the root libp2p package
-// links QUIC, WebRTC and WebTransport whatever its options say.
+// links QUIC, WebRTC and WebTransport whatever its options say. Its owner fills
+// in the settings and then calls open.
 type endpoint struct {
+	gate         gate
+	meter        *meter
+	mdns         bool
+	setupTimeout time.Duration
+	// onDial is given each dialled socket before its handshake.
+	onDial func(peer.ID, *socket)
+
 	*swarm.Swarm
-	mdns bool
+
+	mu      sync.Mutex
+	dialled map[*socket]peer.ID // the dialled sockets that are in their handshake
 }
 
-func newEndpoint(key crypto.PrivKey, gate *gate, meter *meter, mdns bool) (*endpoint, error) {
+func (e *endpoint) open(key crypto.PrivKey) error {
+	e.dialled = make(map[*socket]peer.ID)
 	id, err := peer.IDFromPrivateKey(key)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	transport, err := newTransport(key, gate, meter)
+	transport, err := e.newTransport(key)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	peers, err := pstoremem.NewPeerstore()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	connections, err := swarm.NewSwarm(id, peers, eventbus.NewBus(),
-		swarm.WithConnectionGater(gate),
-		swarm.WithDialTimeout(handshakeTimeout),
-		swarm.WithDialTimeoutLocal(handshakeTimeout),
+	e.Swarm, err = swarm.NewSwarm(id, peers, eventbus.NewBus(),
+		swarm.WithConnectionGater(&e.gate),
+		swarm.WithDialTimeout(backstop),
+		swarm.WithDialTimeoutLocal(backstop),
 		// Dead neighbours are normal, and no sign that IPv6 is broken.
 		swarm.WithIPv6BlackHoleSuccessCounter(nil),
 	)
 	if err != nil {
-		return nil, errors.Join(err, peers.Close())
+		return errors.Join(err, peers.Close())
 	}
-	e := &endpoint{connections, mdns}
 	if err := errors.Join(peers.AddPrivKey(id, key), e.AddTransport(transport)); err != nil {
-		return nil, errors.Join(err, e.close())
+		return errors.Join(err, e.close())
 	}
-	return e, nil
+	return nil
 }
 
-func newTransport(key crypto.PrivKey, gate *gate, meter *meter) (*tcp.TcpTransport, error) {
+func (e *endpoint) newTransport(key crypto.PrivKey) (*tcp.TcpTransport, error) {
 	muxer := *yamux.DefaultTransport
 	muxer.InitialStreamWindowSize, muxer.MaxStreamWindowSize = streamWindow, streamWindow
 	muxer.MaxIncomingStreams, muxer.AcceptBacklog = maxStreams, maxStreams
-	muxer.KeepAliveInterval, muxer.ConnectionWriteTimeout = keepAlive, stallTimeout
+	muxer.ConnectionWriteTimeout = backstop
+	// An idle connection must cost nothing. yamux's measuring ping cannot be
+	// turned off, only made rare.
+	muxer.EnableKeepAlive = false
+	muxer.MeasureRTTInterval = 24 * time.Hour
 	// yamux's own frame is 17 bytes too long for one Noise record, which would
 	// double the system calls of a bulk transfer.
 	muxer.MaxMessageSize = noise.MaxPlaintextLength
@@ -79,64 +86,81 @@ func newTransport(key crypto.PrivKey, gate *gate, meter *meter) (*tcp.TcpTranspo
 	if err != nil {
 		return nil, err
 	}
-	upgrade, err := upgrader.New([]sec.SecureTransport{security}, muxers, nil, nil, gate,
-		upgrader.WithAcceptTimeout(handshakeTimeout))
+	upgrade, err := upgrader.New([]sec.SecureTransport{security}, muxers, nil, nil, &e.gate,
+		upgrader.WithAcceptTimeout(backstop))
 	if err != nil {
 		return nil, err
 	}
 	// With reuseport, two daemons would share a port and neither would know.
-	return tcp.NewTCPTransport(socketUpgrader{upgrade, meter, &gate.lobby}, nil, nil,
-		tcp.DisableReuseport(), tcp.WithConnectionTimeout(connectTimeout))
+	return tcp.NewTCPTransport(socketUpgrader{upgrade, e}, nil, nil,
+		tcp.DisableReuseport(), tcp.WithConnectionTimeout(backstop))
 }
 
 func (e *endpoint) close() error {
 	return errors.Join(e.Close(), e.Peerstore().Close())
 }
 
-// dial returns a connection to id: the one that there is, or else a new one.
-func (e *endpoint) dial(ctx context.Context, id peer.ID, addrs []string) (network.Conn, error) {
-	for _, text := range addrs {
-		addr, err := parseAddr(text)
-		if err != nil {
-			return nil, err
-		}
-		e.Peerstore().AddAddr(id, addr, peerstore.PermanentAddrTTL)
-	}
-	// libp2p's own backoff grows to five minutes.
-	ctx = network.WithForceDirectDial(ctx, "callers pace themselves")
-	connect := e.DialPeer
-	if e.mdns {
-		connect = e.dialOrDiscover
-	}
-	conn, err := connect(ctx, id)
-	if err != nil {
-		return nil, explainDial(err, addrs)
-	}
-	return conn, nil
-}
+func (e *endpoint) isConnected(id peer.ID) bool { return e.Connectedness(id) == network.Connected }
 
-func parseAddr(text string) (ma.Multiaddr, error) {
-	addr, err := ma.NewMultiaddr(text)
-	if err != nil {
-		return nil, fmt.Errorf("%w; write an address like /ip4/10.0.0.7/tcp/21000", err)
-	}
-	return addr, nil
-}
-
-func explainDial(err error, addrs []string) error {
-	where := "any known address"
-	if len(addrs) > 0 {
-		where = strings.Join(addrs, " or ")
-	}
-	if _, ok := errors.AsType[sec.ErrPeerIDMismatch](err); ok {
-		return fmt.Errorf("%w at %s; stop the daemon that is there, or correct the manifest's address", ErrWrongKey, where)
-	}
-	// A DialError prints as several lines of peer ids.
-	if failed, ok := errors.AsType[*swarm.DialError](err); ok {
-		err = failed.Cause
-		if len(failed.DialErrors) > 0 {
-			err = failed.DialErrors[0].Cause
+// isInHandshake reports whether a dial to id has got past its TCP connect.
+func (e *endpoint) isInHandshake(id peer.ID) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, other := range e.dialled {
+		if other == id {
+			return true
 		}
 	}
-	return fmt.Errorf("%w at %s (%w); check that its daemon is running and in reach", ErrUnreachable, where, err)
+	return false
+}
+
+// trackHandshake makes isInHandshake true for id until done is called.
+func (e *endpoint) trackHandshake(id peer.ID, s *socket) (done func()) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.dialled[s] = id
+	return func() {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		delete(e.dialled, s)
+	}
+}
+
+// socketUpgrader makes a socket of each TCP connection, dialled or accepted,
+// before libp2p secures it.
+type socketUpgrader struct {
+	transport.Upgrader
+	endpoint *endpoint
+}
+
+func (u socketUpgrader) Upgrade(
+	ctx context.Context, t transport.Transport, conn manet.Conn,
+	direction network.Direction, id peer.ID, scope network.ConnManagementScope,
+) (transport.CapableConn, error) {
+	s := newSocket(u.endpoint, conn)
+	done := u.endpoint.trackHandshake(id, s)
+	defer done()
+	u.endpoint.onDial(id, s)
+	return u.Upgrader.Upgrade(ctx, t, s, direction, id, scope)
+}
+
+func (u socketUpgrader) UpgradeGatedMaListener(t transport.Transport, l transport.GatedMaListener) transport.Listener {
+	return u.Upgrader.UpgradeGatedMaListener(t, socketListener{l, u.endpoint})
+}
+
+type socketListener struct {
+	transport.GatedMaListener
+	endpoint *endpoint
+}
+
+func (l socketListener) Accept() (manet.Conn, network.ConnManagementScope, error) {
+	conn, scope, err := l.GatedMaListener.Accept()
+	if err != nil {
+		return nil, nil, err
+	}
+	s := newSocket(l.endpoint, conn)
+	if evicted := l.endpoint.gate.lobby.enter(s); evicted != nil {
+		_ = evicted.drop()
+	}
+	return s, scope, nil
 }

@@ -8,7 +8,6 @@ import (
 	pubsub "github.com/libp2p/go-libp2p-pubsub"
 	"github.com/libp2p/go-libp2p/core/peer"
 	basichost "github.com/libp2p/go-libp2p/p2p/host/basic"
-	ma "github.com/multiformats/go-multiaddr"
 )
 
 // BenchmarkExchange has every node of a 4x4 grid send 128 bytes to each of its
@@ -88,20 +87,12 @@ func gossipSubMesh(b *testing.B, graph [][]int) []gossipSubNode {
 	const queue = 4096
 	hosts, nodes := make([]*basichost.BasicHost, len(graph)), make([]gossipSubNode, len(graph))
 	for slot := range graph {
-		key, err := identity(keyOf(slot))
-		must(b, err)
-		e, err := newEndpoint(key, &gate{admits: func(peer.ID) bool { return true }}, new(meter), false)
-		must(b, err)
-		h, err := basichost.NewHost(e.Swarm, nil)
-		must(b, err)
-		b.Cleanup(func() { must(b, h.Close()) })
-		must(b, e.Listen(ma.StringCast(anyPort)))
-		h.Start()
+		h := stockHost(b, keyOf(slot))
 		router, err := pubsub.NewGossipSub(b.Context(), h, pubsub.WithFloodPublish(true),
 			pubsub.WithPeerOutboundQueueSize(queue), pubsub.WithValidateQueueSize(queue))
 		must(b, err)
 		hosts[slot] = h
-		nodes[slot].topic, err = router.Join(topicName)
+		nodes[slot].topic, err = router.Join("all")
 		must(b, err)
 		nodes[slot].subscription, err = nodes[slot].topic.Subscribe(pubsub.WithBufferSize(queue))
 		must(b, err)

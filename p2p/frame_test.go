@@ -17,9 +17,15 @@ func FuzzFrame(f *testing.F) {
 		f.Add(binary.AppendUvarint(nil, size))
 	}
 	f.Fuzz(func(t *testing.T, input []byte) {
+		if data, rest, ok := cutFrame(input); ok && len(data)+len(rest) >= len(input) {
+			t.Errorf("%q cut as %q and %q", input, data, rest)
+		}
 		data, err := readFrame(bytes.NewReader(input), limit)
 		if err != nil {
 			return
+		}
+		if cut, _, ok := cutFrame(input); !ok || !bytes.Equal(cut, data) {
+			t.Errorf("%q read as %q, but cut as %q", input, data, cut)
 		}
 		var written bytes.Buffer
 		must(t, writeFrame(&written, data))
@@ -28,19 +34,4 @@ func FuzzFrame(f *testing.F) {
 			t.Errorf("%q read as %q, then as %q, %v", input, data, again, err)
 		}
 	})
-}
-
-func TestGarbageFromANeighbourOnlyResetsTheLink(t *testing.T) {
-	m := linkedMesh(t, complete(2))
-	garbage := [][]byte{[]byte("\x03\xff\xff\xff")}
-	for _, size := range hugeSizes {
-		garbage = append(garbage, binary.AppendUvarint(nil, size))
-	}
-	for _, junk := range garbage {
-		converse(t, m.hosts[0], m.hosts[1])
-		_, err := m.hosts[0].sessionOf(1).stream.Write(junk)
-		must(t, err)
-		expect(t, m.hosts[0], down(1), up(1))
-		expect(t, m.hosts[1], down(0), up(0))
-	}
 }

@@ -23,13 +23,15 @@ func (*gate) InterceptPeerDial(peer.ID) bool               { return true }
 func (*gate) InterceptAddrDial(peer.ID, ma.Multiaddr) bool { return true }
 func (*gate) InterceptAccept(network.ConnMultiaddrs) bool  { return true }
 
-// InterceptSecured takes a member out of the lobby. It only marks a stranger,
-// because at this stage there is no way to say why it is refused.
+// InterceptSecured takes a member out of the lobby. It lets a stranger go on to
+// InterceptUpgraded, because only then can it be told why it is refused.
 func (g *gate) InterceptSecured(_ network.Direction, id peer.ID, conn network.ConnMultiaddrs) bool {
-	if s := conn.(*socket); g.admits(id) {
+	s := conn.(*socket)
+	s.secured()
+	if g.admits(id) {
 		g.lobby.leave(s)
 	} else {
-		s.refused.Store(true)
+		s.linger()
 	}
 	return true
 }
@@ -41,8 +43,8 @@ func (g *gate) InterceptUpgraded(conn network.Conn) (bool, control.DisconnectRea
 }
 
 // lobby holds the accepted connections that have not yet proved a member's
-// key. When it is full it evicts rather than refuses: otherwise strangers
-// could keep members out just by standing in it.
+// key. When it is full, it closes one of them rather than refuse the newcomer.
+// Otherwise idle connections from strangers could keep members out.
 type lobby struct {
 	mu      sync.Mutex
 	members int
@@ -62,7 +64,7 @@ func (l *lobby) expect(members int) {
 }
 
 // enter adds s. If that overfills the lobby, it returns a socket to close: the
-// oldest from the origin that has the most.
+// oldest one from the origin that has the most sockets waiting.
 func (l *lobby) enter(s *socket) (evicted *socket) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -81,6 +83,13 @@ func (l *lobby) leave(s *socket) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.waiting = slices.DeleteFunc(l.waiting, func(a arrival) bool { return a.socket == s })
+}
+
+// holds reports whether a connection from this origin is in its handshake.
+func (l *lobby) holds(origin netip.Prefix) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.ContainsFunc(l.waiting, func(a arrival) bool { return a.origin == origin })
 }
 
 // originOf is an IPv4 address or an IPv6 /64, which is what one machine can

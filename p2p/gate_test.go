@@ -11,13 +11,13 @@ import (
 	"testing"
 	"time"
 
-	manet "github.com/multiformats/go-multiaddr/net"
-	"github.com/multiformats/go-multistream"
+	"github.com/libp2p/go-libp2p/core/protocol"
 )
 
 func TestOnlyVisitorsAndNeighboursGetIn(t *testing.T) {
 	m := linkedMesh(t, grid(2))
-	for name, key := range map[string]ed25519.PrivateKey{"stranger": strangerKey, "node across the diagonal": keyOf(3)} {
+	outsiders := map[string]ed25519.PrivateKey{"stranger": strangerKey, "node across the diagonal": keyOf(3)}
+	for name, key := range outsiders {
 		v := visit(t, key)
 		for range 20 {
 			if _, err := v.Call(t.Context(), m.nodes[0], nil); !errors.Is(err, ErrRefused) {
@@ -32,19 +32,11 @@ func TestOnlyVisitorsAndNeighboursGetIn(t *testing.T) {
 
 func TestAVisitorCannotLink(t *testing.T) {
 	m := linkedMesh(t, complete(2))
-	id := m.hosts[0].endpoint.LocalPeer()
-	e, err := visit(t, sinkKey).lineTo(id)
-	must(t, err)
-	conn, err := e.dial(t.Context(), id, m.nodes[0].Addrs)
-	must(t, err)
-	stream, err := conn.NewStream(t.Context())
-	must(t, err)
-	negotiated := multistream.NewMSSelect(stream, linkProtocol)
-	if _, err = negotiated.Write([]byte{unlinked}); err == nil {
-		_, err = readByte(negotiated)
-	}
-	if !errors.Is(explainCall(t.Context(), err), ErrRefused) {
-		t.Errorf("got %v, want a refusal", err)
+	conn := connect(t, sinkKey, m.nodes[0])
+	for _, id := range []protocol.ID{linkProtocol, pubsubProtocol} {
+		if _, err := readByte(speak(t, conn, id)); !errors.Is(explainCall(t.Context(), err), ErrRefused) {
+			t.Errorf("%s: got %v, want a refusal", id, err)
+		}
 	}
 	converse(t, m.hosts[0], m.hosts[1])
 }
@@ -84,7 +76,8 @@ func TestRevokingAVisitorEndsItsCallAndNoOther(t *testing.T) {
 		},
 	})
 	node := Peer{public(keyOf(0)), h.Addrs()}
-	keptCall, revokedCall := callAside(t.Context(), visit(t, sinkKey), node), callAside(t.Context(), visit(t, strangerKey), node)
+	keptCall := callAside(t.Context(), visit(t, sinkKey), node)
+	revokedCall := callAside(t.Context(), visit(t, strangerKey), node)
 	await(t, entered)
 	await(t, entered)
 
@@ -122,7 +115,8 @@ func TestIdleStrangersCannotLockMembersOut(t *testing.T) {
 func TestJunkIsThrownOut(t *testing.T) {
 	m := linkedMesh(t, complete(2))
 	random := rand.NewChaCha8([32]byte{1})
-	for _, opening := range []string{"", "GET / HTTP/1.1\r\n\r\n", "\x13/multistream/1.0.0\n", "\x13/multistream/1.0.0\n\x07/noise\n"} {
+	const header = "\x13/multistream/1.0.0\n"
+	for _, opening := range []string{"", "GET / HTTP/1.1\r\n\r\n", header, header + "\x07/noise\n"} {
 		junk := make([]byte, 256<<10)
 		_, _ = random.Read(junk)
 		conn := dialTCP(t, m.hosts[0])
@@ -136,7 +130,7 @@ func TestJunkIsThrownOut(t *testing.T) {
 // checkClosed waits less long than the handshake's own timeout would take.
 func checkClosed(t *testing.T, conn net.Conn) {
 	t.Helper()
-	must(t, conn.SetReadDeadline(time.Now().Add(handshakeTimeout*3/4)))
+	must(t, conn.SetReadDeadline(time.Now().Add(setupTimeout*3/4)))
 	if _, err := io.Copy(io.Discard, conn); errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Fatal("the host kept the connection")
 	}
@@ -144,7 +138,7 @@ func checkClosed(t *testing.T, conn net.Conn) {
 
 // distantConn has a remote address and no socket.
 type distantConn struct {
-	manet.Conn
+	tcpConn
 	ip net.IP
 }
 
@@ -152,12 +146,12 @@ func (c distantConn) RemoteAddr() net.Addr { return &net.TCPAddr{IP: c.ip} }
 
 func TestLobbyEvictsFromTheLargestCrowd(t *testing.T) {
 	var l lobby
-	member := &socket{Conn: distantConn{ip: net.ParseIP("192.0.2.1")}}
+	member := &socket{tcpConn: distantConn{ip: net.ParseIP("192.0.2.1")}}
 	l.enter(member)
 	for i := range 3 * spareHandshakes {
 		ip := net.ParseIP("2001:db8::")
 		ip[14], ip[15] = byte(i>>8), byte(i)
-		evicted := l.enter(&socket{Conn: distantConn{ip: ip}})
+		evicted := l.enter(&socket{tcpConn: distantConn{ip: ip}})
 		if evicted == member {
 			t.Fatal("a crowd from one network pushed out a lone arrival")
 		}

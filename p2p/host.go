@@ -14,8 +14,6 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
-	blankhost "github.com/libp2p/go-libp2p/p2p/host/blank"
-	"github.com/libp2p/go-libp2p/p2p/host/eventbus"
 )
 
 // Config describes a node's host.
@@ -35,23 +33,24 @@ type Config struct {
 	// Log may be nil.
 	Log *slog.Logger
 
-	watchdog time.Duration // set by tests
+	setupTimeout time.Duration // set by tests
 }
+
+type serveFunc = func(ctx context.Context, from ed25519.PublicKey, request []byte) []byte
 
 // Host is a node's place on the network. It is safe for concurrent use.
 type Host struct {
+	key      ed25519.PublicKey
+	process  processID
+	serve    serveFunc
+	log      *slog.Logger
 	endpoint *endpoint
-	// libp2p runs no identify, ping or NAT service: the manifest already says
-	// all that they would learn.
-	libp2p  *blankhost.BlankHost
-	gate    gate
-	meter   meter
-	inbox   *inbox
-	log     *slog.Logger
-	dropped atomic.Int64
-	linksUp atomic.Int64
-	// watchdog is how long a neighbour's connection may go without a link.
-	watchdog time.Duration
+	broker   *broker
+	inbox    *inbox
+
+	dropped  atomic.Int64
+	linksUp  atomic.Int64
+	lastRate atomic.Int64 // of whichever link was probed last
 
 	ctx       context.Context
 	cancel    context.CancelFunc
@@ -70,28 +69,25 @@ func Listen(config Config) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &Host{inbox: newInbox(), watchdog: cmp.Or(config.watchdog, handshakeTimeout), log: cmp.Or(config.Log, slog.New(slog.DiscardHandler))}
-	h.gate.admits = h.admits
-	if h.endpoint, err = newEndpoint(key, &h.gate, &h.meter, config.MDNS); err != nil {
+	h := &Host{
+		key:     config.Key.Public().(ed25519.PublicKey),
+		process: newProcessID(),
+		serve:   config.Serve,
+		log:     cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
+		inbox:   newInbox(),
+	}
+	h.endpoint = &endpoint{
+		gate:         gate{admits: h.admits},
+		meter:        new(meter),
+		mdns:         config.MDNS,
+		setupTimeout: cmp.Or(config.setupTimeout, setupTimeout),
+		onDial:       h.onDial,
+	}
+	if err := h.endpoint.open(key); err != nil {
 		return nil, err
 	}
 	h.ctx, h.cancel = context.WithCancel(context.Background())
-	h.libp2p = blankhost.NewBlankHost(h.endpoint, blankhost.WithEventBus(eventbus.NewBus()))
-	h.libp2p.SetStreamHandler(linkProtocol, h.onOffer)
-	if config.Serve != nil {
-		h.libp2p.SetStreamHandler(requestProtocol, func(stream network.Stream) { h.onRequest(stream, config.Serve) })
-	}
-	h.endpoint.Notify(&network.NotifyBundle{ConnectedF: h.onConnected, DisconnectedF: h.onDisconnected})
-
-	// The gate waits on the lock, so that an early caller is not taken for a
-	// stranger, and a host that cannot bind never dials under a key that a
-	// running daemon may hold.
-	h.mu.Lock()
-	if err = h.bind(config.Listen); err == nil {
-		h.setMembers(config.Members)
-	}
-	h.mu.Unlock()
-	if err != nil {
+	if err := h.start(config); err != nil {
 		return nil, errors.Join(err, h.Close())
 	}
 	h.spawn(func() { h.inbox.pump(h.ctx) })
@@ -101,8 +97,23 @@ func Listen(config Config) (*Host, error) {
 	return h, nil
 }
 
-// bind takes the addresses one by one, since the swarm's Listen is content if
-// any of them binds.
+// start binds before it dials, so that a second daemon on the same port never
+// dials under the key of the first. It holds the lock throughout, so that the
+// gate does not take an early caller for a stranger.
+func (h *Host) start(config Config) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if err := h.setHandlers(); err != nil {
+		return err
+	}
+	if err := h.bind(config.Listen); err != nil {
+		return err
+	}
+	return h.setMembers(config.Members)
+}
+
+// bind takes the addresses one by one, since the swarm's Listen succeeds if any
+// of them binds.
 func (h *Host) bind(addrs []string) error {
 	for _, text := range addrs {
 		addr, err := parseAddr(text)
@@ -111,10 +122,12 @@ func (h *Host) bind(addrs []string) error {
 		}
 		err = h.endpoint.AddListenAddr(addr)
 		if errors.Is(err, syscall.EADDRINUSE) {
-			return fmt.Errorf("cannot listen on %s: %w; stop the daemon or program that holds the port, or give this node another", text, syscall.EADDRINUSE)
+			return fmt.Errorf("cannot listen on %s: %w; stop the daemon or program that holds the port, "+
+				"or give this node another", text, syscall.EADDRINUSE)
 		}
 		if err != nil {
-			return fmt.Errorf("cannot listen on %s: %w; use one of this machine's IP addresses, or 0.0.0.0, with a free TCP port", text, err)
+			return fmt.Errorf("cannot listen on %s: %w; use one of this machine's IP addresses, or 0.0.0.0, "+
+				"with a free TCP port", text, err)
 		}
 	}
 	return nil
@@ -124,18 +137,18 @@ func (h *Host) bind(addrs []string) error {
 // caller must not change data afterwards. Between a link's up and down packets,
 // messages arrive in order; those in flight when it goes down are lost, and so
 // are those sent while it is down. An empty message, one over MaxMessage, and
-// one that finds the link's queue full are dropped and counted.
+// one that finds the link's outbox full are dropped and counted.
 func (h *Host) Send(neighbour int, data []byte) {
 	s := h.sessionOf(neighbour)
-	if s == nil {
+	if s == nil || !s.isUp() {
 		return
 	}
-	if len(data) == 0 || len(data) > MaxMessage || !s.publish(data) {
+	if len(data) == 0 || len(data) > MaxMessage || !s.outbox.put(data) {
 		h.dropped.Add(1)
 	}
 }
 
-// Packets delivers what neighbours send, and news of each link. A slow reader
+// Packets delivers what neighbours send, and each change in a link. A slow reader
 // holds senders back and loses nothing here. Close closes the channel.
 func (h *Host) Packets() <-chan Packet { return h.inbox.out }
 
@@ -149,15 +162,13 @@ func (h *Host) Reset(neighbour int) {
 // Link returns the measures of the link to a neighbour. It costs one system
 // call, and sends nothing.
 func (h *Host) Link(neighbour int) Link {
-	h.mu.RLock()
-	l := h.slots[neighbour]
-	h.mu.RUnlock()
+	l := h.linkTo(neighbour)
 	if l == nil {
 		return Link{}
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.history.measure()
+	measures := l.measure()
+	measures.Trouble = l.trouble.current()
+	return measures
 }
 
 // SetMembers replaces the members. Whoever is no longer allowed is cut off;
@@ -165,38 +176,62 @@ func (h *Host) Link(neighbour int) Link {
 func (h *Host) SetMembers(members Members) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.ctx.Err() == nil {
-		h.setMembers(members)
+	if h.ctx.Err() != nil {
+		return
+	}
+	if err := h.setMembers(members); err != nil {
+		h.log.Error("cannot link to the new members", "error", err)
 	}
 }
 
-func (h *Host) setMembers(members Members) {
-	neighbours := members.neighbours()
-	for id, l := range h.links {
-		if n, ok := neighbours[id]; !ok || n.slot != l.slot {
+func (h *Host) setMembers(members Members) error {
+	old := h.links
+	h.links, h.slots = make(map[peer.ID]*link), make(map[int]*link)
+	err := h.setLinks(members, old)
+	for id, l := range old {
+		if h.links[id] != l {
 			l.stop()
-			delete(h.links, id)
 			h.endpoint.Peerstore().ClearAddrs(id)
 		}
 	}
-	links := make(map[peer.ID]*link, len(neighbours))
-	h.slots = make(map[int]*link, len(neighbours))
-	for id, n := range neighbours {
-		l := h.links[id]
-		if l == nil {
-			l = newLink(h, id, n)
-			h.tasks.Go(l.redial)
+	for id, l := range h.links {
+		if old[id] != l {
+			h.tasks.Go(l.redialer.run)
 		}
-		l.move(n.addrs)
-		links[id], h.slots[n.slot] = l, l
 	}
-	h.links, h.visitors = links, members.visitors()
-	h.gate.lobby.expect(len(h.links) + len(h.visitors))
+	h.visitors = members.visitors()
+	h.endpoint.gate.lobby.expect(len(h.links) + len(h.visitors))
 	for _, conn := range h.endpoint.Conns() {
 		if id := conn.RemotePeer(); h.links[id] == nil && h.visitors[id] == nil {
-			h.tasks.Go(func() { _ = conn.CloseWithError(network.ConnGated) })
+			h.tasks.Go(func() { refuse(conn, network.ConnGated) })
 		}
 	}
+	return err
+}
+
+// setLinks gives each neighbour a link. It keeps an old one if neither end's slot
+// has changed.
+func (h *Host) setLinks(members Members, old map[peer.ID]*link) error {
+	ownSlot := members.slotOf(h.key)
+	if ownSlot < 0 {
+		return nil
+	}
+	ownTopic, err := h.broker.subscribe(ownSlot)
+	if err != nil {
+		return err
+	}
+	for id, slot := range members.neighbours() {
+		l := old[id]
+		if l == nil || l.slot != slot || l.ownTopic != ownTopic {
+			l, err = newLink(h, id, slot, ownTopic)
+			if err != nil {
+				return err
+			}
+		}
+		l.move(members.Nodes[slot].Addrs)
+		h.links[id], h.slots[slot] = l, l
+	}
+	return nil
 }
 
 // Addrs returns the multiaddrs that the host has bound.
@@ -209,7 +244,7 @@ func (h *Host) Addrs() []string {
 }
 
 // Traffic returns the bytes written to and read from all TCP sockets so far.
-func (h *Host) Traffic() (sent, received int64) { return h.meter.totals() }
+func (h *Host) Traffic() (sent, received int64) { return h.endpoint.meter.totals() }
 
 // Dropped returns how many messages Send has dropped.
 func (h *Host) Dropped() int64 { return h.dropped.Load() }
@@ -253,10 +288,14 @@ func (h *Host) admits(id peer.ID) bool {
 	return l != nil || visitor != nil
 }
 
-func (h *Host) sessionOf(slot int) *session {
+func (h *Host) linkTo(slot int) *link {
 	h.mu.RLock()
-	l := h.slots[slot]
-	h.mu.RUnlock()
+	defer h.mu.RUnlock()
+	return h.slots[slot]
+}
+
+func (h *Host) sessionOf(slot int) *session {
+	l := h.linkTo(slot)
 	if l == nil {
 		return nil
 	}
@@ -267,37 +306,4 @@ func (h *Host) linksDown() int {
 	h.mu.RLock()
 	defer h.mu.RUnlock()
 	return len(h.links) - int(h.linksUp.Load())
-}
-
-func (h *Host) onConnected(_ network.Network, conn network.Conn) {
-	h.spawn(func() {
-		l, visitor := h.member(conn.RemotePeer())
-		switch {
-		case l == nil && visitor == nil: // revoked since it passed the gate
-			_ = conn.CloseWithError(network.ConnGated)
-		case len(h.endpoint.ConnsToPeer(conn.RemotePeer())) > maxConnections:
-			_ = conn.CloseWithError(network.ConnResourceLimitExceeded)
-		case l != nil:
-			l.consider(conn)
-		}
-	})
-}
-
-func (h *Host) onDisconnected(_ network.Network, conn network.Conn) {
-	h.spawn(func() {
-		if l, _ := h.member(conn.RemotePeer()); l != nil {
-			signal(l.disconnected)
-		}
-	})
-}
-
-func (h *Host) onOffer(stream network.Stream) {
-	l, _ := h.member(stream.Conn().RemotePeer())
-	if l == nil || l.leads() {
-		_ = stream.ResetWithError(network.StreamGated)
-		return
-	}
-	if err := l.answer(stream); err != nil {
-		_ = stream.Conn().Close()
-	}
 }

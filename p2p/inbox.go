@@ -5,20 +5,21 @@ import (
 	"sync"
 )
 
-// Packet is a message from a neighbour, or news of the link to it. For each
-// neighbour the order is: up, its messages as it sent them, down; and so again.
+// Packet is a message from a neighbour, or a change in the link to it. A
+// neighbour's messages arrive in the order that it sent them, after a packet that
+// says that the link is up and before one that says that it is down.
 type Packet struct {
 	// From is the neighbour's slot.
 	From int
 	// Data is the message, and is the reader's to keep. It is nil when the
 	// link has just come up or gone down.
 	Data []byte
-	// Up says which, when Data is nil.
+	// Up is true if the link has just come up.
 	Up bool
 }
 
-// inbox queues packets for the host's reader. Putting never blocks or drops;
-// the bound comes from links, which wait for room before they read.
+// inbox queues packets for the host's reader. put never blocks or drops. The
+// queue is bounded because sessions wait for room before they put a message.
 type inbox struct {
 	out  chan Packet
 	wake chan struct{}

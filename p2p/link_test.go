@@ -16,7 +16,7 @@ import (
 func TestOnAGridOnlyNeighboursConnectAndNothingIsRelayed(t *testing.T) {
 	m := linkedMesh(t, grid(4))
 	for slot, h := range m.hosts {
-		eventually(t, "one connection for each neighbour", func() bool { return len(h.endpoint.Conns()) == len(m.graph[slot]) })
+		m.awaitOneConnectionEach(slot)
 		for _, neighbour := range m.graph[slot] {
 			if len(h.endpoint.ConnsToPeer(m.hosts[neighbour].endpoint.LocalPeer())) == 0 {
 				t.Errorf("%d is not connected to %d", slot, neighbour)
@@ -45,11 +45,13 @@ func TestOnAGridOnlyNeighboursConnectAndNothingIsRelayed(t *testing.T) {
 		var heard []int
 		for range m.graph[slot] {
 			p := next(t, h)
-			if heard = append(heard, p.From); !bytes.Equal(p.Data, message(p.From, slot)) {
+			heard = append(heard, p.From)
+			if !bytes.Equal(p.Data, message(p.From, slot)) {
 				t.Fatalf("%d got the wrong message from %d", slot, p.From)
 			}
 		}
-		if slices.Sort(heard); !slices.Equal(heard, m.graph[slot]) {
+		slices.Sort(heard)
+		if !slices.Equal(heard, m.graph[slot]) {
 			t.Errorf("%d heard %v, want %v", slot, heard, m.graph[slot])
 		}
 	}
@@ -57,16 +59,17 @@ func TestOnAGridOnlyNeighboursConnectAndNothingIsRelayed(t *testing.T) {
 		must(t, h.Close())
 	}
 	sent, received := totals()
-	if sends, receipts := (sent-sentBefore)/size, (received-receivedBefore)/size; sends != directions || receipts != directions {
+	sends, receipts := (sent-sentBefore)/size, (received-receivedBefore)/size
+	if sends != directions || receipts != directions {
 		t.Errorf("sockets carried %d messages out and %d in, want %d", sends, receipts, directions)
 	}
 }
 
-// greet sends to each neighbour the instant that its link is up, and wants the
+// exchangeFirst sends to each neighbour the instant that its link is up, and wants the
 // same from each, with no link going down.
-func greet(t *testing.T, h *Host, neighbours int) {
+func exchangeFirst(t *testing.T, h *Host, neighbours int) {
 	linked := make(map[int]bool)
-	timeout := time.After(patience)
+	timeout := time.After(testTimeout)
 	for heard := 0; heard < neighbours; {
 		select {
 		case p := <-h.Packets():
@@ -94,7 +97,7 @@ func TestStaggeredStartsLoseNoFirstMessage(t *testing.T) {
 		slot := i * 7 % len(m.graph)
 		h := m.start(slot)
 		go func() {
-			greet(t, h, len(m.graph[slot]))
+			exchangeFirst(t, h, len(m.graph[slot]))
 			done <- struct{}{}
 		}()
 	}
@@ -111,10 +114,10 @@ func TestCrossedDialsLeaveOneLinkThatNeverFlaps(t *testing.T) {
 	}
 	m.each(func(slot int, h *Host) {
 		h.SetMembers(m.members(slot))
-		greet(t, h, len(m.graph[slot]))
+		exchangeFirst(t, h, len(m.graph[slot]))
 	})
 	for slot, h := range m.hosts {
-		eventually(t, "spare connections closed", func() bool { return len(h.endpoint.Conns()) == len(m.graph[slot]) })
+		m.awaitOneConnectionEach(slot)
 		if len(h.Packets()) > 0 {
 			t.Errorf("%d: unexpected %+v", slot, next(t, h))
 		}
@@ -165,34 +168,46 @@ func TestResetRelinks(t *testing.T) {
 	}
 }
 
-func TestWatchdogClosesAConnectionThatNeverSubscribes(t *testing.T) {
+func TestAConnectionThatNeverSubscribesIsClosed(t *testing.T) {
 	for slot := range 2 {
 		m := planMesh(t, complete(2))
-		h := listen(t, Config{Key: keyOf(slot), Listen: []string{anyPort}, Members: m.members(slot), watchdog: 50 * time.Millisecond})
-
+		h := listen(t, Config{
+			Key: keyOf(slot), Listen: []string{anyPort}, Members: m.members(slot), setupTimeout: time.Second,
+		})
 		// This neighbour accepts streams and never writes to them.
-		id := h.endpoint.LocalPeer()
-		mute, err := visit(t, keyOf(1-slot)).lineTo(id)
+		mute, err := visit(t, keyOf(1-slot)).lineTo(m.nodes[slot])
 		must(t, err)
-		mute.SetStreamHandler(func(network.Stream) {})
+		mute.endpoint.SetStreamHandler(func(network.Stream) {})
 		eventually(t, "a connection", func() bool {
-			_, err := mute.dial(t.Context(), id, h.Addrs())
+			_, err := mute.dial(t.Context(), h.Addrs())
 			return err == nil
 		})
-		eventually(t, "the connection closed", func() bool { return len(mute.Conns()) == 0 })
+		eventually(t, "the connection closed", func() bool { return len(mute.endpoint.Conns()) == 0 })
 		if len(h.Packets()) > 0 {
 			t.Errorf("unexpected %+v", next(t, h))
 		}
 	}
 }
 
-func TestRedialPauseDoesNotGrowWithTheOutage(t *testing.T) {
-	for dead, want := range map[int]time.Duration{1: time.Second, 8: 8 * time.Second, 195: maxRedial} {
-		pause := minRedial
-		for attempt := range 10_000 {
-			if pause = nextPause(pause, dead); attempt >= 10 && pause != want {
-				t.Fatalf("%d dead, attempt %d: pause is %v, want %v", dead, attempt, pause, want)
-			}
+func TestRedialLimit(t *testing.T) {
+	for _, c := range []struct {
+		name       string
+		down, rate int
+		futile     bool
+		outage     time.Duration
+		want       time.Duration
+	}{
+		{"a short partition on a LAN", 1, LocalRate, false, 5 * time.Second, time.Second},
+		{"one of five minutes", 1, LocalRate, false, 5 * time.Minute, 6 * time.Second},
+		{"one of a week", 1, LocalRate, false, 168 * time.Hour, maxRedial},
+		{"eight links down", 8, LocalRate, false, 0, 8 * time.Second},
+		{"all of a large mesh down", 195, LocalRate, false, 0, slowRedial},
+		{"no daemon on the machine", 1, LocalRate, true, 0, slowRedial},
+		{"20 kbit/s", 2, 2500, false, 0, 40 * time.Second},
+		{"1 kbit/s", 1, 125, false, 0, maxRedial},
+	} {
+		if got := redialLimit(c.down, c.rate, c.futile, c.outage); got != c.want {
+			t.Errorf("%s: the longest pause is %v, want %v", c.name, got, c.want)
 		}
 	}
 }
@@ -233,8 +248,8 @@ func TestMessageSizeLimits(t *testing.T) {
 
 func TestAStalledReaderCostsABoundedQueue(t *testing.T) {
 	for _, c := range []struct{ size, count, atLeast, atMost int }{
-		{256 << 10, 200, maxQueuedBytes / (256 << 10), 140},
-		{100, 40_000, maxQueuedMessages, 25_000},
+		{256 << 10, 200, maxOutboxBytes / (256 << 10), 140},
+		{100, 40_000, maxOutboxMessages, 25_000},
 	} {
 		m := linkedMesh(t, complete(2))
 		message := make([]byte, c.size)
@@ -275,7 +290,7 @@ func TestHeapLevelsOff(t *testing.T) {
 		runtime.ReadMemStats(&stats)
 		return int64(stats.HeapAlloc)
 	}
-	// Pubsub's seen cache would hold some 15 MB for these messages.
+	// If each message were published alone, pubsub would remember 13 MB of them.
 	warm := heapAfter(5)
 	if growth := heapAfter(50) - warm; growth > 512<<10 {
 		t.Errorf("heap grew by %d bytes", growth)

@@ -22,8 +22,8 @@ const (
 )
 
 const (
-	// lookupDelay gives known addresses a start, so that a dial that works
-	// costs no multicast.
+	// lookupDelay lets the known addresses be tried first, so that a dial that
+	// works costs no multicast.
 	lookupDelay = 100 * time.Millisecond
 	// lookupTimeout is how long a question waits for its answer.
 	lookupTimeout = time.Second
@@ -60,9 +60,7 @@ func (e *endpoint) dialOrDiscover(ctx context.Context, id peer.ID) (network.Conn
 
 // discover returns a connection to id at an address from mDNS, or nil.
 func (e *endpoint) discover(ctx context.Context, id peer.ID) network.Conn {
-	select {
-	case <-time.After(lookupDelay):
-	case <-ctx.Done():
+	if !sleep(ctx, lookupDelay) {
 		return nil
 	}
 	entry := lookup(ctx, id)
@@ -84,30 +82,45 @@ func (e *endpoint) discover(ctx context.Context, id peer.ID) network.Conn {
 }
 
 // lookup returns a node's answer, or nil. zeroconf ends a lookup at the first
-// answer that it overhears, whoever's it is, so then the question is put again.
-func lookup(ctx context.Context, id peer.ID) (found *zeroconf.ServiceEntry) {
+// answer that it hears, even one about another node, so the question is repeated
+// until the right answer comes or none does.
+func lookup(ctx context.Context, id peer.ID) *zeroconf.ServiceEntry {
+	for ctx.Err() == nil {
+		answers := askOnce(ctx, id)
+		if len(answers) == 0 {
+			break
+		}
+		for _, answer := range answers {
+			if answer.Instance == id.String() {
+				return answer
+			}
+		}
+	}
+	return nil
+}
+
+// askOnce returns every answer that one lookup hears.
+func askOnce(ctx context.Context, id peer.ID) (heard []*zeroconf.ServiceEntry) {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	answers, done := make(chan *zeroconf.ServiceEntry), make(chan struct{})
-	go func() {
+	go func(answers chan<- *zeroconf.ServiceEntry) {
 		defer close(done)
 		// A lookup that fails has found nothing, and the next redial tries again.
 		_ = zeroconf.Lookup(ctx, id.String(), mdnsService, mdnsDomain, answers, zeroconf.SelectIPTraffic(zeroconf.IPv4))
-	}()
-	// Lookup ends only if every answer is taken.
-	for overheard := false; ; {
+	}(answers)
+	// Lookup returns only once every answer has been taken. It closes the channel
+	// unless it fails.
+	for {
 		select {
 		case answer, open := <-answers:
-			if !open {
+			if open {
+				heard = append(heard, answer)
+			} else {
 				answers = nil
-			} else if overheard = true; answer.Instance == id.String() {
-				found = answer
 			}
 		case <-done:
-			if found == nil && overheard && ctx.Err() == nil {
-				return lookup(ctx, id)
-			}
-			return found
+			return heard
 		}
 	}
 }
@@ -147,10 +160,7 @@ func (e *endpoint) publicPort() (int, bool) {
 func waitForChange(ctx context.Context, interfaces []net.Interface) {
 	same := func(a, b net.Interface) bool { return a.Index == b.Index }
 	for ctx.Err() == nil && slices.EqualFunc(interfaces, multicastInterfaces(), same) {
-		select {
-		case <-time.After(interfacePoll):
-		case <-ctx.Done():
-		}
+		sleep(ctx, interfacePoll)
 	}
 }
 

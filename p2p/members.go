@@ -3,6 +3,7 @@ package p2p
 import (
 	"crypto/ed25519"
 	"fmt"
+	"slices"
 
 	"github.com/libp2p/go-libp2p/core/crypto"
 	"github.com/libp2p/go-libp2p/core/peer"
@@ -21,27 +22,27 @@ type Peer struct {
 type Members struct {
 	// Nodes is indexed by slot. A revoked node has no key.
 	Nodes []Peer
-	// Neighbours are the slots that this host links to.
+	// Neighbours are the slots that this host links to. A host whose own key is
+	// not among Nodes links to nobody.
 	Neighbours []int
 	// Visitors may make requests, and do nothing else.
 	Visitors []ed25519.PublicKey
 }
 
-// neighbour is one end of a topology edge.
-type neighbour struct {
-	slot  int
-	addrs []string
+// slotOf returns the slot that holds key, or -1.
+func (m Members) slotOf(key ed25519.PublicKey) int {
+	return slices.IndexFunc(m.Nodes, func(node Peer) bool { return key.Equal(node.Key) })
 }
 
-// neighbours leaves out slots that have no usable key.
-func (m Members) neighbours() map[peer.ID]neighbour {
-	found := make(map[peer.ID]neighbour, len(m.Neighbours))
+// neighbours returns the neighbours' slots, without those that have no usable key.
+func (m Members) neighbours() map[peer.ID]int {
+	found := make(map[peer.ID]int, len(m.Neighbours))
 	for _, slot := range m.Neighbours {
 		if slot < 0 || slot >= len(m.Nodes) {
 			continue
 		}
 		if id, err := peerID(m.Nodes[slot].Key); err == nil {
-			found[id] = neighbour{slot, m.Nodes[slot].Addrs}
+			found[id] = slot
 		}
 	}
 	return found

@@ -5,15 +5,20 @@ import (
 	"context"
 	"crypto/ed25519"
 	"encoding/binary"
+	"io"
+	"slices"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/protocol"
+	"github.com/multiformats/go-multistream"
 	"go.uber.org/goleak"
 )
 
-// patience is how long a test waits for what should happen at once.
-const patience = 60 * time.Second
+// testTimeout is how long a test waits for what should happen at once.
+const testTimeout = 60 * time.Second
 
 const anyPort = "/ip4/127.0.0.1/tcp/0"
 
@@ -87,14 +92,15 @@ func linkedMesh(t testing.TB, graph [][]int) *mesh {
 }
 
 func (m *mesh) members(slot int) Members {
-	return Members{Nodes: append([]Peer(nil), m.nodes...), Neighbours: m.graph[slot], Visitors: []ed25519.PublicKey{public(sinkKey)}}
+	visitors := []ed25519.PublicKey{public(sinkKey)}
+	return Members{Nodes: slices.Clone(m.nodes), Neighbours: m.graph[slot], Visitors: visitors}
 }
 
 // start runs a node on a new port, which those already running do not know.
 func (m *mesh) start(slot int) *Host {
 	m.hosts[slot] = listen(m.t, Config{
 		Key: keyOf(slot), Listen: []string{anyPort}, Members: m.members(slot), Serve: m.serve,
-		watchdog: time.Hour, // so that it cannot mend a link that the test should find broken
+		setupTimeout: time.Hour, // so that it cannot mend a link that the test should find broken
 	})
 	m.nodes[slot].Addrs = m.hosts[slot].Addrs()
 	return m.hosts[slot]
@@ -105,6 +111,13 @@ func (m *mesh) introduce() {
 	for slot, h := range m.hosts {
 		h.SetMembers(m.members(slot))
 	}
+}
+
+func (m *mesh) awaitOneConnectionEach(slot int) {
+	m.t.Helper()
+	eventually(m.t, "one connection for each neighbour", func() bool {
+		return len(m.hosts[slot].endpoint.Conns()) == len(m.graph[slot])
+	})
 }
 
 // each runs a function for all nodes at once.
@@ -132,6 +145,32 @@ func visit(t testing.TB, key ed25519.PrivateKey) *Visitor {
 	return v
 }
 
+// connect makes a bare connection to a node, on which a test speaks for itself.
+func connect(t testing.TB, key ed25519.PrivateKey, node Peer) network.Conn {
+	t.Helper()
+	l, err := visit(t, key).lineTo(node)
+	must(t, err)
+	l.endpoint.SetStreamHandler(func(stream network.Stream) {
+		// It refuses offers as a plain peer does, and reads nothing else.
+		muxer := multistream.NewMultistreamMuxer[protocol.ID]()
+		muxer.AddHandler(pubsubProtocol, nil)
+		if _, _, err := muxer.Negotiate(stream); err != nil {
+			_ = stream.Reset()
+		}
+	})
+	conn, err := l.dial(t.Context(), node.Addrs)
+	must(t, err)
+	return conn
+}
+
+// speak opens a stream on which the protocol is proposed with the first write.
+func speak(t testing.TB, conn network.Conn, id protocol.ID) io.ReadWriter {
+	t.Helper()
+	stream, err := conn.NewStream(t.Context())
+	must(t, err)
+	return multistream.NewMSSelect(stream, id)
+}
+
 func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
@@ -143,7 +182,7 @@ func await[T any](t testing.TB, from <-chan T) (value T) {
 	t.Helper()
 	select {
 	case value = <-from:
-	case <-time.After(patience):
+	case <-time.After(testTimeout):
 		t.Fatal("nothing arrived")
 	}
 	return value
@@ -177,7 +216,7 @@ func converse(t testing.TB, zero, one *Host) {
 
 func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(2 * time.Millisecond) {
+	for deadline := time.Now().Add(testTimeout); !holds(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("never happened: %s", what)
 		}

@@ -56,7 +56,8 @@ func TestChild(t *testing.T) {
 	m := &mesh{graph: r.Graph, nodes: r.Nodes}
 	for _, slot := range r.Slots {
 		addr := fmt.Sprintf("/ip4/0.0.0.0/tcp/%d", firstPort+slot)
-		go beat(t.Context(), slot, listen(t, Config{Key: keyOf(slot), Listen: []string{addr}, Members: m.members(slot), Serve: echo, MDNS: r.MDNS}))
+		config := Config{Key: keyOf(slot), Listen: []string{addr}, Members: m.members(slot), Serve: echo, MDNS: r.MDNS}
+		go beat(t.Context(), slot, listen(t, config))
 	}
 	_, _ = io.Copy(io.Discard, os.Stdin)
 }
@@ -79,7 +80,8 @@ func beat(ctx context.Context, slot int, h *Host) {
 		case <-ticks:
 			for neighbour := range silence {
 				h.Send(neighbour, []byte("beat"))
-				if silence[neighbour]++; silence[neighbour] > silentBeats {
+				silence[neighbour]++
+				if silence[neighbour] > silentBeats {
 					h.Reset(neighbour)
 				}
 			}
@@ -142,7 +144,8 @@ func (f *field) run(host int, slots ...int) *os.Process {
 				continue
 			}
 			f.mu.Lock()
-			if f.hears[edge] = hears; !hears {
+			f.hears[edge] = hears
+			if !hears {
 				delete(f.hears, edge)
 			}
 			f.mu.Unlock()

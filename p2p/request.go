@@ -7,48 +7,50 @@ import (
 	"github.com/libp2p/go-libp2p/core/network"
 )
 
-// requestProtocol is a request and its reply, one frame each.
-const requestProtocol = "/patchwork/request/1"
-
-// replyTooLarge is the reset code that stands in for a reply over MaxRequest.
-// libp2p leaves codes below 0x1000 to applications.
-const replyTooLarge network.StreamErrorCode = 1
-
-type serveFunc = func(ctx context.Context, from ed25519.PublicKey, request []byte) []byte
-
-func (h *Host) onRequest(stream network.Stream, serve serveFunc) {
+func (h *Host) onRequestStream(stream network.Stream) {
 	_, visitor := h.member(stream.Conn().RemotePeer())
 	if visitor == nil {
 		_ = stream.ResetWithError(network.StreamGated)
 		return
 	}
 	h.spawn(func() {
-		if err := h.reply(stream, visitor, serve); err != nil {
+		if err := h.replyToAll(stream, visitor); err != nil {
 			h.log.Debug("request not answered", "from", stream.Conn().RemoteMultiaddr(), "error", err)
-			_ = stream.Reset()
 		}
+		_ = stream.ResetWithError(requestsEnded)
 	})
 }
 
-func (h *Host) reply(stream network.Stream, visitor ed25519.PublicKey, serve serveFunc) error {
-	request, err := readFrame(stream, MaxRequest)
-	if err != nil {
-		return err
-	}
+// replyToAll serves a stream's requests in turn, until the visitor drops it.
+func (h *Host) replyToAll(stream network.Stream, visitor ed25519.PublicKey) error {
 	ctx, cancel := context.WithCancel(h.ctx)
 	defer cancel()
+	// Reading goes on while a request is served, so that ctx ends when the visitor goes.
+	requests := make(chan []byte)
 	go func() {
-		// The visitor sends no more, so this returns when it has gone.
-		_, _ = readByte(stream)
-		cancel()
+		defer close(requests)
+		defer cancel()
+		for {
+			request, err := readFrame(stream, MaxRequest)
+			if err != nil {
+				return
+			}
+			select {
+			case requests <- request:
+			case <-ctx.Done():
+				return
+			}
+		}
 	}()
-	reply := serve(ctx, visitor, request)
-	if len(reply) > MaxRequest {
-		h.log.Error("reply is over the limit", "bytes", len(reply), "limit", MaxRequest)
-		return stream.ResetWithError(replyTooLarge)
+	for request := range requests {
+		reply := h.serve(ctx, visitor, request)
+		if len(reply) > MaxRequest {
+			h.log.Error("reply is over the limit", "bytes", len(reply), "limit", MaxRequest)
+			return stream.ResetWithError(replyTooLarge)
+		}
+		if err := writeFrame(stream, reply); err != nil {
+			return err
+		}
 	}
-	if err := writeFrame(stream, reply); err != nil {
-		return err
-	}
-	return stream.Close()
+	return nil
 }

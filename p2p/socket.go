@@ -2,15 +2,36 @@ package p2p
 
 import (
 	"context"
+	"net"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
-	"github.com/libp2p/go-libp2p/core/peer"
-	"github.com/libp2p/go-libp2p/core/transport"
 	manet "github.com/multiformats/go-multiaddr/net"
+)
+
+const (
+	// A path is local if its round trip can be as short as localRoundTrip. The
+	// two packets of a round trip are over 100 bytes, so that proves a rate of
+	// about 2 Mbit/s, which no narrowband radio has. The path stops being local
+	// when its smoothed round trip passes congestedRoundTrip, which is more than
+	// delayed acknowledgements can explain.
+	localRoundTrip     = 500 * time.Microsecond
+	congestedRoundTrip = 100 * time.Millisecond
+	// A path is far if its round trip is at least farRoundTrip. There, saving
+	// packets is worth a little delay.
+	farRoundTrip = 16 * time.Millisecond
+	// On a far path a write of under smallWrite bytes waits for others to share
+	// its packet. It waits a sixteenth of the round trip, and at most maxHold.
+	smallWrite = 256
+	maxHold    = 10 * time.Millisecond
+	// refusalGrace, plus the path's slack, is how long a refused peer has to
+	// read the reason.
+	refusalGrace = time.Second
+	// packetHeaders is the size of IPv4 and TCP headers with timestamps.
+	packetHeaders = 52
 )
 
 // meter counts TCP payload, handshakes and framing included. libp2p's own
@@ -19,19 +40,7 @@ type meter struct{ sent, received atomic.Int64 }
 
 func (m *meter) totals() (sent, received int64) { return m.sent.Load(), m.received.Load() }
 
-// socket is a TCP connection beneath Noise.
-type socket struct {
-	manet.Conn
-	meter   *meter
-	lobby   *lobby
-	refused atomic.Bool
-	own     meter
-
-	mu    sync.Mutex
-	stats tcpStats
-}
-
-// tcpStats is what is known of a TCP connection beneath its bytes.
+// tcpStats is what the kernel knows of a connection.
 type tcpStats struct {
 	roundTrip, minRoundTrip time.Duration
 	packets                 int64 // sent, with or without data
@@ -39,92 +48,170 @@ type tcpStats struct {
 	acknowledged            int64 // bytes
 }
 
-func (s *socket) measure() Link {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if raw, err := s.Conn.(syscall.Conn).SyscallConn(); err == nil {
-		if stats, ok := readTCP(raw); ok {
-			s.stats = stats
+// tcpConn is what libp2p's wrapper of a *net.TCPConn still offers.
+type tcpConn interface {
+	manet.Conn
+	syscall.Conn
+	SetKeepAlive(bool) error
+}
+
+// socket is a TCP connection beneath Noise. It closes itself if it stalls
+// before settle has been called.
+type socket struct {
+	tcpConn
+	endpoint *endpoint
+	raw      syscall.RawConn
+	meter    meter
+	opened   time.Time
+	settle   context.CancelFunc
+	// hold is how long a small write waits. It is zero unless the path is far.
+	hold time.Duration
+	// beforeWrite, if set, runs before each write of the handshake.
+	beforeWrite func() error
+
+	corked, lingers, closed atomic.Bool
+
+	mu    sync.Mutex
+	stats tcpStats // the latest, which outlive the connection
+	rate  int
+}
+
+func newSocket(e *endpoint, conn manet.Conn) *socket {
+	ctx, settle := context.WithCancel(context.Background())
+	s := &socket{tcpConn: conn.(tcpConn), endpoint: e, opened: time.Now(), settle: settle}
+	s.raw, _ = s.SyscallConn() // fails only for a nil connection
+	if roundTrip := s.measure().MinRoundTrip; roundTrip >= farRoundTrip {
+		s.hold = min(roundTrip/16, maxHold)
+	}
+	go func() {
+		if stalls(ctx, e.setupTimeout, s.progress) {
+			_ = s.drop()
 		}
-	}
-	l := Link{RoundTrip: s.stats.roundTrip, MinRoundTrip: s.stats.minRoundTrip}
-	l.Sent, l.Received = s.own.totals()
-	l.SentIP = l.Sent + s.stats.retransmitted + 52*s.stats.packets
-	if manet.IsIPLoopback(s.RemoteMultiaddr()) || (l.MinRoundTrip > 0 && l.MinRoundTrip < time.Millisecond/2) {
-		l.Rate = LocalRate
-	}
-	return l
+	}()
+	return s
 }
 
 type socketKey struct{}
 
-// Stat is how a libp2p connection leads back to its socket.
+// Stat is copied into the libp2p connection, where socketOf finds it.
 func (s *socket) Stat() network.ConnStats {
 	return network.ConnStats{Stats: network.Stats{Extra: map[any]any{socketKey{}: s}}}
 }
 
 func socketOf(conn network.Conn) *socket { return conn.Stat().Extra[socketKey{}].(*socket) }
 
+func (s *socket) isFar() bool { return s.hold > 0 }
+
+func (s *socket) remoteIP() net.IP { return s.RemoteAddr().(*net.TCPAddr).IP }
+
 func (s *socket) Read(p []byte) (int, error) {
-	n, err := s.Conn.Read(p)
+	n, err := s.tcpConn.Read(p)
 	s.meter.received.Add(int64(n))
-	s.own.received.Add(int64(n))
+	s.endpoint.meter.received.Add(int64(n))
 	return n, err
 }
 
+// Write lets small writes on a far path share a packet. A large write first
+// sends what was held, which the probe relies on.
 func (s *socket) Write(p []byte) (int, error) {
-	n, err := s.Conn.Write(p)
+	if s.beforeWrite != nil {
+		if err := s.beforeWrite(); err != nil {
+			return 0, err
+		}
+	}
+	if len(p) >= smallWrite {
+		s.flush()
+	} else if s.isFar() && s.corked.CompareAndSwap(false, true) {
+		corkTCP(s.raw, true)
+		time.AfterFunc(s.hold, s.flush)
+	}
+	n, err := s.tcpConn.Write(p)
 	s.meter.sent.Add(int64(n))
-	s.own.sent.Add(int64(n))
+	s.endpoint.meter.sent.Add(int64(n))
 	return n, err
 }
 
-// Close lets a refused socket linger, unread and still in the lobby. libp2p
-// closes with a TCP reset, which could overtake the reason for the refusal.
+func (s *socket) flush() {
+	if s.corked.Load() {
+		corkTCP(s.raw, false)
+		s.corked.Store(false)
+	}
+}
+
+// secured notes the end of the handshake. The handshake takes two round trips
+// at either end, which is the only measure where the kernel gives none.
+func (s *socket) secured() {
+	s.beforeWrite = nil
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.stats.roundTrip == 0 {
+		roundTrip := time.Since(s.opened) / 2
+		s.stats = tcpStats{roundTrip: roundTrip, minRoundTrip: roundTrip}
+	}
+}
+
+func (s *socket) setRate(rate int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.rate = rate
+}
+
+func (s *socket) measure() Link {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if stats, ok := readTCP(s.raw); ok {
+		s.stats = stats
+	}
+	l := Link{RoundTrip: s.stats.roundTrip, MinRoundTrip: s.stats.minRoundTrip, Rate: s.rate}
+	l.Sent, l.Received = s.meter.totals()
+	l.SentIP = l.Sent + s.stats.retransmitted + packetHeaders*s.stats.packets
+	if s.isLocal(l) {
+		l.Rate = LocalRate
+	}
+	return l
+}
+
+// isLocal reports whether the socket's path, with these measures, is local.
+func (s *socket) isLocal(path Link) bool {
+	quick := path.MinRoundTrip > 0 && path.MinRoundTrip <= localRoundTrip && path.RoundTrip < congestedRoundTrip
+	return quick || s.remoteIP().IsLoopback()
+}
+
+// progress is a [progressFunc]. Bytes that we send count once they are
+// acknowledged.
+func (s *socket) progress() (moved int64, slack time.Duration) {
+	l := s.measure()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return l.Received + s.stats.acknowledged, l.slack()
+}
+
+// linger keeps the socket open for a grace period, and then closes it. libp2p
+// closes with a TCP reset, which could overtake the reason for a refusal.
+func (s *socket) linger() {
+	s.lingers.Store(true)
+	time.AfterFunc(refusalGrace+s.measure().slack(), func() { _ = s.drop() })
+}
+
+// Close only stops the reads and writes of a socket that lingers.
 func (s *socket) Close() error {
-	if s.refused.Load() {
-		time.AfterFunc(refusalGrace, func() { _ = s.drop() })
+	s.settle()
+	if s.lingers.Load() {
 		return s.SetDeadline(time.Now())
 	}
 	return s.drop()
 }
 
 func (s *socket) drop() error {
-	s.lobby.leave(s)
-	s.measure()
-	return s.Conn.Close()
+	s.settle()
+	s.measure() // for the last time
+	s.closed.Store(true)
+	s.endpoint.gate.lobby.leave(s)
+	return s.tcpConn.Close()
 }
 
-// socketUpgrader makes a socket of each connection, dialled or accepted,
-// before libp2p secures it.
-type socketUpgrader struct {
-	transport.Upgrader
-	meter *meter
-	lobby *lobby
-}
-
-func (u socketUpgrader) Upgrade(ctx context.Context, t transport.Transport, conn manet.Conn, dir network.Direction, id peer.ID, scope network.ConnManagementScope) (transport.CapableConn, error) {
-	return u.Upgrader.Upgrade(ctx, t, &socket{Conn: conn, meter: u.meter, lobby: u.lobby}, dir, id, scope)
-}
-
-func (u socketUpgrader) UpgradeGatedMaListener(t transport.Transport, l transport.GatedMaListener) transport.Listener {
-	return u.Upgrader.UpgradeGatedMaListener(t, socketListener{l, u.meter, u.lobby})
-}
-
-type socketListener struct {
-	transport.GatedMaListener
-	meter *meter
-	lobby *lobby
-}
-
-func (l socketListener) Accept() (manet.Conn, network.ConnManagementScope, error) {
-	conn, scope, err := l.GatedMaListener.Accept()
-	if err != nil {
-		return nil, nil, err
-	}
-	s := &socket{Conn: conn, meter: l.meter, lobby: l.lobby}
-	if evicted := l.lobby.enter(s); evicted != nil {
-		_ = evicted.drop()
-	}
-	return s, scope, nil
+// refuse closes a connection, and tells the peer why.
+func refuse(conn network.Conn, reason network.ConnErrorCode) {
+	socketOf(conn).linger()
+	_ = conn.CloseWithError(reason)
 }

@@ -12,8 +12,6 @@ import (
 	"github.com/libp2p/go-libp2p/core/crypto"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
-	"github.com/libp2p/go-libp2p/p2p/net/swarm"
-	"github.com/multiformats/go-multistream"
 )
 
 // Visitor calls nodes, and listens on nothing. It is safe for concurrent use,
@@ -26,19 +24,9 @@ type Visitor struct {
 	key   crypto.PrivKey
 	meter meter
 
-	mu    sync.Mutex
-	lines map[peer.ID]*line // nil once closed
-}
-
-// line is a visitor's way to one node. Each has its own endpoint because a
-// shared one dials 160 at a time, so nodes in reach would wait behind those
-// that are not.
-type line struct {
-	*endpoint
-	calls chan struct{} // holds a token for each call in progress
-
-	mu      sync.Mutex
-	history history
+	mu       sync.Mutex
+	lines    map[peer.ID]*line // nil once closed
+	farthest Link              // the path with the longest round trip so far
 }
 
 // NewVisitor returns a visitor that is known to nodes by key.
@@ -50,83 +38,45 @@ func NewVisitor(key ed25519.PrivateKey) (*Visitor, error) {
 	return &Visitor{key: private, lines: make(map[peer.ID]*line)}, nil
 }
 
-// Call sends a request of at most MaxRequest bytes and returns the reply. It
-// dials if it must, with no backoff, and never sends a request twice. Its error
-// matches [ErrUnreachable], [ErrWrongKey], [ErrRefused] or ctx's where they
+// Call sends a request of at most MaxRequest bytes, and waits for the reply until
+// ctx ends. It dials if it must, with no backoff. Its error matches
+// [ErrUnreachable], [ErrWrongKey], [ErrRefused], [ErrVersion] or ctx's where they
 // apply.
+//
+// A call takes one round trip, so it cannot first check that a connection kept
+// from an earlier call still works. If that connection fails before the reply
+// begins, the request is sent once more on a new one. Serving a request twice
+// must therefore do no harm.
 func (v *Visitor) Call(ctx context.Context, to Peer, request []byte) ([]byte, error) {
-	if len(request) > MaxRequest {
-		return nil, fmt.Errorf("request of %d bytes is over the limit of %d; send it in parts", len(request), MaxRequest)
-	}
-	id, err := peerID(to.Key)
+	l, err := v.lineTo(to)
 	if err != nil {
 		return nil, err
 	}
-	l, err := v.lineTo(id)
-	if err != nil {
-		return nil, err
-	}
-	select {
-	case l.calls <- struct{}{}:
-		defer func() { <-l.calls }()
-	case <-ctx.Done():
-		return nil, explainCall(ctx, ctx.Err())
-	}
-	// A connection kept from earlier may be to a node that has since restarted,
-	// so there are two tries.
-	for lastTry := false; ; lastTry = true {
-		conn, err := l.dial(ctx, id, to.Addrs)
-		if err != nil {
-			return nil, err
-		}
-		l.mu.Lock()
-		l.history.add(socketOf(conn))
-		l.mu.Unlock()
-		stream, err := openRequest(ctx, conn)
-		if err == nil {
-			return exchange(ctx, stream, request)
-		}
-		// A silent connection would fail the next call too.
-		if len(conn.GetStreams()) == 0 {
-			_ = conn.Close()
-		}
-		if lastTry || ctx.Err() != nil {
-			return nil, explainCall(ctx, err)
-		}
-	}
+	return l.call(ctx, to.Addrs, request)
 }
 
-// openRequest returns a stream on which the node has shown itself to be alive.
-func openRequest(ctx context.Context, conn network.Conn) (network.Stream, error) {
-	stream, err := conn.NewStream(ctx)
-	if errors.Is(err, swarm.ErrConnClosed) {
-		// It closed that very instant. Asking again gets the reason.
-		stream, err = conn.NewStream(ctx)
-	}
+// Ask is Call with a timeout that follows progress. It hangs up and returns
+// [ErrSilent] once no byte has moved for timeout, plus what the path's measured
+// delay calls for. The timeout therefore only has to cover the node's own work.
+func (v *Visitor) Ask(ctx context.Context, to Peer, request []byte, timeout time.Duration) ([]byte, error) {
+	l, err := v.lineTo(to)
 	if err != nil {
 		return nil, err
 	}
-	defer context.AfterFunc(ctx, func() { _ = stream.Reset() })()
-	if err := multistream.SelectProtoOrFail(requestProtocol, stream); err != nil {
-		_ = stream.Reset()
-		return nil, err
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	began := time.Now()
+	go func() {
+		if stalls(ctx, timeout, l.progress) {
+			cancel(ErrSilent)
+		}
+	}()
+	reply, err := l.call(ctx, to.Addrs, request)
+	if err != nil && errors.Is(context.Cause(ctx), ErrSilent) {
+		l.hangup()
+		return nil, fmt.Errorf("%w in %s", ErrSilent, time.Since(began).Round(100*time.Millisecond))
 	}
-	return stream, nil
-}
-
-func exchange(ctx context.Context, stream network.Stream, request []byte) ([]byte, error) {
-	defer context.AfterFunc(ctx, func() { _ = stream.Reset() })()
-	var reply []byte
-	err := writeFrame(stream, request)
-	if err == nil {
-		reply, err = readFrame(stream, MaxRequest)
-	}
-	if err != nil {
-		_ = stream.Reset()
-		return nil, explainCall(ctx, err)
-	}
-	_ = stream.Close() // the reply is whole, whatever becomes of the stream
-	return reply, nil
+	return reply, err
 }
 
 func explainCall(ctx context.Context, err error) error {
@@ -137,89 +87,76 @@ func explainCall(ctx context.Context, err error) error {
 		errors.Is(err, &network.StreamError{Remote: true, ErrorCode: network.StreamGated}):
 		return fmt.Errorf("%w; it was revoked, or the node's manifest does not list it as a sink yet", ErrRefused)
 	case errors.Is(err, &network.ConnError{Remote: true, ErrorCode: network.ConnResourceLimitExceeded}):
-		return fmt.Errorf("the node already has %d connections from this key; end some of the commands that use it", maxConnections)
+		return fmt.Errorf("the node already has %d connections from this key; end some of the commands that use it",
+			maxConnections)
 	case errors.Is(err, &network.StreamError{Remote: true, ErrorCode: replyTooLarge}):
 		return fmt.Errorf("the node's reply is over the limit of %d bytes; ask for less at a time", MaxRequest)
-	case errors.Is(err, multistream.ErrNotSupported[string]{}):
-		return fmt.Errorf("the node does not speak %s; run the same release on both", requestProtocol)
+	case isUnknownProtocol(err):
+		return fmt.Errorf("%w; run the same release on the node and the sink", ErrVersion)
 	}
 	return fmt.Errorf("lost the node during the call: %w", err)
 }
 
-func (v *Visitor) lineTo(id peer.ID) (*line, error) {
+// lineTo returns the line to a node, which it makes if there is none.
+func (v *Visitor) lineTo(node Peer) (*line, error) {
+	id, err := peerID(node.Key)
+	if err != nil {
+		return nil, err
+	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.lines == nil {
 		return nil, net.ErrClosed
 	}
 	if v.lines[id] == nil {
-		e, err := newEndpoint(v.key, &gate{admits: func(other peer.ID) bool { return other == id }}, &v.meter, v.MDNS)
+		l, err := newLine(v, id)
 		if err != nil {
 			return nil, err
 		}
-		v.lines[id] = &line{endpoint: e, calls: make(chan struct{}, maxCalls)}
+		v.lines[id] = l
 	}
 	return v.lines[id], nil
 }
 
+// findLine returns the line to a node, or nil if it has never been called.
+func (v *Visitor) findLine(node Peer) *line {
+	id, _ := peerID(node.Key) // no line has the empty id of a bad key
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.lines[id]
+}
+
+// notePath records a path on which a node has answered.
+func (v *Visitor) notePath(path Link) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if path.RoundTrip > v.farthest.RoundTrip {
+		v.farthest = path
+	}
+}
+
+// farthestPath is what a dial expects of its own path. Beside nodes on a LAN a
+// dead address thus fails in seconds, and beside far ones it gets longer.
+func (v *Visitor) farthestPath() Link {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.farthest
+}
+
 // Link returns the measures of the line to a node. It sends nothing.
 func (v *Visitor) Link(node Peer) Link {
-	id, _ := peerID(node.Key)
-	v.mu.Lock()
-	l := v.lines[id]
-	v.mu.Unlock()
+	l := v.findLine(node)
 	if l == nil {
 		return Link{}
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.history.measure()
-}
-
-// ErrSilent is the error of a call during which the node fell silent.
-var ErrSilent = errors.New("no answer")
-
-// Ask is Call with a timeout that follows progress. It gives up with
-// [ErrSilent] once no byte has moved for timeout, plus what the path's measured
-// delay calls for. The timeout therefore only has to cover the node's own work.
-func (v *Visitor) Ask(ctx context.Context, to Peer, request []byte, timeout time.Duration) ([]byte, error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	go func() {
-		for last, since := v.Link(to), time.Now(); ctx.Err() == nil; {
-			select {
-			case <-time.After(timeout / 8):
-			case <-ctx.Done():
-			}
-			now := v.Link(to)
-			if now.Received != last.Received {
-				last, since = now, time.Now()
-			}
-			if time.Since(since) > timeout+now.slack() {
-				cancel(fmt.Errorf("%w in %s", ErrSilent, time.Since(since).Round(100*time.Millisecond)))
-			}
-		}
-	}()
-	reply, err := v.Call(ctx, to, request)
-	if cause := context.Cause(ctx); err != nil && errors.Is(cause, ErrSilent) {
-		v.Hangup(to)
-		return nil, cause
-	}
-	return reply, err
+	return l.measure()
 }
 
 // Hangup closes the connection to a node, failing any calls on it. A later
 // call dials again.
 func (v *Visitor) Hangup(node Peer) {
-	id, err := peerID(node.Key)
-	if err != nil {
-		return // nothing can have connected to it
-	}
-	v.mu.Lock()
-	l := v.lines[id]
-	v.mu.Unlock()
-	if l != nil {
-		_ = l.ClosePeer(id)
+	if l := v.findLine(node); l != nil {
+		l.hangup()
 	}
 }
 
@@ -229,10 +166,11 @@ func (v *Visitor) Traffic() (sent, received int64) { return v.meter.totals() }
 // Close hangs up on every node.
 func (v *Visitor) Close() (err error) {
 	v.mu.Lock()
-	defer v.mu.Unlock()
-	for _, l := range v.lines {
-		err = errors.Join(err, l.close())
-	}
+	lines := v.lines
 	v.lines = nil
+	v.mu.Unlock()
+	for _, l := range lines {
+		err = errors.Join(err, l.endpoint.close())
+	}
 	return err
 }

@@ -7,7 +7,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"strings"
+	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -56,7 +58,8 @@ func TestRequestAndReplyLimits(t *testing.T) {
 		}
 	}
 	for _, request := range [][]byte{make([]byte, MaxRequest+1), []byte("too much")} {
-		if _, err := v.Call(t.Context(), node, request); err == nil || !strings.Contains(err.Error(), "over the limit") {
+		_, err := v.Call(t.Context(), node, request)
+		if err == nil || !strings.Contains(err.Error(), "over the limit") {
 			t.Errorf("got %v, want the limit named", err)
 		}
 	}
@@ -66,15 +69,11 @@ func TestRequestAndReplyLimits(t *testing.T) {
 }
 
 func TestHostRefusesADeclaredSizeOverTheLimit(t *testing.T) {
-	h, node := loneNode(t, echo)
-	e, err := visit(t, sinkKey).lineTo(h.endpoint.LocalPeer())
-	must(t, err)
-	conn, err := e.dial(t.Context(), h.endpoint.LocalPeer(), node.Addrs)
-	must(t, err)
+	_, node := loneNode(t, echo)
+	conn := connect(t, sinkKey, node)
 	for _, size := range hugeSizes {
-		stream, err := openRequest(t.Context(), conn)
-		must(t, err)
-		_, err = stream.Write(binary.AppendUvarint(nil, size))
+		stream := speak(t, conn, requestProtocol)
+		_, err := stream.Write(binary.AppendUvarint(nil, size))
 		must(t, err)
 		if _, err := readFrame(stream, MaxRequest); err == nil {
 			t.Errorf("a request of %d bytes was answered", size)
@@ -113,6 +112,57 @@ func TestAFrozenNodeCostsOnlyTheCallersTimeout(t *testing.T) {
 	_, err := visit(t, sinkKey).Call(ctx, Peer{public(keyOf(0)), frozen}, nil)
 	if !errors.Is(err, context.DeadlineExceeded) || !errors.Is(err, ErrUnreachable) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAMachineWithNoDaemonIsToldFromSilence(t *testing.T) {
+	vacated, nobody := listenTCP(t)
+	must(t, vacated.Close())
+	_, frozen := listenTCP(t)
+	for want, addrs := range map[error][]string{syscall.ECONNREFUSED: nobody, ErrSilent: frozen} {
+		_, err := visit(t, sinkKey).Ask(t.Context(), Peer{public(keyOf(0)), addrs}, nil, 50*time.Millisecond)
+		if !errors.Is(err, want) {
+			t.Errorf("got %v, want %v", err, want)
+		}
+	}
+}
+
+func TestAskGivesUpOnANodeThatFallsSilent(t *testing.T) {
+	events := make(chan string, 2)
+	_, node := loneNode(t, stalling(events))
+	v := visit(t, sinkKey)
+	checkEcho(t, v, node)
+	if _, err := v.Ask(t.Context(), node, []byte("wait"), 50*time.Millisecond); !errors.Is(err, ErrSilent) {
+		t.Errorf("got %v, want silence", err)
+	}
+	checkEcho(t, v, node)
+}
+
+func TestATimeoutFollowsProgress(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const timeout, slack, transfer = 2 * time.Second, 3 * time.Second, time.Hour
+		began := time.Now()
+		// A packet comes every four seconds, which only the slack allows.
+		progress := func() (int64, time.Duration) {
+			return int64(min(time.Since(began), transfer) / (4 * time.Second)), slack
+		}
+		stalls(t.Context(), timeout, progress)
+		if silence := time.Since(began) - transfer; silence < timeout+slack || silence > timeout+slack+time.Second {
+			t.Errorf("gave up %v after the last packet", silence)
+		}
+	})
+}
+
+func TestCallsInTurnShareAStream(t *testing.T) {
+	_, node := loneNode(t, echo)
+	v := visit(t, sinkKey)
+	const calls, overhead = 100, 31 // of Noise, yamux and the frame
+	for range calls {
+		checkEcho(t, v, node)
+	}
+	const handshake = 1000
+	if line := v.Link(node); line.Received > handshake+calls*(overhead+int64(len("hello"))) || line.Rate != LocalRate {
+		t.Errorf("after %d calls the line measures %+v", calls, line)
 	}
 }
 

@@ -1,8 +1,8 @@
-// Package netnstest gives a test a small Ethernet of its own: hosts in Linux
-// network namespaces, joined by a bridge that has a namespace too, with faults
-// made by nftables. It adds no interface, route or rule to the machine's own
-// network, and no packet can leave. It needs root, ip and nft, so tests that use
-// it carry the build tag netns.
+// Package netnstest gives a test a network of its own, whose hosts are Linux
+// network namespaces. A [Network] is an Ethernet with faults made by nftables,
+// and a [Radio] is slow, delayed and lossy. Neither adds an interface, route or
+// rule to the machine's own network, and no packet can leave. They need root, ip
+// and nft, so tests that use them carry the build tag netns.
 package netnstest
 
 import (
@@ -112,7 +112,8 @@ func (h *Host) Move() {
 	n.t.Helper()
 	n.lastIP = n.lastIP.Next()
 	h.ip = n.lastIP
-	n.ip(h.namespace, "address flush dev eth0 scope global", fmt.Sprintf("address add %s/%d dev eth0", h.ip, subnet.Bits()))
+	n.ip(h.namespace, "address flush dev eth0 scope global",
+		fmt.Sprintf("address add %s/%d dev eth0", h.ip, subnet.Bits()))
 }
 
 // Unplug silences the host both ways, as a power cut would. Call it before
@@ -129,7 +130,8 @@ func (h *Host) Unplug() {
 // Command prepares a program to run on the host. Its process is the program
 // itself, so signals reach it, and is killed when the test ends.
 func (h *Host) Command(name string, args ...string) *exec.Cmd {
-	return exec.CommandContext(h.network.t.Context(), "ip", append([]string{"netns", "exec", h.namespace, name}, args...)...)
+	args = append([]string{"netns", "exec", h.namespace, name}, args...)
+	return exec.CommandContext(h.network.t.Context(), "ip", args...)
 }
 
 func (h *Host) drop(match string) {

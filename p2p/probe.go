@@ -1,0 +1,141 @@
+package p2p
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/network"
+)
+
+// A link's rate is measured by packet pairs, because the kernel's own estimate
+// is low whenever little is being sent. One end asks for a probe. The other
+// sends a one-byte header and, right behind it, padding. The padding's size over
+// the gap between their arrivals is the rate of the path's slowest hop, however
+// long the path's delay and its queues are.
+//
+// A header, or a request, is one byte: the probe's order, with askBit set in a
+// request. The padding is smallWrite << order bytes.
+const (
+	askBit = 0x80
+	// maxOrder is 8 KiB, which TCP sends at once on a new connection.
+	maxOrder = 5
+	// A gap under minGap is too short to trust on a busy machine, so the next
+	// probe is four times the size. A longer minGap would cost more bytes.
+	minGap = 20 * time.Millisecond
+	// probesNeeded gaps are measured and the best one is taken, since a lost
+	// packet can only make a gap that is trusted longer.
+	probesNeeded = 2
+	// probeOverhead is what the padding's packet carries besides: 30 bytes of
+	// yamux and Noise, and its headers.
+	probeOverhead = 30 + packetHeaders
+	// Each driftCheck, the rate is measured anew if the round trip has changed by
+	// a factor of driftFactor. The factor ignores the noise of ordinary queues.
+	driftCheck  = 15 * time.Second
+	driftFactor = 8
+)
+
+// prober measures a connection's rate, and lets the other end do the same.
+type prober struct {
+	stream network.Stream
+	socket *socket
+	// lastRate is shared by all of the host's probers.
+	lastRate *atomic.Int64
+
+	needed int // gaps still to measure; a request is outstanding while positive
+	best   int // the highest rate of the present measurement
+	// roundTrip is what the path had when it was last measured.
+	roundTrip time.Duration
+}
+
+// run returns when the stream fails.
+func (p *prober) run() error {
+	err := p.begin()
+	for err == nil {
+		err = p.handleNext()
+	}
+	return err
+}
+
+// begin starts a measurement, unless the path is local.
+func (p *prober) begin() error {
+	path := p.socket.measure()
+	p.roundTrip = path.RoundTrip
+	if p.socket.isLocal(path) {
+		return nil
+	}
+	p.needed, p.best = probesNeeded, 0
+	return p.ask(0)
+}
+
+func (p *prober) ask(order byte) error {
+	_, err := p.stream.Write([]byte{askBit | order})
+	return err
+}
+
+func (p *prober) handleNext() error {
+	_ = p.stream.SetReadDeadline(time.Now().Add(driftCheck))
+	header, err := readByte(p.stream)
+	arrived := time.Now()
+	_ = p.stream.SetReadDeadline(time.Time{})
+	order := header &^ askBit
+	switch {
+	case os.IsTimeout(err):
+		return p.checkDrift()
+	case err != nil:
+		return err
+	case order > maxOrder:
+		return fmt.Errorf("probe of order %d is over the limit of %d", order, maxOrder)
+	case header&askBit != 0:
+		return p.send(order)
+	}
+	return p.receive(order, arrived)
+}
+
+func (p *prober) send(order byte) error {
+	padding := make([]byte, smallWrite<<order)
+	if _, err := p.stream.Write([]byte{order}); err != nil {
+		return err
+	}
+	_, err := p.stream.Write(padding)
+	return err
+}
+
+// receive times the padding, and then asks for another probe or sets the rate.
+func (p *prober) receive(order byte, headerArrived time.Time) error {
+	size := smallWrite << order
+	if _, err := io.CopyN(io.Discard, p.stream, int64(size)); err != nil {
+		return err
+	}
+	gap := time.Since(headerArrived)
+	if gap < minGap && order < maxOrder {
+		return p.ask(min(order+2, maxOrder))
+	}
+	p.best = max(p.best, rateOf(size, gap))
+	p.needed--
+	if p.needed > 0 {
+		return p.ask(order)
+	}
+	p.socket.setRate(p.best)
+	p.lastRate.Store(int64(p.best))
+	return nil
+}
+
+// checkDrift begins a measurement if the path has changed since the last one.
+func (p *prober) checkDrift() error {
+	path := p.socket.measure()
+	// Below congestedRoundTrip, a change says more about the machines than the path.
+	then, now := p.roundTrip+congestedRoundTrip/driftFactor, path.RoundTrip+congestedRoundTrip/driftFactor
+	drifted := now > driftFactor*then || then > driftFactor*now
+	if p.needed <= 0 && (drifted || path.Rate == 0) {
+		return p.begin()
+	}
+	return nil
+}
+
+// rateOf returns the bytes a second at which a body of this size arrived.
+func rateOf(size int, gap time.Duration) int {
+	return int(min(float64(size+probeOverhead)/gap.Seconds(), LocalRate))
+}
