@@ -37,6 +37,8 @@ type daemon struct {
 	feed    *live.Feed
 	// manifest is the one in force. Only the loop changes it.
 	manifest atomic.Pointer[manifest.Manifest]
+	// saving has the goroutines that are writing it to the kit.
+	saving sync.WaitGroup
 	// calls carries functions to the loop, and flush wakes the flusher.
 	calls chan func()
 	flush chan struct{}
@@ -100,6 +102,9 @@ func (o Options) Run(ctx context.Context, dir string, log *slog.Logger) (err err
 	defer cancel()
 	background.Go(func() { d.keepFlushing(ctx) })
 	d.lanes.start(ctx)
+
+	d.saving.Go(func() { _ = d.saveManifest() }) // It sets space aside for later manifests, and logs a failure.
+	defer d.saving.Wait()
 
 	defer d.feed.Stop()
 	d.boot()

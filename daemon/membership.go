@@ -2,8 +2,6 @@ package daemon
 
 import (
 	"crypto/ed25519"
-	"errors"
-	"fmt"
 
 	"patchwork/daemon/live"
 	"patchwork/gossip"
@@ -21,7 +19,7 @@ func members(m *manifest.Manifest, slot int) p2p.Members {
 		members.Nodes[slot] = p2p.Peer{Key: ed25519.PublicKey(m.Nodes[slot].Key), Addrs: m.Nodes[slot].Addrs}
 	}
 	members.Visitors = append(members.Visitors, ed25519.PublicKey(m.Operator))
-	for _, sink := range m.Sinks {
+	for _, sink := range m.CurrentSinks() {
 		members.Visitors = append(members.Visitors, ed25519.PublicKey(sink.Key))
 	}
 	return members
@@ -51,9 +49,6 @@ func (d *daemon) boot() {
 	for slot := range d.up.All() {
 		d.node.LinkUp(slot)
 	}
-	if err := d.node.Publish(wire.Entry{Kind: wire.KindManifest, Version: m.Version}, m.Marshal()); err != nil {
-		d.log.Error("cannot pass the manifest on", "cause", err)
-	}
 	d.followManifest() // a power cut may have come between storing a manifest and installing it
 }
 
@@ -74,45 +69,5 @@ func (d *daemon) vet(entry *wire.Entry, body []byte) error {
 		_, err := labels.Decode(body, d.manifest.Load().Scene.Target.Task())
 		return err
 	}
-	next, err := d.manifest.Load().Accept(body)
-	if errors.Is(err, manifest.ErrStale) {
-		next, err = manifest.Parse(body)
-	}
-	if err == nil && next.Version != entry.Version {
-		err = fmt.Errorf("manifest version %d was offered as version %d", next.Version, entry.Version)
-	}
-	return err
-}
-
-// followManifest puts the catalogue's manifest in force, if it is newer.
-func (d *daemon) followManifest() {
-	entry, current := d.node.Held(wire.KindManifest, 0), d.manifest.Load()
-	if entry == nil || entry.Version <= current.Version {
-		return
-	}
-	body, err := d.node.Body(entry)
-	var next *manifest.Manifest
-	if err == nil {
-		next, err = current.Accept(body)
-	}
-	if err != nil {
-		d.log.Error("cannot read the new manifest", "cause", err)
-		return
-	}
-	if err := d.kit.Install(next); err != nil {
-		d.log.Error("the kit keeps its old mesh.toml, and the store the new one", "cause", err)
-	}
-	d.manifest.Store(next)
-	d.log.Info("following a new manifest", "version", next.Version)
-	if d.retiredBy(next) {
-		d.revoked = 1
-		return
-	}
-	d.host.SetMembers(members(next, d.kit.Slot))
-	d.boot()
-}
-
-func (d *daemon) retiredBy(m *manifest.Manifest) bool {
-	slot, member := m.SlotOfKey(d.kit.Key.Public().(ed25519.PublicKey))
-	return !member || slot != d.kit.Slot
+	return d.vetManifest(entry, body)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/ed25519"
 	"errors"
-	"fmt"
 	"slices"
 
 	"patchwork/gossip"
@@ -58,6 +57,9 @@ func (d *daemon) answer(ctx context.Context, role manifest.Role, request wire.Re
 		reply.Replayed, err = d.replay(ctx, *request.Replay)
 	case request.Offer != nil:
 		err = d.store.Deliver(*request.Offer, func(item wire.Item) error {
+			if item.Entry.Kind == wire.KindManifest {
+				return d.takeManifest(ctx, item.Body)
+			}
 			return d.do(ctx, func() error { return d.takeOffer(item) })
 		})
 	case request.Upload != nil:
@@ -83,6 +85,7 @@ func (d *daemon) answer(ctx context.Context, role manifest.Role, request wire.Re
 func (d *daemon) status(ask wire.Ask) *wire.StatusReply {
 	d.node.SetHealth(d.health())
 	status := &wire.StatusReply{Node: d.node.Status(), Manifest: d.node.Held(wire.KindManifest, 0)}
+	status.ManifestID = d.manifest.Load().ID()
 	if ask.Others.Len() > 0 {
 		status.Others = slices.DeleteFunc(d.node.Reports(), func(r *wire.Report) bool { return !ask.Others.Has(r.Slot) })
 	}
@@ -97,15 +100,6 @@ func (d *daemon) status(ask wire.Ask) *wire.StatusReply {
 func (d *daemon) takeOffer(item wire.Item) error {
 	m, entry := d.manifest.Load(), item.Entry
 	switch entry.Kind {
-	case wire.KindManifest:
-		if entry.Version < m.Version {
-			return fmt.Errorf("manifest version %d is older than the node's %d", entry.Version, m.Version)
-		}
-		// A retired node must stop even if it cannot store the news, as when its kit has been moved aside.
-		if next, err := m.Accept(item.Body); err == nil && d.retiredBy(next) {
-			d.revoked = 1
-		}
-		entry = wire.Entry{Kind: entry.Kind, Version: entry.Version}
 	case wire.KindHead:
 		if !m.Members().Has(entry.Author) || entry.Body != wire.HashOf(item.Body) ||
 			!ed25519.Verify(ed25519.PublicKey(m.Nodes[entry.Author].Key), entry.Signed(), entry.Signature) {

@@ -70,26 +70,51 @@ func (n Node) Port() int {
 func (n *Node) SetAddress(address string, port int) error {
 	if strings.HasPrefix(address, "/") {
 		n.Addrs, n.Listen = []string{address}, nil
-		return nil
+		return checkDialable(address)
 	}
 	host := strings.Trim(address, "[]")
 	if before, after, err := net.SplitHostPort(address); err == nil {
 		host = before
-		if port, err = strconv.Atoi(after); err != nil {
+		port, err = strconv.Atoi(after)
+		if err != nil {
 			return fmt.Errorf("the address %q has no number for a port: write it like 10.0.0.5:21000", address)
 		}
 	}
-	switch _, err := netip.ParseAddr(host); {
+	ip, _ := netip.ParseAddr(host) // A name gives the zero address.
+	switch {
 	case port < 1 || port > 65535:
 		return fmt.Errorf("there is no port %d: use 1 to 65535", port)
 	case host == "":
 		n.Addrs, n.Listen = []string{joinAddr(loopback, port)}, nil
 	case strings.EqualFold(host, DHCP):
 		n.Addrs, n.Listen = nil, []string{joinAddr("0.0.0.0", port)}
-	case err == nil || hostName.MatchString(host):
+	case ip.IsValid() || hostName.MatchString(host):
 		n.Addrs, n.Listen = []string{joinAddr(host, port)}, nil
 	default:
-		return fmt.Errorf("%q is neither an IP address nor a host name: write it like 10.0.0.5, pi3.lan:21000 or %s", address, DHCP)
+		return fmt.Errorf("%q is neither an IP address nor a host name: write it like 10.0.0.5, pi3.lan:21000 or %s",
+			address, DHCP)
+	}
+	return checkDialableIP(ip)
+}
+
+// checkDialable refuses a multiaddr at which no other node could reach a device.
+func checkDialable(addr string) error {
+	host, _, err := splitAddr(addr)
+	if err != nil {
+		return err
+	}
+	ip, _ := netip.ParseAddr(host) // A name gives the zero address, which passes.
+	return checkDialableIP(ip)
+}
+
+// checkDialableIP follows libp2p, which dials link-local addresses of IPv4 but never those of IPv6.
+func checkDialableIP(ip netip.Addr) error {
+	switch {
+	case ip.Is6() && ip.IsLinkLocalUnicast():
+		return fmt.Errorf("%s is a link-local IPv6 address, which libp2p never dials: "+
+			"give the device an IPv4 address, or a routable IPv6 one such as fd00::5", ip)
+	case ip.IsMulticast():
+		return fmt.Errorf("%s is a multicast address, which nobody can dial: give the device's own", ip)
 	}
 	return nil
 }

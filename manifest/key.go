@@ -10,6 +10,9 @@ import (
 // Key is a public key, written in hexadecimal.
 type Key ed25519.PublicKey
 
+// Public returns the key as package ed25519 takes it.
+func (k Key) Public() ed25519.PublicKey { return ed25519.PublicKey(k) }
+
 // Is reports whether k is that key.
 func (k Key) Is(key ed25519.PublicKey) bool { return bytes.Equal(k, key) }
 
@@ -18,7 +21,8 @@ func (k Key) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, k), ni
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (k *Key) UnmarshalText(text []byte) (err error) {
-	if *k, err = hex.AppendDecode(nil, text); err != nil || len(*k) != ed25519.PublicKeySize {
+	*k, err = hex.AppendDecode(nil, text)
+	if err != nil || len(*k) != ed25519.PublicKeySize {
 		return fmt.Errorf("a key is %d hexadecimal digits", 2*ed25519.PublicKeySize)
 	}
 	return nil

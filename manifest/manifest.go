@@ -13,24 +13,42 @@ import (
 	"patchwork/topology"
 )
 
-// Manifest describes a mesh. Treat one as immutable: a change is a new
-// version with a new signature.
+// Manifest describes a mesh. It is immutable: a change is made on a
+// [Manifest.Draft], and signed as a new version.
+//
+// A new key must be optional and zero by default, or the signatures of stored
+// manifests would no longer hold.
 type Manifest struct {
-	Format    int           `toml:"format" comment:"The layout of this file."`
-	Version   uint64        `toml:"version" comment:"Rises with each change. Nodes keep the highest that they have seen."`
-	Mesh      string        `toml:"mesh" comment:"A random name that tells this mesh from every other."`
-	Operator  Key           `toml:"operator" comment:"The only key that may sign this file or start training."`
-	Signature Signature     `toml:"signature" comment:"Covers every value in this file, but not comments or layout."`
-	Seed      uint64        `toml:"seed" comment:"Seeds all training."`
-	Topology  string        `toml:"topology" comment:"How the neighbours below were first chosen."`
-	StoreMB   int           `toml:"store_mb" comment:"The cap on each node's stored predictions. The oldest go first."`
-	Method    Method        `toml:"method" comment:"How the mesh learns."`
-	Scene     dataset.Scene `toml:"scene" comment:"What the nodes watch together, and what they say about it."`
-	Rows      Rows          `toml:"rows" comment:"The rows in each kit's data file."`
-	Live      *Live         `toml:"live,omitempty" comment:"How the mesh takes readings as they happen."`
-	Pool      *Pool         `toml:"pool,omitempty" comment:"What nodes that hold different rows have in common."`
-	Sinks     []Sink        `toml:"sinks,omitempty" comment:"The visitors that may collect answers."`
-	Nodes     []Node        `toml:"nodes" comment:"A node's place in this list is its slot, which is permanent."`
+	Format    int       `toml:"format" comment:"The layout of this file."`
+	Version   uint64    `toml:"version" comment:"Rises each time that the file is signed."`
+	Mesh      string    `toml:"mesh" comment:"A random name that tells this mesh from every other."`
+	Operator  Key       `toml:"operator" comment:"The only key that may sign this file or start training."`
+	Signature Signature `toml:"signature" comment:"Covers the values in this file, but not comments or layout."`
+	// History has the revisions that this one was made from, starting at its origin.
+	History []string `toml:"history,omitempty" comment:"The versions that this one was made from."`
+	// SignedLabels is false in a mesh that was made in format 1, whose nodes may
+	// hold labels from before labels were signed.
+	SignedLabels bool `toml:"signed_labels,omitempty" comment:"Nodes refuse labels that bear no signature."`
+
+	Seed     uint64 `toml:"seed" comment:"Seeds all training."`
+	Topology string `toml:"topology" comment:"How the neighbours below were first chosen."`
+	StoreMB  int    `toml:"store_mb" comment:"The cap on each node's stored predictions. The oldest go first."`
+
+	Method Method        `toml:"method" comment:"How the mesh learns."`
+	Scene  dataset.Scene `toml:"scene" comment:"What the nodes watch together, and what they say about it."`
+	Rows   Rows          `toml:"rows" comment:"The rows in each kit's data file."`
+	Live   *Live         `toml:"live,omitempty" comment:"How the mesh takes readings as they happen."`
+	Pool   *Pool         `toml:"pool,omitempty" comment:"What nodes that hold different rows have in common."`
+
+	// Sinks and Nodes may list a key that was retired elsewhere. Only
+	// [Manifest.Role], [Manifest.Members] and [Manifest.CurrentSinks] say who is admitted.
+	Sinks []Sink `toml:"sinks,omitempty" comment:"The visitors that may collect answers."`
+	Nodes []Node `toml:"nodes" comment:"A node's place in this list is its slot, which is permanent."`
+
+	Retired []Retirement `toml:"retired,omitempty" comment:"Keys that were revoked or replaced. They never return."`
+	// RetiredElsewhere has the retirements that were attached after signing, which
+	// the manifest's own signature therefore leaves out.
+	RetiredElsewhere []Retirement `toml:"retired_elsewhere,omitempty" comment:"Keys that another version retired."`
 }
 
 // Rows counts the samples that the mesh was given in files.
@@ -40,7 +58,7 @@ type Rows struct {
 }
 
 // Node is one slot of the mesh. A revoked node keeps its slot, its neighbours
-// and its view, for the day that it is added again.
+// and its view, so that it can be added again under a new key.
 type Node struct {
 	Name    string `toml:"name"`
 	Key     Key    `toml:"key"`
@@ -72,7 +90,7 @@ type Sink struct {
 // Role is what a key may do in a mesh.
 type Role int
 
-// The roles. From Reader on, each may do all that the one before may.
+// The roles. A Writer may do all that a Reader may, and the Operator all that a Writer may.
 const (
 	Stranger Role = iota // unknown or revoked
 	Member               // a node
@@ -89,8 +107,9 @@ func (m *Manifest) Role(key ed25519.PublicKey) Role {
 	if _, ok := m.SlotOfKey(key); ok {
 		return Member
 	}
-	switch i := slices.IndexFunc(m.Sinks, func(s Sink) bool { return s.Key.Is(key) }); {
-	case i < 0:
+	i := slices.IndexFunc(m.Sinks, func(s Sink) bool { return s.Key.Is(key) })
+	switch {
+	case i < 0 || m.overruled(Key(key)):
 		return Stranger
 	case m.Sinks[i].ReadOnly:
 		return Reader
@@ -106,8 +125,34 @@ func (m *Manifest) Slot(name string) (int, bool) {
 
 // SlotOfKey returns the slot of the member with that key.
 func (m *Manifest) SlotOfKey(key ed25519.PublicKey) (int, bool) {
-	slot := slices.IndexFunc(m.Nodes, func(n Node) bool { return !n.Revoked && n.Key.Is(key) })
+	slot := slices.IndexFunc(m.Nodes, func(n Node) bool { return n.Key.Is(key) && m.admits(n) })
 	return slot, slot >= 0
+}
+
+func (m *Manifest) admits(node Node) bool { return !node.Revoked && !m.overruled(node.Key) }
+
+// CurrentSinks returns the sinks that are admitted.
+func (m *Manifest) CurrentSinks() []Sink {
+	return slices.DeleteFunc(slices.Clone(m.Sinks), func(s Sink) bool { return m.overruled(s.Key) })
+}
+
+// keyHolder is a node or a sink.
+type keyHolder struct {
+	name    string
+	key     Key
+	revoked bool
+}
+
+// keyHolders returns every sink and node that the manifest lists, admitted or not.
+func (m *Manifest) keyHolders() []keyHolder {
+	var holders []keyHolder
+	for _, sink := range m.Sinks {
+		holders = append(holders, keyHolder{name: sink.Name, key: sink.Key})
+	}
+	for _, node := range m.Nodes {
+		holders = append(holders, keyHolder{name: node.Name, key: node.Key, revoked: node.Revoked})
+	}
+	return holders
 }
 
 // Names returns the names of the given slots, in order. It skips slots that
@@ -125,7 +170,7 @@ func (m *Manifest) Names(slots topology.Set) []string {
 // Everyone returns the names of the members, then of the sinks.
 func (m *Manifest) Everyone() []string {
 	names := m.Names(m.Members())
-	for _, sink := range m.Sinks {
+	for _, sink := range m.CurrentSinks() {
 		names = append(names, sink.Name)
 	}
 	return names
@@ -135,22 +180,11 @@ func (m *Manifest) Everyone() []string {
 func (m *Manifest) Members() topology.Set {
 	var members topology.Set
 	for slot, node := range m.Nodes {
-		if !node.Revoked {
+		if m.admits(node) {
 			members.Add(slot)
 		}
 	}
 	return members
-}
-
-// Retired returns the slots whose keys were members' in a previous version, and are no longer.
-func (m *Manifest) Retired(previous *Manifest) topology.Set {
-	var retired topology.Set
-	for slot := range previous.Members().All() {
-		if m.Role(ed25519.PublicKey(previous.Nodes[slot].Key)) == Stranger {
-			retired.Add(slot)
-		}
-	}
-	return retired
 }
 
 // Positions returns where each slot stands.

@@ -3,6 +3,7 @@ package manifest
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"patchwork/topology"
 )
@@ -58,4 +59,9 @@ func (m *Manifest) validateSilos() error {
 		return errors.New("live readings are parts of one scene, and nodes split by rows each see another: use --split features")
 	}
 	return nil
+}
+
+func (m *Manifest) samePool(other *Manifest) bool {
+	type table struct{ Pool *Pool } // Digest takes no nil.
+	return Digest(table{m.Pool}) == Digest(table{other.Pool}) && slices.Equal(m.SiloCounts(), other.SiloCounts())
 }

@@ -4,7 +4,6 @@ import (
 	"crypto/ed25519"
 	"crypto/sha256"
 	"errors"
-	"fmt"
 	"reflect"
 	"strings"
 
@@ -16,47 +15,35 @@ import (
 // the operator's key makes.
 const signingContext = "patchwork manifest\x00"
 
-// ErrStale is Accept's answer to a genuine manifest that is no newer than the
-// one in hand. Gossip delivers those routinely.
-var ErrStale = errors.New("the manifest is not newer than the one installed")
-
-// Accept parses a manifest that claims to succeed m. It must describe the same
-// mesh, be signed by the same operator, and have a higher version.
-func (m *Manifest) Accept(text []byte) (*Manifest, error) {
-	next, err := Parse(text)
-	switch {
-	case err != nil:
-		return nil, err
-	case next.Mesh != m.Mesh:
-		return nil, fmt.Errorf("the manifest is of mesh %s, not %s: use this mesh's own folder", next.Mesh, m.Mesh)
-	case !next.Operator.Is(ed25519.PublicKey(m.Operator)):
-		return nil, errors.New("the manifest is not signed by this mesh's operator: sign it in the folder that init made")
-	case next.Version <= m.Version:
-		return nil, fmt.Errorf("%w: version %d does not follow %d", ErrStale, next.Version, m.Version)
-	}
-	return next, nil
-}
-
-// Signed returns m signed, as every reader of its text will see it.
-func (m *Manifest) Signed(operator ed25519.PrivateKey) (*Manifest, error) {
-	if err := m.validate(); err != nil {
-		return nil, err
-	}
+// Signed signs a draft as the successor of its parents, and returns it as every
+// reader of its text will see it. A first version has no parent, and one that
+// joins two rivals has both.
+//
+// The parents decide the version and the history. Their retired keys stay retired,
+// and each key of theirs that the draft drops or revokes is retired too.
+func (m *Manifest) Signed(operator ed25519.PrivateKey, parents ...*Manifest) (*Manifest, error) {
 	next := *m
-	next.Signature = ed25519.Sign(operator, m.signedBytes())
+	next.Format = Format
+	next.descendFrom(parents)
+	next.retire(operator, parents)
+	if err := next.validate(); err != nil {
+		return nil, err
+	}
+	next.Signature = ed25519.Sign(operator, next.signedBytes())
 	return Parse(next.Marshal())
 }
 
 func (m *Manifest) verify() error {
-	if !ed25519.Verify(ed25519.PublicKey(m.Operator), m.signedBytes(), m.Signature) {
-		return errors.New(`the manifest was changed after it was signed: undo the change, or make it in the operator's folder and run "patchwork sign DIR"`)
+	if !ed25519.Verify(m.Operator.Public(), m.signedBytes(), m.Signature) {
+		return errors.New("the manifest was changed after it was signed: undo the change, " +
+			`or make it in the operator's folder and run "patchwork sign DIR"`)
 	}
-	return nil
+	return m.verifyRetiredElsewhere()
 }
 
 func (m *Manifest) signedBytes() []byte {
 	unsigned := *m
-	unsigned.Signature = nil
+	unsigned.Signature, unsigned.RetiredElsewhere = nil, nil
 	sum := Digest(unsigned)
 	return append([]byte(signingContext), sum[:]...)
 }
@@ -82,7 +69,8 @@ func pruned(value any) any {
 	case map[string]any:
 		kept := map[string]any{}
 		for key, inner := range value {
-			if inner = pruned(inner); inner != nil {
+			inner = pruned(inner)
+			if inner != nil {
 				kept[strings.ToLower(key)] = inner
 			}
 		}

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -12,8 +13,9 @@ import (
 )
 
 const (
-	// Format is the layout of mesh.toml that this build reads and writes.
-	Format = 1
+	// Format is the layout of mesh.toml that this build writes. It also reads
+	// format 1, which has no history and no list of retired keys.
+	Format = 2
 	// MaxBytes caps a manifest's text. The largest complete graph fits.
 	MaxBytes = 16 << 20
 )
@@ -39,7 +41,7 @@ func mustTOML(value any) []byte {
 }
 
 // Parse reads a manifest, validates it and verifies that the operator it names
-// signed it. Whether that is the right operator is [Manifest.Accept]'s question.
+// signed it. It cannot know whether that is the right operator; see [Manifest.ParseRelated].
 func Parse(text []byte) (*Manifest, error) {
 	m, err := ParseDraft(text)
 	if err != nil {
@@ -60,7 +62,8 @@ func ParseDraft(text []byte) (*Manifest, error) {
 	text = bytes.TrimPrefix(text, []byte("\ufeff")) // some Windows editors add one
 	err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(m)
 	if m.Format > Format {
-		return nil, fmt.Errorf("the manifest has format %d, and this build reads %d: upgrade Patchwork", m.Format, Format)
+		return nil, fmt.Errorf("the manifest has format %d, and this build reads %d: upgrade Patchwork",
+			m.Format, Format)
 	}
 	if err != nil {
 		return nil, explain(err, text)
@@ -90,7 +93,8 @@ func explain(err error, text []byte) error {
 // table: the key that the table's line starts with.
 func fullPath(path []string, line []byte) []string {
 	outer, _, inline := bytes.Cut(line, []byte("="))
-	if key := string(bytes.TrimSpace(outer)); inline && bytes.Contains(line, []byte("{")) && !slices.Contains(path, key) {
+	key := string(bytes.TrimSpace(outer))
+	if inline && bytes.Contains(line, []byte("{")) && !slices.Contains(path, key) {
 		return slices.Insert(slices.Clone(path), max(0, len(path)-1), key)
 	}
 	return path
@@ -100,11 +104,7 @@ func fullPath(path []string, line []byte) []string {
 func knownKeys(table reflect.Type, path []string) []string {
 	var keys []string
 	for field := range table.Fields() {
-		key, _, _ := strings.Cut(field.Tag.Get("toml"), ",")
-		if key == "" {
-			key = strings.ToLower(field.Name)
-		}
-		inner := field.Type
+		key, inner := keyOf(field), field.Type
 		for slices.Contains([]reflect.Kind{reflect.Slice, reflect.Pointer}, inner.Kind()) {
 			inner = inner.Elem()
 		}
@@ -116,4 +116,10 @@ func knownKeys(table reflect.Type, path []string) []string {
 		}
 	}
 	return keys
+}
+
+// keyOf returns a field's key in the text.
+func keyOf(field reflect.StructField) string {
+	key, _, _ := strings.Cut(field.Tag.Get("toml"), ",")
+	return cmp.Or(key, strings.ToLower(field.Name))
 }

@@ -31,8 +31,8 @@ const (
 // validate checks everything but the signature.
 func (m *Manifest) validate() error {
 	switch {
-	case m.Format != Format:
-		return fmt.Errorf(`this is no manifest of format %d: "patchwork init" writes one`, Format)
+	case m.Format < 1:
+		return errors.New(`this is no manifest, since it names no format: "patchwork init" writes one`)
 	case m.Version < 1 || m.Version > math.MaxInt64 || m.Mesh == "" || len(m.Operator) != ed25519.PublicKeySize:
 		return errors.New("version, mesh or operator is missing: restore the lines that init wrote")
 	case m.Seed > math.MaxInt64:
@@ -90,27 +90,27 @@ func (m *Manifest) validateScene() error {
 	return checkText(target.Name, target.Classes)
 }
 
-// validateIdentities wants every name and key to have one owner. Names that
+// validateIdentities requires every name and key to have one owner. Names that
 // differ only in case would share a folder on macOS and Windows.
 func (m *Manifest) validateIdentities() error {
-	names, owners := map[string]bool{}, map[string]string{string(m.Operator): "the operator"}
-	everyone := slices.Clone(m.Sinks)
-	for _, node := range m.Nodes {
-		everyone = append(everyone, Sink{Name: node.Name, Key: node.Key})
-	}
-	for _, one := range everyone {
-		if err := CheckName(one.Name); err != nil {
+	names := map[string]bool{}
+	owners := map[string]string{string(m.Operator): "the operator"}
+	for _, holder := range m.keyHolders() {
+		if err := CheckName(holder.name); err != nil {
 			return err
 		}
-		switch owner, taken := owners[string(one.Key)]; {
-		case names[strings.ToLower(one.Name)]:
-			return fmt.Errorf("the name %q is used twice: give each node and sink its own, in more than case", one.Name)
-		case len(one.Key) != ed25519.PublicKeySize:
-			return fmt.Errorf("%q has no key: restore its line", one.Name)
+		owner, taken := owners[string(holder.key)]
+		switch {
+		case names[strings.ToLower(holder.name)]:
+			return fmt.Errorf("the name %q is used twice: give each node and sink its own, in more than case",
+				holder.name)
+		case len(holder.key) != ed25519.PublicKeySize:
+			return fmt.Errorf("%q has no key: restore its line", holder.name)
 		case taken:
-			return fmt.Errorf("%q has the same key as %s: give each its own", one.Name, owner)
+			return fmt.Errorf("%q has the same key as %s: give each its own", holder.name, owner)
 		}
-		names[strings.ToLower(one.Name)], owners[string(one.Key)] = true, one.Name
+		names[strings.ToLower(holder.name)] = true
+		owners[string(holder.key)] = holder.name
 	}
 	return nil
 }

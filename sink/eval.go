@@ -54,7 +54,7 @@ func (s *Sink) Evaluate(ctx context.Context) (Evaluation, error) {
 	tallies := make([]learner.Tally, len(m.Nodes))
 	e.Missing = s.inParallel(m.Silos(), func(slot int) (err error) {
 		switch {
-		case m.Nodes[slot].Revoked:
+		case !m.Members().Has(slot):
 			return errors.New("revoked")
 		case !v.Reached.Has(slot):
 			return errors.New("does not answer")

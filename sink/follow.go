@@ -73,7 +73,9 @@ func (s *Sink) contact(ctx context.Context, slot int) (Contact, *manifest.Manife
 	if newer := s.newerManifest(ctx, slot, status); newer != nil {
 		return contact, newer
 	}
-	s.updateManifest(ctx, slot, status)
+	if s.shouldOffer(status) {
+		_ = s.offerManifest(ctx, s.peer(slot)) // The next contact tries again.
+	}
 	status = s.offerTime(ctx, slot, status)
 	contact.Err = s.Pull(ctx, slot, status, func(receipt Receipt) {
 		receipt.Gained = nil

@@ -30,6 +30,9 @@ store or its log. The archive holds a private key: carry it as you would a passw
 		if err != nil {
 			return err
 		}
+		if err := folder.Repair(); err != nil {
+			return err
+		}
 		if *output == "-" {
 			return folder.Pack(cmd.OutOrStdout(), args[1])
 		}

@@ -55,6 +55,7 @@ learn to say what the scene shows, and keep saying it while half of them are dea
 		churnCommand(),
 		nodeCommand(),
 		signCommand(),
+		syncCommand(),
 		kitCommand(),
 		daemonCommand(),
 		labCommand(),

@@ -1,16 +1,13 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"patchwork/dataset"
-	"patchwork/internal/fleet"
 	"patchwork/manifest"
 	"patchwork/manifest/kit"
-	"patchwork/sink"
 	"patchwork/topology"
 )
 
@@ -90,33 +87,4 @@ func revokeCommand() *cobra.Command {
 			return err
 		},
 	}
-}
-
-// amend signs a change to dir's manifest and announces it.
-func amend(cmd *cobra.Command, dir string, change func(*kit.Folder) error) (*kit.Folder, error) {
-	folder, err := kit.OpenFolder(dir)
-	if err != nil {
-		return nil, err
-	}
-	previous := folder.Manifest
-	if err := change(folder); err != nil {
-		return nil, err
-	}
-	return folder, announce(cmd, folder, previous)
-}
-
-// announce gives the folder's manifest to the nodes in reach. Daemons that were
-// started here with a key that it retires are stopped, to free their ports.
-func announce(cmd *cobra.Command, folder *kit.Folder, previous *manifest.Manifest) error {
-	s, err := sink.OpenAsOperator(folder)
-	if err != nil {
-		return err
-	}
-	m := folder.Manifest
-	if told := s.Announce(cmd.Context(), previous); told.Len() > 0 {
-		cmd.PrintErrf("Version %d is signed, and %d of %d nodes have it. They pass it on to the rest.\n", m.Version, told.Len(), m.Members().Len())
-	} else {
-		cmd.PrintErrf("Version %d is signed, but no node is in reach. Running nodes keep the old one until a sink command from %s reaches one.\n", m.Version, folder.Dir)
-	}
-	return errors.Join(s.Close(), fleet.Fleet{Folder: folder}.Stop(m.Retired(previous)))
 }

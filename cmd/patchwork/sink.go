@@ -42,7 +42,11 @@ func withSink(open func(*kit.Folder) (*sink.Sink, error), run func(*cobra.Comman
 		if err != nil {
 			return err
 		}
-		return errors.Join(run(cmd, s, args[1:]), s.Close())
+		err = run(cmd, s, args[1:])
+		if stale := folder.Stale(); stale != nil {
+			cmd.PrintErrln("Warning:", stale)
+		}
+		return errors.Join(err, s.Close())
 	}
 }
 

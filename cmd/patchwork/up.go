@@ -30,6 +30,9 @@ cannot start, those just started are stopped again.`,
 		if err != nil {
 			return err
 		}
+		if err := folder.Repair(); err != nil {
+			return err
+		}
 		daemons := fleet.Fleet{Folder: folder}
 		local, err := daemons.Local()
 		if err != nil {

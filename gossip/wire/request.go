@@ -83,6 +83,8 @@ type StatusReply struct {
 	// Manifest is the entry under which its manifest can be read.
 	Manifest *Entry    `cbor:"2,keyasint,omitempty"`
 	Others   []*Report `cbor:"3,keyasint,omitempty"`
+	// ManifestID names the manifest that the node obeys.
+	ManifestID string `cbor:"9,keyasint,omitempty"`
 }
 
 // Item is an entry of the catalogue, with its body.

@@ -25,7 +25,9 @@ const (
 	dataFile     = "data"
 
 	operatorKeyFile = "operator.key"
-	signedFile      = "mesh.signed.toml" // what Sign compares an edit with
+	signedFile      = "mesh.signed.toml" // the last version that was signed, which an edit is compared with
+	beforeSyncFile  = "mesh.before-sync.toml"
+	historyDir      = "history" // earlier versions, among which Sync finds an ancestor of the mesh's
 	labelsFile      = "labels"
 	nodesDir        = "nodes"
 	sinksDir        = "sinks"
@@ -48,32 +50,26 @@ func readManifest(path string, parse func([]byte) (*manifest.Manifest, error)) (
 	return m, nil
 }
 
-// install puts next in dir, unless a later version got there first. If the
-// manifest there does not parse, next must follow held instead; with held nil
-// it is left alone, since it may be an edit that awaits signing.
-func install(dir string, held, next *manifest.Manifest) error {
-	return locked(dir, func() error {
-		current, err := readManifest(filepath.Join(dir, manifestFile), manifest.Parse)
-		if current = cmp.Or(current, held); current == nil {
+// install merges next into the manifest of a node's or a sink's kit, and returns
+// the result. If the file does not parse, held stands in for it, and with no held
+// the file is left alone.
+func install(dir string, held, next *manifest.Manifest) (merged *manifest.Manifest, err error) {
+	err = locked(dir, func() error {
+		stored, err := readManifest(filepath.Join(dir, manifestFile), manifest.Parse)
+		if stored == nil && held == nil {
 			return err
 		}
-		if _, err := current.Accept(next.Marshal()); errors.Is(err, manifest.ErrStale) {
-			return nil
-		} else if err != nil {
+		merged, err = cmp.Or(stored, held).Merge(next)
+		if err != nil || (stored != nil && stored.ID() == merged.ID()) {
 			return err
 		}
-		return writeManifest(dir, next)
+		return writeFile(filepath.Join(dir, manifestFile), merged.Marshal())
 	})
+	return merged, err
 }
 
-// writeManifest saves m in dir, with a second copy if dir is the operator's.
-func writeManifest(dir string, m *manifest.Manifest) error {
-	text := m.Marshal()
-	if err := writeFile(filepath.Join(dir, manifestFile), text); err != nil || !exists(filepath.Join(dir, operatorKeyFile)) {
-		return err
-	}
-	return writeFile(filepath.Join(dir, signedFile), text)
-}
+// isOperators reports whether dir is the operator's folder.
+func isOperators(dir string) bool { return exists(filepath.Join(dir, operatorKeyFile)) }
 
 // locked runs change while no other process changes dir's manifest. Readers
 // need no lock, because every write is a rename.

@@ -18,6 +18,11 @@ type Folder struct {
 	Dir      string
 	Manifest *manifest.Manifest
 	Key      ed25519.PrivateKey // the sink's, never the operator's
+
+	// installed has the ID of each manifest that Install was given.
+	installed map[string]bool
+	// ahead is what the mesh holds, if the operator's folder could not simply adopt it.
+	ahead *manifest.Manifest
 }
 
 // OpenFolder reads the operator's folder or a sink's kit. A revoked sink's kit
@@ -75,13 +80,4 @@ func (f *Folder) SinkDir(name string) string { return f.kitDir(sinksDir, name) }
 
 func (f *Folder) kitDir(parent, name string) string {
 	return filepath.Join(f.Dir, parent, FolderName(name))
-}
-
-// Install makes a later version the folder's manifest, atomically.
-func (f *Folder) Install(next *manifest.Manifest) error {
-	if err := install(f.Dir, nil, next); err != nil {
-		return err
-	}
-	f.Manifest = later(f.Manifest, next)
-	return nil
 }

@@ -37,7 +37,7 @@ func Init(dir string, set *dataset.Set, plan Plan) (*Folder, error) {
 	}
 	operator, f := newKey(), &Folder{Dir: dir, Key: newKey()}
 	first := &manifest.Manifest{
-		Format: manifest.Format, Version: 1, Mesh: rand.Text(), Operator: manifest.Key(public(operator)),
+		Mesh: rand.Text(), Operator: manifest.Key(public(operator)), SignedLabels: true,
 		Seed: plan.Seed, Topology: layout.Topology, StoreMB: cmp.Or(plan.StoreMB, DefaultStoreMB),
 		Method: layout.Method, Scene: set.Scene, Rows: rowsOf(set), Pool: pool,
 		Sinks: []manifest.Sink{{Name: homeSink, Key: manifest.Key(public(f.Key))}}, Nodes: nodes,
@@ -132,7 +132,7 @@ func (f *Folder) fill(set *dataset.Set, dealt *Dealt, keys []ed25519.PrivateKey)
 	if err := writeKey(filepath.Join(f.Dir, keyFile), f.Key); err != nil {
 		return err
 	}
-	return writeManifest(f.Dir, f.Manifest)
+	return f.commit(nil, f.Manifest, text)
 }
 
 // cutData writes a slot's own slice of the data in dir: its rows, if the set

@@ -15,6 +15,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"patchwork/manifest"
 
@@ -24,15 +25,18 @@ import (
 // Kit is the folder that one device needs: its key, the manifest and its own
 // slice of the data. It holds no path, so it works wherever it is copied.
 //
-// Training and TestRows are safe to call at any time from any goroutine.
-// Install writes Manifest, which the caller must guard.
+// Its methods are safe for concurrent use.
 type Kit struct {
-	Dir      string
-	Key      ed25519.PrivateKey
-	Slot     int
+	Dir  string
+	Key  ed25519.PrivateKey
+	Slot int
+	// Manifest is the one that the kit held when it was opened.
 	Manifest *manifest.Manifest
 
 	data data
+
+	mu    sync.Mutex
+	saved *manifest.Manifest // what the next Open will find
 }
 
 // Open reads a kit, and checks its key, its manifest and all its data.
@@ -41,15 +45,17 @@ func Open(dir string) (*Kit, error) {
 	if err != nil {
 		return nil, err
 	}
+	m = withReserves(dir, m)
 	slot, ok := m.SlotOfKey(public(key))
 	switch {
-	case m.Role(public(key)) >= manifest.Reader || exists(filepath.Join(dir, operatorKeyFile)):
+	case m.Role(public(key)) >= manifest.Reader || isOperators(dir):
 		return nil, fmt.Errorf("%s is an operator's or a sink's folder, not a node's kit: give one such as %s",
 			dir, filepath.Join("DIR", nodesDir, FolderName(m.Nodes[0].Name)))
 	case !ok:
 		return nil, fmt.Errorf(`the key in %s was revoked or replaced, or is of another mesh: get a new kit from "patchwork node add" or "patchwork node replace"`, dir)
 	}
-	kit := &Kit{Dir: dir, Key: key, Slot: slot, Manifest: m, data: kitData(m, filepath.Join(dir, dataFile), slot)}
+	kit := &Kit{Dir: dir, Key: key, Slot: slot, Manifest: m, saved: m}
+	kit.data = kitData(m, filepath.Join(dir, dataFile), slot)
 	if m.Pool != nil {
 		if err := checkPool(m.Pool, m.Method, m.Scene, m.Nodes[0].View); err != nil {
 			return nil, err
@@ -72,23 +78,6 @@ func open(dir string) (*manifest.Manifest, ed25519.PrivateKey, error) {
 		return nil, nil, fmt.Errorf("%s has no file named %s: copy the whole folder", dir, keyFile)
 	}
 	return m, key, err
-}
-
-// Install makes a later version the kit's manifest, atomically. It does so
-// even if that version revokes this node, which then cannot start again.
-func (k *Kit) Install(next *manifest.Manifest) error {
-	if err := install(k.Dir, k.Manifest, next); err != nil {
-		return err
-	}
-	k.Manifest = later(k.Manifest, next)
-	return nil
-}
-
-func later(a, b *manifest.Manifest) *manifest.Manifest {
-	if b.Version > a.Version {
-		return b
-	}
-	return a
 }
 
 // Training reads the training rows from disk, and returns them with the sample

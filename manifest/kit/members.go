@@ -34,9 +34,9 @@ type Newcomer struct {
 // AddNode signs the version in which a newcomer has a new slot, or its old
 // one if its name was revoked, and writes its kit. It returns the slot.
 func (f *Folder) AddNode(n Newcomer) (slot int, err error) {
-	err = f.amend(func(next *manifest.Manifest) (*issue, error) {
+	err = f.amend(func(next *manifest.Manifest) (*newKit, error) {
 		var known bool
-		if slot, known = next.Slot(n.Name); known && !next.Nodes[slot].Revoked {
+		if slot, known = next.Slot(n.Name); known && next.Members().Has(slot) {
 			return nil, fmt.Errorf(`%q is already a node: choose another name, or give it a new key with "patchwork node replace"`, n.Name)
 		}
 		if !known {
@@ -54,7 +54,7 @@ func (f *Folder) AddNode(n Newcomer) (slot int, err error) {
 // kit with the same data and no store. The old kit moves to DIR/retired; a
 // daemon that still runs from it should be stopped. It returns the slot.
 func (f *Folder) ReplaceNode(n Newcomer) (slot int, err error) {
-	err = f.amend(func(next *manifest.Manifest) (*issue, error) {
+	err = f.amend(func(next *manifest.Manifest) (*newKit, error) {
 		var known bool
 		if slot, known = next.Slot(n.Name); !known {
 			return nil, unknown(next, n.Name)
@@ -66,7 +66,7 @@ func (f *Folder) ReplaceNode(n Newcomer) (slot int, err error) {
 
 // Revoke signs the version that shuts out a node or a sink. Its kit stays.
 func (f *Folder) Revoke(name string) error {
-	return f.amend(func(next *manifest.Manifest) (*issue, error) {
+	return f.amend(func(next *manifest.Manifest) (*newKit, error) {
 		slot, isNode := next.Slot(name)
 		sink := slices.IndexFunc(next.Sinks, func(s manifest.Sink) bool { return s.Name == name })
 		switch {
@@ -76,8 +76,6 @@ func (f *Folder) Revoke(name string) error {
 			next.Nodes[slot].Revoked = true
 		case sink < 0:
 			return nil, unknown(next, name)
-		case next.Sinks[sink].Key.Is(public(f.Key)):
-			return nil, fmt.Errorf("%q is this folder's own key, without which it could not reach the mesh: revoke only other sinks", name)
 		default:
 			next.Sinks = slices.Delete(next.Sinks, sink, sink+1)
 		}
@@ -88,10 +86,10 @@ func (f *Folder) Revoke(name string) error {
 // AddSink signs the version that lets in a new sink, and writes its kit in
 // [Folder.SinkDir], with only its key and the manifest.
 func (f *Folder) AddSink(name string, readOnly bool) error {
-	return f.amend(func(next *manifest.Manifest) (*issue, error) {
+	return f.amend(func(next *manifest.Manifest) (*newKit, error) {
 		key := newKey()
 		next.Sinks = append(next.Sinks, manifest.Sink{Name: name, Key: manifest.Key(public(key)), ReadOnly: readOnly})
-		return &issue{dir: f.SinkDir(name), key: key}, nil
+		return &newKit{key: key}, nil
 	})
 }
 
@@ -155,7 +153,7 @@ func freePlace(m *manifest.Manifest) topology.Point {
 // that one death does not cut it off.
 func nearby(m *manifest.Manifest, p topology.Point) (names []string) {
 	for _, slot := range topology.Nearest(m.Positions(), p) {
-		if node := m.Nodes[slot]; !node.Revoked && (len(names) < 2 || node.At.Distance(p) <= 1 || m.Topology == "complete") {
+		if node := m.Nodes[slot]; m.Members().Has(slot) && (len(names) < 2 || node.At.Distance(p) <= 1 || m.Topology == "complete") {
 			names = append(names, node.Name)
 		}
 	}
@@ -176,8 +174,8 @@ func relink(m *manifest.Manifest, slot int, neighbours []string) {
 }
 
 // admit gives a slot of next to a newcomer, under a new key.
-func (f *Folder) admit(next *manifest.Manifest, slot int, n Newcomer) (*issue, error) {
-	kit, node := &issue{dir: f.kitDir(nodesDir, n.Name), key: newKey()}, &next.Nodes[slot]
+func (f *Folder) admit(next *manifest.Manifest, slot int, n Newcomer) (*newKit, error) {
+	kit, node := &newKit{key: newKey()}, &next.Nodes[slot]
 	node.Key, node.Revoked = manifest.Key(public(kit.key)), false
 	if n.At != nil {
 		node.At = *n.At
@@ -198,7 +196,7 @@ func (f *Folder) admit(next *manifest.Manifest, slot int, n Newcomer) (*issue, e
 			return nil, err
 		}
 	}
-	kit.data = func(dir string) error { return f.provision(dir, next, slot, n.Data) }
+	kit.writeData = func(dir string) error { return f.provision(dir, next, slot, n.Data) }
 	return kit, nil
 }
 

@@ -1,8 +1,11 @@
 package kit
 
 import (
+	"cmp"
 	"fmt"
+	"net/url"
 	"regexp"
+	"strings"
 )
 
 // unsafeInFolder matches what some file system forbids or treats specially.
@@ -15,4 +18,16 @@ func FolderName(name string) string {
 	return unsafeInFolder.ReplaceAllStringFunc(name, func(match string) string {
 		return fmt.Sprintf("%%%02X%s", match[0], match[1:])
 	})
+}
+
+// retiredName returns the name of a kit's folder once the kit is retired after a version.
+func retiredName(folder string, version uint64) string { return fmt.Sprintf("%s-v%d", folder, version) }
+
+// nameOfKit returns the name of the node or sink whose kit is the folder parent/folder.
+func nameOfKit(parent, folder string) string {
+	if i := strings.LastIndex(folder, "-v"); parent == retiredDir && i > 0 {
+		folder = folder[:i]
+	}
+	name, _ := url.PathUnescape(folder) // It is empty if someone has renamed the folder.
+	return cmp.Or(name, folder)
 }
