@@ -72,12 +72,13 @@ func (d *daemon) mergeManifest(theirs *manifest.Manifest) {
 		d.saving.Go(func() { _ = d.saveManifest() }) // It logs a failure.
 		if next.Role(key) != manifest.Member {
 			d.revoked = 1
-			return
+		} else {
+			d.host.SetMembers(members(next, d.kit.Slot))
+			d.boot()
 		}
-		d.host.SetMembers(members(next, d.kit.Slot))
-		d.boot()
 	}
-	if err := d.node.Publish(wire.Entry{Kind: wire.KindManifest, Version: merged.Rank()}, merged.Marshal()); err != nil {
+	entry := wire.Entry{Kind: wire.KindManifest, Version: merged.Rank()}
+	if err := d.node.Publish(entry, merged.Marshal()); err != nil {
 		d.log.Error("cannot pass the manifest on", "cause", err)
 	}
 }

@@ -89,7 +89,6 @@ func (m Method) String() string {
 	return m.Name
 }
 
-
 // TrainGossip returns the gossip rounds that training goes through. MAGS
 // gossips at inference only.
 func (m Method) TrainGossip() int {

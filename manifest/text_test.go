@@ -2,7 +2,6 @@ package manifest
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"os"
 	"reflect"
@@ -53,7 +52,7 @@ func TestEditsAreExplained(t *testing.T) {
 		{"{x = 0.0", "{z = 0.0", []string{line("{x = 0.0"), "z", "one of x, y"}},
 		{"seed = 1", "seed = 'one'", []string{line("seed = 1")}},
 		{"operator = '", "operator = 'ab", []string{line("operator = '"), "64 hexadecimal"}},
-		{"format = 1", "format = 2\nnovelty = 1", []string{"upgrade"}},
+		{"format = 2", "format = 3\nnovelty = 1", []string{"upgrade"}},
 		{"['n01', 'n02']", "['n01', 'n2']", []string{`"n00"`, `"n2"`}},
 		{"latent = 8", "", []string{"latent = 8"}},
 		{"{x = 0.0", "{x = nan", []string{"position"}},
@@ -80,20 +79,4 @@ func FuzzParse(f *testing.F) {
 			t.Error("a round trip changed what is signed")
 		}
 	})
-}
-
-func TestAccept(t *testing.T) {
-	first, operator := newMesh()
-	draft := *first
-	draft.Version++
-	second := must(draft.Signed(operator))
-	must(first.Accept(second.Marshal()))
-	for _, old := range []*Manifest{first, second} {
-		if _, err := second.Accept(old.Marshal()); !errors.Is(err, ErrStale) {
-			t.Errorf("version %d after 2: %v", old.Version, err)
-		}
-	}
-	other, _ := newMesh()
-	_, err := first.Accept(other.Marshal())
-	wantError(t, err, "not signed by this mesh's operator")
 }

@@ -46,9 +46,8 @@ func TestASinkCarriesHeadsAndManifestsBetweenIslands(t *testing.T) {
 	sinktest.Must(t, forger.Collection.AddModel(body))
 	sinktest.Must(t, forger.Collection.SetHead(&forgedHead))
 	sinktest.Collect(t, forger)
-	if status := statusOf(t, courier, 3); status.Node.Head != nil || status.Manifest.Version != 1 {
-		t.Fatalf("after a forger's visit the node has head %v and manifest %d",
-			status.Node.Head, status.Manifest.Version)
+	if status := statusOf(t, courier, 3); status.Node.Head != nil || status.Node.Report.Health.Manifest != 1 {
+		t.Fatalf("after a forger's visit the node has head %v and manifest %s", status.Node.Head, status.ManifestID)
 	}
 
 	sinktest.Collect(t, courier)

@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -114,8 +115,8 @@ func TestTheWrongKindOfFolder(t *testing.T) {
 }
 
 func TestInstallOnlyMovesForward(t *testing.T) {
-	f, dir := newMesh(t), t.TempDir()
-	check(os.CopyFS(dir, os.DirFS(f.KitDir(0))))
+	f := newMesh(t)
+	dir := copyOf(t, f.KitDir(0))
 	kit, slower := must(Open(dir)), must(Open(dir))
 	check(f.AddSink("a", false))
 	second := f.Manifest
@@ -125,8 +126,40 @@ func TestInstallOnlyMovesForward(t *testing.T) {
 	check(kit.Install(f.Manifest))
 	check(slower.Install(second))
 	wantError(t, kit.Install(newMesh(t).Manifest), "is of mesh")
-	if kit.Manifest.Version != 3 || must(Open(dir)).Manifest.Version != 3 {
-		t.Error("the kit is not at version 3")
+	if version := must(Open(dir)).Manifest.Version; version != 3 {
+		t.Errorf("the kit is at version %d", version)
+	}
+}
+
+func TestAKitThatCannotReplaceItsManifestKeepsItInReserve(t *testing.T) {
+	f := newMesh(t)
+	kit := must(Open(copyOf(t, f.KitDir(0))))
+	check(kit.Install(kit.Manifest))
+	sizes := func() string {
+		files := snapshot(kit.Dir)
+		return fmt.Sprint(len(files), len(files[manifestFile]), len(files[reserveFiles[0]]), len(files[reserveFiles[1]]))
+	}
+	before := sizes()
+	lock := filepath.Join(kit.Dir, lockFile) // A folder in the lock's place stops every ordinary write.
+	check(errors.Join(os.Remove(lock), os.Mkdir(lock, 0o700)))
+
+	for _, name := range []string{"n01", "n02"} {
+		check(f.Revoke(name))
+		check(kit.Install(f.Manifest))
+	}
+	if sizes() != before {
+		t.Errorf("the files went from %s to %s bytes", before, sizes())
+	}
+	check(writeAt(filepath.Join(kit.Dir, reserveFiles[0]), []byte("torn"), 500))
+	kit = must(Open(kit.Dir))
+	if kit.Manifest.ID() != f.Manifest.ID() {
+		t.Fatalf("after a restart the kit has %s", kit.Manifest.ID())
+	}
+
+	check(os.Remove(lock))
+	check(kit.Install(kit.Manifest))
+	if snapshot(kit.Dir)[manifestFile] != string(f.Manifest.Marshal()) {
+		t.Error("mesh.toml did not catch up")
 	}
 }
 

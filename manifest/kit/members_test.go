@@ -124,8 +124,8 @@ func TestSign(t *testing.T) {
 	text := string(f.Manifest.Marshal())
 	sign := func(old, edited string) (*Folder, error) {
 		check(os.WriteFile(filepath.Join(f.Dir, manifestFile), []byte(strings.ReplaceAll(text, old, edited)), 0o600))
-		signed, _, err := Sign(f.Dir)
-		return signed, err
+		signed := must(OpenOperator(f.Dir))
+		return signed, signed.Sign()
 	}
 	for want, edit := range map[string][2]string{
 		"method.latent":       {"latent = 8", "latent = 4"},

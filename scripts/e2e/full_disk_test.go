@@ -1,0 +1,44 @@
+//go:build netns && linux
+
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"syscall"
+	"testing"
+)
+
+func TestANodeWithAFullDiskObeysARevocationBeforeAndAfterARestart(t *testing.T) {
+	m, card := newTrio(t, "drone"), t.TempDir()
+	drone := copyFolder(t, m.folder().SinkDir("drone"))
+	if err := syscall.Mount("tmpfs", card, "tmpfs", 0, "size=8m"); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = syscall.Unmount(card, syscall.MNT_DETACH) })
+	if err := os.CopyFS(card, os.DirFS(m.folder().KitDir(0))); err != nil {
+		t.Fatal(err)
+	}
+	start := func() {
+		m.launch(0, filepath.Join(bin, "patchworkd"), card)
+		await(t, "the node answers", func() bool { return len(obeyed(t, m.dir)) == 1 })
+	}
+	start()
+	await(t, "the node has set space aside", func() bool {
+		info, err := os.Stat(filepath.Join(card, ".mesh.reserve1"))
+		return err == nil && info.Size() > 64<<10
+	})
+	if os.WriteFile(filepath.Join(card, "ballast"), make([]byte, 8<<20), 0o600) == nil {
+		t.Fatal("the disk is not full")
+	}
+
+	expectSaid(t, "1 of 3 nodes have it", "node", "revoke", m.dir, "drone")
+	if len(obeyed(t, drone)) > 0 {
+		t.Error("the revoked drone gets in")
+	}
+	m.kill(0)
+	start()
+	if len(obeyed(t, drone)) > 0 {
+		t.Error("the revoked drone gets in after a restart")
+	}
+}
