@@ -107,7 +107,8 @@ func TestShortContacts(t *testing.T) {
 		s, r := mesh.Sink(), &radio{rate: 2500, delay: 500 * time.Millisecond}
 		_, err := contact(t, s.Folder.Dir, 0, r)
 		sinktest.Must(t, err)
-		if sending := time.Duration(float64(r.bytes) / r.rate * float64(time.Second)); r.now > 2*sending+10*time.Second {
+		sending := time.Duration(float64(r.bytes) / r.rate * float64(time.Second))
+		if r.now > 2*sending+10*time.Second {
 			t.Errorf("%d messages took %v, of which only %v went on their bytes", r.messages, r.now, sending)
 		}
 	})

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"patchwork/gossip/wire"
 	"patchwork/topology"
@@ -133,7 +134,8 @@ func (v Survey) outcome(run uint64) (Trained, error) {
 		return result, fmt.Errorf("no node could train: %w", v.whyUntrained(without))
 	}
 	if without.Len() > 0 {
-		result.Failure = fmt.Errorf("%v did not get a new model: %w", v.Manifest.Names(without), v.whyUntrained(without))
+		names := strings.Join(v.Manifest.Names(without), ", ")
+		result.Failure = fmt.Errorf("%s got no new model: %w", names, v.whyUntrained(without))
 	}
 	return result, nil
 }

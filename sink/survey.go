@@ -65,7 +65,9 @@ func (s *Sink) poll(ctx context.Context, slots topology.Set) Survey {
 
 func (s *Sink) survey(ctx context.Context, slots topology.Set, ask func(slot int) (*wire.StatusReply, error)) Survey {
 	m := s.Folder.Manifest
-	v := Survey{Manifest: m, Status: make([]*wire.StatusReply, len(m.Nodes)), Reports: make([]*wire.Report, len(m.Nodes))}
+	v := Survey{
+		Manifest: m, Status: make([]*wire.StatusReply, len(m.Nodes)), Reports: make([]*wire.Report, len(m.Nodes)),
+	}
 	v.Errors = s.inParallel(slots, func(slot int) (err error) {
 		v.Status[slot], err = ask(slot)
 		return err

@@ -58,7 +58,8 @@ collects from the rest, and the dead come back. Nothing is left behind.`,
 		}
 		defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 
-		d := demo{out: cmd.OutOrStdout(), progress: cmd.ErrOrStderr(), set: sample.Load(), order: wire.Order{Epochs: *epochs}}
+		d := demo{out: cmd.OutOrStdout(), progress: cmd.ErrOrStderr(), set: sample.Load()}
+		d.order.Epochs = *epochs
 		folder, err := kit.Init(filepath.Join(dir, "mesh"), d.set, plan)
 		if err != nil {
 			return err
@@ -68,7 +69,8 @@ collects from the rest, and the dead come back. Nothing is left behind.`,
 		}
 		d.daemons = fleet.Fleet{Folder: folder, Tethered: true}
 		defer func() { err = errors.Join(err, d.daemons.Kill(folder.Manifest.Members())) }()
-		if d.sink, err = sink.OpenAsOperator(folder); err != nil {
+		d.sink, err = sink.OpenAsOperator(folder)
+		if err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, d.sink.Close()) }()
@@ -97,7 +99,8 @@ func (d *demo) say(text string) { _, _ = fmt.Fprintln(d.out, text) }
 func (d *demo) tell(ctx context.Context) error {
 	m, start := d.sink.Folder.Manifest, time.Now()
 	all := m.Members()
-	d.say(fmt.Sprintf("1. Starting %d daemons, each a process that sees one patch of a digit (%s, %s).", all.Len(), m.Topology, m.Method))
+	d.say(fmt.Sprintf("1. Starting %d daemons, each a process that sees one patch of a digit (%s, %s).",
+		all.Len(), m.Topology, m.Method))
 	if err := startLinked(ctx, d.daemons, all); err != nil {
 		return err
 	}
@@ -157,7 +160,8 @@ func (d *demo) scene(ctx context.Context, alive topology.Set, count int) error {
 		samples = append(samples, sample)
 		truth, _ := score.Truth(sample.Sample)
 		for _, answer := range sample.Own {
-			if own++; answer.Guess == truth {
+			own++
+			if answer.Guess == truth {
 				ownRight++
 			}
 		}
@@ -169,7 +173,9 @@ func (d *demo) scene(ctx context.Context, alive topology.Set, count int) error {
 		return nil
 	}
 	// The digit shown is a typical one: that of median confidence.
-	slices.SortStableFunc(samples, func(a, b collection.Sample) int { return cmp.Compare(a.Fused.Confidence, b.Fused.Confidence) })
+	slices.SortStableFunc(samples, func(a, b collection.Sample) int {
+		return cmp.Compare(a.Fused.Confidence, b.Fused.Confidence)
+	})
 	shown := samples[len(samples)/2]
 	row, target := int(shown.Sample-m.Rows.Train), m.Scene.Target
 	digit := d.set.Test.Pick([]int{row}).Readings(d.set.Whole())

@@ -29,7 +29,8 @@ func drawField(m *manifest.Manifest, alive topology.Set) []string {
 			if slot > start {
 				nodes, below = nodes+link(slot-1, slot, "─────"), below+"     "
 			}
-			if below += link(slot, slot+columns, "│"); alive.Has(slot) {
+			below += link(slot, slot+columns, "│")
+			if alive.Has(slot) {
 				nodes += "●"
 			} else {
 				nodes += "×"
@@ -46,7 +47,8 @@ func drawPatches(m *manifest.Manifest, picture learner.Readings, heard topology.
 	shape := picture.Shape
 	seen := func(x, y int) bool {
 		for slot := range heard.All() {
-			if p := m.Nodes[slot].View.Patch; p == nil || image.Pt(x-p.X, y-p.Y).In(image.Rect(0, 0, p.Width, p.Height)) {
+			p := m.Nodes[slot].View.Patch
+			if p == nil || image.Pt(x-p.X, y-p.Y).In(image.Rect(0, 0, p.Width, p.Height)) {
 				return true
 			}
 		}

@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"html"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/pkg/browser"
@@ -33,7 +36,7 @@ func (d *demo) show(ctx context.Context) error {
 	board.Tethered = true
 	d.say(fmt.Sprintf("The demo is at %s until you press Ctrl-C. Data: %s.", board.URL(), sample.Credit))
 	if isTerminal(d.out) {
-		go func() { _ = browser.OpenURL(board.URL()) }() // without a browser, the address above is enough
+		go func() { _ = openInBrowser(d.sink.Folder.Dir, board.URL()) }() // Failing that, the address is printed.
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return board.Serve(ctx) })
@@ -42,6 +45,17 @@ func (d *demo) show(ctx context.Context) error {
 		return err
 	}
 	return nil
+}
+
+// openInBrowser opens an address through a file in dir that only this user can read. On the
+// browser's command line, every user of the machine could see the address's token.
+func openInBrowser(dir, address string) error {
+	path := filepath.Join(dir, "dashboard.html")
+	page := fmt.Sprintf(`<!doctype html><meta http-equiv="refresh" content="0; url=%s">`, html.EscapeString(address))
+	if err := os.WriteFile(path, []byte(page), 0o600); err != nil {
+		return err
+	}
+	return browser.OpenFile(path)
 }
 
 func (d *demo) tellOn(ctx context.Context, board *dashboard.Dashboard) error {
@@ -62,13 +76,14 @@ func (d *demo) tellOn(ctx context.Context, board *dashboard.Dashboard) error {
 	if err := d.playSlowly(ctx); err != nil {
 		return err
 	}
-	say(fmt.Sprintf("4. %d nodes are killed, and the sink stops collecting. The survivors go on answering.", dead.Len()))
+	say(fmt.Sprintf("4. %d nodes are killed, and the sink stops collecting. The survivors go on answering.",
+		dead.Len()))
 	board.Collect(false)
 	if err := errors.Join(d.daemons.Kill(dead), d.playSlowly(ctx)); err != nil {
 		return err
 	}
 	say("5. A drone visits each island, and fuses what none of them knows alone.")
-	if landed, err := board.Fly(webRange); err == nil { // else the viewer has launched it already
+	if landed, err := board.Fly(webRange); err == nil { // It fails if the viewer has launched it already.
 		select {
 		case <-landed:
 		case <-ctx.Done():
@@ -85,7 +100,8 @@ func (d *demo) playSlowly(ctx context.Context) error {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
 	for range webSceneSteps {
-		played, err := d.sink.Replay(ctx, sink.Replay{From: d.played, Count: webSceneRows / webSceneSteps}, func(int, int) {})
+		rows := sink.Replay{From: d.played, Count: webSceneRows / webSceneSteps}
+		played, err := d.sink.Replay(ctx, rows, func(int, int) {})
 		if err != nil {
 			return err
 		}

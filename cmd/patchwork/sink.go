@@ -32,7 +32,9 @@ Several sink commands may run on one folder at once.`
 }
 
 // withSink opens the folder that the first argument names, and hands on the other arguments.
-func withSink(open func(*kit.Folder) (*sink.Sink, error), run func(*cobra.Command, *sink.Sink, []string) error) func(*cobra.Command, []string) error {
+func withSink(
+	open func(*kit.Folder) (*sink.Sink, error), run func(*cobra.Command, *sink.Sink, []string) error,
+) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		folder, err := kit.OpenFolder(args[0])
 		if err != nil {

@@ -16,12 +16,13 @@ func dashboardCommand() *cobra.Command {
 		Long: `Dashboard collects until stopped, and prints the address of its page. For a mesh that
 "patchwork up" started, the page can kill and revive nodes.
 
-The page has no password. On an address beyond loopback, whoever can reach it sees the
-answers, though the switches still work only from this machine.`,
+The address holds a token, which is new each time. Whoever has the whole address can
+see the page, and the switches work only from this machine.`,
 		Args:              exactArgs("DIR"),
 		ValidArgsFunction: completeDir,
 	}
-	address := cmd.Flags().String("listen", dashboard.DefaultAddress, "`HOST:PORT` of the page; port 0 takes a free one")
+	address := cmd.Flags().String("listen", dashboard.DefaultAddress,
+		"`HOST:PORT` of the page; port 0 takes a free one")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		folder, err := kit.OpenFolder(args[0])
 		if err != nil {
@@ -31,7 +32,9 @@ answers, though the switches still work only from this machine.`,
 		if err != nil {
 			return err
 		}
-		_, _ = fmt.Fprintln(cmd.OutOrStdout(), board.URL()) // the page is of use even if nobody reads this
+		if _, err := fmt.Fprintln(cmd.OutOrStdout(), board.URL()); err != nil {
+			return err
+		}
 		cmd.PrintErrln("Serving the dashboard. Stop with Ctrl-C.")
 		return board.Serve(cmd.Context())
 	}

@@ -21,7 +21,8 @@ in which the whole mesh's score can lie.`,
 		Args:              exactArgs("DIR"),
 		ValidArgsFunction: completeDir,
 	}
-	withValues := cmd.Flags().Bool("shapley", false, "also work out each node's Shapley value, which has each train for a moment")
+	withValues := cmd.Flags().Bool("shapley", false,
+		"also work out each node's Shapley value, which has each train for a moment")
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = withSink(sink.Open, func(cmd *cobra.Command, s *sink.Sink, _ []string) error {
 		evaluation, err := s.Evaluate(cmd.Context())

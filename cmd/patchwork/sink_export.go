@@ -40,16 +40,17 @@ a date with an optional time of day, in UTC unless it names a zone, or an age su
 			return err
 		}
 		if *from < 0 || *to < 0 {
-			return errors.New(`--from and --to cannot be negative: give numbers from the first column of "patchwork sink export"`)
+			return errors.New(`--from and --to cannot be negative: ` +
+				`give numbers from the first column of "patchwork sink export"`)
 		}
 		query := collection.Query{From: *from, To: math.MaxInt64}
 		if flags.Changed("to") {
 			query.To = min(*to, math.MaxInt64-1) + 1
 		}
 		if *since+*until != "" {
-			first, err := sampleAt("--since", *since, 0)
-			end, err2 := sampleAt("--until", *until, math.MaxInt64)
-			if err := errors.Join(err, err2); err != nil {
+			first, sinceErr := sampleAt("--since", *since, 0)
+			end, untilErr := sampleAt("--until", *until, math.MaxInt64)
+			if err := errors.Join(sinceErr, untilErr); err != nil {
 				return err
 			}
 			query.From, query.To = max(query.From, first, wire.FirstDated), min(query.To, end, wire.FirstUndated)
@@ -59,7 +60,8 @@ a date with an optional time of day, in UTC unless it names a zone, or an age su
 		}
 		score, err := printAnswers(cmd, folder, query, format(), whose())
 		if err == nil && score.Samples == 0 {
-			cmd.PrintErrln(`The sink holds no such answers: collect some with "patchwork sink collect DIR" or "patchwork sink fly DIR".`)
+			cmd.PrintErrln(`The sink holds no such answers: ` +
+				`collect some with "patchwork sink collect DIR" or "patchwork sink fly DIR".`)
 		} else if err == nil {
 			cmd.PrintErrln(score)
 		}

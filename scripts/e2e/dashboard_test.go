@@ -29,8 +29,10 @@ type tab struct {
 func newTab(t *testing.T) tab {
 	path, err := exec.LookPath("chromium")
 	sinktest.Must(t, err)
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.WSURLReadTimeout(patience),
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
+		chromedp.WSURLReadTimeout(patience),
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0))
 	ctx, stop := context.WithTimeout(context.Background(), 3*patience)
 	t.Cleanup(stop)
 	ctx, stop = chromedp.NewExecAllocator(ctx, options...)
@@ -55,7 +57,8 @@ func (p tab) click(selector string) {
 func (p tab) await(condition string) {
 	p.t.Helper()
 	await(p.t, condition, func() bool {
-		holds, err := chromedp.Run(p.ctx, chromedp.Evaluate[bool]("(async () => Boolean("+condition+"))()", chromedp.EvalAwaitPromise))
+		script := "(async () => Boolean(" + condition + "))()"
+		holds, err := chromedp.Run(p.ctx, chromedp.Evaluate[bool](script, chromedp.EvalAwaitPromise))
 		sinktest.Must(p.t, err)
 		return holds
 	})
@@ -82,7 +85,10 @@ func TestTheDashboardInABrowser(t *testing.T) {
 	lines.Scan()
 	url, page := lines.Text(), newTab(t)
 
-	page.do(chromedp.EmulateViewport(1280, 1000), chromedp.Navigate(url))
+	site, token, _ := strings.Cut(url, "?")
+	page.do(chromedp.EmulateViewport(1280, 1000), chromedp.Navigate(site))
+	page.reads("body", "the token is missing")
+	page.do(chromedp.Navigate(url))
 	page.reads("#alive", "4of 4")
 	page.reads("#model", "Untrained")
 	mesh.Train().Replay(0, 200)
@@ -109,7 +115,7 @@ func TestTheDashboardInABrowser(t *testing.T) {
 
 	// With no collecting, only a flight brings what the islands have answered since.
 	page.click("#collect")
-	page.await(`!(await (await fetch("state")).json()).collecting`)
+	page.await(`!(await (await fetch("state" + location.search)).json()).collecting`)
 	mesh.Replay(200, 50)
 	page.click("#fly")
 	page.reads("#caption", "in the air")
@@ -127,20 +133,21 @@ func TestTheDashboardInABrowser(t *testing.T) {
 	page.do(chromedp.EmulateViewport(360, 740))
 	page.await(`innerWidth === 360 && document.documentElement.scrollWidth <= 360`)
 
-	// Another site tries each way to kill node a, and to read the state.
+	// Another site tries each way to kill node a, and to read the state. Even the token is no help to it.
 	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = fmt.Fprint(w, strings.ReplaceAll(`<!doctype html>
+		_, _ = fmt.Fprint(w, strings.NewReplacer("URL", site, "TOKEN", token).Replace(`<!doctype html>
 <iframe name="target"></iframe>
-<form method="post" action="URLswitch" enctype="text/plain" target="target"><input name='{"node":"a","x":"' value='"}'></form>
+<form method="post" action="URLswitch?TOKEN" enctype="text/plain" target="target">
+<input name='{"node":"a","x":"' value='"}'></form>
 <script>onload = async () => {
   const body = '{"node":"a"}', tried = promise => promise.then(response => response.ok, () => false);
   await new Promise(resolve => { document.querySelector("iframe").onload = resolve; document.forms[0].submit(); });
   window.results = await Promise.all([
-    fetch("URLswitch", { method: "POST", body, mode: "no-cors" }),
-    fetch("URLswitch", { method: "POST", body, headers: { "Content-Type": "application/json" } }),
-    fetch("URLstate"),
+    fetch("URLswitch?TOKEN", { method: "POST", body, mode: "no-cors" }),
+    fetch("URLswitch?TOKEN", { method: "POST", body, headers: { "Content-Type": "application/json" } }),
+    fetch("URLstate?TOKEN"),
   ].map(tried));
-}</script>`, "URL", url))
+}</script>`))
 	}))
 	defer other.Close()
 	page.do(chromedp.Navigate(other.URL))

@@ -44,7 +44,8 @@ func TestADroneWorksFromItsOwnKit(t *testing.T) {
 	mesh.Stock(0, live, 60_000, 3, 1)
 	mesh.Start(0).Replay(0, 100)
 	export := func(flags ...string) []report.Answer {
-		return jsonLines[report.Answer](t, run(t, append([]string{"sink", "export", kit, "--format", "jsonl"}, flags...)...))
+		return jsonLines[report.Answer](t,
+			run(t, append([]string{"sink", "export", kit, "--format", "jsonl"}, flags...)...))
 	}
 	if rows := export(); len(rows) > 0 {
 		t.Fatalf("export dialled, and has %d rows", len(rows))
@@ -52,7 +53,8 @@ func TestADroneWorksFromItsOwnKit(t *testing.T) {
 
 	route := filepath.Join(t.TempDir(), "route.csv")
 	sinktest.Must(t, os.WriteFile(route, []byte("x,y\n-1,1\n2,1\n"), 0o600))
-	if out := run(t, "sink", "fly", kit, "--range", "0.75", "--route", route, "--json"); !strings.Contains(out, `"samples":100,"drained":["d"],"cut":[],"silent":["c"],"missed":["a","b"]`) {
+	out := run(t, "sink", "fly", kit, "--range", "0.75", "--route", route, "--json")
+	if !strings.Contains(out, `"samples":100,"drained":["d"],"cut":[],"silent":["c"],"missed":["a","b"]`) {
 		t.Errorf("a flight along the lower row: %s", out)
 	}
 	run(t, "sink", "fly", kit, "--range", "0.75")
@@ -69,7 +71,8 @@ func TestADroneWorksFromItsOwnKit(t *testing.T) {
 		if !lines.Scan() {
 			t.Fatal("collect --follow ended")
 		}
-		if row := jsonLines[report.Answer](t, lines.Text())[0]; row.Sample != sinktest.Rows+100 || len(row.Heard) != heard {
+		row := jsonLines[report.Answer](t, lines.Text())[0]
+		if row.Sample != sinktest.Rows+100 || len(row.Heard) != heard {
 			t.Fatalf("%s, want %d heard", lines.Text(), heard)
 		}
 	}
@@ -81,13 +84,15 @@ func TestADroneWorksFromItsOwnKit(t *testing.T) {
 
 	mesh.Stop(3)
 	for flags, want := range map[string]int{
-		"": 104, "--from 4010 --to 4019": 10, "--to 4000 --per-node": 2, "--since 2026-05-28T20:27:00Z": 2, "--until 2026-05-28T22:27:40+02:00": 1, "--since 1s": 0,
+		"": 104, "--from 4010 --to 4019": 10, "--to 4000 --per-node": 2,
+		"--since 2026-05-28T20:27:00Z": 2, "--until 2026-05-28T22:27:40+02:00": 1, "--since 1s": 0,
 	} {
 		if rows := export(strings.Fields(flags)...); len(rows) != want {
 			t.Errorf("export %s: %d rows, want %d", flags, len(rows), want)
 		}
 	}
-	if csv := run(t, "sink", "export", kit, "--format", "csv"); !strings.Contains(csv, ",'=no,") || strings.Contains(csv, ",=no") {
+	csv := run(t, "sink", "export", kit, "--format", "csv")
+	if !strings.Contains(csv, ",'=no,") || strings.Contains(csv, ",=no") {
 		t.Errorf("a label could start a formula:\n%.200s", csv)
 	}
 	refuse(t, "ends before it starts", "sink", "export", kit, "--from", "9", "--to", "8")

@@ -58,8 +58,9 @@ func (c *Collection) Add(page *Page, cursor wire.Cursor) (added Added, err error
 	var entries []entry
 	var lines []wire.Summary
 	for _, e := range page.entries {
-		sound := e.record.Span == wire.Span{} || (e.record.Span == e.rows() && e.record.Check(c.manifest.Shape()) == nil)
-		if sound && e.line.Span.Valid() {
+		came := e.record.Span != wire.Span{}
+		sound := e.record.Span == e.rows() && e.record.Check(c.manifest.Shape()) == nil
+		if e.line.Span.Valid() && (sound || !came) {
 			entries = append(entries, e)
 			lines = append(lines, e.line)
 		} else {
@@ -105,7 +106,9 @@ type writer struct {
 func (w writer) add(e entry) error {
 	key := boltfile.SpanKey(e.line.Span)
 	// Every span gets a row of answers, even if nobody has answered it, so that bucket lists them all.
-	err := revise(w.answers, key, w.fresh, func(held []opinion) []opinion { return w.withVote(w.withAnswers(held, e), e) })
+	err := revise(w.answers, key, w.fresh, func(held []opinion) []opinion {
+		return w.withVote(w.withAnswers(held, e), e)
+	})
 	if err == nil && len(e.record.Parcels) > 0 {
 		err = revise(w.latents, key, w.fresh, func(held wire.Parcels) wire.Parcels { return w.withParcels(held, e) })
 	}

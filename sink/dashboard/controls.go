@@ -20,27 +20,27 @@ const (
 	// playRows test rows are played in each playPause, slowly enough to watch.
 	playRows  = 5
 	playPause = time.Second
-	// A flight is shown at leastPace simulated seconds a second, or faster if it would
-	// otherwise take over longestShow. The drone is moved once a frame.
-	leastPace   = 2.5
-	longestShow = 20.0
-	frame       = 50 * time.Millisecond
-	// revivePatience is how long a daemon may take to listen.
-	revivePatience = time.Minute
+	// A flight is shown at minPace simulated seconds a second, or faster if it would
+	// otherwise take over maxShowSeconds. The drone is moved once a frame.
+	minPace        = 2.5
+	maxShowSeconds = 20.0
+	frame          = 50 * time.Millisecond
+	// reviveTimeout is how long a daemon may take to listen.
+	reviveTimeout = time.Minute
 )
 
 // Switch kills daemons as a power cut would, or revives them.
 func (d *Dashboard) Switch(ctx context.Context, slots topology.Set, on bool) error {
-	_, survey := d.now()
-	daemons := fleet.Fleet{Folder: &kit.Folder{Dir: d.dir, Manifest: survey.Manifest}, Tethered: d.Tethered}
+	_, survey := d.snapshot()
+	daemons := fleet.Fleet{Folder: &kit.Folder{Dir: d.folder.Dir, Manifest: survey.Manifest}, Tethered: d.Tethered}
 	if !on {
 		if !daemons.Running().Covers(slots) {
 			return errors.New(`only daemons that "patchwork up" started, and that still run, can be killed from here`)
 		}
 		return daemons.Kill(slots)
 	}
-	// A viewer who leaves must not take the daemon along.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), revivePatience)
+	// The daemon must start even if the viewer closes the page meanwhile.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reviveTimeout)
 	defer cancel()
 	return daemons.Start(ctx, slots, nil)
 }
@@ -49,7 +49,8 @@ func (d *Dashboard) Switch(ctx context.Context, slots topology.Set, on bool) err
 // and other commands bring answers.
 func (d *Dashboard) Collect(on bool) {
 	d.change(func(s *state) {
-		if s.Collecting = on; !on {
+		s.Collecting = on
+		if !on {
 			d.stopFollowing()
 		}
 	})
@@ -60,7 +61,8 @@ func (d *Dashboard) keepCollecting(ctx context.Context, s *sink.Sink) error {
 		following, stop := context.WithCancel(ctx)
 		defer stop()
 		d.change(func(s *state) {
-			if d.stopFollowing = stop; !s.Collecting || s.Flight.airborne() {
+			d.stopFollowing = stop
+			if !s.Collecting || s.Flight.airborne() {
 				stop()
 			}
 		})
@@ -80,7 +82,7 @@ func (d *Dashboard) Play(on bool) { d.change(func(s *state) { s.Playing, s.Troub
 func (d *Dashboard) keepPlaying(ctx context.Context, s *sink.Sink) error {
 	rows, next := s.Folder.Manifest.Rows, int64(0)
 	return repeat(ctx, playPause, func() error {
-		if now, survey := d.now(); !now.Playing || !d.lately(&d.watched) || survey.Reached.Len() == 0 {
+		if now, survey := d.snapshot(); !now.Playing || !d.lately(&d.watched) || survey.Reached.Len() == 0 {
 			return nil
 		}
 		// A row that was played before would keep the latents of nodes that have since died.
@@ -128,7 +130,7 @@ type launch struct {
 // Fly launches a sweep, slowed down so that it can be watched, and returns a channel
 // that closes when it has landed. Meanwhile nothing else is collected.
 func (d *Dashboard) Fly(radioRange float64) (landed <-chan struct{}, err error) {
-	_, survey := d.now()
+	_, survey := d.snapshot()
 	l := launch{plan: flight.NewPlan(survey.Manifest, radioRange), landed: make(chan struct{})}
 	if err := l.plan.Validate(); err != nil {
 		return nil, err
@@ -158,25 +160,27 @@ func (d *Dashboard) keepFlying(ctx context.Context, s *sink.Sink) error {
 }
 
 func (d *Dashboard) fly(ctx context.Context, s *sink.Sink, plan flight.Plan) {
-	now, _ := d.now()
+	now, _ := d.snapshot()
 	shown, length := *now.Flight, 0.0
 	show := func() { d.change(func(s *state) { s.Flight = new(shown) }) }
 	for i, to := range plan.Route[1:] {
 		length += plan.Route[i].Distance(to)
 	}
-	pace := max(leastPace, length/plan.Speed/longestShow)
+	pace := max(minPace, length/plan.Speed/maxShowSeconds)
 	before := flight.Log{At: plan.Route[0]}
 	log, err := flight.Fly(ctx, s, plan, func(log flight.Log) {
 		takes := time.Duration((log.Seconds - before.Seconds) / pace * float64(time.Second))
 		frames := 1 + takes/frame
 		for range frames {
-			_ = sink.Pause(ctx, takes/frames) // the flight sees for itself that ctx has ended
+			_ = sink.Pause(ctx, takes/frames) // The flight sees for itself that ctx has ended.
 			shown.Along += before.At.Distance(log.At) / float64(frames)
 			show()
 		}
-		before, shown.Linked, shown.Drained = log, log.Linked, log.Drained
+		before = log
+		shown.Linked, shown.Drained = log.Linked, log.Drained
 	})
-	shown.Outcome = fmt.Sprintf("The drone drained %d nodes in %.0f simulated seconds, and brought news of %d samples in %s.",
+	shown.Outcome = fmt.Sprintf("The drone drained %d nodes in %.0f simulated seconds, "+
+		"and brought news of %d samples in %s.",
 		log.Drained.Len(), log.Seconds, log.Samples(), report.Size(log.Bytes))
 	if err != nil {
 		shown.Outcome = "The flight failed: " + err.Error()

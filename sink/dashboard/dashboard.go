@@ -1,13 +1,15 @@
-// Package dashboard serves one page that shows a mesh as a sink sees it, and lets
-// whoever sits at this machine kill and revive its daemons and launch a flight.
+// Package dashboard serves one page that shows a mesh as a sink sees it. Only a viewer who
+// has the token in the page's address gets in. A viewer on this machine may also kill
+// and revive daemons, and launch a flight.
 //
-// It learns everything as any sink does, and the page only ever reads a state that
-// is kept ready here, so the nodes are asked no more often for a hundred viewers
-// than for one. The page is plain files in the binary, and loads nothing else.
+// The package learns about the mesh only through package sink. Background tasks keep a
+// state up to date and the page only reads that, so a hundred viewers cost the nodes no
+// more than one. The page is plain files in the binary, and loads nothing else.
 package dashboard
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net"
@@ -24,13 +26,13 @@ import (
 const (
 	// DefaultAddress is on loopback, and below the ports that a mesh takes by default.
 	DefaultAddress = "127.0.0.1:20999"
-	// period paces each of the dashboard's chores.
+	// period paces the background tasks. It trades how fresh the page is against their load.
 	period = 500 * time.Millisecond
-	// attention is how long after the last request somebody counts as watching.
-	attention = 5 * time.Second
-	// headerPatience and idlePatience end connections that say nothing.
-	headerPatience = 10 * time.Second
-	idlePatience   = time.Minute
+	// watchTimeout is how long after the page's last request somebody counts as watching.
+	watchTimeout = 5 * time.Second
+	// headerTimeout and idleTimeout end connections that say nothing.
+	headerTimeout = 10 * time.Second
+	idleTimeout   = time.Minute
 )
 
 // Dashboard is safe for concurrent use.
@@ -38,11 +40,12 @@ type Dashboard struct {
 	// Tethered makes revived daemons end with this process. Set it before Serve.
 	Tethered bool
 
-	dir      string
+	folder   *kit.Folder
+	token    string
 	listener net.Listener
 	// host is the name that the listener was asked for, by which a browser may call it.
 	host string
-	// flights carries a launch to the chore that flies it.
+	// flights carries a launch to the task that flies it.
 	flights chan launch
 
 	mu     sync.Mutex
@@ -58,50 +61,58 @@ type Dashboard struct {
 func Listen(folder *kit.Folder, address string) (*Dashboard, error) {
 	host, _, err := net.SplitHostPort(address)
 	if err != nil {
-		return nil, fmt.Errorf("--listen %q: give a host and a port, such as %s", address, DefaultAddress)
+		return nil, fmt.Errorf("%q is no address for `listen`: give a host and a port, such as %s",
+			address, DefaultAddress)
 	}
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
-		return nil, fmt.Errorf("%w: choose another address with --listen", err)
+		return nil, fmt.Errorf("%w: choose another address with `listen`", err)
 	}
-	d := &Dashboard{dir: folder.Dir, listener: listener, host: host, flights: make(chan launch, 1), stopFollowing: func() {}}
-	d.state.Collecting, d.state.Version, d.survey.Manifest = true, folder.Manifest.Version, folder.Manifest
-	return d, nil
+	return &Dashboard{
+		folder: new(*folder), token: rand.Text(), listener: listener, host: host, flights: make(chan launch, 1),
+		state:  state{Collecting: true, Version: folder.Manifest.Version},
+		survey: sink.Survey{Manifest: folder.Manifest}, stopFollowing: func() {},
+	}, nil
 }
 
-// URL returns where the page is.
-func (d *Dashboard) URL() string { return "http://" + d.listener.Addr().String() + "/" }
+// URL returns the page's address. It holds the token, so it is a secret.
+func (d *Dashboard) URL() string {
+	return "http://" + d.listener.Addr().String() + "/?token=" + d.token
+}
 
 // Serve runs until ctx ends or the collection fails.
 func (d *Dashboard) Serve(ctx context.Context) error {
+	// Each task follows newer manifests by itself, and so has a sink of its own. All but the
+	// drone share their connections, since a slow link can ill afford more. The drone
+	// drops its links as it flies.
+	ground, err := sink.Open(new(*d.folder))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = ground.Close() }()
+	drone, err := sink.Open(new(*d.folder))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = drone.Close() }()
+
 	group, ctx := errgroup.WithContext(ctx)
 	server := &http.Server{
 		Handler: d.handler(), BaseContext: func(net.Listener) context.Context { return ctx },
-		ReadHeaderTimeout: headerPatience, IdleTimeout: idlePatience,
+		ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout,
 	}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
 	group.Go(func() error { return server.Serve(d.listener) })
-	for _, chore := range []func(context.Context, *sink.Sink) error{d.keepSurveying, d.keepCollecting, d.keepReading, d.keepPlaying, d.keepStudying, d.keepFlying} {
-		group.Go(func() error { return d.withSink(ctx, chore) })
+	group.Go(func() error { return d.keepFlying(ctx, drone) })
+	for _, task := range []func(context.Context, *sink.Sink) error{
+		d.keepSurveying, d.keepCollecting, d.keepReading, d.keepPlaying, d.keepStudying,
+	} {
+		group.Go(func() error { return task(ctx, ground.Share()) })
 	}
 	if err := group.Wait(); !errors.Is(err, context.Canceled) && !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
 	return nil
-}
-
-// withSink gives a chore a sink of its own, since a sink changes its manifest in place.
-func (d *Dashboard) withSink(ctx context.Context, chore func(context.Context, *sink.Sink) error) error {
-	folder, err := kit.OpenFolder(d.dir)
-	if err != nil {
-		return err
-	}
-	s, err := sink.Open(folder)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = s.Close() }()
-	return chore(ctx, s)
 }
 
 // Say puts a line of narration at the top of the page, or with "" takes it away.
@@ -113,21 +124,22 @@ func (d *Dashboard) change(edit func(*state)) {
 	edit(&d.state)
 }
 
-// now returns the state and the survey behind it. Their parts are replaced, never
+// snapshot returns the state and the survey behind it. Their parts are replaced, never
 // changed in place, so the caller may keep them.
-func (d *Dashboard) now() (state, sink.Survey) {
+func (d *Dashboard) snapshot() (state, sink.Survey) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.state, d.survey
 }
 
-// note records that the page has asked for something, and lately reports whether it has.
+// note records that the page has just asked for something.
 func (d *Dashboard) note(asked *time.Time) { d.change(func(*state) { *asked = time.Now() }) }
 
+// lately reports whether the page has asked for something within watchTimeout.
 func (d *Dashboard) lately(asked *time.Time) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return time.Since(*asked) < attention
+	return time.Since(*asked) < watchTimeout
 }
 
 // repeat calls step, with a pause after each, until it fails or ctx ends.

@@ -17,10 +17,10 @@ import (
 const (
 	// maxHistory is how many of the latest samples the charts cover.
 	maxHistory = 10_000
-	// A chart has at most maxPoints. Each sums up at least leastPointSamples, below which
+	// A chart has at most maxPoints. Each sums up at least minPointSamples, below which
 	// an accuracy would be mostly noise.
-	maxPoints         = 80
-	leastPointSamples = 20
+	maxPoints       = 80
+	minPointSamples = 20
 	// maxLatest is how many samples the page shows one by one.
 	maxLatest = 8
 )
@@ -89,10 +89,10 @@ type history struct {
 
 // keepReading follows the collection, whichever command adds to it.
 func (d *Dashboard) keepReading(ctx context.Context, s *sink.Sink) error {
-	score, err := report.NewScore(s.Folder)
-	revision, err2 := s.Collection.Revision()
-	from, err3 := s.Collection.Recent(maxHistory)
-	if err := cmp.Or(err, err2, err3); err != nil {
+	score, scoreErr := report.NewScore(s.Folder)
+	revision, revisionErr := s.Collection.Revision()
+	from, recentErr := s.Collection.Recent(maxHistory)
+	if err := cmp.Or(scoreErr, revisionErr, recentErr); err != nil {
 		return err
 	}
 	h := history{target: s.Folder.Manifest.Scene.Target, truth: score.Truth}
@@ -106,7 +106,8 @@ func (d *Dashboard) keepReading(ctx context.Context, s *sink.Sink) error {
 			h.add(sample)
 			changed = true
 		}
-		if samples = s.Collection.Changed(&revision, true); changed {
+		samples = s.Collection.Changed(&revision, true)
+		if changed {
 			summary := h.summary()
 			d.change(func(s *state) { s.Answers = summary })
 		}
@@ -119,7 +120,8 @@ func (h *history) add(s collection.Sample) {
 	e.truth, e.labelled = h.truth(s.Sample)
 	e.miss = h.target.Task().Miss(e.truth, s.Fused.Guess)
 	for _, own := range s.Own {
-		e.ownHeard, e.ownMiss = e.ownHeard+own.Heard.Len(), e.ownMiss+h.target.Task().Miss(e.truth, own.Guess)
+		e.ownHeard += own.Heard.Len()
+		e.ownMiss += h.target.Task().Miss(e.truth, own.Guess)
 	}
 	h.entries = keepLatest(h.entries, e, maxHistory, func(e entry) int64 { return e.sample })
 	h.latest = keepLatest(h.latest, s, maxLatest, func(s collection.Sample) int64 { return s.Sample })
@@ -147,9 +149,9 @@ func (h *history) summary() answers {
 	}
 	scale := truths.MissScale()
 	a := answers{Total: sumUp(h.entries, scale)}
-	size := leastPointSamples
+	size := minPointSamples
 	for size*maxPoints < len(h.entries) {
-		size *= 2 // so that the points mostly stay as they are while the history grows
+		size *= 2 // Doubling leaves most points as they are while the history grows.
 	}
 	for start := 0; start < len(h.entries); start += size {
 		// A short last stretch borrows from the one before.
@@ -157,7 +159,8 @@ func (h *history) summary() answers {
 		a.Points = append(a.Points, sumUp(h.entries[max(0, end-size):end], scale))
 	}
 	for _, s := range slices.Backward(h.latest) {
-		shown := sample{moment: momentOf(s.Sample), answer: h.spell(s.Fused), Heard: s.Fused.Heard, Own: map[int]answer{}}
+		shown := sample{moment: momentOf(s.Sample), answer: h.spell(s.Fused), Heard: s.Fused.Heard}
+		shown.Own = map[int]answer{}
 		if truth, known := h.truth(s.Sample); known {
 			shown.Truth = new(h.target.Format(truth))
 		}
@@ -181,11 +184,17 @@ func sumUp(entries []entry, scale float64) point {
 	var miss, ownMiss float64
 	for _, e := range entries {
 		p.Heard += float64(e.heard)
-		if own, ownHeard = own+e.own, ownHeard+e.ownHeard; e.labelled {
-			p.Labelled, ownLabelled, miss, ownMiss = p.Labelled+1, ownLabelled+e.own, miss+e.miss, ownMiss+e.ownMiss
+		own += e.own
+		ownHeard += e.ownHeard
+		if e.labelled {
+			p.Labelled++
+			ownLabelled += e.own
+			miss += e.miss
+			ownMiss += e.ownMiss
 		}
 	}
-	if p.Heard /= float64(len(entries)); own > 0 {
+	p.Heard /= float64(len(entries))
+	if own > 0 {
 		p.OwnHeard = new(float64(ownHeard) / float64(own))
 	}
 	score := func(miss float64, count int) *float64 {

@@ -3,7 +3,6 @@ package dashboard
 import (
 	"context"
 	"path/filepath"
-	"time"
 
 	"patchwork/dataset"
 	"patchwork/internal/fleet"
@@ -13,9 +12,6 @@ import (
 	"patchwork/sink/report"
 	"patchwork/topology"
 )
-
-// surveyPausePerNode leaves most of the machine to the daemons, however many there are.
-const surveyPausePerNode = 8 * time.Millisecond
 
 // mesh is what the page needs of the manifest. A set of slots goes to it as a bitset, in base64.
 type mesh struct {
@@ -89,24 +85,31 @@ type node struct {
 }
 
 func (d *Dashboard) keepSurveying(ctx context.Context, s *sink.Sink) error {
-	return repeat(ctx, max(period, time.Duration(len(s.Folder.Manifest.Nodes))*surveyPausePerNode), func() error {
+	for {
 		survey, silence := s.Refresh(ctx, s.Folder.Manifest.Members())
 		nodes, islands := describeNodes(survey, fleet.Fleet{Folder: s.Folder}), survey.Graph().Islands(survey.Alive())
 		d.change(func(s *state) {
-			d.survey, s.Version, s.Nodes, s.Islands, s.Silence = survey, survey.Manifest.Version, nodes, islands, errorText(silence)
+			d.survey = survey
+			s.Version = survey.Manifest.Version
+			s.Nodes, s.Islands = nodes, islands
+			s.Silence = errorText(silence)
 		})
-		return nil
-	})
+		if err := sink.Pause(ctx, max(period, s.Rest(survey.Reached))); err != nil {
+			return err
+		}
+	}
 }
 
 func describeNodes(v sink.Survey, daemons fleet.Fleet) (nodes []node) {
-	kits, _ := daemons.Local() // a sink's own kit has none, and so no switches
+	kits, _ := daemons.Local() // A sink's own kit has none, and so no switches.
 	running, status := daemons.Running(), report.NewStatus(v)
 	for slot := range v.Manifest.Members().All() {
 		line := status.Nodes[len(nodes)]
+		line.Neighbours = nil // The names would be most of the state, so the page gets Hears.
 		n := node{Node: line, State: line.State(), Running: running.Has(slot)}
-		n.Switch = kits.Has(slot) && (n.Running || !n.Alive && v.Manifest.Nodes[slot].Local())
-		if n.Neighbours = nil; n.Alive { // the names would be most of the state
+		canRevive := !n.Alive && v.Manifest.Nodes[slot].Local()
+		n.Switch = kits.Has(slot) && (n.Running || canRevive)
+		if n.Alive {
 			n.Hears = v.Reports[slot].Links
 		}
 		nodes = append(nodes, n)
@@ -118,13 +121,14 @@ func describeNodes(v sink.Survey, daemons fleet.Fleet) (nodes []node) {
 func (d *Dashboard) keepStudying(ctx context.Context, s *sink.Sink) error {
 	var study *impact.Study
 	return repeat(ctx, period, func() (err error) {
-		_, survey := d.now()
+		_, survey := d.snapshot()
 		if !d.lately(&d.studied) || survey.Reached.Len() == 0 {
 			d.change(func(s *state) { s.Impact, s.NoImpact = nil, s.Silence })
 			return nil
 		}
 		if head := survey.BestHead(); study == nil || head == nil || study.Model() != head.Body {
-			if survey, err = s.Refresh(ctx, s.Folder.Manifest.Members()); err == nil {
+			survey, err = s.Refresh(ctx, s.Folder.Manifest.Members())
+			if err == nil {
 				study, err = impact.Fetch(ctx, s, survey)
 			}
 		}
@@ -133,6 +137,9 @@ func (d *Dashboard) keepStudying(ctx context.Context, s *sink.Sink) error {
 			found, err = study.Report(ctx, survey)
 		}
 		d.change(func(s *state) { s.Impact, s.NoImpact = found, errorText(err) })
+		if err != nil {
+			return sink.Pause(ctx, s.Rest(survey.Reached)) // The next round asks the nodes again.
+		}
 		return nil
 	})
 }

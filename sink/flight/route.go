@@ -58,7 +58,8 @@ func ReadRoute(path string) ([]topology.Point, error) {
 		if !found || t.Len() == 0 {
 			return nil, fmt.Errorf("%s has no waypoints: give an x and a y on each line", path)
 		}
-		if axes[i], err = t.Numbers(column); err != nil {
+		axes[i], err = t.Numbers(column)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -66,7 +67,8 @@ func ReadRoute(path string) ([]topology.Point, error) {
 	for row := range route {
 		route[row] = topology.Point{X: axes[0][row], Y: axes[1][row]}
 		if !(math.Abs(route[row].X) <= maxCoordinate && math.Abs(route[row].Y) <= maxCoordinate) {
-			return nil, t.Errorf(row, "a waypoint needs an x and a y, each within %d grid spacings of the origin", int(maxCoordinate))
+			return nil, t.Errorf(row, "a waypoint needs an x and a y, each within %d grid spacings of the origin",
+				int(maxCoordinate))
 		}
 	}
 	return route, nil

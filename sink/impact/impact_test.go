@@ -13,12 +13,14 @@ import (
 	"patchwork/learner"
 	"patchwork/manifest"
 	"patchwork/manifest/kit"
+	"patchwork/sink"
 	"patchwork/topology"
 )
 
 func near(t *testing.T, what string, got, want, within float64) {
 	t.Helper()
-	if t.Logf("%s: %.4f, against %.4f", what, got, want); !(math.Abs(got-want) <= within) {
+	t.Logf("%s: %.4f, against %.4f", what, got, want)
+	if !(math.Abs(got-want) <= within) {
 		t.Errorf("%s is %.4f, want %.4f ± %g", what, got, want, within)
 	}
 }
@@ -27,13 +29,15 @@ func near(t *testing.T, what string, got, want, within float64) {
 func TestPredictedGainsMatchMeasuredOnes(t *testing.T) {
 	const rows, batch = 30_000, 10_000
 	set := sinktest.TableOf(t, rows, []string{"w", "x", "y", "z"}, sinktest.Sensors(1.5, 30, 1.5, 0.7, 0.3))
-	mesh := sinktest.New(t, set, kit.Plan{Edges: [][2]string{{"a", "b"}, {"b", "c"}, {"c", "d"}, {"d", "e"}}}).Start().Train()
+	chain := [][2]string{{"a", "b"}, {"b", "c"}, {"c", "d"}, {"d", "e"}}
+	mesh := sinktest.New(t, set, kit.Plan{Edges: chain}).Start().Train()
 	mesh.Stop(1, 4)
 	s, survivors := mesh.Sink(), topology.SetOf(0, 2, 3)
-	survey := s.Survey(t.Context(), survivors)
-	for !survey.Alive().Equal(survivors) {
-		survey = s.Survey(t.Context(), survivors)
-	}
+	var survey sink.Survey
+	sinktest.Await(t, "the survivors miss the dead", func() bool {
+		survey = s.Survey(t.Context(), mesh.Manifest.Members())
+		return survey.Alive().Equal(survivors)
+	})
 	study, err := Fetch(t.Context(), s, survey)
 	sinktest.Must(t, err)
 	r, err := study.Report(t.Context(), survey)
@@ -50,8 +54,9 @@ func TestPredictedGainsMatchMeasuredOnes(t *testing.T) {
 		nodes[node.Name], sum = node, sum+node.Shapley
 	}
 	b, e := nodes["b"], nodes["e"]
-	if r.Rows != held || r.Nodes[0].Name != "e" || r.Nodes[1].Name != "b" || b.Joins != 2 || e.Joins != 1 || !slices.Equal(b.Restores, []string{"a", "c"}) ||
-		!(e.Shapley > nodes["d"].Shapley && nodes["d"].Shapley > nodes["c"].Shapley && nodes["c"].Shapley > b.Shapley) {
+	if r.Rows != held || r.Nodes[0].Name != "e" || r.Nodes[1].Name != "b" || b.Joins != 2 || e.Joins != 1 ||
+		!slices.Equal(b.Restores, []string{"a", "c"}) || e.Shapley <= nodes["d"].Shapley ||
+		!(nodes["d"].Shapley > nodes["c"].Shapley && nodes["c"].Shapley > b.Shapley) {
 		t.Errorf("from %d of %d held rows:\n%+v", r.Rows, held, r.Nodes)
 	}
 	near(t, "the sum of the Shapley values", sum, r.Whole-r.Blind, 1e-9)
@@ -100,11 +105,13 @@ func numericStudy() (*relay.Model, *wire.Holdout) {
 		latents.Put(row, 1, []byte{byte(rng.IntN(200) - 100)})
 		targets[row] = float32(500 + value)
 	}
-	trainer := learner.NewHeadTrainer(learner.Recipe{Nodes: 2, Latent: 1, Hidden: 16, Effort: 0.3}, latents, targets, make([]bool, 1000), nil, 0, 1)
+	recipe := learner.Recipe{Nodes: 2, Latent: 1, Hidden: 16, Effort: 0.3}
+	trainer := learner.NewHeadTrainer(recipe, latents, targets, make([]bool, 1000), nil, 0, 1)
 	for round := range trainer.Rounds() {
 		trainer.Train(round)
 	}
-	return &relay.Model{Header: relay.Header{Encoders: []wire.EncoderID{1, 1}}, Head: trainer.Head()}, &wire.Holdout{Latents: latents.Data, Targets: targets}
+	model := &relay.Model{Header: relay.Header{Encoders: []wire.EncoderID{1, 1}}, Head: trainer.Head()}
+	return model, &wire.Holdout{Latents: latents.Data, Targets: targets}
 }
 
 func TestANumericTargetIsScoredByR2(t *testing.T) {
@@ -118,7 +125,11 @@ func TestANumericTargetIsScoredByR2(t *testing.T) {
 	near(t, "the node that does not", values[1], 0, 0.05)
 	near(t, "the newcomer", values[2], 0, 0)
 
-	for _, bad := range []wire.Holdout{{}, {Latents: []byte{1}, Targets: []float32{1}}, {Latents: []byte{1, 1}, Targets: []float32{float32(math.Inf(1))}}} {
+	for _, bad := range []wire.Holdout{
+		{},
+		{Latents: []byte{1}, Targets: []float32{1}},
+		{Latents: []byte{1, 1}, Targets: []float32{float32(math.Inf(1))}},
+	} {
 		if _, err := newStudy(model, &bad); err == nil {
 			t.Errorf("%+v was taken", bad)
 		}
@@ -136,7 +147,10 @@ func TestReachStopsAtTheDeadAndAtTheHopLimit(t *testing.T) {
 }
 
 func TestOtherMeshesAreToldWhereToLook(t *testing.T) {
-	for words, method := range map[string]manifest.Method{"lab run": {Name: "mvfl", Split: "features"}, "sink eval": {Name: "relay", Split: "rows"}} {
+	for words, method := range map[string]manifest.Method{
+		"lab run":   {Name: "mvfl", Split: "features"},
+		"sink eval": {Name: "relay", Split: "rows"},
+	} {
 		if err := Supported(&manifest.Manifest{Method: method}); err == nil || !strings.Contains(err.Error(), words) {
 			t.Errorf("%v: %v", method, err)
 		}

@@ -88,7 +88,8 @@ func (s *Study) Report(ctx context.Context, v sink.Survey) (*Report, error) {
 			revived := alive.Union(topology.SetOf(slot))
 			node.Repair = &Repair{
 				Gain: s.score(revived) - r.Fused, OwnGain: meanOwn(revived) - r.Own,
-				Restores: m.Names(topology.SetOf(graph[slot]...).Intersect(alive)), Joins: len(islands) + 1 - len(graph.Islands(revived)),
+				Restores: m.Names(topology.SetOf(graph[slot]...).Intersect(alive)),
+				Joins:    len(islands) + 1 - len(graph.Islands(revived)),
 			}
 		}
 		r.Nodes = append(r.Nodes, node)
@@ -99,6 +100,7 @@ func (s *Study) Report(ctx context.Context, v sink.Survey) (*Report, error) {
 	return r, nil
 }
 
+// urgency ranks the nodes by what repairing them brings.
 func (n Node) urgency() float64 {
 	if n.Alive {
 		return math.Inf(-1)
@@ -138,17 +140,20 @@ func (n Node) Cells(forPeople bool) []string {
 	}
 	return []string{
 		n.Name, "down", fmt.Sprintf(plain, n.Shapley), "",
-		fmt.Sprintf(signed, n.Gain), fmt.Sprintf(signed, n.OwnGain), strconv.Itoa(n.Joins), strings.Join(n.Restores, " "),
+		fmt.Sprintf(signed, n.Gain), fmt.Sprintf(signed, n.OwnGain),
+		strconv.Itoa(n.Joins), strings.Join(n.Restores, " "),
 	}
 }
 
 // String sums the report up in a few sentences.
 func (r *Report) String() string {
 	metric := map[string]string{"accuracy": "accuracy", "r2": "R²"}[r.Metric]
-	text := fmt.Sprintf("Expected %s, from %d validation rows: %.4f at the sink and %.4f at a survivor, on average. The whole mesh gives %.4f, and a blind guess %.4f.",
+	text := fmt.Sprintf("Expected %s, from %d validation rows: %.4f at the sink and %.4f at a survivor, "+
+		"on average. The whole mesh gives %.4f, and a blind guess %.4f.",
 		metric, r.Rows, r.Fused, r.Own, r.Whole, r.Blind)
 	if first := r.Nodes[0]; !first.Alive {
-		text += fmt.Sprintf("\nRepair %q first: %+.4f at the sink and %+.4f at a survivor.", first.Name, first.Gain, first.OwnGain)
+		text += fmt.Sprintf("\nRepair %q first: %+.4f at the sink and %+.4f at a survivor.",
+			first.Name, first.Gain, first.OwnGain)
 	}
 	return text
 }

@@ -6,7 +6,6 @@ package impact
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 
@@ -14,13 +13,12 @@ import (
 	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/learner/shapley"
-	"patchwork/manifest"
-	"patchwork/sink"
 	"patchwork/topology"
 )
 
 const (
-	// shapleyPasses is about how often the head runs over all rows for the Shapley values.
+	// shapleyPasses is about how often the head runs over all rows for the Shapley
+	// values. It trades their noise against time.
 	shapleyPasses = 256
 	// chunkRows is how many rows share sampled orders. A score is a mean over rows, so
 	// giving each chunk its own orders samples many more of them for the same work.
@@ -44,35 +42,13 @@ type Study struct {
 	values  []float64
 }
 
-// Supported says why a mesh's impact cannot be worked out, if it cannot.
-func Supported(m *manifest.Manifest) error {
-	switch {
-	case m.Method.Traits().OwnRows:
-		return errors.New(`this mesh is split by rows, so no answer rests on another node: "patchwork sink eval DIR" says what its missing nodes cost`)
-	case !m.Method.Traits().SharedHead:
-		return fmt.Errorf(`impact needs a relay mesh, whose nodes keep each other's training latents, and this one runs %s: measure what faults cost it with "patchwork lab run --fault device"`, m.Method)
-	}
-	return nil
-}
-
-// Fetch gets a study from the nodes that a survey reached.
-func Fetch(ctx context.Context, s *sink.Sink, v sink.Survey) (*Study, error) {
-	if err := Supported(v.Manifest); err != nil {
-		return nil, err
-	}
-	model, holdout, err := s.Holdout(ctx, v)
-	if err != nil {
-		return nil, err
-	}
-	return newStudy(model, holdout)
-}
-
 func newStudy(model *relay.Model, holdout *wire.Holdout) (*Study, error) {
 	head := model.Head
 	s := &Study{model: model, targets: holdout.Targets, scores: map[string]float64{}}
 	s.latents = learner.Latents{Slots: head.Slots(), Width: head.Latent(), Data: holdout.Latents}
 	if len(s.targets) == 0 {
-		return nil, errors.New("the mesh has too few labelled readings to keep any for validation: label more, and train again")
+		return nil, errors.New("the mesh has too few labelled readings to keep any for validation: " +
+			"label more, and train again")
 	}
 	task := head.Task()
 	misfit := func(target float32) bool { return math.IsNaN(float64(target)) || !task.Admits(target) }
@@ -86,7 +62,8 @@ func newStudy(model *relay.Model, holdout *wire.Holdout) (*Study, error) {
 	}
 	s.blind, s.missScale = task.Baseline(s.targets), truths.MissScale()
 	if s.missScale == 0 {
-		return nil, errors.New("all validation rows have the same value, so no node can add anything: label more, and train again")
+		return nil, errors.New("all validation rows have the same value, so no node can add anything: " +
+			"label more, and train again")
 	}
 	return s, nil
 }

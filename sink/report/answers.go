@@ -131,7 +131,8 @@ func (a *Answers) print(sample int64, node string, answer collection.Answer) err
 	if err := a.Write(row); err != nil {
 		return err
 	}
-	if a.rows++; a.rows%alignedRows == 0 {
+	a.rows++
+	if a.rows%alignedRows == 0 {
 		return a.Flush()
 	}
 	return nil

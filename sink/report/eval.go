@@ -48,10 +48,14 @@ type Absent struct {
 // NewEval states an evaluation's coverage. values are Shapley values by slot, or nil.
 func NewEval(e sink.Evaluation, values []float64) Eval {
 	m, tally := e.Manifest, e.Tally
-	r := Eval{Model: e.Model.String(), Metric: tally.Task.Metric().Key, Scored: m.Names(e.Scored), Missing: []Absent{}, Unseen: []string{}, Rows: tally.Count()}
+	r := Eval{
+		Model: e.Model.String(), Metric: tally.Task.Metric().Key, Rows: tally.Count(),
+		Scored: m.Names(e.Scored), Missing: []Absent{}, Unseen: []string{},
+	}
 	for slot := range m.Silos().All() {
 		node := m.Nodes[slot]
-		if r.AllRows += int(node.Silo.Held); !e.Scored.Has(slot) {
+		r.AllRows += int(node.Silo.Held)
+		if !e.Scored.Has(slot) {
 			r.Missing = append(r.Missing, Absent{node.Name, node.Silo.Held, e.Missing[slot].Error()})
 		}
 	}

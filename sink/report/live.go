@@ -69,6 +69,7 @@ func (l *Live) cells(forPeople bool) []string {
 // MeshIsOff reports whether a node in reach goes by a time over a minute from now.
 func (s Status) MeshIsOff(now time.Time) bool {
 	return slices.ContainsFunc(s.Nodes, func(n Node) bool {
-		return n.Reachable && n.Live != nil && n.Time != "" && now.Sub(time.UnixMilli(n.health.Time)).Abs() > time.Minute
+		return n.Reachable && n.Live != nil && n.Time != "" &&
+			now.Sub(time.UnixMilli(n.health.Time)).Abs() > time.Minute
 	})
 }

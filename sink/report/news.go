@@ -13,11 +13,11 @@ const maxRemembered = 1 << 17
 // News prints only the answers that differ from what it printed before.
 type News struct {
 	*Answers
-	recent, older map[speaker]gist
+	recent, older map[answerKey]gist
 }
 
-// speaker is whose answer it is, and to which sample.
-type speaker struct {
+// answerKey says whose answer it is, and to which sample.
+type answerKey struct {
 	sample int64
 	slot   int
 }
@@ -31,13 +31,13 @@ type gist struct {
 
 // Print writes those of a sample's rows that are news.
 func (n *News) Print(sample collection.Sample) error {
-	if n.whose&Fused != 0 && n.isNews(speaker{sample.Sample, topology.Sink}, sample.Fused) {
+	if n.whose&Fused != 0 && n.isNews(answerKey{sample.Sample, topology.Sink}, sample.Fused) {
 		if err := n.print(sample.Sample, "", sample.Fused); err != nil {
 			return err
 		}
 	}
 	for _, own := range sample.Own {
-		if n.whose&Own != 0 && n.isNews(speaker{sample.Sample, own.Slot}, own.Answer) {
+		if n.whose&Own != 0 && n.isNews(answerKey{sample.Sample, own.Slot}, own.Answer) {
 			if err := n.print(sample.Sample, n.nodeName(own.Slot), own.Answer); err != nil {
 				return err
 			}
@@ -46,14 +46,14 @@ func (n *News) Print(sample collection.Sample) error {
 	return nil
 }
 
-func (n *News) isNews(who speaker, answer collection.Answer) bool {
+func (n *News) isNews(who answerKey, answer collection.Answer) bool {
 	now := gist{n.manifest.Scene.Target.Format(answer.Guess), answer.Heard.Len(), answer.Model}
 	before, known := n.recent[who]
 	if !known {
 		before = n.older[who]
 	}
 	if n.recent == nil || len(n.recent) == maxRemembered {
-		n.recent, n.older = map[speaker]gist{}, n.recent
+		n.recent, n.older = map[answerKey]gist{}, n.recent
 	}
 	n.recent[who] = now
 	return now != before

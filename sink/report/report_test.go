@@ -13,7 +13,8 @@ import (
 
 func TestFormulasStayText(t *testing.T) {
 	for cell, want := range map[string]string{
-		"=1+1": "'=1+1", "+A1": "'+A1", "-2+3": "'-2+3", "@SUM(A1)": "'@SUM(A1)", "  =1": "'  =1", "\t=1": "'\t=1", "\r=1": "'\r=1", "-Inf": "'-Inf",
+		"=1+1": "'=1+1", "+A1": "'+A1", "-2+3": "'-2+3", "@SUM(A1)": "'@SUM(A1)",
+		"  =1": "'  =1", "\t=1": "'\t=1", "\r=1": "'\r=1", "-Inf": "'-Inf",
 		"-2.5": "-2.5", "+1e3": "+1e3", "a=b": "a=b", "": "",
 	} {
 		if got := inert(cell); got != want {
@@ -32,7 +33,8 @@ func answered(guess float32, heard ...int) collection.Answer {
 }
 
 func TestAnswersInEachFormat(t *testing.T) {
-	sample := collection.Sample{Sample: 7, Fused: answered(0, 0, 1), Own: []collection.OwnAnswer{{Slot: 0, Answer: answered(1, 0)}}}
+	own := []collection.OwnAnswer{{Slot: 0, Answer: answered(1, 0)}}
+	sample := collection.Sample{Sample: 7, Fused: answered(0, 0, 1), Own: own}
 	for format, want := range map[string]string{
 		CSV: `sample,node,label,confidence,heard,model
 7,,'=1+1,0.75,'@gate <b>,ab000000
@@ -62,8 +64,12 @@ func TestNewsPrintsOnlyWhatChanged(t *testing.T) {
 		sample int64
 		answer collection.Answer
 		lines  int
-	}{{1, answered(0, 0), 1}, {1, answered(0, 0), 1}, {2, answered(0, 0), 2}, {1, answered(0, 0, 1), 3}, {1, answered(1, 0, 1), 4}, {2, answered(0, 0), 4}} {
-		if news.Print(collection.Sample{Sample: step.sample, Fused: step.answer}) != nil || news.Flush() != nil || strings.Count(out.String(), "\n") != step.lines {
+	}{
+		{1, answered(0, 0), 1}, {1, answered(0, 0), 1}, {2, answered(0, 0), 2},
+		{1, answered(0, 0, 1), 3}, {1, answered(1, 0, 1), 4}, {2, answered(0, 0), 4},
+	} {
+		err := news.Print(collection.Sample{Sample: step.sample, Fused: step.answer})
+		if err != nil || news.Flush() != nil || strings.Count(out.String(), "\n") != step.lines {
 			t.Fatalf("after step %d, want %d lines:\n%s", i, step.lines, &out)
 		}
 	}

@@ -24,7 +24,8 @@ type Score struct {
 // NewScore starts a score for a folder's mesh.
 func NewScore(folder *kit.Folder) (*Score, error) {
 	truth, err := folder.Truth()
-	return &Score{Tally: learner.NewTally(folder.Manifest.Scene.Target.Task()), manifest: folder.Manifest, truth: truth}, err
+	tally := learner.NewTally(folder.Manifest.Scene.Target.Task())
+	return &Score{Tally: tally, manifest: folder.Manifest, truth: truth}, err
 }
 
 // Truth returns a sample's label, if the folder knows it.
@@ -47,7 +48,8 @@ func (s *Score) Add(sample collection.Sample) {
 
 // String sums the score up in a sentence or two.
 func (s *Score) String() string {
-	text := fmt.Sprintf("%d samples, with %.1f of %d nodes heard on average.", s.Samples, float64(s.Heard)/float64(max(1, s.Samples)), s.manifest.Members().Len())
+	text := fmt.Sprintf("%d samples, with %.1f of %d nodes heard on average.",
+		s.Samples, float64(s.Heard)/float64(max(1, s.Samples)), s.manifest.Members().Len())
 	coverage := fmt.Sprintf("on %d of the %d test rows", s.Tally.Count(), len(s.truth))
 	switch {
 	case s.Tally.Count() == 0:

@@ -16,8 +16,11 @@ let chosen = null, pinned = null, wantsImpact = false;
 let switching = null;
 let refusal = "", refusalTimer;
 
+// The server answers only requests that carry the token in the page's address.
+const headers = { "Authorization": `Bearer ${new URLSearchParams(location.search).get("token")}`, "Content-Type": "application/json" };
+
 async function call(path, body) {
-  const response = await fetch(path, body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
+  const response = await fetch(path, body ? { method: "POST", headers, body: JSON.stringify(body) } : { headers });
   if (!response.ok) throw new Error(await response.text());
   return response;
 }
@@ -114,7 +117,7 @@ for (;;) {
   try {
     if (!document.hidden) await refresh();
   } catch (error) {
-    notice($("trouble"), `The dashboard does not answer, so this page is out of date (${error.message}).`);
+    notice($("trouble"), `This page is out of date, because it cannot reach the dashboard (${error.message.trim()}).`);
   }
   await new Promise(resolve => setTimeout(resolve, isFlying() ? flightPoll : idlePoll));
 }

@@ -17,13 +17,14 @@ export function drawFigures(mesh, state) {
 
   const phase = Object.keys(phases).find(name => alive.some(node => node.phase === name)), busy = alive.filter(node => phase && node.phase === phase);
   const run = Math.max(0, ...alive.map(node => node.run ?? 0)), trained = alive.filter(node => node.trained);
+  const models = new Set(trained.map(node => node.model)).size;
   $("training").hidden = !phase || phase === "starved";
   if (phase) {
     const sum = busy.reduce((done, node) => done + (node.done ?? 0), 0);
     $("training").value = phase === "training" ? sum / busy.length : 1 - (busy.length - sum) / alive.length;
     figure("model", phase === "starved" ? "Starved" : "Training", "", `${plural(busy.length, "node")} ${phases[phase]}`);
   } else if (trained.length > 0) {
-    figure("model", "Trained", `run ${run}`, `on ${trained.length} of the ${alive.length} alive`);
+    figure("model", "Trained", `run ${run}`, `on ${trained.length} of the ${alive.length} alive` + (models > 1 ? `, with ${models} different models` : ""));
   } else {
     figure("model", alive.length > 0 ? "Untrained" : "–", "", alive.length > 0 ? "run patchwork train" : "no node answers");
   }
