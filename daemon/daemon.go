@@ -81,7 +81,7 @@ func (o Options) Run(ctx context.Context, dir string, log *slog.Logger) (err err
 	}
 
 	d.feed = live.New(live.Host{
-		Slot: kit.Slot, KitDir: dir, StoreDir: filepath.Join(dir, StoreDir), Log: d.log, SystemTime: o.SystemTime,
+		Slot: kit.Slot, Kit: d.kit, StoreDir: filepath.Join(dir, StoreDir), Log: d.log, SystemTime: o.SystemTime,
 		Do: d.do, Queued: func() int { return len(d.lanes.short.queue) }, FlushSoon: d.flushSoon, Labelled: d.labelled,
 	}, m)
 	defer func() { err = errors.Join(err, d.feed.Close()) }()

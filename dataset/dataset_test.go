@@ -122,22 +122,3 @@ func TestTargetsKeepTheUsersSpelling(t *testing.T) {
 	_, err = dataset.Target{}.Parse("1e99")
 	refused(t, err, "too large")
 }
-
-func TestRecord(t *testing.T) {
-	view := dataset.View{Columns: []dataset.Column{{Name: "hall:Temp C"}, {Name: "door", Categories: []string{"open", "shut"}}}}
-	for want, record := range map[string]map[string]string{
-		"[21.5 0 1]":  {"temp_c": "21,5", "door": "Shut", "battery": "low"},
-		"[NaN 1 0]":   {"door": "open"},
-		"[0 NaN NaN]": {"hall:Temp C": "0", "door": "ajar"},
-	} {
-		r, err := view.Record(record)
-		if err != nil {
-			t.Fatal(err)
-		}
-		equal(t, fmt.Sprint(record), r.Values, want)
-	}
-	_, err := view.Record(map[string]string{"Temp C": "warm"})
-	refused(t, err, `"warm" is not a number`)
-	_, err = view.Record(map[string]string{"humidity": "3"})
-	refused(t, err, "none of this node's columns")
-}

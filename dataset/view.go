@@ -1,12 +1,9 @@
 package dataset
 
 import (
-	"fmt"
 	"iter"
 	"slices"
-	"strings"
 
-	"patchwork/dataset/table"
 	"patchwork/learner"
 )
 
@@ -78,39 +75,6 @@ func (v View) Reading(cells []float32) learner.Readings {
 		at += column.width()
 	}
 	return r
-}
-
-// Record returns the one reading that a view has of a live record, which maps
-// column names to cells. Names match as [table.Key] has it, and "power" stands
-// for "station03:power". Columns that the record lacks are missing, and so are
-// categories that training never saw; a record with none of the view's columns
-// is an error.
-func (v View) Record(record map[string]string) (learner.Readings, error) {
-	byKey := make(map[string]string, len(record))
-	for name, text := range record {
-		byKey[table.Key(name)] = text
-	}
-	r := learner.Readings{Width: v.width(), Values: make([]float32, v.width())}
-	at, found := 0, false
-	for _, column := range v.Columns {
-		text, ok := record[column.Name]
-		if !ok {
-			text, ok = byKey[table.Key(column.Name)]
-		}
-		if _, own, qualified := strings.Cut(column.Name, ":"); !ok && qualified {
-			text, ok = byKey[table.Key(own)]
-		}
-		cell, err := column.Parse(text)
-		if err != nil && len(column.Categories) == 0 {
-			return learner.Readings{}, fmt.Errorf("column %s: %w", column.Name, err)
-		}
-		column.put(r.Values[at:], cell)
-		at, found = at+column.width(), found || ok
-	}
-	if !found {
-		return learner.Readings{}, fmt.Errorf("the record has none of this node's columns: send %s", describeColumns(v.Columns))
-	}
-	return r, nil
 }
 
 func (p Patch) shape(image learner.Shape) learner.Shape {

@@ -9,10 +9,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"log/slog"
+	"path/filepath"
+	"sync/atomic"
+
 	"patchwork/daemon/live/clock"
 	"patchwork/daemon/live/input"
 	"patchwork/daemon/live/journal"
@@ -21,9 +23,8 @@ import (
 	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/manifest"
+	"patchwork/manifest/kit"
 	"patchwork/topology"
-	"path/filepath"
-	"sync/atomic"
 )
 
 const (
@@ -50,9 +51,11 @@ type Node interface {
 type Host struct {
 	// Slot is the node's place in the manifest.
 	Slot int
-	// KitDir is where a sensor's command runs, and StoreDir where the feed keeps its files.
-	KitDir, StoreDir string
-	Log              *slog.Logger
+	// Kit is what the inputs take their token and their training ranges from.
+	Kit *kit.Kit
+	// StoreDir is where the feed keeps its files.
+	StoreDir string
+	Log      *slog.Logger
 	// SystemTime reads the system clock. Nil means the machine's own.
 	SystemTime func() time.Time
 	// Do runs a function on the goroutine that drives the node, and waits for it.
@@ -118,19 +121,19 @@ func (f *Feed) Follow(m *manifest.Manifest, to Node) {
 	if f.settings == nil {
 		f.time, f.open, f.lastGood = newTimekeeper(f.host, m), map[int64]*moment{}, time.Now()
 	}
-	node := m.Nodes[f.host.Slot]
 	f.settings, f.windows.Length, f.windows.Hold = m.Live, m.Live.WindowMS, m.Live.HoldMS
 	f.recordBytes.Store(int64(m.Live.RecordMB) << 20)
 	f.time.Config = clockConfig(m, f.host.Slot, f.time.Mark)
-	config := input.Config{
-		Input: node.Input, Scene: m.Scene, View: node.View, Name: fmt.Sprintf("pw-%.8s-%d", m.Mesh, f.host.Slot),
-		Dir: f.host.KitDir, Window: time.Duration(m.Live.WindowMS) * time.Millisecond, Console: os.Stdin, Deliver: f.deliver, Log: f.host.Log,
+	config := input.ConfigOf(f.host.Kit, m)
+	config.StateDir, config.Deliver, config.Log = f.host.StoreDir, f.deliver, f.host.Log
+	config.Recorded = func() (learner.Readings, error) {
+		_, rows, err := f.Recorded(f.host.Labelled())
+		return rows, err
 	}
-	switch {
-	case f.inputs == nil:
+	if f.inputs == nil {
 		f.inputs = input.Start(config)
-	case !f.inputs.Equal(node.Input):
-		f.inputs = f.inputs.Change(config)
+	} else {
+		f.inputs.Change(config)
 	}
 }
 
@@ -228,6 +231,9 @@ func (f *Feed) Tick() {
 	if f.settings == nil {
 		return
 	}
+	if head := f.node.Held(wire.KindHead, 0); head != nil {
+		f.inputs.Trained(head.Body)
+	}
 	f.time.tick()
 	now, known := f.time.now()
 	if !known {
@@ -319,9 +325,8 @@ func (f *Feed) Describe(health *wire.Health) {
 		health.Warnings = append(health.Warnings, wire.Warn(wire.WarnBadReading, f.lastFault))
 	}
 	quiet := time.Since(f.lastGood)
-	if trouble := f.inputs.Trouble(); trouble != nil {
-		health.Warnings = append(health.Warnings, wire.Warn(wire.WarnInput, trouble))
-	} else if f.inputs.Reads() && quiet.Milliseconds() > patientWindows*f.settings.WindowMS+f.settings.HoldMS {
+	if f.inputs.Reads() && quiet.Milliseconds() > patientWindows*f.settings.WindowMS+f.settings.HoldMS {
 		health.Warnings = append(health.Warnings, wire.Warn(wire.WarnNoReadings, fmt.Errorf("no reading for %s; check the sensor", quiet.Round(time.Second))))
 	}
+	f.inputs.Describe(health)
 }

@@ -89,6 +89,7 @@ func (m *Monitor) collect(out chan<- prometheus.Metric) {
 	put("store_bytes", "The size of its store.", float64(health.StoreBytes), nil)
 	put("readings_total", "Live readings taken.", float64(health.Readings), nil)
 	put("bad_readings_total", "Live readings refused.", float64(health.BadReadings), nil)
+	put("passed_over_total", "Messages that were no readings for this node.", float64(health.PassedOver), nil)
 	if age, known := health.ReadingAge(); known {
 		put("last_reading_age_seconds", "The time since its last live reading.", age.Seconds(), nil)
 	}

@@ -44,6 +44,7 @@ const (
 	WarnDrift      = "drift"
 	WarnInput      = "input"
 	WarnBadReading = "bad-reading"
+	WarnBadValue   = "bad-value"
 	WarnNoReadings = "no-readings"
 	WarnClock      = "clock"
 	WarnUndated    = "undated"
@@ -78,6 +79,8 @@ type Health struct {
 	// Readings and BadReadings count from the daemon's start.
 	Readings    int64 `cbor:"13,keyasint,omitempty"`
 	BadReadings int64 `cbor:"14,keyasint,omitempty"`
+	// PassedOver counts the messages that were no readings for this node.
+	PassedOver int64 `cbor:"20,keyasint,omitempty"`
 }
 
 // ReadingAge returns how long before the report the node had its last live reading.

@@ -1,45 +1,57 @@
-// Package input brings a node's readings in from stdin, a command, MQTT and HTTP,
-// and takes its answers out to MQTT. Whatever a sensor sends, it goes on.
+// Package input brings a node's readings in from stdin, commands, MQTT and HTTP, and
+// takes its answers out to MQTT. Whatever a sensor sends, it goes on, within a fixed
+// amount of memory.
 //
-// It parses and delivers. Which window a reading belongs to, and whether its time
-// is believable, is for the daemon to say.
+// Each source hands what it receives to the intake (intake.go), which turns messages
+// into readings and delivers them. The package does not decide which window a reading
+// belongs to, nor whether its time is believable, and it knows nothing of the mesh.
 package input
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"io"
 	"log/slog"
-	"maps"
+	"os"
 	"slices"
 	"sync"
 	"time"
 
 	"patchwork/dataset"
-	"patchwork/learner"
+	"patchwork/gossip/wire"
+	"patchwork/internal/readings"
 	"patchwork/manifest"
+	"patchwork/manifest/kit"
 )
 
-// Caps on what a sensor may send.
-const (
-	MaxLine  = 64 << 10
-	MaxFrame = 16 << 20
-)
-
-// A source that fails is tried again after a wait that doubles between these.
+// A source that fails is tried again after a wait that doubles between these. Shorter
+// waits would lose less after an outage, and wake an idle device more often.
 const (
 	firstRetry = 250 * time.Millisecond
 	lastRetry  = 30 * time.Second
 )
 
-// Reading is one thing that a sensor sent.
+// A source that goes on running counts as settled this long after it first works: a
+// command after a window within these limits, and a broker after the shortest. Longer
+// would catch more of a slow start, and keep a device that sleeps awake for longer.
+const (
+	shortestSettle = 500 * time.Millisecond
+	longestSettle  = 5 * time.Second
+)
+
+// Reading is what a sensor sent for one moment.
 type Reading struct {
 	// Values has one row, in which columns may be missing.
-	Values learner.Readings
-	// Arrived is when it came, and Time the time that it bears, or zero.
+	Values readings.Readings
+	// Arrived is when it came, which may be before this process started. Time is the
+	// time that it bears, or zero.
 	Arrived, Time time.Time
 	// Err says why it could not be read.
 	Err error
+
+	// The rest is for a rehearsal to show. gaps says, by column, why a value was not used.
+	topic, frameSize string
+	gaps             map[string]string
 }
 
 // Config describes one node's input.
@@ -47,99 +59,174 @@ type Config struct {
 	manifest.Input
 	Scene dataset.Scene
 	View  dataset.View
-	// Name tells this node from a broker's other clients.
-	Name string
-	// Dir is where the command runs, and Window how often at most.
-	Dir    string
-	Window time.Duration
+	// Node is the node's name, and Name tells it from a broker's other clients.
+	Node, Name string
+	// Window, Hold and Late are the mesh's settings of those names.
+	Window, Hold, Late time.Duration
+	// Dir is where commands run.
+	Dir string
+	// StateDir is where the inputs keep what must outlast a restart. It may be empty.
+	StateDir string
+	// Token is what a POST must carry if HTTP is open beyond loopback.
+	Token string
+	// Training, if set, reads the rows that the kit came with. Recorded reads the
+	// labelled readings that the node has recorded, and any goroutine may call it.
+	Training, Recorded func() (readings.Readings, error)
 	// Console is what Stdin reads.
 	Console io.Reader
-	// Deliver is called from several goroutines, with bad readings too. It returns
-	// why it refused one.
+	// Deliver is called from several goroutines, with bad readings too. It returns why
+	// it refused one, and the context's error only if it did not take it.
 	Deliver func(context.Context, Reading) error
 	Log     *slog.Logger
+
+	// rehearsal makes the inputs leave no trace on the disk or the broker, and deliver
+	// the messages that they pass over too.
+	rehearsal bool
 }
 
-// Inputs are a node's sources at work.
+// ConfigOf returns the configuration of a kit's node under a live manifest. The
+// caller adds StateDir, Recorded, Deliver and Log.
+func ConfigOf(k *kit.Kit, m *manifest.Manifest) Config {
+	node := m.Nodes[k.Slot]
+	return Config{
+		Input:   node.Input,
+		Scene:   m.Scene,
+		View:    node.View,
+		Node:    node.Name,
+		Name:    fmt.Sprintf("pw-%.8s-%d", m.Mesh, k.Slot),
+		Window:  time.Duration(m.Live.WindowMS) * time.Millisecond,
+		Hold:    time.Duration(m.Live.HoldMS) * time.Millisecond,
+		Late:    time.Duration(m.Live.LateMS) * time.Millisecond,
+		Dir:     k.Dir,
+		Token:   Token(k.Key),
+		Console: os.Stdin,
+		Training: func() (readings.Readings, error) {
+			_, rows, _, err := k.Training()
+			return rows, err
+		},
+	}
+}
+
+func (c Config) camera() bool { return c.View.Patch != nil }
+
+// Inputs are a node's sources at work. Its methods belong to one goroutine.
 type Inputs struct {
 	Config
-	// stopConsole is apart from stop, because the reader of stdin can be handed on.
-	stop, stopConsole context.CancelFunc
-	running           sync.WaitGroup
-	answers           chan []byte
 
-	mu       sync.Mutex
-	troubles map[string]error
-	header   headerLine
+	// These last from Start to Close, which ends open.
+	open   context.Context
+	close  context.CancelFunc
+	faults *faults
+	memory *memory
+	intake *intake
+	inbox  *inbox
+	outbox *outbox
+	// stopConsole is set while stdin is read. That goes on across a Change, since a new
+	// reader could begin in the middle of a line.
+	stopConsole context.CancelFunc
+	// starting has a channel for each source, which is closed once that has settled.
+	starting []<-chan struct{}
+	// model is the last that Trained was told of, and learning the work that it started.
+	model    wire.Hash
+	learning sync.WaitGroup
+
+	// These are for the other sources, which a Change replaces.
+	stop    context.CancelFunc
+	running sync.WaitGroup
 }
 
-// Start opens every source. One that fails shows in Trouble, and is tried again.
+// Start opens every source. One that fails shows in Describe, and is tried again.
 func Start(config Config) *Inputs {
-	in := startWithoutConsole(config)
-	ctx, stop := context.WithCancel(context.Background())
-	if in.stopConsole = stop; in.Stdin {
-		go in.readConsole(ctx) // nothing can interrupt its read, so Close does not wait for it
-	}
+	in := &Inputs{Config: config, faults: newFaults(config.Log), inbox: newInbox(), outbox: newOutbox()}
+	in.memory = openMemory(config, in.faults)
+	in.intake = newIntake(config, in.memory, in.faults)
+	in.model = in.memory.read().Model
+	in.open, in.close = context.WithCancel(context.Background())
+	in.restoreQueues()
+	in.startSources()
 	return in
 }
 
-// Change closes the sources and starts others. If stdin is among both, its reader
-// goes on, since a new one could begin in the middle of a line.
-func (in *Inputs) Change(config Config) *Inputs {
-	if !in.Stdin || !config.Stdin || in.camera() { // frames are found wherever a reader begins
-		in.Close()
-		return Start(config)
+// Change goes over to another configuration of the same node. It starts the sources
+// again only if they differ.
+func (in *Inputs) Change(config Config) {
+	same := in.Equal(config.Input)
+	if !same {
+		in.stopSources()
 	}
-	in.stop()
-	in.running.Wait()
-	next := startWithoutConsole(config)
-	next.stopConsole = in.stopConsole
-	return next
+	in.Config = config
+	in.intake.configure(config)
+	if !same {
+		in.faults.clearLasting()
+		in.startSources()
+	}
 }
 
-func startWithoutConsole(config Config) *Inputs {
-	ctx, stop := context.WithCancel(context.Background())
-	in := &Inputs{Config: config, stop: stop, troubles: map[string]error{}}
-	if len(in.Command) > 0 {
-		in.keep(ctx, "command", in.runCommand)
+// Close stops the sources and ends the commands. It gives the broker a moment to take
+// the last answers, and saves the messages and answers that are still queued.
+func (in *Inputs) Close() {
+	in.outbox.flush()
+	in.close()
+	in.stopSources()
+	in.learning.Wait()
+	in.saveQueues()
+}
+
+func (in *Inputs) startSources() {
+	ctx, stop := context.WithCancel(in.open)
+	in.stop = stop
+	in.setConsole(in.Stdin)
+	for i, words := range in.Commands() {
+		c := newCommand(in.Config, words, in.intake, in.faults)
+		in.keep(ctx, fmt.Sprint("command ", i+1), in.settling(c.run, min(in.Window, longestSettle)))
 	}
 	if in.HTTP != "" {
-		in.keep(ctx, "http", in.serveHTTP)
+		in.keep(ctx, "http", newServer(in.Config, in.intake, in.faults).run)
 	}
-	if in.MQTT != "" {
-		in.keep(ctx, "mqtt", in.subscribe)
-	}
-	if in.Publish != "" {
-		in.answers = make(chan []byte, maxUnpublished)
-		in.keep(ctx, "publish", in.publish)
-	}
-	return in
+	in.startMQTT(ctx)
 }
 
-// Close stops the sources, and ends the command.
-func (in *Inputs) Close() {
-	in.stopConsole()
+func (in *Inputs) stopSources() {
 	in.stop()
 	in.running.Wait()
 }
 
-// keep runs a source again and again. The source calls working once it knows that
-// it does. One that ends without an error runs once a window.
-func (in *Inputs) keep(ctx context.Context, name string, run func(ctx context.Context, working func()) error) {
+// A source runs until it fails or ctx ends. It calls working once it knows that it does.
+type source func(ctx context.Context, working func()) error
+
+// settling makes a source count for Settled: when it first ends, or a while after it
+// first works.
+func (in *Inputs) settling(run source, wait time.Duration) source {
+	settle := in.expect()
+	settleSoon := sync.OnceFunc(func() { time.AfterFunc(max(wait, shortestSettle), settle) })
+	return func(ctx context.Context, working func()) error {
+		defer settle()
+		return run(ctx, func() {
+			working()
+			settleSoon()
+		})
+	}
+}
+
+// keep runs a source again and again. One that ends without an error runs once a window.
+func (in *Inputs) keep(ctx context.Context, name string, run source) {
+	window := in.Window
 	in.running.Go(func() {
-		for retry := firstRetry; ; {
+		retry := firstRetry
+		for {
 			began := time.Now()
-			err := run(ctx, func() { in.report(name, nil) })
+			err := run(ctx, func() { in.faults.set(name, nil) })
 			if ctx.Err() != nil {
 				return
 			}
-			in.report(name, err)
+			in.faults.set(name, err)
 			if err == nil || time.Since(began) > lastRetry {
 				retry = firstRetry
 			}
-			wait := in.Window - time.Since(began)
+			wait := window - time.Since(began)
 			if err != nil {
-				wait, retry = retry, min(2*retry, lastRetry)
+				wait = retry
+				retry = min(2*retry, lastRetry)
 			}
 			select {
 			case <-ctx.Done():
@@ -150,26 +237,41 @@ func (in *Inputs) keep(ctx context.Context, name string, run func(ctx context.Co
 	})
 }
 
-func (in *Inputs) report(source string, err error) {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	switch was := in.troubles[source]; {
-	case err != nil && was == nil:
-		in.Log.Warn("an input failed", "input", source, "cause", err)
-	case err == nil && was != nil:
-		in.Log.Info("an input works again", "input", source)
+// Trained tells the inputs which model the node has. If that is news, they find out in
+// the background how far the values range that it was trained on.
+func (in *Inputs) Trained(model wire.Hash) {
+	if model != in.model && !in.camera() {
+		in.model = model
+		in.learning.Go(func() { in.intake.learn(model) })
 	}
-	in.troubles[source] = err
 }
 
-// Trouble says which sources are failing, or is nil.
-func (in *Inputs) Trouble() (err error) {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	for _, source := range slices.Sorted(maps.Keys(in.troubles)) {
-		err = errors.Join(err, in.troubles[source])
-	}
-	return err
+// Settled returns a channel that is closed once each source has delivered what it had
+// at the start: stdin has ended, each command has exited or has printed for a while,
+// and what the brokers kept has been taken. A source that fails counts as settled, and
+// HTTP does not count.
+func (in *Inputs) Settled() <-chan struct{} {
+	settled := make(chan struct{})
+	starting := slices.Clone(in.starting)
+	go func() {
+		defer close(settled)
+		for _, done := range starting {
+			<-done
+		}
+		in.inbox.awaitEmpty(in.open)
+	}()
+	return settled
 }
 
-func (in *Inputs) camera() bool { return in.View.Patch != nil }
+// expect returns a function that a source calls, once or more, to say that it has settled.
+func (in *Inputs) expect() func() {
+	starting, settle := context.WithCancel(in.open)
+	in.starting = append(in.starting, starting.Done())
+	return settle
+}
+
+// Describe adds the inputs' counts and warnings to a node's health.
+func (in *Inputs) Describe(health *wire.Health) {
+	in.intake.describe(health)
+	health.Warnings = append(health.Warnings, in.faults.warnings()...)
+}

@@ -2,125 +2,162 @@ package input
 
 import (
 	"context"
-	"crypto/tls"
-	"errors"
 	"fmt"
-	"os"
-	"path"
+	"maps"
+	"slices"
 	"time"
 
-	mqtt "github.com/eclipse/paho.mqtt.golang"
-
+	"patchwork/daemon/live/input/broker"
+	"patchwork/daemon/live/input/message"
 	"patchwork/manifest"
 )
 
-// The broker's login comes from the device's environment, never from the manifest.
-const (
-	userVariable     = "PATCHWORK_MQTT_USER"
-	passwordVariable = "PATCHWORK_MQTT_PASSWORD"
-)
-
-const (
-	brokerPatience = 10 * time.Second
-	// maxUnpublished caps the answers that wait for a broker. The oldest go first.
-	maxUnpublished = 256
-	atLeastOnce    = 1
-	// refused is what a broker grants a subscription that it does not allow.
-	refused = 0x80
-)
-
-// Announce publishes an answer, if the node has a topic for that. It never blocks,
-// and only one goroutine may call it.
-func (in *Inputs) Announce(answer []byte) {
-	for in.answers != nil {
-		select {
-		case in.answers <- answer:
-			return
-		default:
+// startMQTT starts a subscriber for each broker, and the publisher.
+func (in *Inputs) startMQTT(ctx context.Context) {
+	var urls []string
+	topics := map[string][]manifest.Topic{}
+	for _, address := range in.Subscriptions() {
+		topic, _ := manifest.ParseTopic(address) // the manifest has been validated
+		if topics[topic.Broker] == nil {
+			urls = append(urls, topic.Broker)
 		}
-		select {
-		case <-in.answers:
-		default:
+		topics[topic.Broker] = append(topics[topic.Broker], topic)
+	}
+	answers, _ := manifest.ParseTopic(in.Publish)
+	all := slices.Clip(urls)
+	if in.Publish != "" {
+		all = append(all, answers.Broker)
+	}
+	logins, err := broker.ReadLogins(all, in.memory.read().NeedsTLS)
+	in.faults.set("login", err)
+	in.memory.update(func(l *learned) { l.NeedsTLS = logins.NeedsTLS })
+
+	// Messages that were saved at the last stop are taken even if their topic is gone.
+	in.running.Go(func() { in.inbox.feed(ctx, in.intake) })
+	for i, url := range urls {
+		s := &subscriber{topics: topics[url], inbox: in.inbox, memory: in.memory, faults: in.faults}
+		s.options = broker.Options{
+			URL:        url,
+			ClientID:   fmt.Sprint(in.Name, "-in", i),
+			Login:      logins.For(url),
+			Persistent: !in.rehearsal,
+			MaxPayload: in.maxMessage(),
 		}
+		in.keep(ctx, url, in.settling(s.run, 0))
+	}
+	if in.Publish != "" {
+		options := broker.Options{URL: answers.Broker, ClientID: in.Name + "-out", Login: logins.For(answers.Broker)}
+		in.keep(ctx, "publish", func(ctx context.Context, working func()) error {
+			return in.outbox.publish(ctx, options, answers.Filter, working)
+		})
 	}
 }
 
-// session calls use with a connection, and a context that ends when that is lost.
-// Reconnecting is left to keep, so that all sources retry and report alike.
-func (in *Inputs) session(ctx context.Context, address, role string, use func(ctx context.Context, client mqtt.Client, topic string) error) error {
-	parsed, err := manifest.ParseTopic(address)
-	broker, topic := parsed.Broker, parsed.Filter
+// subscriber moves one broker's messages to the inbox. It does nothing slow, because a
+// broker drops messages for a client that falls behind.
+type subscriber struct {
+	options broker.Options
+	topics  []manifest.Topic
+	inbox   *inbox
+	memory  *memory
+	faults  *faults
+}
+
+func (s *subscriber) run(ctx context.Context, working func()) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	waiting := newBacklog()
+	defer waiting.end()
+	options := s.options
+	options.Receive = func(m broker.Message) bool { return s.receive(ctx, m, waiting) }
+	began := time.Now()
+	conn, err := broker.Connect(ctx, options)
 	if err != nil {
 		return err
 	}
-	ctx, lose := context.WithCancelCause(ctx)
-	defer lose(nil)
-	client := mqtt.NewClient(mqtt.NewClientOptions().AddBroker(broker).SetClientID(in.Name + "-" + role).
-		SetUsername(os.Getenv(userVariable)).SetPassword(os.Getenv(passwordVariable)).
-		SetAutoReconnect(false).SetConnectTimeout(brokerPatience).SetWriteTimeout(brokerPatience).
-		SetConnectionLostHandler(func(_ mqtt.Client, err error) { lose(err) }))
-	defer client.Disconnect(100)
-	if err = await(ctx, client.Connect()); err == nil {
-		err = use(ctx, client, topic)
+	defer conn.Close()
+	if conn.Resumed {
+		go waiting.endWhenQuiet(time.Since(began))
+	} else {
+		waiting.end()
 	}
-	if errors.As(err, new(*tls.CertificateVerificationError)) {
-		return fmt.Errorf("no connection to %s: %w: check the host's name and this device's date, and for a private authority set SSL_CERT_FILE", broker, err)
+
+	err = s.dropOldFilters(conn)
+	for pending := s.topics; err == nil; {
+		pending, err = s.subscribe(conn, pending)
+		if err != nil {
+			break
+		}
+		working()
+		var retry <-chan time.Time
+		if len(pending) > 0 {
+			retry = time.After(lastRetry)
+		}
+		select {
+		case <-conn.Done():
+			err = conn.Err()
+		case <-retry:
+		}
 	}
-	return fmt.Errorf("no connection to %s: %w: check the broker, and %s and %s if it needs a login", broker, err, userVariable, passwordVariable)
+	return fmt.Errorf("lost the connection to %s: %w", s.options.URL, err)
 }
 
-func await(ctx context.Context, token mqtt.Token) error {
-	select {
-	case <-token.Done():
-		return token.Error()
-	case <-ctx.Done():
-		return context.Cause(ctx)
+// subscribe returns the topics that the broker refused. The others go on meanwhile.
+func (s *subscriber) subscribe(conn *broker.Conn, topics []manifest.Topic) (refused []manifest.Topic, err error) {
+	for _, topic := range topics {
+		granted, err := conn.Subscribe(topic.Filter)
+		if err != nil {
+			return nil, err
+		}
+		var fault error
+		if !granted {
+			refused = append(refused, topic)
+			fault = fmt.Errorf("%s refuses the topic %s: check what it allows this login", topic.Broker, topic.Filter)
+		}
+		s.faults.set(topic.Broker+"/"+topic.Filter, fault)
 	}
+	return refused, nil
 }
 
-// columnHint returns the last level of a message's topic, if a wildcard matched it.
-// A fixed one is more likely the node's name, which a column may share.
-func columnHint(filter, topic string) string {
-	if path.Base(filter) == path.Base(topic) {
-		return ""
+// dropOldFilters ends the subscriptions that the session has from an earlier manifest.
+func (s *subscriber) dropOldFilters(conn *broker.Conn) error {
+	var filters []string
+	for _, topic := range s.topics {
+		filters = append(filters, topic.Filter)
 	}
-	return path.Base(topic)
-}
-
-func (in *Inputs) subscribe(ctx context.Context, working func()) error {
-	return in.session(ctx, in.MQTT, "in", func(ctx context.Context, client mqtt.Client, topic string) error {
-		token := client.Subscribe(topic, atLeastOnce, func(_ mqtt.Client, message mqtt.Message) {
-			for _, reading := range in.parseMessage(message.Payload(), columnHint(topic, message.Topic())) {
-				// A retained message may be of any age, unless it says.
-				if !message.Retained() || !reading.Time.IsZero() {
-					_ = in.Deliver(ctx, reading) // the daemon counts it, and MQTT takes no reply
-				}
-			}
-		})
-		if err := await(ctx, token); err != nil {
+	for _, old := range s.memory.read().Filters[s.options.URL] {
+		if slices.Contains(filters, old) {
+			continue
+		}
+		if err := conn.Unsubscribe(old); err != nil {
 			return err
 		}
-		if token.(*mqtt.SubscribeToken).Result()[topic] == refused {
-			return errors.New("the broker refuses the topic " + topic)
-		}
-		working()
-		<-ctx.Done()
-		return context.Cause(ctx)
+	}
+	s.memory.update(func(l *learned) {
+		byBroker := map[string][]string{}
+		maps.Copy(byBroker, l.Filters)
+		byBroker[s.options.URL] = filters
+		l.Filters = byBroker
 	})
+	return nil
 }
 
-func (in *Inputs) publish(ctx context.Context, working func()) error {
-	return in.session(ctx, in.Publish, "out", func(ctx context.Context, client mqtt.Client, topic string) error {
-		working()
-		for {
-			select {
-			case <-ctx.Done():
-				return context.Cause(ctx)
-			case answer := <-in.answers:
-				if err := await(ctx, client.Publish(topic, atLeastOnce, false, answer)); err != nil {
-					return err
-				}
-			}
-		}
-	})
+// receive queues a message, and reports whether the broker may forget it.
+func (s *subscriber) receive(ctx context.Context, m broker.Message, waiting *backlog) bool {
+	q := new(queued)
+	q.Message = message.Message{Topic: m.Topic, Body: m.Payload, Arrived: time.Now()}
+	wanted := false
+	for _, topic := range s.topics {
+		covered, exact := topic.Covers(m.Topic)
+		wanted, q.exact = wanted || covered, q.exact || exact
+	}
+	switch {
+	case !wanted: // it was kept under a subscription that has ended
+		return true
+	case m.Retained:
+		q.age = retained
+	default:
+		waiting.add(q)
+	}
+	return s.inbox.put(ctx, q)
 }
