@@ -20,7 +20,8 @@ type Filter struct {
 // Output returns the shape that the filter makes of an input.
 func (f Filter) Output(in Shape) Shape {
 	stride := max(f.Stride, 1)
-	return Shape{Height: (in.Height + stride - 1) / stride, Width: (in.Width + stride - 1) / stride, Channels: f.Channels}
+	height, width := (in.Height+stride-1)/stride, (in.Width+stride-1)/stride
+	return Shape{Height: height, Width: width, Channels: f.Channels}
 }
 
 // Conv is a convolution over rows in a Shape's order: height, width, channel.

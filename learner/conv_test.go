@@ -21,7 +21,8 @@ func TestConvPadsStridesAndDilates(t *testing.T) {
 			[]float32{10, 0, 0, 0, 1, 0, 0, 0, 0}, []float32{1, 3, 7, 59}},
 		"causal": {series, learner.Filter{Height: 1, Width: 3, Channels: 1, Dilation: 2, Causal: true, NoBias: true},
 			[]float32{100, 10, 1}, []float32{1, 2, 13, 24, 135, 246, 357, 468, 579}},
-		"channels": {learner.Shape{Height: 1, Width: 3, Channels: 3}, learner.Filter{Height: 1, Width: 1, Channels: 2, NoBias: true},
+		"channels": {learner.Shape{Height: 1, Width: 3, Channels: 3},
+			learner.Filter{Height: 1, Width: 1, Channels: 2, NoBias: true},
 			[]float32{100, 1, 10, 10, 1, 100}, []float32{123, 321, 456, 654, 789, 987}},
 	} {
 		net := learner.NewNet(9, learner.Conv(c.in, c.filter))

@@ -1,6 +1,6 @@
-// Package learner owns the arithmetic of learning: layers, losses, the
-// optimiser, the encoder and the head, metrics, and model files. It opens no
-// socket or file, reads no clock, and draws only from generators that it is given.
+// Package learner is the arithmetic of learning: layers, losses, the optimiser, metrics,
+// model files, and relay's [Encoder] and [Head]. It knows nothing of the network. It opens
+// no socket or file, reads no clock, and draws only from seeded generators.
 //
 // Activations are feature-major: a row is a feature and a column is a sample.
 // The batch is then always the dimension that SIMD runs along, however narrow a

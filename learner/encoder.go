@@ -1,71 +1,116 @@
 package learner
 
 import (
+	"math"
 	"slices"
 
 	"patchwork/learner/kernel"
 )
 
-const (
-	// An encoder's first dense layer has this many units for each input or
-	// byte of latent, up to a limit.
-	encoderFanOut    = 4
-	maxEncoderHidden = 64
-	// pixelGain spreads centred pixels over about -1..1.
-	pixelGain = 2
-	// Columns that change slowly come with far fewer independent labels than rows,
-	// and a deep encoder would learn each episode by heart. Above this
-	// persistence an encoder is a single layer.
-	maxDeepPersistence = 0.25
-)
-
-// Encoder turns one node's readings into latents. It is not safe for
-// concurrent use.
-type Encoder struct {
-	shape          Shape
-	hidden, latent int // hidden is 0 if there is one layer
-	scaling        Scaling
-	ramps          ramps
-	texture        texture
-	brightness     float32 // the mean pixel in training, in 0..1
-	habits         habits
-	net            *Net
-	x              Matrix
+// Encoder turns one node's readings into latents. It need not be safe for concurrent use.
+type Encoder interface {
+	// Fits reports whether r has the width and kind of reading that the encoder takes.
+	Fits(r Readings) bool
+	// Encode returns one latent after another, for readings that the encoder Fits. A reading
+	// that has too many gaps to say anything gets a latent that starts with [Missing].
+	Encode(r Readings) []byte
+	// Suits reports whether the readings that are not held are distributed much as those
+	// were that the encoder was fitted on. If they are not, a new encoder would do better.
+	Suits(r Readings, held []bool) bool
+	// Watch returns a new watch over the sensor that the encoder was fitted on.
+	Watch() *Watch
+	// Parameters returns the number of weights.
+	Parameters() int
+	// Marshal returns the encoder as a model file. Equal encoders give equal bytes.
+	Marshal() []byte
 }
 
-// FitEncoder trains a node's encoder, with no help from other nodes, so that
-// a latent both rebuilds its reading and hints at its target. Nothing is
-// fitted on held rows. Rows whose target is unknown still teach it to rebuild.
-func FitEncoder(recipe Recipe, slot int, readings Readings, targets []float32, held []bool) *Encoder {
-	var rows []int
-	for row := range readings.Len() {
-		if (held == nil || !held[row]) && !readings.Absent(row) {
-			rows = append(rows, row)
-		}
+// netEncoder is the Encoder that [FitEncoder] trains. A reading passes through its folds,
+// scaling and ramps in that order, and then through its net.
+type netEncoder struct {
+	shape          Shape
+	hidden, latent int // hidden is 0 if the net has one layer
+	folds          folds
+	scaling        Scaling
+	ramps          ramps
+	brightness     float32 // the mean pixel in training, in 0..1
+	texture        texture
+	net            *Net
+	gapCosts       gapCosts
+	habits         habits
+	x              Matrix // the net's input
+}
+
+// FitEncoder trains a node's encoder, with no help from other nodes and on no held row.
+//
+// A latent must hint at its reading's target, and must also rebuild the reading. Rebuilding
+// keeps what matters only beside other nodes' latents, which no node can judge alone. It is
+// dropped for slow columns that explain most of a numeric target by themselves, if the hint
+// is then better on the held rows. For other data, dropping it costs the head accuracy.
+func FitEncoder(recipe Recipe, slot int, readings Readings, targets []float32, held []bool) Encoder {
+	t := trainEncoder(recipe, slot, readings, targets, held)
+	_, validation := Labelled(targets[:readings.Len()], held)
+	if t.encoder.hidden > 0 || !recipe.Task.Numeric() || len(recipe.Without) > 0 ||
+		len(validation) < minValidationRows {
+		return t.encoder
 	}
-	e := &Encoder{shape: readings.Shape, latent: recipe.Latent, scaling: FitScaling(readings, rows), habits: learnHabits(readings)}
-	e.ramps, e.texture = fitRamps(e.scaling, readings, rows), chooseTexture(e.shape, recipe.effort())
+	validation = evenSample(validation, maxRangeRows)
+	sample := readings.Pick(validation)
+	loss := t.hintLoss(sample, validation)
+	if loss > maxUnexplained*t.objective.constantLoss(targets, validation) {
+		return t.encoder
+	}
+	recipe.Without = []string{"rebuild"}
+	if plain := trainEncoder(recipe, slot, readings, targets, held); plain.hintLoss(sample, validation) < loss {
+		return plain.encoder
+	}
+	return t.encoder
+}
+
+// trainEncoder returns a trainer whose encoder is finished.
+func trainEncoder(recipe Recipe, slot int, readings Readings, targets []float32, held []bool) *encoderTrainer {
+	rows := fitRows(readings, held)
+	e := &netEncoder{
+		shape: readings.Shape, latent: recipe.Latent, habits: learnHabits(readings),
+		folds: fitFolds(readings, rows), texture: chooseTexture(readings.Shape, recipe.effort()),
+	}
+	folded := e.folds.apply(readings)
+	e.scaling = FitScaling(folded, rows)
+	e.ramps = fitRamps(e.scaling, folded, rows)
 	rng := stream(recipe.Seed, encoderStream+uint64(slot))
-	inputs := survey(e, readings, rows, rng)
+	inputs := survey(e, folded, rows, rng)
 	if readings.IsImage() {
 		e.brightness = inputs.mean / pixelGain
 	}
 	if inputs.persistence <= maxDeepPersistence {
-		e.hidden = min(encoderFanOut*max(e.inputs(), e.latent), maxEncoderHidden, recipe.hidden())
+		e.hidden = recipe.encoderWidth(e.inputs(), len(rows))
 	}
 	e.net = e.newNet()
 	e.net.Init(rng)
+	t := newEncoderTrainer(e, recipe, inputs, folded, targets, rows, rng)
 	if len(rows) > 0 {
-		newEncoderTrainer(e, recipe, inputs, readings, targets, held, rows, rng).train(recipe.encoderWork(len(rows)))
+		t.train(recipe.encoderWork(len(rows)))
+		e.gapCosts = t.measureGapCosts(readings)
 	}
-	return e
+	roundToFloat16(e.net.Weights)
+	return t
+}
+
+// fitRows returns the rows that have a reading and are not held. A nil held holds none.
+func fitRows(r Readings, held []bool) (rows []int) {
+	for row := range r.Len() {
+		if (held == nil || !held[row]) && !r.Absent(row) {
+			rows = append(rows, row)
+		}
+	}
+	return rows
 }
 
 // inputs returns the number of rows that load makes.
-func (e *Encoder) inputs() int { return e.scaling.Inputs() + e.ramps.inputs() }
+func (e *netEncoder) inputs() int { return e.scaling.Inputs() + e.ramps.inputs() }
 
-// widths returns the widths of the encoder's dense layers, their input's first.
-func (e *Encoder) widths() []int {
+// widths returns the widths of the encoder's dense layers, starting with their input's.
+func (e *netEncoder) widths() []int {
 	inputs := e.inputs()
 	if e.texture.filters > 0 {
 		inputs = cellsPerSide * cellsPerSide * e.texture.filters
@@ -76,7 +121,7 @@ func (e *Encoder) widths() []int {
 	return []int{inputs, e.hidden, (e.hidden + 1) / 2, e.latent}
 }
 
-func (e *Encoder) newNet() *Net {
+func (e *netEncoder) newNet() *Net {
 	var layers []Layer
 	if e.texture.filters > 0 {
 		filter := e.texture.filter(e.shape)
@@ -85,41 +130,50 @@ func (e *Encoder) newNet() *Net {
 	return NewNet(e.inputs(), slices.Concat(layers, denseLayers(e.widths()[1:]), []Layer{Tanh()})...)
 }
 
-// load returns the net's input for the given rows.
-func (e *Encoder) load(r Readings, rows []int) Matrix {
-	e.scaling.Load(&e.x, r, rows)
+// load returns the net's input for some rows of readings that have been folded.
+func (e *netEncoder) load(folded Readings, rows []int) Matrix {
+	e.scaling.Load(&e.x, folded, rows)
 	e.ramps.extend(&e.x)
-	if r.IsImage() {
+	if folded.IsImage() {
 		kernel.Affine(e.x.Data, e.x.Data, pixelGain, -pixelGain*e.brightness)
 	}
 	return e.x
 }
 
-// Parameters returns the number of weights.
-func (e *Encoder) Parameters() int { return len(e.net.Weights) }
+func (e *netEncoder) Parameters() int { return len(e.net.Weights) }
 
-// Latent returns the bytes in each latent.
-func (e *Encoder) Latent() int { return e.latent }
+func (e *netEncoder) Watch() *Watch { return &Watch{habits: e.habits} }
 
-// Fits reports whether the encoder was fitted on readings like r.
-func (e *Encoder) Fits(r Readings) bool { return e.scaling.Fits(r) }
+func (e *netEncoder) Fits(r Readings) bool {
+	return r.Width == e.scaling.Width-len(e.folds) && (r.Len() == 0 || r.IsImage() == (len(e.scaling.Mean) == 0))
+}
 
-// Encode returns one latent after another for readings that the encoder Fits.
-// A reading in which every value is missing gets a Missing latent.
-func (e *Encoder) Encode(r Readings) []byte {
-	latents := make([]byte, r.Len()*e.latent)
+func (e *netEncoder) Encode(r Readings) []byte {
+	latents, folded := make([]byte, r.Len()*e.latent), e.folds.apply(r)
 	for rows := range inBatches(r.Len()) {
-		y := e.net.Infer(e.load(r, rows))
+		y := e.net.Infer(e.load(folded, rows))
 		for feature := range e.latent {
 			for i, v := range y.Row(feature) {
 				latents[rows[i]*e.latent+feature] = byte(int32(v*latentSteps+128.5) - 128) // rounds to nearest
 			}
 		}
 		for _, row := range rows {
-			if r.Absent(row) {
+			if r.Absent(row) || e.gapCosts.misleads(r, row) {
 				latents[row*e.latent] = Missing
 			}
 		}
 	}
 	return latents
+}
+
+func (e *netEncoder) Suits(r Readings, held []bool) bool {
+	now := FitScaling(e.folds.apply(r), fitRows(r, held))
+	for column, spread := range e.scaling.Spread {
+		shift := math.Abs(float64((now.Mean[column] - e.scaling.Mean[column]) / spread))
+		stretch := now.Spread[column] / spread
+		if shift > maxSuitedShift || max(stretch, 1/stretch) > maxSuitedStretch {
+			return false
+		}
+	}
+	return true
 }

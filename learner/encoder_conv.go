@@ -6,28 +6,12 @@ import (
 	"patchwork/learner/kernel"
 )
 
-const (
-	// Many filters at every other place see more, for less, than few at every place.
-	convFilters   = 32
-	minConvStride = 2
-	// A patch narrower than this has no texture to find.
-	minConvSide = 4
-	// The filter visits at most this many places along each side, so a large
-	// patch costs little more than a small one.
-	maxConvSide = 8
-	// The filter's answers are averaged over this many cells along each side.
-	cellsPerSide = 2
-	// A grey patch does nearly as well with dense layers, at under half the cost.
-	// It gets a convolution from this effort up.
-	greyConvEffort = 2
-)
-
 // texture is the convolution that an encoder starts with, or zero if it has none. Texture
 // says much of what the scene is wherever it lies, and dense layers are slow to learn that.
 type texture struct{ filters, stride int }
 
 func chooseTexture(s Shape, effort float64) texture {
-	if min(s.Height, s.Width) < minConvSide || !s.Colour() && effort < greyConvEffort {
+	if min(s.Height, s.Width) < minConvSide || (!s.Colour() && effort < greyConvEffort) {
 		return texture{}
 	}
 	return texture{filters: convFilters, stride: max(leastStride(s), minConvStride)}

@@ -5,21 +5,21 @@ import (
 	"slices"
 )
 
-// Marshal returns the encoder, with its scaling and what its Watch knows, as a
-// model file. Equal encoders give equal bytes.
-func (e *Encoder) Marshal() []byte {
+func (e *netEncoder) Marshal() []byte {
 	return MarshalModel(describe("encoder", e.sizes()), map[string][]float32{
 		"weights":    e.net.Weights,
 		"brightness": {e.brightness},
 		"mean":       e.scaling.Mean,
 		"spread":     e.scaling.Spread,
 		"ramps":      e.ramps,
+		"folds":      e.folds.tensor(),
+		"gaps":       e.gapCosts,
 		"low":        e.habits.low,
 		"high":       e.habits.high,
 	})
 }
 
-func (e *Encoder) sizes() map[string]*int {
+func (e *netEncoder) sizes() map[string]*int {
 	return map[string]*int{
 		"values": &e.scaling.Width, "height": &e.shape.Height, "width": &e.shape.Width, "channels": &e.shape.Channels,
 		"hidden": &e.hidden, "latent": &e.latent, "steady": &e.habits.steady,
@@ -27,27 +27,33 @@ func (e *Encoder) sizes() map[string]*int {
 	}
 }
 
-// consistent reports whether the encoder's sizes agree with each other and
-// with a number of weights.
-func (e *Encoder) consistent(weights int) bool {
-	if len(e.ramps) != 0 && len(e.ramps) != 2*len(e.scaling.Mean) {
+// consistent reports whether the encoder's sizes agree with each other and with a number of weights.
+func (e *netEncoder) consistent(weights int) bool {
+	scaled := len(e.scaling.Mean) // 0 for pixels
+	columns := scaled - len(e.folds)
+	switch {
+	case e.latent == 0, scaled != 0 && scaled != e.scaling.Width, len(e.scaling.Spread) != scaled:
+		return false
+	case len(e.ramps) != 0 && len(e.ramps) != 2*scaled, len(e.gapCosts) != 0 && len(e.gapCosts) != columns:
+		return false
+	case len(e.habits.low) != columns, len(e.habits.high) != columns:
 		return false
 	}
-	columns, size := len(e.scaling.Mean), denseSize(e.widths()...)
+	size := denseSize(e.widths()...)
 	if s := e.shape; e.texture.filters > 0 {
-		if columns != 0 || !e.texture.suits(s) || int64(s.Height)*int64(s.Width)*int64(s.Channels) != int64(e.scaling.Width) {
+		pixels := int64(s.Height) * int64(s.Width) * int64(s.Channels)
+		if scaled != 0 || !e.texture.suits(s) || pixels != int64(e.scaling.Width) {
 			return false
 		}
 		f := e.texture.filter(s)
 		size += denseSize(f.Height*f.Width*s.Channels, f.Channels)
 	}
-	return e.latent > 0 && size == int64(weights) && (columns == 0 || columns == e.scaling.Width) &&
-		len(e.scaling.Spread) == columns && len(e.habits.low) == columns && len(e.habits.high) == columns
+	return size == int64(weights)
 }
 
-// UnmarshalEncoder undoes Marshal. It refuses shapes and weights that no training gives.
-func UnmarshalEncoder(data []byte) (*Encoder, error) {
-	var e Encoder
+// UnmarshalEncoder undoes [Encoder.Marshal]. It refuses shapes and weights that no training gives.
+func UnmarshalEncoder(data []byte) (Encoder, error) {
+	var e netEncoder
 	tensors, err := readSized(data, "encoder", e.sizes())
 	if err != nil {
 		return nil, err
@@ -55,16 +61,17 @@ func UnmarshalEncoder(data []byte) (*Encoder, error) {
 	if s := e.shape; e.texture == (texture{}) && s.Colour() && min(s.Height, s.Width) >= minConvSide {
 		e.texture = texture{filters: 16, stride: leastStride(s)} // what a colour encoder has if its file names none
 	}
-	weights, mean, spread := tensors["weights"], tensors["mean"], tensors["spread"]
-	e.scaling.Mean, e.scaling.Spread, e.ramps = mean, spread, tensors["ramps"]
+	weights, mean, spread, brightness := tensors["weights"], tensors["mean"], tensors["spread"], tensors["brightness"]
+	e.scaling.Mean, e.scaling.Spread = mean, spread
+	e.ramps, e.gapCosts = tensors["ramps"], tensors["gaps"]
 	e.habits.low, e.habits.high = tensors["low"], tensors["high"]
-	brightness := tensors["brightness"]
-	if !e.consistent(len(weights)) || len(brightness) != 1 {
+	var foldsFit bool
+	e.folds, foldsFit = readFolds(tensors["folds"], len(mean))
+	if !foldsFit || !e.consistent(len(weights)) || len(brightness) != 1 {
 		return nil, errors.New("encoder file's tensors do not match its shape: train again")
 	}
 	if !Sane(weights) || !Sane(brightness) || !Sane(e.ramps) ||
-		!Finite(mean, spread, e.habits.low, e.habits.high) ||
-		len(spread) > 0 && slices.Min(spread) <= 0 {
+		!Finite(mean, spread, e.gapCosts, e.habits.low, e.habits.high) || (len(spread) > 0 && slices.Min(spread) <= 0) {
 		return nil, errors.New("encoder file holds absurd or non-finite numbers: train again")
 	}
 	e.brightness, e.net = brightness[0], e.newNet()

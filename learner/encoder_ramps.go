@@ -6,20 +6,7 @@ import (
 	"patchwork/learner/kernel"
 )
 
-const (
-	// rampsPerColumn is how many stretches a column's range is cut into. More
-	// tell values apart that only their rows' noise distinguishes.
-	rampsPerColumn = 4
-	// The column itself stays, at this weight, to tell apart the values beyond its
-	// range. At full weight its spikes would fill the latent.
-	besideRamps = 0.3
-	// With fewer rows than this, ramps only help an encoder to learn them by heart.
-	minRampRows = 500
-	// Ranges are measured on at most this many rows.
-	maxRampRows = 4096
-)
-
-// ramps spells each numeric column as several inputs, each of which climbs over
+// ramps presents each numeric column as several inputs, each of which climbs over
 // one stretch of the column's range and is level elsewhere. A threshold, such as
 // a lamp being on, is then one weight, where a net would have to learn a bend.
 //
@@ -31,10 +18,7 @@ func fitRamps(s Scaling, r Readings, rows []int) ramps {
 	if r.IsImage() || len(rows) < minRampRows {
 		return nil
 	}
-	sample := make([]int, min(len(rows), maxRampRows))
-	for i := range sample {
-		sample[i] = rows[int64(i)*int64(len(rows))/int64(len(sample))]
-	}
+	sample := evenSample(rows, maxRangeRows)
 	fitted, columns := make(ramps, 2*s.Width), make([][]float32, s.Width)
 	var x Matrix
 	for batch := range slices.Chunk(sample, inferenceBatch) {
@@ -49,8 +33,7 @@ func fitRamps(s Scaling, r Readings, rows []int) ramps {
 	}
 	for column, values := range columns {
 		slices.Sort(values)
-		tail := int(tailShare * float64(len(values)))
-		if distinct := slices.Compact(values[tail : len(values)-tail]); len(distinct) > 2 {
+		if distinct := slices.Compact(trimTails(values)); len(distinct) > 2 {
 			fitted[2*column], fitted[2*column+1] = distinct[0], distinct[len(distinct)-1]
 		}
 	}

@@ -6,14 +6,6 @@ import (
 	"patchwork/learner/kernel"
 )
 
-const (
-	// An encoder's inputs are described from this many readings.
-	surveyRows = 256
-	// minVariance stops the rebuilding of a reading that hardly varies from
-	// being all that matters.
-	minVariance = 0.04
-)
-
 // inputStatistics describes an encoder's inputs, all taken together.
 type inputStatistics struct {
 	mean, variance float32
@@ -23,7 +15,7 @@ type inputStatistics struct {
 }
 
 // survey estimates the statistics of the inputs that e makes of the given rows.
-func survey(e *Encoder, readings Readings, rows []int, rng *rand.Rand) (s inputStatistics) {
+func survey(e *netEncoder, readings Readings, rows []int, rng *rand.Rand) (s inputStatistics) {
 	if len(rows) == 0 {
 		return s
 	}

@@ -10,15 +10,15 @@ import (
 	"patchwork/learner/kernel"
 )
 
-func smallEncoder() (*Encoder, scene) {
+func smallEncoder() (*netEncoder, scene) {
 	s := quadrants(1, 200)
-	return FitEncoder(s.recipe, 0, s.readings[0], s.targets, s.held), s
+	return FitEncoder(s.recipe, 0, s.readings[0], s.targets, s.held).(*netEncoder), s
 }
 
 func TestOnlyAWhollyMissingReadingIsMissing(t *testing.T) {
 	e, _ := smallEncoder()
 	latents := e.Encode(Readings{Width: 2, Values: []float32{20, 0, unknown, 0, unknown, unknown, -1e30, 1e30}})
-	for row, latent := range slices.Collect(slices.Chunk(latents, e.Latent())) {
+	for row, latent := range slices.Collect(slices.Chunk(latents, e.latent)) {
 		if missing := bytes.Contains(latent, []byte{Missing}); missing != (row == 2) {
 			t.Errorf("row %d has the latent %v", row, latent)
 		}
@@ -101,11 +101,11 @@ func TestSurveyTellsASlowSensorFromIndependentRows(t *testing.T) {
 		1: series(2000, func(row int) float32 { return float32(math.Sin(float64(row) / 50)) }),
 	} {
 		rows, _ := Labelled(r.Values, nil)
-		got := survey(&Encoder{scaling: FitScaling(r, rows)}, r, rows, stream(1, 2)).persistence
+		got := survey(&netEncoder{scaling: FitScaling(r, rows)}, r, rows, stream(1, 2)).persistence
 		if math.Abs(float64(got-want)) > 0.15 {
 			t.Errorf("persistence is %.2f, want %v", got, want)
 		}
-		e := FitEncoder(Recipe{Nodes: 1, Latent: 2, Epochs: 1}, 0, r, r.Values, nil)
+		e := FitEncoder(Recipe{Nodes: 1, Latent: 2, Epochs: 1}, 0, r, r.Values, nil).(*netEncoder)
 		if layers := len(e.widths()) - 1; (layers == 1) != (want == 1) {
 			t.Errorf("at persistence %v the encoder has %d layers", want, layers)
 		}
@@ -119,7 +119,7 @@ func TestRampsSpellOutNumericColumnsOnly(t *testing.T) {
 		rows, r.Values = append(rows, row), append(r.Values, float32(row%9), float32(row%2))
 	}
 	r.Values[0], r.Values[1] = unknown, unknown
-	e := Encoder{scaling: FitScaling(r, rows)}
+	e := netEncoder{scaling: FitScaling(r, rows)}
 	if few := fitRamps(e.scaling, r, rows[1:]); few.inputs() != 0 {
 		t.Error("too few rows got ramps")
 	}
@@ -145,7 +145,8 @@ func TestStoredEncodersGiveTheLatentsThatTheyAlwaysDid(t *testing.T) {
 		readings Readings
 		latents  []byte
 	}{
-		"encoder-without-ramps":  {Readings{Width: 2, Values: []float32{20, 0, unknown, 0.5}}, []byte{251, 2, 12, 251, 19, 7, 242, 241}},
+		"encoder-without-ramps": {Readings{Width: 2, Values: []float32{20, 0, unknown, 0.5}},
+			[]byte{251, 2, 12, 251, 19, 7, 242, 241}},
 		"encoder-without-stride": {stripes(200).readings[0].Slice(0, 2), []byte{0, 1, 2, 4, 254, 255, 3, 1}},
 	} {
 		data, err := stored.ReadFile("testdata/" + file + ".safetensors")
@@ -172,7 +173,7 @@ func TestEffortGivesAGreyPatchAConvolution(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := e.texture.filters > 0; got != want {
+		if got := e.(*netEncoder).texture.filters > 0; got != want {
 			t.Errorf("at effort %v, a convolution: %v", effort, got)
 		}
 	}
@@ -181,7 +182,8 @@ func TestEffortGivesAGreyPatchAConvolution(t *testing.T) {
 func TestEncoderStepAllocatesNothing(t *testing.T) {
 	e, s := smallEncoder()
 	rows, _ := Labelled(s.targets, s.held)
-	trainer := newEncoderTrainer(e, s.recipe, inputStatistics{variance: 1}, s.readings[0], s.targets, s.held, rows, stream(1, 1))
+	trainer := newEncoderTrainer(e, s.recipe, inputStatistics{variance: 1}, s.readings[0], s.targets, rows,
+		stream(1, 1))
 	if allocations := testing.AllocsPerRun(3, func() { trainer.step(0.01) }); allocations != 0 {
 		t.Errorf("a step allocates %v times", allocations)
 	}
@@ -189,7 +191,8 @@ func TestEncoderStepAllocatesNothing(t *testing.T) {
 
 func TestEncoderFileRoundTrips(t *testing.T) {
 	s := quadrants(1, 200)
-	pixels := Readings{Width: 3, Shape: Shape{Height: 1, Width: 1, Channels: 3}, Pixels: bytes.Repeat([]byte{0, 9, 200, 255, 31}, 120)}
+	pixels := Readings{Width: 3, Shape: Shape{Height: 1, Width: 1, Channels: 3},
+		Pixels: bytes.Repeat([]byte{0, 9, 200, 255, 31}, 120)}
 	colour := pixels
 	colour.Width, colour.Shape = 300, Shape{Height: 5, Width: 20, Channels: 3}
 	s.targets, s.held = slices.Repeat(s.targets, 4), slices.Repeat(s.held, 4)
@@ -209,12 +212,14 @@ func TestEncoderFileRoundTrips(t *testing.T) {
 }
 
 func TestUnmarshalEncoderRefuses(t *testing.T) {
-	for name, damage := range map[string]func(*Encoder){
-		"NaN weight":  func(e *Encoder) { e.net.Weights[0] = unknown },
-		"wrong shape": func(e *Encoder) { e.latent++ },
-		"zero spread": func(e *Encoder) { e.scaling.Spread[0] = 0 },
-		"few ramps":   func(e *Encoder) { e.ramps = ramps{1} },
-		"few limits":  func(e *Encoder) { e.habits.low = e.habits.low[:1] },
+	for name, damage := range map[string]func(*netEncoder){
+		"NaN weight":    func(e *netEncoder) { e.net.Weights[0] = unknown },
+		"wrong shape":   func(e *netEncoder) { e.latent++ },
+		"zero spread":   func(e *netEncoder) { e.scaling.Spread[0] = 0 },
+		"few ramps":     func(e *netEncoder) { e.ramps = ramps{1} },
+		"stray fold":    func(e *netEncoder) { e.folds = folds{{column: 1}} },
+		"few gap costs": func(e *netEncoder) { e.gapCosts = gapCosts{1} },
+		"few limits":    func(e *netEncoder) { e.habits.low = e.habits.low[:1] },
 	} {
 		e, _ := smallEncoder()
 		damage(e)
@@ -239,8 +244,9 @@ func FuzzUnmarshalEncoder(f *testing.F) {
 		if err != nil {
 			return
 		}
-		width := e.scaling.Width
-		for _, r := range []Readings{{Width: width, Values: make([]float32, width)}, {Width: width, Pixels: make([]byte, width)}} {
+		width := e.(*netEncoder).scaling.Width - len(e.(*netEncoder).folds)
+		for _, r := range []Readings{{Width: width, Values: make([]float32, width)},
+			{Width: width, Pixels: make([]byte, width)}} {
 			if e.Fits(r) && (len(e.Watch().Check(r)) != r.Len() || bytes.Contains(e.Encode(r), []byte{Missing})) {
 				t.Error("an accepted encoder loses a reading")
 			}

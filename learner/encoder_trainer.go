@@ -7,36 +7,10 @@ import (
 	"patchwork/learner/kernel"
 )
 
-const (
-	encoderRate  = 0.015
-	convRate     = 0.007 // for an encoder that starts with a convolution
-	encoderDecay = 0.01
-	encoderBatch = 64
-	// However many nodes share the work, an encoder takes this many steps.
-	minEncoderSteps = 24
-	// Against the loss on the label, the weight of the share of a reading's
-	// variance that its latent fails to rebuild. What the label needs of this
-	// node alone is less than what the head can use beside the others.
-	rebuildWeight = 1.0
-	// Noise on the latent makes an encoder use the range of its bytes.
-	encoderNoise = 0.03
-	// The weight of a penalty on each latent byte's mean. A head with many
-	// inputs learns much faster when they are centred.
-	centringWeight = 0.3
-	// The more its columns persist, the fewer independent labels an encoder has. It gives
-	// up to this much more weight to rebuilding them, and more work to do that finely.
-	persistentRebuild = 19
-	persistentWork    = 1
-	// Little of a colour patch fits in a latent, and the label is hard to find in it.
-	// Rebuilding it counts this much, and it gets this much work.
-	colourRebuild = 1.0 / 3
-	colourWork    = 2
-)
-
 // encoderTrainer pairs an encoder with a decoder, which is thrown away. The
 // decoder's outputs are the hint at the target, then the rebuilt reading.
 type encoderTrainer struct {
-	encoder                  *Encoder
+	encoder                  *netEncoder
 	decoder                  *Net
 	encoderAdam, decoderAdam *AdamW
 	readings                 Readings
@@ -51,8 +25,12 @@ type encoderTrainer struct {
 	noisy                    Matrix
 }
 
-func newEncoderTrainer(e *Encoder, recipe Recipe, inputs inputStatistics, readings Readings, targets []float32, held []bool, rows []int, rng *rand.Rand) *encoderTrainer {
-	fit, _ := Labelled(targets, held)
+// newEncoderTrainer returns a trainer for the given rows of readings that have been folded.
+func newEncoderTrainer(
+	e *netEncoder, recipe Recipe, inputs inputStatistics, readings Readings, targets []float32,
+	rows []int, rng *rand.Rand,
+) *encoderTrainer {
+	fit := slices.DeleteFunc(slices.Clone(rows), func(row int) bool { return isNaN(targets[row]) })
 	widths := []int{e.latent, recipe.Task.Outputs() + e.inputs()}
 	if e.hidden > 0 {
 		widths = slices.Insert(widths, 1, e.hidden)
@@ -89,7 +67,7 @@ func (t *encoderTrainer) train(samples float64) {
 	}
 	steps := max(int(samples/float64(len(t.batch))), minEncoderSteps)
 	for step := range steps {
-		t.step(rate * ramp(step, steps))
+		t.step(rate * schedule(step, steps))
 	}
 }
 

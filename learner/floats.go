@@ -22,6 +22,9 @@ func Halve(dst []byte, src []float32) []byte {
 // Widen fills dst from what Halve wrote: two bytes of src for each value.
 func Widen(dst []float32, src []byte) { kernel.Widen(dst, src) }
 
+// roundToFloat16 rounds values in place, so that a model file holds them in two bytes each.
+func roundToFloat16(values []float32) { Widen(values, Halve(nil, values)) }
+
 // Sane reports whether every weight is finite and small enough for Halve.
 func Sane(weights []float32) bool {
 	for _, w := range weights {

@@ -6,15 +6,6 @@ import (
 	"slices"
 )
 
-const (
-	// latentGain brings a latent to about unit variance at the head's input.
-	latentGain = 3.0 / latentSteps
-	// Loss judges a head on about this many masked samples, and at most
-	// maxPasses masks for each row.
-	lossSamples = 16384
-	maxPasses   = 8
-)
-
 // Head turns whichever latents a node has into a prediction. Its weights never
 // change, but it has buffers and is not safe for concurrent use: see Share.
 type Head struct {
@@ -43,10 +34,11 @@ func (h Head) withWeights(weights []float32) *Head {
 	h.net = MLP(headWidths(h.task, h.slots, h.latent, h.hidden)...)
 	h.inputs = new(headInputs)
 	copy(h.net.Weights, weights)
+	nonzero := func(w float32) bool { return w != 0 }
 	h.known = make([]bool, h.slots)
 	for slot := range h.known {
 		for unit := 0; unit < h.hidden && !h.known[slot]; unit++ {
-			h.known[slot] = slices.ContainsFunc(h.slotWeights(weights, unit, slot), func(w float32) bool { return w != 0 })
+			h.known[slot] = slices.ContainsFunc(h.slotWeights(weights, unit, slot), nonzero)
 		}
 	}
 	return &h
@@ -74,6 +66,9 @@ func (h *Head) Task() Task { return h.task }
 
 // Latent returns the bytes in each latent that the head takes.
 func (h *Head) Latent() int { return h.latent }
+
+// Reads reports whether the head has any weights for a slot. It ignores the latents of the others.
+func (h *Head) Reads(slot int) bool { return h.known[slot] }
 
 // Parameters returns the number of weights.
 func (h *Head) Parameters() int { return len(h.net.Weights) }
@@ -107,7 +102,7 @@ func (h *Head) Predict(l Latents) []float32 {
 	outputs := h.task.Outputs()
 	predictions := make([]float32, l.Len()*outputs)
 	for rows := range inBatches(l.Len()) {
-		h.inputs.begin(l, rows, h.known)
+		h.inputs.begin(l, rows)
 		y := h.infer(l)
 		h.interpret(y)
 		for output := range outputs {
@@ -122,6 +117,7 @@ func (h *Head) Predict(l Latents) []float32 {
 // infer runs the net on the batch in h.inputs, and returns sharpened logits
 // or a value in standard units.
 func (h *Head) infer(l Latents) Matrix {
+	h.inputs.keepOnly(h.known)
 	y := h.net.Infer(h.inputs.load(l))
 	h.sharpen(y, h.inputs.heard)
 	return y
@@ -129,7 +125,7 @@ func (h *Head) infer(l Latents) Matrix {
 
 // Loss returns the head's loss on the held rows, or on all if none is held,
 // with nodes masked as in training. The masks depend on the seed and the
-// latents only, so heads with the same slots can be compared.
+// latents only, and not on which slots the head reads, so any two heads can be compared.
 func (h *Head) Loss(l Latents, targets []float32, held []bool, seed uint64) float64 {
 	fit, rows := Labelled(targets, held)
 	objective := newObjective(h.task, targets, fit)
@@ -160,7 +156,7 @@ func (h *Head) inferMasked(l Latents, rows []int, rng *rand.Rand, each func(batc
 	for left := min(lossSamples, maxPasses*len(rows)); left > 0; left -= len(batch) {
 		batch = batch[:min(left, inferenceBatch)]
 		deck.deal(batch, rng)
-		h.inputs.begin(l, batch, h.known)
+		h.inputs.begin(l, batch)
 		h.inputs.mask(rng)
 		each(batch, h.infer(l))
 	}

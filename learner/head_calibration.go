@@ -8,20 +8,6 @@ import (
 	"patchwork/learner/kernel"
 )
 
-const (
-	// Sharpness is fitted for this many bands of the number of nodes heard. The
-	// lower bands are narrower, since there each node makes more difference.
-	calibrationBands = 6
-	// calibrationDoubt pulls sharpness towards its prior, so that a few held rows that
-	// are all easy do not make a head certain.
-	calibrationDoubt = 20
-	calibrationSteps = 7
-	// No sharpness strays further than this factor from its prior.
-	maxSharpness = 3
-	// guessLead keeps the guess's logit ahead of the others through rounding.
-	guessLead = 1e-3
-)
-
 // sharpen multiplies each sample's logits by the sharpness for the number of nodes that it heard.
 func (h *Head) sharpen(y Matrix, heard []int) {
 	for class := range h.task.Classes {
@@ -32,9 +18,10 @@ func (h *Head) sharpen(y Matrix, heard []int) {
 	}
 }
 
-// interpret turns outputs into predictions in place. Training favours rare
-// classes, which makes for good guesses and wrong odds. So the guess stands and
-// the favour is taken back, and a class that would then lead is held just behind it.
+// interpret turns outputs into predictions in place. Training gives rare classes more weight,
+// which improves the guess but inflates their probabilities. So the guess is chosen first, and
+// then the favour is subtracted from the logits. A class that would now lead is held just
+// behind the guess.
 func (h *Head) interpret(y Matrix) {
 	if len(h.favour) > 0 {
 		var peaks, ceilings [inferenceBatch]float32
@@ -94,7 +81,8 @@ func (h *Head) fitSharpness(batches []maskedBatch, targets []float32, bands []in
 			columnPeaks(confidences[:y.Cols], y, 0)
 			for i, row := range b.rows {
 				band := bands[b.heard[i]]
-				if excess[band] += float64(confidences[i]); y.Row(int(targets[row]))[i] == confidences[i] {
+				excess[band] += float64(confidences[i])
+				if y.Row(int(targets[row]))[i] == confidences[i] {
 					excess[band]--
 				}
 			}

@@ -36,7 +36,7 @@ func UnmarshalHead(data []byte) (*Head, error) {
 	h.sharpness, h.favour = tensors["sharpness"], tensors["favour"]
 	if min(h.slots, h.latent, h.hidden) < 1 || int64(h.slots)*int64(h.latent+1) > maxDimension ||
 		denseSize(headWidths(h.task, h.slots, h.latent, h.hidden)...) != int64(len(weights)) ||
-		len(h.sharpness) != h.slots+1 || len(h.favour) != 0 && len(h.favour) != h.task.Classes || len(units) != 2 {
+		len(h.sharpness) != h.slots+1 || (len(h.favour) != 0 && len(h.favour) != h.task.Classes) || len(units) != 2 {
 		return nil, errors.New("head file's tensors do not match its shape: train again")
 	}
 	h.units = Units{Mean: units[0], Spread: units[1]}
@@ -67,8 +67,10 @@ func readSized(data []byte, kind string, sizes map[string]*int) (map[string][]fl
 		return nil, fmt.Errorf("model file is of kind %q, not %q", meta["kind"], kind)
 	}
 	for name, size := range sizes {
-		if *size, err = strconv.Atoi(cmp.Or(meta[name], "0")); err != nil || *size < 0 || *size > maxDimension {
-			return nil, fmt.Errorf("%s file gives %s as %q, which is not in 0..%d: train again", kind, name, meta[name], maxDimension)
+		*size, err = strconv.Atoi(cmp.Or(meta[name], "0"))
+		if err != nil || *size < 0 || *size > maxDimension {
+			return nil, fmt.Errorf("%s file gives %s as %q, which is not in 0..%d: train again",
+				kind, name, meta[name], maxDimension)
 		}
 	}
 	return tensors, nil

@@ -6,12 +6,8 @@ import (
 	"slices"
 )
 
-// A masked sample loses the share u^maskSkew of its nodes, for a uniform u.
-// Above 1 the head spends more of its training on meshes that are nearly whole.
-const maskSkew = 1.5
-
 // headInputs turns a batch of latents into the head's input: begin, then
-// perhaps mask, then load.
+// perhaps mask and keepOnly, then load.
 type headInputs struct {
 	x       Matrix
 	width   int
@@ -29,8 +25,8 @@ func (in *headInputs) values(slot int) Matrix {
 
 func (in *headInputs) slots() int { return in.x.Rows / (in.width + 1) }
 
-// begin starts a batch of rows, in which a slot is present if it is known and has a latent.
-func (in *headInputs) begin(l Latents, rows []int, known []bool) {
+// begin starts a batch of rows, in which a slot is present if it has a latent.
+func (in *headInputs) begin(l Latents, rows []int) {
 	in.width = l.Width
 	in.x.Resize(l.Slots*(l.Width+1), len(rows))
 	in.offsets = in.offsets[:0]
@@ -43,7 +39,7 @@ func (in *headInputs) begin(l Latents, rows []int, known []bool) {
 		flags, latents := in.flags(slot), l.Data[slot*l.Width:]
 		clear(flags)
 		for i, offset := range in.offsets {
-			if known[slot] && latents[offset] != Missing {
+			if latents[offset] != Missing {
 				flags[i] = 1
 				in.heard[i]++
 			}
@@ -60,15 +56,33 @@ func (in *headInputs) mask(rng *rand.Rand) {
 		share := math.Pow(rng.Float64(), maskSkew)
 		keep := left - int(share*float64(left))
 		in.heard[i] = keep
-		// Selection sampling, without a branch that could be mispredicted.
+		// This is selection sampling: each present slot is kept with the probability keep/left.
+		// It is written without branches, because they would be mispredicted half the time.
 		state := rng.Uint32()
 		for slot := range slots {
 			flag := &flags[slot*stride+i]
-			state = state*1664525 + 1013904223
 			present := int(*flag)
-			kept := present & int(uint64(int64(uint64(state)*uint64(left)>>32)-int64(keep))>>63)
-			*flag, keep, left = float32(kept), keep-kept, left-present
+			state = state*1664525 + 1013904223                // a linear congruential generator
+			draw := int64(uint64(state) * uint64(left) >> 32) // uniform in 0..left-1
+			chosen := int(uint64(draw-int64(keep)) >> 63)     // 1 if draw < keep, else 0
+			kept := present & chosen
+			*flag = float32(kept)
+			keep -= kept
+			left -= present
 		}
+	}
+}
+
+// keepOnly drops the slots that are not known.
+func (in *headInputs) keepOnly(known []bool) {
+	for slot, isKnown := range known {
+		if isKnown {
+			continue
+		}
+		for i, flag := range in.flags(slot) {
+			in.heard[i] -= int(flag)
+		}
+		clear(in.flags(slot))
 	}
 }
 

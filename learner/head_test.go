@@ -168,7 +168,7 @@ func TestMaskKeepsSomeOfThosePresentEvenly(t *testing.T) {
 		l.Put(0, slot, []byte{1})
 	}
 	var in headInputs
-	in.begin(l, rows, slices.Repeat([]bool{true}, 5))
+	in.begin(l, rows)
 	in.mask(stream(1, 1))
 	var bySlot [5]float32
 	for i, heard := range in.heard {
@@ -180,7 +180,8 @@ func TestMaskKeepsSomeOfThosePresentEvenly(t *testing.T) {
 			t.Fatalf("sample %d has %v flags and heard %d", i, flags, heard)
 		}
 	}
-	if present := slices.Delete(slices.Clone(bySlot[:]), 2, 3); bySlot[2] != 0 || slices.Max(present) > 1.05*slices.Min(present) {
+	present := slices.Delete(slices.Clone(bySlot[:]), 2, 3)
+	if bySlot[2] != 0 || slices.Max(present) > 1.05*slices.Min(present) {
 		t.Errorf("slots were kept %v times", bySlot)
 	}
 }
@@ -246,5 +247,58 @@ func TestAHeadCanBeSharedWhileItPredicts(t *testing.T) {
 	go func() { busy <- h.Predict(l) }()
 	if got := h.Share().Predict(l); !slices.Equal(got, <-busy) {
 		t.Error("the two predict differently")
+	}
+}
+
+// A head that cannot read a node must not get easier masks than one that can.
+func TestLossMasksAmongAllLatentsWhateverTheHeadReads(t *testing.T) {
+	s := quadrants(2, 1200)
+	l := s.encode()
+	h := s.train(only(l, 0), nil, 1)
+	if !h.Reads(0) || h.Reads(1) {
+		t.Fatalf("the head reads slot 0: %t, and slot 1: %t", h.Reads(0), h.Reads(1))
+	}
+	alone, beside := h.Loss(only(l, 0), s.targets, s.held, 1), h.Loss(l, s.targets, s.held, 1)
+	if beside < 1.1*alone {
+		t.Errorf("its loss is %.3f alone, and only %.3f when the other node is sometimes all there is", alone, beside)
+	}
+}
+
+func TestAHeadsWidthFollowsTheRowsAndTheLink(t *testing.T) {
+	small := Recipe{Task: Task{Classes: 2}, Nodes: 9, Latent: 8}
+	large := Recipe{Task: Task{Classes: 10}, Nodes: 16, Latent: 8}
+	capped, starved, explicit := large, large, large
+	capped.MaxHeadBytes, starved.MaxHeadBytes = 50_000, 1
+	explicit.Hidden, explicit.MaxHeadBytes = 300, 1
+	got := []int{small.hidden(900), large.hidden(57_000), capped.hidden(57_000), starved.hidden(57_000),
+		explicit.hidden(9)}
+	if want := []int{32, 256, 64, 16, 300}; !slices.Equal(got, want) {
+		t.Errorf("the widths are %v, want %v", got, want)
+	}
+	if small.WorthSharing(900) || !large.WorthSharing(57_000) {
+		t.Error("only the large head is worth a crew")
+	}
+	narrow, wide := &Head{hidden: 32}, &Head{hidden: 256}
+	if large.Continues(narrow, 57_000) || capped.Continues(wide, 57_000) || !small.Continues(wide, 900) {
+		t.Error("training should go on from a head unless it is too narrow for the rows, or too wide for the link")
+	}
+}
+
+func TestAHeadsFileTakesTwoBytesAWeight(t *testing.T) {
+	s := quadrants(8, 40)
+	h := s.train(s.encode(), nil, 1)
+	if size := len(h.Marshal()); size > bytesPerWeight*h.Parameters()+600 {
+		t.Errorf("%d weights take %d bytes", h.Parameters(), size)
+	}
+}
+
+func TestCoarseLatentsStayCloseAndNeverGoMissing(t *testing.T) {
+	for b := range 256 {
+		coarse := []byte{byte(b)}
+		Coarsen(coarse)
+		gap := int(int8(coarse[0])) - int(int8(b))
+		if (coarse[0] == Missing) != (b == Missing) || max(gap, -gap) > coarseStep/2 {
+			t.Errorf("%d became %d", int8(b), int8(coarse[0]))
+		}
 	}
 }

@@ -6,24 +6,6 @@ import (
 	"slices"
 )
 
-const (
-	headRate  = 0.005
-	headDecay = 0.05
-	// Noise on the latents, against their unit variance, stops the head from
-	// learning its rows by heart. It grows with the passes over them, up to a limit.
-	noisePerEpoch = 0.01
-	maxHeadNoise  = 0.5
-	// The crew's batches together hold about this many samples, within the
-	// limits for one trainer.
-	crewBatch          = 512
-	minBatch, maxBatch = 32, 128
-	// Averaging often keeps the trainers close; each round costs a copy of the
-	// weights on every link, at about a byte a weight.
-	minRounds, maxRounds = 8, 40
-	linkBytes            = 2_900_000
-	minRoundSteps        = 8
-)
-
 // HeadTrainer is one member of a crew that trains a head. Each member takes
 // its share of the steps, and the caller averages their weights between rounds.
 type HeadTrainer struct {
@@ -45,7 +27,9 @@ type HeadTrainer struct {
 // NewHeadTrainer returns the trainer of the given rank in a crew. It fits on
 // the rows that have a target and are not held, starting from start, or from
 // weights drawn from the recipe's seed if start is nil or of another shape.
-func NewHeadTrainer(recipe Recipe, latents Latents, targets []float32, held []bool, start *Head, rank, crew int) *HeadTrainer {
+func NewHeadTrainer(
+	recipe Recipe, latents Latents, targets []float32, held []bool, start *Head, rank, crew int,
+) *HeadTrainer {
 	fit, validation := Labelled(targets, held)
 	t := &HeadTrainer{
 		recipe: recipe, latents: latents, targets: targets, validation: validation,
@@ -59,9 +43,6 @@ func NewHeadTrainer(recipe Recipe, latents Latents, targets []float32, held []bo
 		t.objective.units = start.units
 	} else {
 		t.head = t.freshHead()
-	}
-	for slot := range t.head.known {
-		t.head.known[slot] = true
 	}
 	t.noise = newNoise(len(t.batch), t.rng)
 	t.optimiser = NewAdamW(t.head.Parameters(), headDecay)
@@ -79,14 +60,13 @@ func NewHeadTrainer(recipe Recipe, latents Latents, targets []float32, held []bo
 // starts at zero and so stays there, instead of keeping a random weight.
 func (t *HeadTrainer) freshHead() *Head {
 	h := &Head{
-		task: t.recipe.Task, slots: t.latents.Slots, latent: t.latents.Width, hidden: t.recipe.hidden(),
+		task: t.recipe.Task, slots: t.latents.Slots, latent: t.latents.Width, hidden: t.recipe.hidden(len(t.deck.rows)),
 		units: t.objective.units, inputs: new(headInputs),
 	}
 	h.net = MLP(headWidths(h.task, h.slots, h.latent, h.hidden)...)
 	h.net.Init(stream(t.recipe.Seed, startStream))
-	h.known = make([]bool, h.slots)
 	for slot := range h.slots {
-		covered := t.latents.covers(slot, t.deck.rows)
+		covered := t.latents.Covers(slot, t.deck.rows)
 		for unit := range h.hidden {
 			weights := h.slotWeights(h.net.Weights, unit, slot)
 			if !covered {
@@ -108,14 +88,14 @@ func (t *HeadTrainer) Weights() []float32 { return t.head.net.Weights }
 // Train takes one round's steps. Any round may be the first.
 func (t *HeadTrainer) Train(round int) {
 	for step := range t.perRound {
-		t.step(headRate * ramp(round*t.perRound+step, t.rounds*t.perRound))
+		t.step(headRate * schedule(round*t.perRound+step, t.rounds*t.perRound))
 	}
 }
 
 func (t *HeadTrainer) step(rate float32) {
 	net, inputs := t.head.net, t.head.inputs
 	t.deck.deal(t.batch, t.rng)
-	inputs.begin(t.latents, t.batch, t.head.known)
+	inputs.begin(t.latents, t.batch)
 	if t.recipe.uses("masks") {
 		inputs.mask(t.rng)
 	}
@@ -132,9 +112,12 @@ func (t *HeadTrainer) step(rate float32) {
 	t.optimiser.Step(net.Weights, net.Grads, rate)
 }
 
-// Head returns a head with the present weights, calibrated on the held rows.
+// Head returns a head with the present weights, calibrated on the held rows. The weights
+// are rounded to float16, which halves the head's file and changes no answer that matters.
 func (t *HeadTrainer) Head() *Head {
-	h := t.head.withWeights(t.Weights())
+	weights := slices.Clone(t.Weights())
+	roundToFloat16(weights)
+	h := t.head.withWeights(weights)
 	h.sharpness = slices.Repeat([]float32{1}, h.slots+1)
 	h.favour = nil
 	for _, weight := range t.objective.rarity {

@@ -9,6 +9,9 @@ const Missing = 0x80
 // latentSteps is the byte that stands for an encoder output of 1.
 const latentSteps = 127
 
+// coarseStep is a power of two. Doubling it saves a bit in each byte of a coarse latent, and doubles its error.
+const coarseStep = 8
+
 // Latents holds every node's latent for a run of samples: for each sample,
 // for each of Slots slots, Width bytes.
 type Latents struct {
@@ -47,8 +50,18 @@ func (l Latents) Fill(slot int, latents []byte) {
 	}
 }
 
-// covers reports whether the slot has a latent for any of rows.
-func (l Latents) covers(slot int, rows []int) bool {
+// Coarsen rounds latents in place to one step in coarseStep, so that they compress to about
+// half. The error is below the noise that an encoder is trained with, and far below the head's.
+func Coarsen(latents []byte) {
+	for i, b := range latents {
+		if b != Missing {
+			latents[i] = b&^(coarseStep-1) + coarseStep/2
+		}
+	}
+}
+
+// Covers reports whether the slot has a latent for any of rows.
+func (l Latents) Covers(slot int, rows []int) bool {
 	for _, row := range rows {
 		if l.Has(row, slot) {
 			return true

@@ -14,7 +14,7 @@ import (
 
 func smallModelFile() (data []byte, meta map[string]string, tensors map[string][]float32) {
 	meta = map[string]string{"kind": "head", "slots": "16"}
-	tensors = map[string][]float32{"weights": {1, -2.5, 3}, "bias": {4}, "empty": {}}
+	tensors = map[string][]float32{"weights": {1, -2.5, 3}, "bias": {0.1}, "empty": {}}
 	return learner.MarshalModel(meta, tensors), meta, tensors
 }
 
@@ -34,9 +34,9 @@ func TestModelFileRoundTripsAndIsDeterministic(t *testing.T) {
 func TestBadModelFilesNameTheCause(t *testing.T) {
 	data, _, _ := smallModelFile()
 	for cause, bad := range map[string][]byte{
-		"damaged":       data[:len(data)-1],
-		`format "2"`:    bytes.Replace(data, []byte(`format":"1"`), []byte(`format":"2"`), 1),
-		"not a float32": bytes.Replace(data, []byte("F32"), []byte("I32"), 1),
+		"damaged":                  data[:len(data)-1],
+		`format "3"`:               bytes.Replace(data, []byte(`format":"2"`), []byte(`format":"3"`), 1),
+		"not a float16 or float32": bytes.Replace(data, []byte("F32"), []byte("I32"), 1),
 	} {
 		if _, _, err := learner.UnmarshalModel(bad); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("got %v, want an error with %q", err, cause)
@@ -52,7 +52,8 @@ func FuzzUnmarshalModel(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if _, again, err := learner.UnmarshalModel(learner.MarshalModel(meta, tensors)); err != nil || len(again) != len(tensors) {
+		_, again, err := learner.UnmarshalModel(learner.MarshalModel(meta, tensors))
+		if err != nil || len(again) != len(tensors) {
 			t.Errorf("an accepted model does not round-trip: %v", err)
 		}
 	})
@@ -64,7 +65,8 @@ func FuzzFloats(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var values learner.Floats
 		err := values.UnmarshalBinary(data)
-		if again, _ := values.MarshalBinary(); (err == nil) != (len(data)%4 == 0) || err == nil && !bytes.Equal(again, data) {
+		again, _ := values.MarshalBinary()
+		if (err == nil) != (len(data)%4 == 0) || (err == nil && !bytes.Equal(again, data)) {
 			t.Errorf("%x came back as %x, %v", data, again, err)
 		}
 	})

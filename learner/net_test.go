@@ -160,7 +160,8 @@ func pixelTrainer(batch int, nets ...*learner.Net) func() float32 {
 }
 
 func TestNetLearnsWithoutAllocating(t *testing.T) {
-	step := pixelTrainer(32, learner.NewNet(9, learner.Dense(16), learner.ReLU(), learner.Dense(8), learner.Tanh(), learner.Dense(2)))
+	step := pixelTrainer(32,
+		learner.NewNet(9, learner.Dense(16), learner.ReLU(), learner.Dense(8), learner.Tanh(), learner.Dense(2)))
 	var loss float32
 	for range 400 {
 		loss += (step() - loss) / 20
@@ -181,7 +182,8 @@ func BenchmarkNetStep(b *testing.B) {
 	}{
 		// An MVFL node's two nets, with its encoder widened to feed the second.
 		{"node/batch=64", pixelTrainer(64, learner.MLP(49, 16, 64), learner.MLP(64, 64, 10))},
-		{"encoder/batch=128", pixelTrainer(128, learner.NewNet(49, learner.Dense(64), learner.ReLU(), learner.Dense(8), learner.Tanh()), learner.MLP(8, 64, 59))},
+		{"encoder/batch=128", pixelTrainer(128, learner.NewNet(49, learner.Dense(64), learner.ReLU(), learner.Dense(8),
+			learner.Tanh()), learner.MLP(8, 64, 59))},
 		{"head/batch=128", pixelTrainer(128, learner.MLP(144, 256, 128, 10))},
 		{"head/batch=256", pixelTrainer(256, learner.MLP(144, 256, 128, 10))},
 	} {

@@ -12,6 +12,8 @@ type objective struct {
 	units Units
 	// rarity has each class's weight. Its mean over the training rows is 1.
 	rarity []float32
+	// shares has each class's share of the weight of all training rows.
+	shares []float64
 	// wanted and weights are buffers for one batch.
 	wanted, weights []float32
 }
@@ -29,6 +31,7 @@ func newObjective(task Task, targets []float32, rows []int) *objective {
 	}
 	for class, count := range counts {
 		o.rarity[class] = float32(math.Pow(max(count, 1), -rarityPower) * float64(len(rows)) / total)
+		o.shares = append(o.shares, math.Pow(count, 1-rarityPower)/total)
 	}
 	return o
 }
@@ -49,4 +52,16 @@ func (o *objective) loss(outputs Matrix, targets []float32, rows []int) float32 
 		o.wanted, o.weights = append(o.wanted, target), append(o.weights, weight)
 	}
 	return o.task.Loss(outputs, o.wanted, o.weights, o.units)
+}
+
+// constantLoss returns the loss on some rows of the best output that ignores the readings.
+func (o *objective) constantLoss(targets []float32, rows []int) float32 {
+	var constant Matrix
+	constant.Zero(o.task.Outputs(), len(rows))
+	for class, share := range o.shares {
+		for i := range rows {
+			constant.Row(class)[i] = float32(math.Log(max(share, minProbability)))
+		}
+	}
+	return o.loss(constant, targets, rows)
 }

@@ -20,7 +20,8 @@ type scene struct {
 
 func newScene(task Task, nodes, rows int, target func(x, y float64) float32) scene {
 	rng := rand.New(rand.NewPCG(1, 2))
-	s := scene{recipe: Recipe{Task: task, Nodes: nodes, Latent: 4, Hidden: 32, Epochs: 30, Seed: 1}, readings: make([]Readings, nodes)}
+	s := scene{recipe: Recipe{Task: task, Nodes: nodes, Latent: 4, Hidden: 32, Epochs: 30, Seed: 1},
+		readings: make([]Readings, nodes)}
 	for row := range rows {
 		x, y := rng.NormFloat64(), rng.NormFloat64()
 		s.targets, s.held = append(s.targets, target(x, y)), append(s.held, row%4 == 0)
@@ -126,7 +127,8 @@ func TestDeckDealsEveryRowBeforeAnyTwice(t *testing.T) {
 		d.deal(batch, stream(1, 1))
 	}
 	for pass := range slices.Chunk(dealt, len(rows)) {
-		if slices.Sort(pass); !slices.Equal(pass, rows) {
+		slices.Sort(pass)
+		if !slices.Equal(pass, rows) {
 			t.Errorf("a pass dealt %v", pass)
 		}
 	}

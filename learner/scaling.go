@@ -51,8 +51,8 @@ func measureColumn(column []float64) (mean, spread float32) {
 		return 0, 1
 	}
 	slices.Sort(column)
-	tail := int(tailShare * float64(len(column)))
-	low, high := column[tail], column[len(column)-1-tail]
+	body := trimTails(column)
+	low, high := body[0], body[len(body)-1]
 	if low < high { // Otherwise the tails are all there is, as with a rare category.
 		for i, v := range column {
 			column[i] = min(max(v, low), high)
@@ -63,6 +63,12 @@ func measureColumn(column []float64) (mean, spread float32) {
 		return float32(m), 1
 	}
 	return float32(m), float32(deviation)
+}
+
+// trimTails returns sorted values without the tailShare at each end.
+func trimTails[T float32 | float64](sorted []T) []T {
+	tail := int(tailShare * float64(len(sorted)))
+	return sorted[tail : len(sorted)-tail]
 }
 
 // Inputs returns the number of rows that Load makes.

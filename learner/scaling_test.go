@@ -11,7 +11,8 @@ import (
 
 func TestReadingsSliceAndPick(t *testing.T) {
 	pixels := learner.Readings{Width: 2, Pixels: []uint8{0, 1, 2, 3, 4, 5}}
-	if got := pixels.Slice(1, 3).Pick([]int{1, 0, 1}); got.Len() != 3 || !slices.Equal(got.Pixels, []uint8{4, 5, 2, 3, 4, 5}) {
+	got := pixels.Slice(1, 3).Pick([]int{1, 0, 1})
+	if got.Len() != 3 || !slices.Equal(got.Pixels, []uint8{4, 5, 2, 3, 4, 5}) {
 		t.Errorf("got %+v", got)
 	}
 	values := learner.Readings{Width: 1, Values: []float32{7, 8, 9}}
@@ -51,7 +52,8 @@ func TestScalingIgnoresSentinelsButKeepsRareCategories(t *testing.T) {
 	}
 	r.Values[0], r.Values[1] = -9999, 1
 	s := learner.FitScaling(r, rng.Perm(r.Len()))
-	if math.Abs(float64(s.Mean[0]-20)) > 0.2 || math.Abs(float64(s.Spread[0]-2)) > 0.2 || math.Abs(float64(s.Spread[1]-0.02)) > 1e-3 {
+	if math.Abs(float64(s.Mean[0]-20)) > 0.2 || math.Abs(float64(s.Spread[0]-2)) > 0.2 ||
+		math.Abs(float64(s.Spread[1]-0.02)) > 1e-3 {
 		t.Errorf("got %+v", s)
 	}
 }

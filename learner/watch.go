@@ -21,15 +21,17 @@ func (v Verdict) String() string {
 }
 
 const (
+	// A sensor is stuck when it has been steady stuckFactor times as long as it ever was in
+	// training. A lower factor would notice sooner, and silence more sensors that are only resting.
 	stuckFactor = 10
-	// A value is wild when it lies this many of its column's magnitudes outside
-	// the training range.
+	// A value is out of range when it lies wildFactor of its column's magnitudes outside the
+	// training range. A lower factor would take a real but rare event for a fault.
 	wildFactor = 10
-	// A training set shorter than this has seen less of the world, and gets a
-	// wider range in proportion.
+	// A training set of fewer than seasonedRows has seen less of the world, and gets a wider
+	// range in proportion.
 	seasonedRows = 5000
-	// This many rows without a repeat show that a sensor never rests. The rows
-	// needed climb steeply with its longest run: 1,600 for a run of two.
+	// restlessRows rows without a repeat show that a sensor never rests. The rows needed grow
+	// as the fourth power of its longest steady run, so a run of two needs 1,600.
 	restlessRows = 100
 )
 
@@ -74,9 +76,9 @@ func learnHabits(r Readings) habits {
 	return h
 }
 
-// trusted reports whether training was long enough to show how still a sensor
-// can sit. A few rows show that of one that hardly repeats itself. One that
-// rests, as a light or motion sensor does, may not have seen a night yet.
+// trusted reports whether training was long enough to show how long a sensor can stay
+// steady. A few rows are enough for a sensor that hardly repeats itself. A sensor that
+// rests, as a light or motion sensor does, may not have been through a night yet.
 func trusted(longest, rows int) bool {
 	if rows < seasonedRows {
 		return math.Pow(float64(longest), 4) <= float64(rows/restlessRows)
@@ -92,7 +94,7 @@ type steadyRun struct {
 
 func (s *steadyRun) extend(r Readings, row int) int {
 	now := r.Slice(row, row+1)
-	same := func(a, b float32) bool { return a == b || isNaN(a) && isNaN(b) }
+	same := func(a, b float32) bool { return a == b || (isNaN(a) && isNaN(b)) }
 	if !slices.Equal(now.Pixels, s.last.Pixels) || !slices.EqualFunc(now.Values, s.last.Values, same) {
 		s.last.Pixels = append(s.last.Pixels[:0], now.Pixels...)
 		s.last.Values = append(s.last.Values[:0], now.Values...)
@@ -108,9 +110,6 @@ type Watch struct {
 	habits habits
 	run    steadyRun
 }
-
-// Watch returns a new watch over the sensor that e was fitted on.
-func (e *Encoder) Watch() *Watch { return &Watch{habits: e.habits} }
 
 // Check returns a verdict for each reading. Readings come in time order, and
 // a steady run carries over from one call to the next. An absent reading is

@@ -58,11 +58,14 @@ func TestOnlyWildValuesAreOutOfRange(t *testing.T) {
 
 func TestHealthySensorsRaiseNoAlarm(t *testing.T) {
 	for name, c := range map[string]struct{ training, live Readings }{
-		"constant in training, and still":   {series(500, steadily(0)), series(9000, steadily(0))},
-		"constant in training, then moving": {series(500, steadily(0)), series(100, func(row int) float32 { return 1e4 * float32(row) })},
-		"no training":                       {series(0, nil), series(100, steadily(5))},
-		"a short training set":              {series(5, func(row int) float32 { return float32(row) }), series(100, steadily(900))},
-		"motion by day, quiet all night":    {series(600, func(row int) float32 { return float32(row % 90 / 80) }), series(2000, steadily(0))},
+		"constant in training, and still": {series(500, steadily(0)), series(9000, steadily(0))},
+		"constant in training, then moving": {series(500, steadily(0)),
+			series(100, func(row int) float32 { return 1e4 * float32(row) })},
+		"no training": {series(0, nil), series(100, steadily(5))},
+		"a short training set": {series(5, func(row int) float32 { return float32(row) }),
+			series(100, steadily(900))},
+		"motion by day, quiet all night": {series(600, func(row int) float32 { return float32(row % 90 / 80) }),
+			series(2000, steadily(0))},
 	} {
 		for row, verdict := range watchOver(c.training).Check(c.live) {
 			if verdict != Healthy {

@@ -10,7 +10,7 @@ import (
 // sensor turns this node's readings into parcels. Only short jobs use it.
 type sensor struct {
 	id      wire.EncoderID
-	encoder *learner.Encoder
+	encoder learner.Encoder
 	watch   *learner.Watch
 }
 
@@ -24,7 +24,7 @@ func (r *relay) loadSensor() {
 	id := r.model.Encoder(r.n.Self())
 	t, err := readTable(r.n.Store(), r.n.Held(wire.KindTable, r.n.Self()))
 	if column, found := t.column(id); found {
-		var encoder *learner.Encoder
+		var encoder learner.Encoder
 		if encoder, err = learner.UnmarshalEncoder(column.Encoder); err == nil {
 			r.sensor = &sensor{id: id, encoder: encoder, watch: encoder.Watch()}
 		}

@@ -52,7 +52,8 @@ func (d *Dots) byGemm(c, a, b Block, pairs []Pair, mode Mode) {
 		mode := mode
 		for _, p := range pairs {
 			Transpose(d.transposed, Block{width, b.Cols, b.Stride, b.Data[(int(p.B)+j)*b.Stride:]})
-			Gemm(Block{c.Rows, width, c.Stride, c.Data[j:]}, Block{a.Rows, a.Cols, a.Stride, a.Data[int(p.A)*a.Stride:]},
+			Gemm(Block{c.Rows, width, c.Stride, c.Data[j:]},
+				Block{a.Rows, a.Cols, a.Stride, a.Data[int(p.A)*a.Stride:]},
 				Block{b.Cols, width, width, d.transposed}, nil, mode)
 			mode = Accumulate
 		}
@@ -71,11 +72,13 @@ func dotsInPlace(c, a, b Block, pairs []Pair, mode Mode) {
 	height, ragged := bandRows(), c.Cols%tileCols
 	for i := 0; i < c.Rows; i += p.rows {
 		// A low band has too few sums to keep the processor busy, so the last two share evenly.
-		if p.rows = min(height, c.Rows-i); c.Rows-i > height && c.Rows-i < 2*height {
+		p.rows = min(height, c.Rows-i)
+		if c.Rows-i > height && c.Rows-i < 2*height {
 			p.rows = (c.Rows - i) / 2
 		}
 		p.a = &a.Data[i*a.Stride]
-		if p.tiles = c.Cols / tileCols; p.tiles > 0 {
+		p.tiles = c.Cols / tileCols
+		if p.tiles > 0 {
 			p.b, p.c, p.cRow = &b.Data[0], &c.Data[i*c.Stride], c.Stride*floatBytes
 			p.pick(tileCols)
 			p.multiply()

@@ -70,7 +70,7 @@ func GemmSum(c, a, b Block, pairs []Pair, bias []float32, mode Mode) {
 	if mode&Transposed != 0 {
 		rows, depth, aRow, aCol = depth, rows, aCol, aRow
 	}
-	if c.Rows != rows || b.Rows != depth || c.Cols != b.Cols || bias != nil && len(bias) != rows {
+	if c.Rows != rows || b.Rows != depth || c.Cols != b.Cols || (bias != nil && len(bias) != rows) {
 		panic("kernel: shapes do not match")
 	}
 	if rows == 0 || c.Cols == 0 {

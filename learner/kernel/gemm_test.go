@@ -20,7 +20,8 @@ func oracle(c, a, b Block, bias []float32, mode Mode) {
 	if mode&Accumulate != 0 {
 		beta, bias = 1, nil
 	}
-	gonum.Implementation{}.Sgemm(transA, blas.NoTrans, c.Rows, c.Cols, b.Rows, 1, a.Data, a.Stride, b.Data, b.Stride, beta, c.Data, c.Stride)
+	gonum.Implementation{}.Sgemm(transA, blas.NoTrans, c.Rows, c.Cols, b.Rows, 1, a.Data, a.Stride, b.Data, b.Stride,
+		beta, c.Data, c.Stride)
 	for i, v := range bias {
 		for j := range c.Cols {
 			c.Data[i*c.Stride+j] += v
@@ -50,7 +51,8 @@ func wantBlock(t *testing.T, got, want Block, depth int, mode Mode) {
 	t.Helper()
 	for i, v := range got.Data {
 		if !near(v, float64(want.Data[i]), 2e-6*float64(depth)) {
-			t.Fatalf("%dx%dx%d, mode %d: c[%d][%d] = %v, want %v", got.Rows, got.Cols, depth, mode, i/got.Stride, i%got.Stride, v, want.Data[i])
+			t.Fatalf("%dx%dx%d, mode %d: c[%d][%d] = %v, want %v",
+				got.Rows, got.Cols, depth, mode, i/got.Stride, i%got.Stride, v, want.Data[i])
 		}
 	}
 }
@@ -147,7 +149,8 @@ func BenchmarkGemm(b *testing.B) {
 			{"forward", func() { Gemm(y, w, x, nil, 0) }, func() { oracle(y, w, x, nil, 0) }},
 			{"inputs", func() { Gemm(dx, w, dy, nil, Transposed) }, func() { oracle(dx, w, dy, nil, Transposed) }},
 			{"weights", func() { dots.Mul(dw, dy, x, 0) }, func() {
-				gonum.Implementation{}.Sgemm(blas.NoTrans, blas.Trans, out, in, batch, 1, dy.Data, batch, x.Data, batch, 0, dw.Data, in)
+				gonum.Implementation{}.Sgemm(blas.NoTrans, blas.Trans, out, in, batch, 1, dy.Data, batch, x.Data,
+					batch, 0, dw.Data, in)
 			}},
 		} {
 			run := func(by string, l level, multiply func()) {

@@ -37,7 +37,8 @@ func TestGreatestAndItsGradientFollowTheLastOfATie(t *testing.T) {
 					grad = dy[i]
 				}
 				if dst[i] != best || which[i] != winner || dx[i] != grad {
-					t.Fatalf("value %d of %d: got %v %v %v, want %v %v %v", i, n, dst[i], which[i], dx[i], best, winner, grad)
+					t.Fatalf("value %d of %d: got %v %v %v, want %v %v %v",
+						i, n, dst[i], which[i], dx[i], best, winner, grad)
 				}
 			}
 		}

@@ -29,8 +29,10 @@ func TestElementwiseLoops(t *testing.T) {
 		"ReLUGrad": {ReLUGrad, func(_, x, y float64) float64 { return x * max(math.Copysign(1, y), 0) }},
 		"Exp":      {func(d, x, _ v) { Exp(d, x) }, func(_, x, _ float64) float64 { return math.Exp(x) }},
 		"Tanh":     {func(d, x, _ v) { Tanh(d, x) }, func(_, x, _ float64) float64 { return math.Tanh(x) }},
-		"Sigmoid":  {func(d, x, _ v) { Sigmoid(d, x) }, func(_, x, _ float64) float64 { return 1 / (1 + math.Exp(-x)) }},
-		"GateGrad": {func(d, x, y v) { GateGrad(d, d, x, y) }, func(d, x, y float64) float64 { return d * x * y * (1 - y) }},
+		"Sigmoid": {func(d, x, _ v) { Sigmoid(d, x) },
+			func(_, x, _ float64) float64 { return 1 / (1 + math.Exp(-x)) }},
+		"GateGrad": {func(d, x, y v) { GateGrad(d, d, x, y) },
+			func(d, x, y float64) float64 { return d * x * y * (1 - y) }},
 		"TanhGrad": {TanhGrad, func(_, x, y float64) float64 { return x * (1 - y*y) }},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -113,7 +115,8 @@ func TestAdam(t *testing.T) {
 				mean, variance := float64(m0[i]+g[i])/2, float64(3*v0[i]+g[i]*g[i])/4
 				weight := float64(w0[i])*15/16 - mean/8/(math.Sqrt(variance)+0.25)
 				if !near(w[i], weight, 1e-6) || !near(m[i], mean, 1e-6) || !near(v[i], variance, 1e-6) {
-					t.Fatalf("value %d of %d: got %v %v %v, want %v %v %v", i, n, w[i], m[i], v[i], weight, mean, variance)
+					t.Fatalf("value %d of %d: got %v %v %v, want %v %v %v",
+						i, n, w[i], m[i], v[i], weight, mean, variance)
 				}
 			}
 		}
@@ -156,7 +159,8 @@ func TestFloat16(t *testing.T) {
 				t.Fatalf("Halve wrote past %d values", n)
 			}
 			for i, v := range src {
-				if want := float16.Fromfloat32(v); binary.LittleEndian.Uint16(halves[2*i:]) != want.Bits() || dst[i] != want.Float32() {
+				want := float16.Fromfloat32(v)
+				if binary.LittleEndian.Uint16(halves[2*i:]) != want.Bits() || dst[i] != want.Float32() {
 					t.Fatalf("%v came back as %v, want %v", v, dst[i], want)
 				}
 			}
@@ -183,7 +187,8 @@ func TestTransposeAndGatherPixels(t *testing.T) {
 
 				for at := range rows * cols {
 					i, j := at%rows, at/rows
-					if transposed[at] != src.Data[i*src.Stride+j] || !near(gathered[at], float64(pixels[order[i]*cols+j])/255, 1e-7) {
+					if transposed[at] != src.Data[i*src.Stride+j] ||
+						!near(gathered[at], float64(pixels[order[i]*cols+j])/255, 1e-7) {
 						t.Fatalf("%dx%d: wrong value from row %d, column %d", rows, cols, i, j)
 					}
 				}

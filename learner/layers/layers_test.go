@@ -60,7 +60,8 @@ func TestPools(t *testing.T) {
 	pool, _ := MaxPool(learner.Shape{Height: 3, Width: 3, Channels: 1})
 	net, x := newNet(9, pool), matrix(9, 4, 4, -1, 4, 4, -2, 7, 3, 8)
 	wantClose(t, "greatest", net.Forward(x).Data, 4, -1, 7, 8)
-	wantClose(t, "a tie's gradient goes to one corner", net.BackwardInput(matrix(4, 1, 2, 3, 4)).Data, 0, 0, 2, 0, 1, 0, 3, 0, 4)
+	wantClose(t, "a tie's gradient goes to one corner",
+		net.BackwardInput(matrix(4, 1, 2, 3, 4)).Data, 0, 0, 2, 0, 1, 0, 3, 0, 4)
 	wantClose(t, "means", newNet(9, MeanPool(3)).Infer(x).Data, 5, 11.0/3, 5.0/3)
 }
 

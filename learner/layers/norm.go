@@ -110,7 +110,8 @@ func (b *batchNorm) Backward(_, grads []float32, dy learner.Matrix, _ bool) lear
 	b.sums.Zero(n, dy.Cols)
 	b.products.Zero(n, dy.Cols)
 	for p := range b.positions {
-		kernel.RescaleGrad(dy.Group(p, n).Data, b.sums.Data, b.products.Data, b.x.Group(p, n).Data, b.mean.Data, b.scale.Data, b.shift.Data, b.floor)
+		kernel.RescaleGrad(dy.Group(p, n).Data, b.sums.Data, b.products.Data, b.x.Group(p, n).Data, b.mean.Data,
+			b.scale.Data, b.shift.Data, b.floor)
 	}
 	// As dx is linear in x, a slope and a shift take the place of the two sums.
 	slopes, shifts, count := b.products, b.sums, float32(b.positions*dy.Cols)

@@ -65,7 +65,8 @@ func resNet(image learner.Shape, name string) ([]learner.Layer, error) {
 		s.normedConv(3, 16, 1, layers.BatchNormReLU)
 		s.stages([]int{depth / 6, depth / 6, depth / 6}, 16, basic)
 	default:
-		return nil, fmt.Errorf("there is no model resnet%s: use resnet8, resnet14, and so on by six up to resnet%d", name, maxDepth)
+		return nil, fmt.Errorf("there is no model resnet%s: use resnet8, resnet14, and so on by six up to resnet%d",
+			name, maxDepth)
 	}
 	return append(s.layers, layers.MeanPool(s.shape.Channels)), nil
 }

@@ -67,7 +67,8 @@ func (in Input) validate() error {
 		return errors.New("a model's input must be one of an image, a table's columns and a time window")
 	}
 	if least < 1 || size > maxValues {
-		return fmt.Errorf("a model's input must have positive sizes and at most %d values: use smaller readings", maxValues)
+		return fmt.Errorf("a model's input must have positive sizes and at most %d values: use smaller readings",
+			maxValues)
 	}
 	return nil
 }

@@ -36,7 +36,7 @@ var (
 		weights int
 	}{
 		{"mlp", adult, 36682}, {"cnn", cifar, 268650}, {"resnet8", cifar, 78714}, {"resnet50", cifar, 23581642},
-		{"tabtransformer", adult, 75530}, {"tcn", day, 17962}, {"lstm", day, 21642 - 4*64}, // PyTorch has a second bias.
+		{"tabtransformer", adult, 75530}, {"tcn", day, 17962}, {"lstm", day, 21642 - 4*64}, // PyTorch has two biases.
 	}
 )
 
@@ -126,7 +126,8 @@ func TestSeriesModelsSeeTheWholeWindow(t *testing.T) {
 			rng := rand.New(rand.NewPCG(1, 2))
 			net := mustBuild(t, name, Input{Steps: steps, Features: 2}, 1)
 			net.Init(rng)
-			if dx := net.BackwardInput(net.Forward(gradcheck.Random(rng, net.Inputs(), 1))); slices.Contains(dx.Data, 0) {
+			dx := net.BackwardInput(net.Forward(gradcheck.Random(rng, net.Inputs(), 1)))
+			if slices.Contains(dx.Data, 0) {
 				t.Errorf("%s ignores part of a window of %d steps", name, steps)
 			}
 		}
@@ -136,7 +137,8 @@ func TestSeriesModelsSeeTheWholeWindow(t *testing.T) {
 func TestRowsAreThoseThatScalingLoads(t *testing.T) {
 	table := learner.Readings{Width: 7, Values: make([]float32, 7)}
 	image := learner.Readings{Width: 60, Shape: smallImage.Image, Pixels: make([]uint8, 60)}
-	if smallTable.Rows() != learner.FitScaling(table, nil).Inputs() || smallImage.Rows() != learner.FitScaling(image, nil).Inputs() {
+	if smallTable.Rows() != learner.FitScaling(table, nil).Inputs() ||
+		smallImage.Rows() != learner.FitScaling(image, nil).Inputs() {
 		t.Errorf("got %d and %d rows", smallTable.Rows(), smallImage.Rows())
 	}
 }

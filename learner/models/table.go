@@ -26,12 +26,14 @@ func tabTransformer(in Input) ([]learner.Layer, error) {
 		if categorical && width == 1 {
 			numbers = in.withFlags(numbers, at, width)
 		} else { // A dense layer over a one-hot group is a table of embeddings.
-			embeddings = append(embeddings, learner.Chain(layers.Select(in.withFlags(nil, at, width)), learner.Dense(tokenWidth)))
+			embeddings = append(embeddings,
+				learner.Chain(layers.Select(in.withFlags(nil, at, width)), learner.Dense(tokenWidth)))
 		}
 		at += width
 	}
 	if len(embeddings) > maxTokens {
-		return nil, fmt.Errorf("model tabtransformer takes at most %d columns as tokens, not %d: use mlp", maxTokens, len(embeddings))
+		return nil, fmt.Errorf("model tabtransformer takes at most %d columns as tokens, not %d: use mlp",
+			maxTokens, len(embeddings))
 	}
 	// project maps each token from one width to another.
 	project := func(from, to int) learner.Layer {

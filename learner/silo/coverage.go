@@ -52,7 +52,8 @@ func ScoreRange(tally learner.Tally, unscored int, variation float64) Range {
 	// classes score 0. At best each is right, and they score 1.
 	unseen := float64(min(tally.Task.Classes-len(seen), unscored))
 	classes := float64(len(seen)) + unseen
-	return Range{spend(seen, 2*unscored, f1{wrong: 1}) / classes, (spend(seen, unscored, f1{right: 1}) + unseen) / classes}
+	worst, best := spend(seen, 2*unscored, f1{wrong: 1}), spend(seen, unscored, f1{right: 1})+unseen
+	return Range{worst / classes, best / classes}
 }
 
 // f1 is one class's right guesses, and its misses and false alarms together.

@@ -45,7 +45,8 @@ func (p Profile) Validate(recipe Recipe) error {
 	left := p.Rows
 	for _, g := range p.Groups {
 		width := recipe.Scaling.Width
-		if g.Class < 0 || g.Class >= recipe.Task.Classes || g.Rows < MinGroup || g.Rows > left || len(g.Mean) != width || len(g.Deviation) != width {
+		if g.Class < 0 || g.Class >= recipe.Task.Classes || g.Rows < MinGroup || g.Rows > left ||
+			len(g.Mean) != width || len(g.Deviation) != width {
 			return errors.New("the profile is for another mesh")
 		}
 		left -= g.Rows
@@ -97,7 +98,8 @@ func (t *Trainer) divide(rows []int, halvings int) [][]int {
 	sides, places := make([]float32, len(rows)), make([]float32, len(rows))
 	for range halvingPasses {
 		for rank, i := range order {
-			if sides[i] = 1 / float32(half); rank >= half {
+			sides[i] = 1 / float32(half)
+			if rank >= half {
 				sides[i] = -1 / float32(len(rows)-half)
 			}
 		}
@@ -114,7 +116,8 @@ func (t *Trainer) divide(rows []int, halvings int) [][]int {
 }
 
 func summarise(class int, r learner.Readings, rows []int) Group {
-	group := Group{Class: class, Rows: len(rows), Mean: make(learner.Floats, r.Width), Deviation: make(learner.Floats, r.Width)}
+	group := Group{Class: class, Rows: len(rows), Mean: make(learner.Floats, r.Width),
+		Deviation: make(learner.Floats, r.Width)}
 	var column []float64
 	for i := range r.Width {
 		column = column[:0]

@@ -29,15 +29,17 @@ const (
 const Stages = 30
 
 const (
-	batchRows = 128
-
+	// batchRows and FedAvg's figures are those of the published recipe, so that results compare.
+	batchRows    = 128
 	fedAvgEpochs = 5 * Stages
 	fedAvgRate   = 1e-4
 
 	// oftenSteps trades traffic against how far silos drift apart within a round.
-	oftenSteps  = 6
+	oftenSteps = 6
+	// More rounds learn more, and each one costs a copy of the weights on every link.
 	oftenRounds = 10 * Stages
-	oftenRate   = 4e-3
+	// Frequent averaging keeps the silos close, so they can bear a higher rate than FedAvg's.
+	oftenRate = 4e-3
 	// The rate climbs over the first warmUp of a run and falls over its last
 	// coolDown, which settles the weights and brings far silos to agree.
 	warmUp, coolDown = 0.01, 0.3

@@ -22,9 +22,9 @@ type rehearsal struct {
 	offsets []float32
 }
 
-// newRehearsal makes up a silo's fair share of a class that it lacks, less of one
-// that it has some of, and nothing once it has half its share. So without skew
-// there is no rehearsal.
+// newRehearsal decides how many rows of each class to make up. A silo's fair share of a
+// class is what it would hold if classes were spread evenly. It makes up all of that share
+// if it has no such rows, and none once it has half, so an even mesh does not rehearse.
 func newRehearsal(own [][]int, others []Profile) (r rehearsal) {
 	elsewhere := make([]float64, len(own))
 	var rows, all float64
@@ -65,7 +65,8 @@ func (r rehearsal) extend(readings learner.Readings, targets []float32, rng *ran
 	for range int(total*float64(len(targets)) + rng.Float64()) {
 		i, _ := slices.BinarySearch(r.odds, total*rng.Float64())
 		group := r.groups[i]
-		if targets = append(targets, float32(group.Class)); readings.Pixels != nil {
+		targets = append(targets, float32(group.Class))
+		if readings.Pixels != nil {
 			readings.Pixels = group.drawPixels(readings.Pixels, rng)
 		} else {
 			readings.Values = group.drawValues(readings.Values, rng)
@@ -81,24 +82,27 @@ func (g Group) drawPixels(pixels []uint8, rng *rand.Rand) []uint8 {
 	return pixels
 }
 
-// drawValues keeps columns of zeros and ones that way, or the net would tell
-// made-up rows from real ones and learn nothing from them. Such columns lie end
-// to end on a line, each as long as its mean, and a dart falls in each unit of
-// it. So each keeps about its mean, and one-hot categories get one 1 each.
+// drawValues appends one made-up row. A column of zeros and ones must stay that way, or
+// the net would tell made-up rows from real ones and learn nothing from them. Such columns
+// are drawn by systematic sampling: they lie end to end on a line, each as long as its mean,
+// and one random point is drawn in each unit of the line. A column is 1 if a point falls in
+// it. So each column keeps about its mean, and a one-hot category gets exactly one 1.
 func (g Group) drawValues(values []float32, rng *rand.Rand) []float32 {
-	along, dart := float32(0), rng.Float32()
+	along, point := float32(0), rng.Float32()
 	for i, mean := range g.Mean {
 		deviation := g.Deviation[i]
 		if gap := deviation*deviation - mean*(1-mean); !(gap > -rounding && gap < rounding) {
 			values = append(values, mean+deviation*float32(rng.NormFloat64()))
 			continue
 		}
-		hit := along <= dart && dart < along+mean
-		if along += mean; along > 1-rounding {
-			along, dart = along-1, rng.Float32()
-			hit = hit || dart < along
+		hit := along <= point && point < along+mean
+		along += mean
+		if along > 1-rounding {
+			along, point = along-1, rng.Float32()
+			hit = hit || point < along
 		}
-		if values = append(values, 0); hit {
+		values = append(values, 0)
+		if hit {
 			values[len(values)-1] = 1
 		}
 	}

@@ -18,10 +18,12 @@ func table(t *testing.T, aggregate string, counts ...int) *Trainer {
 	for class, count := range counts {
 		for i := range count {
 			row := []float32{float32(10*class) + float32(rng.NormFloat64()), 0, 0, 0, float32(math.NaN())}
-			if row[1+rng.IntN(3)] = 1; i < 10 {
+			row[1+rng.IntN(3)] = 1
+			if i < 10 {
 				row[4] = 7
 			}
-			e.Rows, e.Targets, e.Readings.Values = append(e.Rows, len(e.Rows)), append(e.Targets, float32(class)), append(e.Readings.Values, row...)
+			e.Rows, e.Targets = append(e.Rows, len(e.Rows)), append(e.Targets, float32(class))
+			e.Readings.Values = append(e.Readings.Values, row...)
 		}
 	}
 	model, err := NewModel(Recipe{
@@ -44,7 +46,8 @@ func TestNoPublishedFigureComesFromFewRows(t *testing.T) {
 			t.Errorf("published %+v", group)
 		}
 	}
-	if !slices.Equal(groups, []int{0, 1, 4, 8}) || !slices.Equal(rows, []int{0, MinGroup, 450, 2000}) || profile.Validate(trainer.recipe) != nil {
+	if !slices.Equal(groups, []int{0, 1, 4, 8}) || !slices.Equal(rows, []int{0, MinGroup, 450, 2000}) ||
+		profile.Validate(trainer.recipe) != nil {
 		t.Errorf("published %v groups of %v rows", groups, rows)
 	}
 	if profile := table(t, FedAvg, 500, 500).Profile(); profile.Rows != 1000 || profile.Groups != nil {
@@ -61,7 +64,8 @@ func TestProfilesThatDoNotFitAreRefused(t *testing.T) {
 		"total":       func(p *Profile) { p.Rows = 100 },
 	} {
 		profile := trainer.Profile()
-		if spoil(&profile); profile.Validate(trainer.recipe) == nil {
+		spoil(&profile)
+		if profile.Validate(trainer.recipe) == nil {
 			t.Errorf("a wrong %s passed", name)
 		}
 	}
@@ -71,9 +75,12 @@ func TestRehearsalMakesUpOnlyWhatIsLacking(t *testing.T) {
 	trainer := table(t, Rehearse, 300, 300, 0)
 	trainer.Rehearse([]Profile{table(t, Rehearse, 300, 300, 600).Profile()})
 	const batch = 3000
-	readings, targets := trainer.rehearsal.extend(learner.Readings{Width: 5}, make([]float32, batch), rand.New(rand.NewPCG(1, 2)))
-	if targets = targets[batch:]; math.Abs(float64(len(targets))-batch/3) > 1 || slices.Min(targets) != 2 {
-		t.Fatalf("made up %d rows, from class %v on, for a class that is a third of the mesh", len(targets), slices.Min(targets))
+	readings, targets := trainer.rehearsal.extend(learner.Readings{Width: 5}, make([]float32, batch),
+		rand.New(rand.NewPCG(1, 2)))
+	targets = targets[batch:]
+	if math.Abs(float64(len(targets))-batch/3) > 1 || slices.Min(targets) != 2 {
+		t.Fatalf("made up %d rows, from class %v on, for a class that is a third of the mesh",
+			len(targets), slices.Min(targets))
 	}
 	for row := range slices.Chunk(readings.Values, 5) {
 		if math.Abs(float64(row[0]-20)) > 6 || row[1]+row[2]+row[3] != 1 || slices.Max(row[1:4]) != 1 {
@@ -93,11 +100,13 @@ func TestAnEpochUsesEachRowOnce(t *testing.T) {
 	var used []int
 	for range trainer.recipe.Steps(257) / 5 {
 		batch := trainer.deal(rng)
-		if used = append(used, batch...); len(batch) < batchRows/2 {
+		used = append(used, batch...)
+		if len(batch) < batchRows/2 {
 			t.Errorf("a batch has %d rows", len(batch))
 		}
 	}
-	if slices.Sort(used); !slices.Equal(used, trainer.examples.Rows) {
+	slices.Sort(used)
+	if !slices.Equal(used, trainer.examples.Rows) {
 		t.Errorf("a fifth of a round used %v", used)
 	}
 }
@@ -109,7 +118,8 @@ func TestRangesHoldWhateverTheMissingRowsAre(t *testing.T) {
 		scored, whole := learner.NewTally(task), learner.NewTally(task)
 		for row := range missing + 1 + rng.IntN(8) {
 			truth, guess := float32(rng.IntN(max(task.Classes, 2))), float32(rng.IntN(max(task.Classes, 2)))
-			if whole.Add(truth, guess); row >= missing {
+			whole.Add(truth, guess)
+			if row >= missing {
 				scored.Add(truth, guess)
 			}
 		}
@@ -126,7 +136,8 @@ func TestRangesHoldWhateverTheMissingRowsAre(t *testing.T) {
 func TestRangesAreNoWiderThanTheyMustBe(t *testing.T) {
 	tally := learner.Tally{Task: learner.Task{Classes: 3}, Samples: 8, Confusion: []int64{4, 0, 0, 0, 4, 0, 0, 0, 0}}
 	// At worst one row of each seen class is taken for the other, or the third class turns up and is missed.
-	if got := ScoreRange(tally, 2, 0); math.Abs(got.Low-1.6/3) > 0.02 || got.High != 1 || !slices.Equal(Unseen(tally), []int{2}) {
+	got := ScoreRange(tally, 2, 0)
+	if math.Abs(got.Low-1.6/3) > 0.02 || got.High != 1 || !slices.Equal(Unseen(tally), []int{2}) {
 		t.Errorf("got %v", got)
 	}
 }

@@ -83,7 +83,8 @@ func Slopes(t *testing.T, name string, values, grads []float32, loss func() floa
 	order := rand.New(rand.NewPCG(5, 6)).Perm(len(values))
 	for _, i := range order[:min(probes, len(order))] {
 		if !agrees(i, coarse) && !agrees(i, fine) {
-			t.Fatalf("%s %d of %d: gradient %.5f, but the slopes are %.5f and %.5f", name, i, len(values), grads[i], slope(i, -coarse), slope(i, coarse))
+			t.Fatalf("%s %d of %d: gradient %.5f, but the slopes are %.5f and %.5f",
+				name, i, len(values), grads[i], slope(i, -coarse), slope(i, coarse))
 		}
 	}
 }

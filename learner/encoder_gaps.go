@@ -1,0 +1,63 @@
+package learner
+
+import (
+	"math"
+	"slices"
+)
+
+// gapCosts has, for each column, the harm that a gap in it does to a latent's hint at the
+// target. A gap is filled with the column's mean, and an encoder that never met one takes
+// that for a real value. At a cost of 1 the hint is no better than a constant guess.
+// It is empty if no costs were measured.
+type gapCosts []float32
+
+// misleads reports whether the gaps in a reading make its latent worse than none.
+func (g gapCosts) misleads(r Readings, row int) bool {
+	var total float32
+	for column, cost := range g {
+		if !finite(r.Values[row*r.Width+column]) {
+			total += cost
+		}
+	}
+	return total >= 1
+}
+
+// measureGapCosts blanks each column in turn in some training rows, and sees how much the
+// hint suffers. A column whose gaps the encoder has met in training costs nothing.
+func (t *encoderTrainer) measureGapCosts(readings Readings) gapCosts {
+	if readings.IsImage() || readings.Width > maxGapColumns || t.hint == 0 {
+		return nil
+	}
+	rows := evenSample(slices.Sorted(slices.Values(t.deck.rows)), surveyRows)
+	sample := readings.Pick(rows)
+	blind, whole := t.objective.constantLoss(t.targets, rows), t.hintLoss(sample, rows)
+	worth := max(blind-whole, minHintWorth*blind)
+	if !(worth > 0) {
+		return nil
+	}
+	costs := make(gapCosts, sample.Width)
+	for column := range costs {
+		blanked, met := readings.Pick(rows), 0
+		for i := column; i < len(blanked.Values); i += blanked.Width {
+			if !finite(blanked.Values[i]) {
+				met++
+			}
+			blanked.Values[i] = float32(math.NaN())
+		}
+		if float64(met) < familiarGapShare*float64(len(rows)) {
+			costs[column] = min(max(t.hintLoss(blanked, rows)-whole, 0)/worth, 1)
+		}
+	}
+	return costs
+}
+
+// hintLoss returns the loss of the hints that come from some readings, which stand for the given rows.
+func (t *encoderTrainer) hintLoss(r Readings, rows []int) float32 {
+	e := t.encoder
+	all := make([]int, len(rows))
+	for i := range all {
+		all[i] = i
+	}
+	y := t.decoder.Infer(e.net.Infer(e.load(e.folds.apply(r), all)))
+	return t.objective.loss(y.Slice(0, t.objective.task.Outputs()), t.targets, rows)
+}
