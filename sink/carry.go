@@ -23,8 +23,8 @@ type headFetch struct {
 	offered *wire.Entry
 	// failed are the heads that the node could not give in this transfer.
 	failed map[wire.Hash]bool
-	// hasTurn is whether this transfer holds the sink's headTurn. It keeps the turn while
-	// it has heads to fetch, so that a head comes from one node.
+	// hasTurn is whether this transfer holds the sink's headTurn. It keeps the turn from a
+	// head's first chunk to its last, so that the head comes from one node.
 	hasTurn bool
 }
 
@@ -61,6 +61,10 @@ func (f *headFetch) step(ctx context.Context, wait time.Duration) (busy bool, er
 		return true, ctx.Err() // The next step sees whether the other transfer has brought the head.
 	}
 	body, err := f.sink.readChunk(ctx, f.slot, model)
+	if body == nil && err == nil {
+		return true, nil
+	}
+	defer f.endTurn()
 	if body != nil {
 		err = f.sink.Collection.AddModel(body)
 	}
@@ -72,7 +76,7 @@ func (f *headFetch) step(ctx context.Context, wait time.Duration) (busy bool, er
 	case isRefusal(err), errors.Is(err, collection.ErrBadModel):
 		f.failed[model] = true
 		return true, f.sink.Collection.ForgetHolder(model, f.slot)
-	case err == nil && body != nil:
+	case err == nil:
 		return true, f.sink.Collection.SetHead(f.offered)
 	}
 	return true, err

@@ -37,20 +37,12 @@ func (s *Sink) Follow(ctx context.Context, contacted func(*manifest.Manifest, Co
 		m := s.Folder.Manifest
 		for slot := range m.Members().All() {
 			callers.Go(func() error {
-				for {
-					contact, newer := s.contact(round, slot)
-					switch {
-					case newer != nil:
-						next.Store(newer)
-						return context.Canceled
-					case isFatal(round, contact.Err):
-						return cmp.Or(round.Err(), contact.Err)
-					}
-					contacted(m, contact)
-					if err := Pause(round, max(minFollowPeriod, s.Rest(topology.SetOf(slot)))); err != nil {
-						return err
-					}
+				newer, err := s.followNode(round, slot, func(contact Contact) { contacted(m, contact) })
+				if newer != nil {
+					next.Store(newer)
+					return context.Canceled
 				}
+				return err
 			})
 		}
 		if err := callers.Wait(); next.Load() == nil {
@@ -58,6 +50,21 @@ func (s *Sink) Follow(ctx context.Context, contacted func(*manifest.Manifest, Co
 		}
 		if err := s.install(next.Load()); err != nil {
 			return err
+		}
+	}
+}
+
+// followNode drains one node again and again. It returns only with an error, or with a newer
+// manifest that the node has.
+func (s *Sink) followNode(ctx context.Context, slot int, contacted func(Contact)) (*manifest.Manifest, error) {
+	for {
+		contact, newer := s.contact(ctx, slot)
+		if newer != nil || isFatal(ctx, contact.Err) {
+			return newer, cmp.Or(ctx.Err(), contact.Err)
+		}
+		contacted(contact)
+		if err := Pause(ctx, max(minFollowPeriod, s.Rest(topology.SetOf(slot)))); err != nil {
+			return nil, err
 		}
 	}
 }

@@ -22,7 +22,7 @@ import (
 const partialDir = "partial"
 
 // Sink is safe for concurrent use, except for the methods that may install a newer
-// manifest: Refresh, Gather, Follow, and the commands that start with one of them.
+// manifest: Refresh, Announce, Follow, and the commands that begin with a Refresh.
 type Sink struct {
 	Folder     *kit.Folder
 	Collection *collection.Collection
@@ -64,7 +64,7 @@ func open(folder *kit.Folder, key ed25519.PrivateKey) (*Sink, error) {
 // itself. The two may be used at the same time for anything. Close only the first.
 func (s *Sink) Share() *Sink {
 	shared := *s
-	shared.Folder = new(*s.Folder)
+	shared.Folder = s.Folder.Clone()
 	return &shared
 }
 

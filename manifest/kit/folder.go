@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"math"
 	"path/filepath"
 	"slices"
@@ -23,6 +24,13 @@ type Folder struct {
 	installed map[string]bool
 	// ahead is what the mesh holds, if the operator's folder could not simply adopt it.
 	ahead *manifest.Manifest
+}
+
+// Clone returns a copy of the folder that installs manifests by itself.
+func (f *Folder) Clone() *Folder {
+	clone := *f
+	clone.installed = maps.Clone(f.installed)
+	return &clone
 }
 
 // OpenFolder reads the operator's folder or a sink's kit. A revoked sink's kit

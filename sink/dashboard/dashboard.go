@@ -69,7 +69,7 @@ func Listen(folder *kit.Folder, address string) (*Dashboard, error) {
 		return nil, fmt.Errorf("%w: choose another address with `listen`", err)
 	}
 	return &Dashboard{
-		folder: new(*folder), token: rand.Text(), listener: listener, host: host, flights: make(chan launch, 1),
+		folder: folder.Clone(), token: rand.Text(), listener: listener, host: host, flights: make(chan launch, 1),
 		state:  state{Collecting: true, Version: folder.Manifest.Version},
 		survey: sink.Survey{Manifest: folder.Manifest}, stopFollowing: func() {},
 	}, nil
@@ -85,12 +85,12 @@ func (d *Dashboard) Serve(ctx context.Context) error {
 	// Each task follows newer manifests by itself, and so has a sink of its own. All but the
 	// drone share their connections, since a slow link can ill afford more. The drone
 	// drops its links as it flies.
-	ground, err := sink.Open(new(*d.folder))
+	ground, err := sink.Open(d.folder.Clone())
 	if err != nil {
 		return err
 	}
 	defer func() { _ = ground.Close() }()
-	drone, err := sink.Open(new(*d.folder))
+	drone, err := sink.Open(d.folder.Clone())
 	if err != nil {
 		return err
 	}

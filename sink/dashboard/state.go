@@ -60,7 +60,9 @@ type state struct {
 	// Silence says why no node answers, and Trouble why the playing stopped.
 	Silence string `json:"silence,omitempty"`
 	Trouble string `json:"trouble,omitempty"`
-	Story   string `json:"story,omitempty"`
+	// Stale says that the operator's folder is behind the mesh.
+	Stale string `json:"stale,omitempty"`
+	Story string `json:"story,omitempty"`
 
 	Answers answers `json:"answers"`
 	Flight  *track  `json:"flight,omitempty"`
@@ -87,12 +89,13 @@ type node struct {
 func (d *Dashboard) keepSurveying(ctx context.Context, s *sink.Sink) error {
 	for {
 		survey, silence := s.Refresh(ctx, s.Folder.Manifest.Members())
+		stale := s.Folder.Stale()
 		nodes, islands := describeNodes(survey, fleet.Fleet{Folder: s.Folder}), survey.Graph().Islands(survey.Alive())
 		d.change(func(s *state) {
 			d.survey = survey
 			s.Version = survey.Manifest.Version
 			s.Nodes, s.Islands = nodes, islands
-			s.Silence = errorText(silence)
+			s.Silence, s.Stale = errorText(silence), errorText(stale)
 		})
 		if err := sink.Pause(ctx, max(period, s.Rest(survey.Reached))); err != nil {
 			return err

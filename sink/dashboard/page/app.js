@@ -53,7 +53,7 @@ function draw() {
   const view = { chosen, wantsImpact, switching: Boolean(switching), sample: pinned ?? latest[0], impact: wantsImpact ? state.impact : undefined };
 
   notice($("story"), state.story);
-  notice($("trouble"), refusal || state.trouble || (state.story ? "" : state.silence));
+  notice($("trouble"), refusal || state.trouble || state.stale || (state.story ? "" : state.silence));
   $("controls").hidden = !state.controls;
   $("play").checked = state.playing;
   $("collect").checked = state.collecting;
