@@ -65,12 +65,8 @@ func (d *daemon) replay(ctx context.Context, replay wire.Replay) (*wire.Replayed
 	})
 	var readings learner.Readings
 	var others topology.Set
-	switch {
-	case err != nil || replay.Again:
-	case m.Method.Traits().OwnRows:
-		readings, others, err = d.kit.SiloRows(replay.From, replay.Count)
-	default:
-		readings, err = d.kit.TestRows(replay.From, replay.Count)
+	if err == nil && !replay.Again {
+		readings, others, err = d.kit.TestRows(replay.From, replay.Count)
 	}
 	if err != nil {
 		return nil, err

@@ -32,8 +32,8 @@ func (n Node) ListenAddrs() []string {
 	}
 	var listen []string
 	for _, addr := range n.Addrs {
-		host, port, _ := splitAddr(addr) // a valid manifest has no bad address
-		ip, _ := netip.ParseAddr(host)   // a name gives the zero address
+		host, port, _ := splitAddr(addr) // A valid manifest has no bad address.
+		ip, _ := netip.ParseAddr(host)   // A name gives the zero address.
 		switch {
 		case ip.IsLoopback():
 		case host == "localhost":
@@ -61,7 +61,7 @@ func (n Node) Local() bool {
 
 // Port returns the first port that the node listens on.
 func (n Node) Port() int {
-	_, port, _ := splitAddr(n.ListenAddrs()[0]) // a valid node listens somewhere
+	_, port, _ := splitAddr(n.ListenAddrs()[0]) // A valid node listens somewhere.
 	return port
 }
 

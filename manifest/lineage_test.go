@@ -140,6 +140,15 @@ func TestAKeyRetiredElsewhereHasNoPlace(t *testing.T) {
 	}
 }
 
+func TestForksThatRevokeEveryNodeBetweenThemAreObeyed(t *testing.T) {
+	first, operator := newMesh()
+	one := after(first, operator, revokeNode(0), revokeNode(1))
+	other := after(first, operator, revokeNode(2), revokeNode(3))
+	if members := must(Parse(must(one.Merge(other)).Marshal())).Members(); members.Len() > 0 {
+		t.Errorf("%v are still members", members)
+	}
+}
+
 func TestMoreChangesOfMembershipBeatAHigherVersion(t *testing.T) {
 	first, operator := newMesh()
 	replaced := after(first, operator, replaceNode(1))

@@ -40,7 +40,7 @@ func newKey() (Key, ed25519.PrivateKey) {
 func newMesh() (*Manifest, ed25519.PrivateKey) {
 	public, operator := newKey()
 	m := &Manifest{
-		Format: Format, Version: 1, Mesh: "test", Operator: public, Seed: 1, StoreMB: 256,
+		Format: Format, Version: 1, Mesh: "test", Roster: Roster{Operator: public}, Seed: 1, StoreMB: 256,
 		Method: must(Method{}.Resolve(4)),
 		Scene:  dataset.Scene{Image: &learner.Shape{Height: 28, Width: 28, Channels: 1}},
 	}

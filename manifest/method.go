@@ -12,7 +12,7 @@ import (
 )
 
 // The caps on a Method's sizes. Each is far beyond what helps, and keeps a
-// slip of the finger from exhausting a sensor's memory.
+// typing mistake from exhausting a sensor's memory.
 const (
 	MaxLatent = 256
 	MaxHidden = 4096
@@ -30,8 +30,7 @@ var (
 	Skews       = []string{"none", "base", "high", "manual", "stations"}
 )
 
-// Method says how a mesh learns. Each field is the command-line flag of the
-// same name, and is zero where it does not apply.
+// Method says how a mesh learns. A field is zero where it does not apply.
 type Method struct {
 	Name  string `toml:"name" json:"name,omitempty"`
 	Split string `toml:"split" json:"split,omitempty"`
@@ -41,14 +40,15 @@ type Method struct {
 	Latent int `toml:"latent,omitempty" json:"latent,omitempty" comment:"The width of one node's latent."`
 	Hidden int `toml:"hidden,omitempty" json:"hidden,omitempty" comment:"The width of the head."`
 
-	Trainers int `toml:"trainers,omitempty" json:"trainers,omitempty" comment:"How many nodes train the head together."`
-	Hops     int `toml:"hops,omitempty" json:"hops,omitempty" comment:"How far a latent is relayed. Without this key, as far as it can go."`
+	Trainers int `toml:"trainers,omitempty" json:"trainers,omitempty" comment:"How many nodes train the head."`
+	Hops     int `toml:"hops,omitempty" json:"hops,omitempty" comment:"The most hops that a latent is relayed."`
 
-	Gossip     int     `toml:"gossip,omitempty" json:"gossip,omitempty" comment:"Rounds in which neighbours average their predictions."`
-	Rule       string  `toml:"rule,omitempty" json:"rule,omitempty" comment:"How they average them."`
-	Depth      int     `toml:"depth,omitempty" json:"depth,omitempty" comment:"Further exchanges of latents."`
-	TrainFault string  `toml:"train_fault,omitempty" json:"train_fault,omitempty" comment:"What is made to fail in training, and how often."`
-	TrainRate  float64 `toml:"train_rate,omitempty" json:"train_rate,omitempty"`
+	Gossip int    `toml:"gossip,omitempty" json:"gossip,omitempty" comment:"Rounds of averaging predictions."`
+	Rule   string `toml:"rule,omitempty" json:"rule,omitempty" comment:"How predictions are averaged."`
+	Depth  int    `toml:"depth,omitempty" json:"depth,omitempty" comment:"Further exchanges of latents."`
+
+	TrainFault string  `toml:"train_fault,omitempty" json:"train_fault,omitempty" comment:"What fails in training."`
+	TrainRate  float64 `toml:"train_rate,omitempty" json:"train_rate,omitempty" comment:"The share that fails."`
 
 	Aggregate string `toml:"aggregate,omitempty" json:"aggregate,omitempty"`
 	Model     string `toml:"model,omitempty" json:"model,omitempty"`
@@ -61,7 +61,9 @@ func (m Method) Resolve(nodes int) (Method, error) {
 	m.Name, m.Split = cmp.Or(m.Name, MethodNames[0]), cmp.Or(m.Split, Splits[0])
 	switch {
 	case m.Split == "rows":
-		m.Aggregate, m.Model, m.Skew = cmp.Or(m.Aggregate, Aggregates[0]), cmp.Or(m.Model, "mlp"), cmp.Or(m.Skew, Skews[0])
+		m.Aggregate = cmp.Or(m.Aggregate, Aggregates[0])
+		m.Model = cmp.Or(m.Model, "mlp")
+		m.Skew = cmp.Or(m.Skew, Skews[0])
 	case m.Name == "relay":
 		m.Latent, m.Trainers = cmp.Or(m.Latent, learner.DefaultLatent(nodes)), cmp.Or(m.Trainers, 4)
 	case m.Name == "dmvfl":
@@ -100,50 +102,50 @@ func (m Method) TrainGossip() int {
 
 func (m Method) check() error {
 	return cmp.Or(
-		oneOf("--method", m.Name, MethodNames),
-		oneOf("--split", m.Split, Splits),
-		between("--latent", m.Latent, MaxLatent),
-		between("--hidden", m.Hidden, MaxHidden),
-		between("--trainers", m.Trainers, topology.MaxNodes),
-		between("--hops", m.Hops, topology.MaxNodes),
-		between("--gossip", m.Gossip, MaxGossip),
-		between("--depth", m.Depth, MaxDepth),
+		oneOf("method", m.Name, MethodNames),
+		oneOf("split", m.Split, Splits),
+		between("latent", m.Latent, MaxLatent),
+		between("hidden", m.Hidden, MaxHidden),
+		between("trainers", m.Trainers, topology.MaxNodes),
+		between("hops", m.Hops, topology.MaxNodes),
+		between("gossip", m.Gossip, MaxGossip),
+		between("depth", m.Depth, MaxDepth),
 		m.checkApplies(),
-		oneOf("--rule", m.Rule, Rules),
-		oneOf("--train-fault", m.TrainFault, TrainFaults),
-		oneOf("--aggregate", m.Aggregate, Aggregates),
-		oneOf("--skew", m.Skew, Skews),
+		oneOf("rule", m.Rule, Rules),
+		oneOf("train-fault", m.TrainFault, TrainFaults),
+		oneOf("aggregate", m.Aggregate, Aggregates),
+		oneOf("skew", m.Skew, Skews),
 		m.checkTrainRate(),
 	)
 }
 
 // checkApplies refuses a setting that the method would silently ignore.
 func (m Method) checkApplies() error {
-	const paper = "--method vfl, mvfl, dmvfl or mags"
+	const paper = "`method vfl`, mvfl, dmvfl or mags"
 	rows, lockstep := m.Split == "rows", m.Name != "relay"
 	for _, s := range []struct {
-		flag         string
+		option       string
 		set, applies bool
 		needs        string
 	}{
-		{"--method " + m.Name, lockstep, !rows, "--split features"},
-		{"--latent", m.Latent != 0, !rows, "--split features"},
-		{"--hidden", m.Hidden != 0, m.Name != "dmvfl", "--latent, which also sizes the deep layers"},
-		{"--hidden", m.Hidden != 0, !rows, "--split features"},
-		{"--trainers", m.Trainers != 0, m.Traits().SharedHead, "--method relay with --split features"},
-		{"--hops", m.Hops != 0, m.Traits().SharedHead, "--method relay with --split features"},
-		{"--gossip", m.Gossip != 0, lockstep && m.Name != "vfl", "--method mvfl, dmvfl or mags"},
-		{"--rule", m.Rule != "", m.Gossip > 0, "--gossip with at least one round"},
-		{"--depth", m.Depth != 0, m.Name == "dmvfl", "--method dmvfl"},
-		{"--train-rate", m.TrainRate != 0, lockstep, paper},
-		{"--train-fault", m.TrainFault != "", lockstep, paper},
-		{"--train-fault", m.TrainFault != "", m.TrainRate != 0, "a --train-rate above 0"},
-		{"--aggregate", m.Aggregate != "", rows, "--split rows"},
-		{"--model", m.Model != "", rows, "--split rows"},
-		{"--skew", m.Skew != "", rows, "--split rows"},
+		{"method " + m.Name, lockstep, !rows, "`split features`"},
+		{"latent", m.Latent != 0, !rows, "`split features`"},
+		{"hidden", m.Hidden != 0, m.Name != "dmvfl", "`latent`, which also sizes the deep layers"},
+		{"hidden", m.Hidden != 0, !rows, "`split features`"},
+		{"trainers", m.Trainers != 0, m.Traits().SharedHead, "`method relay` with `split features`"},
+		{"hops", m.Hops != 0, m.Traits().SharedHead, "`method relay` with `split features`"},
+		{"gossip", m.Gossip != 0, lockstep && m.Name != "vfl", "`method mvfl`, dmvfl or mags"},
+		{"rule", m.Rule != "", m.Gossip > 0, "`gossip` with at least one round"},
+		{"depth", m.Depth != 0, m.Name == "dmvfl", "`method dmvfl`"},
+		{"train-rate", m.TrainRate != 0, lockstep, paper},
+		{"train-fault", m.TrainFault != "", lockstep, paper},
+		{"train-fault", m.TrainFault != "", m.TrainRate != 0, "a `train-rate` above 0"},
+		{"aggregate", m.Aggregate != "", rows, "`split rows`"},
+		{"model", m.Model != "", rows, "`split rows`"},
+		{"skew", m.Skew != "", rows, "`split rows`"},
 	} {
 		if s.set && !s.applies {
-			return fmt.Errorf("%s does not apply here: leave it out, or use %s", s.flag, s.needs)
+			return fmt.Errorf("`%s` does not apply here: leave it out, or use %s", s.option, s.needs)
 		}
 	}
 	return nil
@@ -151,21 +153,21 @@ func (m Method) checkApplies() error {
 
 func (m Method) checkTrainRate() error {
 	if !(m.TrainRate >= 0 && m.TrainRate < 1) {
-		return errors.New("--train-rate is a share: use at least 0 and less than 1, such as 0.3")
+		return errors.New("`train-rate` is a share: use at least 0 and less than 1, such as 0.3")
 	}
 	return nil
 }
 
-func oneOf(flag, value string, choices []string) error {
+func oneOf(option, value string, choices []string) error {
 	if value != "" && !slices.Contains(choices, value) {
-		return fmt.Errorf("unknown %s %q: use one of %s", flag, value, strings.Join(choices, ", "))
+		return fmt.Errorf("unknown `%s` %q: use one of %s", option, value, strings.Join(choices, ", "))
 	}
 	return nil
 }
 
-func between(flag string, value, most int) error {
+func between(option string, value, most int) error {
 	if value < 0 || value > most {
-		return fmt.Errorf("%s %d is out of range: use 1 to %d", flag, value, most)
+		return fmt.Errorf("`%s %d` is out of range: use 1 to %d", option, value, most)
 	}
 	return nil
 }

@@ -19,7 +19,7 @@ type Pool struct {
 	Variation    float64   `toml:"variation,omitempty" comment:"The target's sum of squares in all validation rows."`
 }
 
-// Silo counts one node's rows in a mesh split by rows. Held of Train are for validation.
+// Silo counts one node's rows in a mesh split by rows. Train includes Held, the validation rows.
 type Silo struct {
 	Train int64 `toml:"train"`
 	Held  int64 `toml:"held"`
@@ -27,8 +27,8 @@ type Silo struct {
 }
 
 // Silos returns the nodes that were dealt rows of their own, revoked or not.
-func (m *Manifest) Silos() (slots topology.Set) {
-	for slot, node := range m.Nodes {
+func (r *Roster) Silos() (slots topology.Set) {
+	for slot, node := range r.Nodes {
 		if node.Silo != nil {
 			slots.Add(slot)
 		}
@@ -37,8 +37,8 @@ func (m *Manifest) Silos() (slots topology.Set) {
 }
 
 // SiloCounts returns the counts of the nodes that were dealt rows, which come before any added since.
-func (m *Manifest) SiloCounts() (silos []Silo) {
-	for _, node := range m.Nodes {
+func (r *Roster) SiloCounts() (silos []Silo) {
+	for _, node := range r.Nodes {
 		if node.Silo != nil {
 			silos = append(silos, *node.Silo)
 		}
@@ -47,18 +47,21 @@ func (m *Manifest) SiloCounts() (silos []Silo) {
 }
 
 func (m *Manifest) validateSilos() error {
-	if rows := m.Method.Split == "rows"; rows != (m.Pool != nil) || rows != (m.Nodes[0].Silo != nil) {
-		return errors.New("a pool and silos go with a split by rows, and with no other: restore the lines that init wrote")
+	ownRows := m.Method.Traits().OwnRows
+	if ownRows != (m.Pool != nil) || ownRows != (m.Nodes[0].Silo != nil) {
+		return errors.New("a pool and silos go only with a split by rows: restore the lines that init wrote")
 	}
 	for _, node := range m.Nodes {
-		if s := node.Silo; s != nil && (m.Pool == nil || min(s.Held, s.Test) < 0 || s.Held > s.Train || s.Train > m.Rows.Train || s.Test > m.Rows.Test) {
-			return fmt.Errorf("node %q: its silo does not fit the mesh's rows: restore the line that init wrote", node.Name)
+		if node.Silo != nil && (!ownRows || !node.Silo.within(m.Rows)) {
+			return fmt.Errorf("node %q: its silo does not fit the mesh's rows: restore the line that init wrote",
+				node.Name)
 		}
 	}
-	if m.Pool != nil && m.Live != nil {
-		return errors.New("live readings are parts of one scene, and nodes split by rows each see another: use --split features")
-	}
 	return nil
+}
+
+func (s Silo) within(rows Rows) bool {
+	return min(s.Held, s.Test) >= 0 && s.Held <= s.Train && s.Train <= rows.Train && s.Test <= rows.Test
 }
 
 func (m *Manifest) samePool(other *Manifest) bool {

@@ -24,7 +24,7 @@ func Rebase(base, ours, theirs *Manifest) (draft *Manifest, lost []string) {
 	r.nodes(base.Nodes, ours.Nodes)
 	r.sinks(base.Sinks, ours.Sinks)
 	ours.copyBookkeeping(base)
-	ours.Nodes, ours.Sinks = base.Nodes, base.Sinks
+	ours.Roster = base.Roster
 	r.value("", reflect.ValueOf(base), reflect.ValueOf(ours), reflect.ValueOf(r.draft))
 	if err := r.draft.validate(); err != nil {
 		return theirs.Draft(), []string{fmt.Sprintf("%s, since together with the mesh's, %v", everything[0], err)}

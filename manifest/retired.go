@@ -28,14 +28,14 @@ func (r Retirement) signedBytes(mesh string) []byte {
 }
 
 // Retirements returns every key that is known to have been revoked or replaced.
-func (m *Manifest) Retirements() []Retirement { return slices.Concat(m.Retired, m.RetiredElsewhere) }
+func (r *Roster) Retirements() []Retirement { return slices.Concat(r.Retired, r.RetiredElsewhere) }
 
 // RetirementOf returns the retirement of a key, if it has one.
-func (m *Manifest) RetirementOf(key ed25519.PublicKey) (Retirement, bool) {
-	for _, list := range [][]Retirement{m.Retired, m.RetiredElsewhere} {
-		for _, r := range list {
-			if r.Key.Is(key) {
-				return r, true
+func (r *Roster) RetirementOf(key ed25519.PublicKey) (Retirement, bool) {
+	for _, list := range [][]Retirement{r.Retired, r.RetiredElsewhere} {
+		for _, retired := range list {
+			if retired.Key.Is(key) {
+				return retired, true
 			}
 		}
 	}
@@ -73,15 +73,16 @@ func retirementsOutside(list, known []Retirement) []Retirement {
 
 // overruled reports whether a key that the manifest may list as current was
 // retired elsewhere. [Manifest.Signed] leaves no key of Retired listed so.
-func (m *Manifest) overruled(key Key) bool {
-	return slices.ContainsFunc(m.RetiredElsewhere, func(r Retirement) bool { return bytes.Equal(r.Key, key) })
+func (r *Roster) overruled(key Key) bool {
+	return slices.ContainsFunc(r.RetiredElsewhere,
+		func(retired Retirement) bool { return bytes.Equal(retired.Key, key) })
 }
 
 // ShutOutSince returns the slots whose keys were members' under previous, and are no longer.
-func (m *Manifest) ShutOutSince(previous *Manifest) topology.Set {
+func (r *Roster) ShutOutSince(previous *Manifest) topology.Set {
 	var slots topology.Set
 	for slot := range previous.Members().All() {
-		if m.Role(previous.Nodes[slot].Key.Public()) == Stranger {
+		if r.Role(previous.Nodes[slot].Key.Public()) == Stranger {
 			slots.Add(slot)
 		}
 	}

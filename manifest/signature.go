@@ -55,9 +55,9 @@ func (m *Manifest) signedBytes() []byte {
 func Digest(value any) [sha256.Size]byte {
 	var tree map[string]any
 	if err := toml.Unmarshal(mustTOML(value), &tree); err != nil {
-		panic(err) // the library cannot read what it wrote
+		panic(err) // The library can read what it wrote.
 	}
-	mode, _ := cbor.CoreDetEncOptions().EncMode() // the library's own options are valid
+	mode, _ := cbor.CoreDetEncOptions().EncMode() // The library's own options are valid.
 	canonical, _ := mode.Marshal(pruned(tree))    // CBOR has every type that TOML has
 	return sha256.Sum256(canonical)
 }

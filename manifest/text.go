@@ -103,7 +103,7 @@ func fullPath(path []string, line []byte) []string {
 // knownKeys lists the keys of the innermost table that path leads into.
 func knownKeys(table reflect.Type, path []string) []string {
 	var keys []string
-	for field := range table.Fields() {
+	for _, field := range reflect.VisibleFields(table) {
 		key, inner := keyOf(field), field.Type
 		for slices.Contains([]reflect.Kind{reflect.Slice, reflect.Pointer}, inner.Kind()) {
 			inner = inner.Elem()
@@ -111,7 +111,7 @@ func knownKeys(table reflect.Type, path []string) []string {
 		if len(path) > 1 && strings.EqualFold(key, path[0]) && inner.Kind() == reflect.Struct {
 			return knownKeys(inner, path[1:])
 		}
-		if field.IsExported() {
+		if field.IsExported() && !field.Anonymous {
 			keys = append(keys, key)
 		}
 	}

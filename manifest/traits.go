@@ -1,7 +1,5 @@
 package manifest
 
-import "patchwork/gossip/wire"
-
 // Traits are what a method can do. Code outside a method's own package asks
 // for the trait that it depends on, and never for the method's name.
 type Traits struct {
@@ -29,9 +27,4 @@ func (m Method) Traits() Traits {
 		return Traits{SharedHead: true, Live: true}
 	}
 	return Traits{Lockstep: true, OneAnswer: m.Name == "vfl"}
-}
-
-// Shape returns the size of one sample's parts in the mesh's records.
-func (m *Manifest) Shape() wire.Shape {
-	return wire.Shape{Latent: m.Method.Latent, Outputs: m.Scene.Target.Task().Outputs()}
 }

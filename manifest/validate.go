@@ -17,7 +17,8 @@ import (
 	"patchwork/topology"
 )
 
-// The caps on what a manifest may declare.
+// The caps on what a manifest may declare. Each is far above any real mesh, and
+// bounds what a slip in an edit can make a node allocate.
 const (
 	MaxSinks   = 256
 	MaxStoreMB = 1 << 20
@@ -28,7 +29,7 @@ const (
 	maxCoordinate = 1e9
 )
 
-// validate checks everything but the signature.
+// validate checks everything but the signatures.
 func (m *Manifest) validate() error {
 	switch {
 	case m.Format < 1:
@@ -41,27 +42,39 @@ func (m *Manifest) validate() error {
 		return fmt.Errorf("store_mb is %d: use 1 to %d", m.StoreMB, MaxStoreMB)
 	case min(m.Rows.Train, m.Rows.Test) < 0 || max(m.Rows.Train, m.Rows.Test) > MaxRows:
 		return fmt.Errorf("the rows number %d and %d: keep each to 0 to %d", m.Rows.Train, m.Rows.Test, MaxRows)
-	case len(m.Nodes) > topology.MaxNodes || len(m.Sinks) > MaxSinks:
-		return fmt.Errorf("there are %d nodes and %d sinks: keep to %d and %d", len(m.Nodes), len(m.Sinks), topology.MaxNodes, MaxSinks)
-	case m.Members().Len() == 0:
-		return errors.New("the mesh has no members: keep at least one node")
 	}
-	if err := cmp.Or(m.validateMethod(), m.validateScene(), m.validateIdentities()); err != nil {
+	if err := cmp.Or(m.validateMethod(), m.validateScene(), m.Roster.validate(m.Scene.Image)); err != nil {
 		return err
 	}
-	names := make(map[string]bool, len(m.Nodes))
-	for _, node := range m.Nodes {
+	return cmp.Or(m.validateLive(), m.validateSilos())
+}
+
+// validate checks the roster of a mesh whose scene has that image, or none.
+func (r *Roster) validate(image *learner.Shape) error {
+	switch {
+	case len(r.Nodes) > topology.MaxNodes || len(r.Sinks) > MaxSinks:
+		return fmt.Errorf("there are %d nodes and %d sinks: keep to %d and %d",
+			len(r.Nodes), len(r.Sinks), topology.MaxNodes, MaxSinks)
+	case !slices.ContainsFunc(r.Nodes, func(n Node) bool { return !n.Revoked }):
+		// Retirements from elsewhere do not count here, since they must always be obeyed.
+		return errors.New("the mesh has no members: keep at least one node")
+	}
+	if err := r.validateIdentities(); err != nil {
+		return err
+	}
+	names := make(map[string]bool, len(r.Nodes))
+	for _, node := range r.Nodes {
 		names[node.Name] = true
 	}
-	for _, node := range m.Nodes {
-		if err := cmp.Or(node.validateLinks(names), CheckPosition(node.At), checkView(node.View, m.Scene.Image)); err != nil {
+	for _, node := range r.Nodes {
+		if err := cmp.Or(node.validateLinks(names), CheckPosition(node.At), checkView(node.View, image)); err != nil {
 			return fmt.Errorf("node %q: %w", node.Name, err)
 		}
 	}
-	return cmp.Or(m.validateAddrs(), m.validateLive(), m.validateSilos())
+	return r.validateAddrs()
 }
 
-// validateMethod wants the defaults spelled out, because they depend on the
+// validateMethod requires the defaults to be written out, because they depend on the
 // node count and the build, and both change during a mesh's life.
 func (m *Manifest) validateMethod() error {
 	resolved, err := m.Method.Resolve(len(m.Nodes))
@@ -77,8 +90,9 @@ func (m *Manifest) validateMethod() error {
 func (m *Manifest) validateScene() error {
 	image, target := m.Scene.Image, m.Scene.Target
 	switch {
-	case image != nil && (min(image.Height, image.Width, image.Channels) < 1 || max(image.Height, image.Width) > maxImageSide || image.Channels > maxChannels):
-		return fmt.Errorf("scene: the image is %dx%dx%d: keep to %d pixels a side and %d channels", image.Width, image.Height, image.Channels, maxImageSide, maxChannels)
+	case image != nil && !plausibleImage(*image):
+		return fmt.Errorf("scene: the image is %dx%dx%d: keep to %d pixels a side and %d channels",
+			image.Width, image.Height, image.Channels, maxImageSide, maxChannels)
 	case len(target.Classes) > dataset.MaxClasses:
 		return fmt.Errorf("scene: there are %d classes: keep to %d", len(target.Classes), dataset.MaxClasses)
 	case m.Scene.Block < 0:
@@ -90,12 +104,17 @@ func (m *Manifest) validateScene() error {
 	return checkText(target.Name, target.Classes)
 }
 
+func plausibleImage(image learner.Shape) bool {
+	return min(image.Height, image.Width, image.Channels) >= 1 &&
+		max(image.Height, image.Width) <= maxImageSide && image.Channels <= maxChannels
+}
+
 // validateIdentities requires every name and key to have one owner. Names that
 // differ only in case would share a folder on macOS and Windows.
-func (m *Manifest) validateIdentities() error {
+func (r *Roster) validateIdentities() error {
 	names := map[string]bool{}
-	owners := map[string]string{string(m.Operator): "the operator"}
-	for _, holder := range m.keyHolders() {
+	owners := map[string]string{string(r.Operator): "the operator"}
+	for _, holder := range r.keyHolders() {
 		if err := CheckName(holder.name); err != nil {
 			return err
 		}
@@ -117,10 +136,10 @@ func (m *Manifest) validateIdentities() error {
 
 // validateAddrs refuses two members at one address, of which one could never
 // be reached.
-func (m *Manifest) validateAddrs() error {
+func (r *Roster) validateAddrs() error {
 	owners := map[string]string{}
-	for slot := range m.Members().All() {
-		node := m.Nodes[slot]
+	for slot := range r.Members().All() {
+		node := r.Nodes[slot]
 		for _, addr := range node.Addrs {
 			if owner, taken := owners[addr]; taken {
 				return fmt.Errorf("%q and %q both have the address %s: give one another port", owner, node.Name, addr)
@@ -140,7 +159,8 @@ func (n Node) validateLinks(names map[string]bool) error {
 		if err != nil {
 			return err
 		}
-		if ip, _ := netip.ParseAddr(host); i < len(n.Addrs) && (port == 0 || ip.IsUnspecified()) {
+		ip, _ := netip.ParseAddr(host) // A name gives the zero address.
+		if i < len(n.Addrs) && (port == 0 || ip.IsUnspecified()) {
 			return fmt.Errorf("nobody can dial %s: give the device's own address and port", addr)
 		}
 	}
@@ -155,7 +175,7 @@ func (n Node) validateLinks(names map[string]bool) error {
 // CheckPosition says why a node cannot stand at this point, if it cannot.
 func CheckPosition(at topology.Point) error {
 	if !(math.Abs(at.X) <= maxCoordinate && math.Abs(at.Y) <= maxCoordinate) {
-		return fmt.Errorf("the position %v is not in any field: use numbers within ±%g", at, maxCoordinate)
+		return fmt.Errorf("the position %v is out of range: use numbers within ±%g", at, maxCoordinate)
 	}
 	return nil
 }

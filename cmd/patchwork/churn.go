@@ -43,7 +43,8 @@ gives the same draws. At the end, also on Ctrl-C, all are left running.`,
 		}
 		m := folder.Manifest
 		return fleet.Fleet{Folder: folder}.Churn(cmd.Context(), churn, func(step int64, killed, frozen topology.Set) {
-			_, _ = fmt.Fprintf(cmd.OutOrStdout(), "step %d: killed %v, frozen %v\n", step+1, m.Names(killed), m.Names(frozen))
+			_, _ = fmt.Fprintf(cmd.OutOrStdout(), "step %d: killed %v, frozen %v\n",
+				step+1, m.Names(killed), m.Names(frozen))
 		})
 	}
 	return cmd

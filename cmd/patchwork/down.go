@@ -11,9 +11,10 @@ import (
 
 func downCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:               "down DIR",
-		Short:             "Stop the daemons that up started",
-		Long:              "Down stops the daemons that were started from DIR, and signals no other process.\nThey keep their models and answers.",
+		Use:   "down DIR",
+		Short: "Stop the daemons that up started",
+		Long: `Down stops the daemons that were started from DIR, and signals no other process.
+They keep their models and answers.`,
 		Args:              exactArgs("DIR"),
 		ValidArgsFunction: completeDir,
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -2,10 +2,12 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
+	"patchwork/dataset"
 	"patchwork/manifest/kit"
 )
 
@@ -19,7 +21,8 @@ new or empty.`,
 		Example: `  patchwork init mesh
   patchwork init mesh --data mnist --nodes 49 --topology complete
   patchwork init rooms --data rooms.csv --label People --node 'door=S1_*' --node 'desk=S2_*' --hosts hosts.csv
-  patchwork init new --node hall=temp,light --node desk=sound --classes empty,busy --input 'mqtt://localhost/sensors/{node}'`,
+  patchwork init new --node hall=temp,light --node desk=sound --classes empty,busy \
+    --input 'mqtt://localhost/sensors/{node}'`,
 		Args:              exactArgs("DIR"),
 		ValidArgsFunction: completeDir,
 	}
@@ -40,7 +43,8 @@ new or empty.`,
 		plan.Port, plan.Seed, plan.StoreMB = *port, *seed, *storeMB
 		plan.Wiring = live.Wiring
 		if *hosts != "" {
-			if plan.Hosts, err = kit.ReadHosts(*hosts); err != nil {
+			plan.Hosts, err = kit.ReadHosts(*hosts)
+			if err != nil {
 				return err
 			}
 		}
@@ -58,24 +62,25 @@ new or empty.`,
 		if err != nil {
 			return err
 		}
-		m, out := folder.Manifest, flagWriter{cmd}
-		if m.Method.Traits().OwnRows {
-			if err := kit.DescribeSilos(m, out, set); err != nil {
-				return err
-			}
-		} else if !set.Declared() {
-			set.Describe(out, m.Names(m.Members()), m.Views())
-		}
-		if m.Live != nil {
-			if err := describeLive(out, m); err != nil {
-				return err
-			}
-		}
-		_, err = fmt.Fprintf(out, "\nWrote %s: %d nodes, %d links (%s), learning by %s.\n%s\n",
-			folder.Dir, len(m.Nodes), len(m.Graph().Edges()), m.Topology, m.Method, nextStep(folder))
-		return err
+		return describeMesh(flagWriter{cmd}, folder, set)
 	}
 	return cmd
+}
+
+// describeMesh tells what init understood and made, and what to do next.
+func describeMesh(out io.Writer, folder *kit.Folder, set *dataset.Set) error {
+	m := folder.Manifest
+	if err := kit.Describe(out, m, set); err != nil {
+		return err
+	}
+	if m.Live != nil {
+		if err := describeLive(out, m); err != nil {
+			return err
+		}
+	}
+	_, err := fmt.Fprintf(out, "\nWrote %s: %d nodes, %d links (%s), learning by %s.\n%s\n",
+		folder.Dir, len(m.Nodes), len(m.Graph().Edges()), m.Topology, m.Method, nextStep(folder))
+	return err
 }
 
 func nextStep(folder *kit.Folder) string {
@@ -85,7 +90,8 @@ func nextStep(folder *kit.Folder) string {
 		}
 	}
 	if folder.Manifest.Rows.Train == 0 {
-		return fmt.Sprintf("Next: patchwork up %[1]s, send readings, then patchwork sink label %[1]s FILE && patchwork train %[1]s", folder.Dir)
+		return fmt.Sprintf("Next: patchwork up %[1]s, send readings, "+
+			"then patchwork sink label %[1]s FILE && patchwork train %[1]s", folder.Dir)
 	}
 	return fmt.Sprintf("Next: patchwork up %[1]s && patchwork train %[1]s", folder.Dir)
 }

@@ -24,7 +24,8 @@ store or its log. The archive holds a private key: carry it as you would a passw
 		Args:              exactArgs("DIR", "NAME"),
 		ValidArgsFunction: completeDirThenName,
 	}
-	output := cmd.Flags().StringP("output", "o", "", "the `FILE` to write, or - for standard output (default NAME.tar.gz)")
+	output := cmd.Flags().StringP("output", "o", "",
+		"the `FILE` to write, or - for standard output (default NAME.tar.gz)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		folder, err := kit.OpenFolder(args[0])
 		if err != nil {
@@ -64,7 +65,9 @@ store or its log. The archive holds a private key: carry it as you would a passw
 }
 
 // completeDirThenName completes DIR to folders, and NAME to its nodes and sinks.
-func completeDirThenName(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+func completeDirThenName(
+	cmd *cobra.Command, args []string, typed string,
+) ([]cobra.Completion, cobra.ShellCompDirective) {
 	if len(args) == 1 {
 		if folder, err := kit.OpenFolder(args[0]); err == nil {
 			return folder.Manifest.Everyone(), cobra.ShellCompDirectiveNoFileComp

@@ -66,10 +66,15 @@ learn to say what the scene shows, and keep saying it while half of them are dea
 
 // group returns a command that only holds verbs, and fails on one that it lacks.
 func group(name, short string) *cobra.Command {
-	return &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	return &cobra.Command{
+		Use:   name,
+		Short: short,
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
 }
 
-// exactArgs wants one argument for each name, and says which are missing.
+// exactArgs requires one argument for each name, and says which are missing.
 func exactArgs(names ...string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		switch {

@@ -13,7 +13,7 @@ import (
 
 func nodeCommand() *cobra.Command {
 	cmd := group("node", "Change who belongs to the mesh")
-	cmd.Long = `Each verb signs a new version of the manifest and gives it to the nodes in reach,
+	cmd.Long = `Each command signs a new version of the manifest and gives it to the nodes in reach,
 from which it spreads by gossip. With none in reach, the next sink command delivers it.`
 	cmd.AddCommand(
 		newcomerCommand("add", "Add a node, or bring back a revoked one", (*kit.Folder).AddNode,
@@ -29,15 +29,26 @@ empty store. The new device gets its encoder and the model from its neighbours.`
 	return cmd
 }
 
-func newcomerCommand(verb, short string, admit func(*kit.Folder, kit.Newcomer) (int, error), long string) *cobra.Command {
-	cmd := &cobra.Command{Use: verb + " DIR NAME", Short: short, Long: long, Args: exactArgs("DIR", "NAME"), ValidArgsFunction: completeDir}
+// admitFunc gives a newcomer a slot and a kit, and returns the slot.
+type admitFunc func(*kit.Folder, kit.Newcomer) (int, error)
+
+func newcomerCommand(verb, short string, admit admitFunc, long string) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:               verb + " DIR NAME",
+		Short:             short,
+		Long:              long,
+		Args:              exactArgs("DIR", "NAME"),
+		ValidArgsFunction: completeDir,
+	}
 	var newcomer kit.Newcomer
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&newcomer.Address, "address", "", "its `HOST`, host:port or multiaddr, or dhcp (default: like the other nodes)")
+	flags.StringVar(&newcomer.Address, "address", "",
+		"its `HOST`, host:port or multiaddr, or dhcp (default: like the other nodes)")
 	at := flags.Float64Slice("at", nil, "where it stands, as `X,Y` in grid spacings")
 	flags.StringSliceVar(&newcomer.Neighbours, "neighbours", nil, "the `NAMES` that it links to (default: the nearest)")
-	flags.StringArrayVar(&newcomer.Inputs, "input", nil, "in a live mesh, its readings come from `SOURCE`, as for init; repeatable")
+	flags.StringArrayVar(&newcomer.Inputs, "input", nil,
+		"in a live mesh, its readings come from `SOURCE`, as for init; repeatable")
 	data := addDataFlags(cmd)
 	flags.Lookup("data").Usage = "`PATH` of the mesh's data, with this node's readings"
 
@@ -50,14 +61,19 @@ func newcomerCommand(verb, short string, admit func(*kit.Folder, kit.Newcomer) (
 		}
 		var slot int
 		folder, err := amend(cmd, args[0], func(f *kit.Folder) (err error) {
-			if newcomer.Data, err = newcomersData(data, f.Manifest); err == nil {
-				slot, err = admit(f, newcomer)
+			newcomer.Data, err = newcomersData(data, f.Manifest)
+			if err != nil {
+				return err
 			}
+			slot, err = admit(f, newcomer)
 			return err
 		})
-		if err == nil {
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "The kit is %s. Start it with patchworkd, or on this machine with: patchwork up %s\n", folder.KitDir(slot), folder.Dir)
+		if err != nil {
+			return err
 		}
+		_, err = fmt.Fprintf(cmd.OutOrStdout(),
+			"The kit is %s. Start it with patchworkd, or on this machine with: patchwork up %s\n",
+			folder.KitDir(slot), folder.Dir)
 		return err
 	}
 	return cmd
@@ -79,7 +95,7 @@ func newcomersData(data *dataFlags, m *manifest.Manifest) (*dataset.Set, error) 
 func revokeCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "revoke DIR NAME",
-		Short:             "Shut out a node or a sink, open connections included",
+		Short:             "Shut out the key of a node or a sink for good, open connections included",
 		Args:              exactArgs("DIR", "NAME"),
 		ValidArgsFunction: completeDir,
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -69,7 +69,8 @@ func withOperator(cmd *cobra.Command, dir string, run func(s *sink.Sink, silence
 func announce(cmd *cobra.Command, s *sink.Sink, previous *manifest.Manifest) error {
 	holding, err := s.Announce(cmd.Context(), previous)
 	m := s.Folder.Manifest
-	switch members := m.Members().Len(); {
+	members := m.Members().Len()
+	switch {
 	case err != nil:
 		err = fmt.Errorf("the change is signed, but not delivered: %w", err)
 	case holding.Len() == 0:

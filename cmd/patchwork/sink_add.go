@@ -17,7 +17,8 @@ verb runs from it. If it is lost, "patchwork node revoke DIR NAME" shuts it out.
 		Args:              exactArgs("DIR", "NAME"),
 		ValidArgsFunction: completeDir,
 	}
-	readOnly := cmd.Flags().Bool("read-only", false, "it may collect, but not replay, label or carry anything to the nodes")
+	readOnly := cmd.Flags().Bool("read-only", false,
+		"it may collect, but not replay, label or carry anything to the nodes")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		folder, err := amend(cmd, args[0], func(f *kit.Folder) error { return f.AddSink(args[1], *readOnly) })
 		if err == nil {

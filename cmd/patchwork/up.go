@@ -42,7 +42,8 @@ cannot start, those just started are stopped again.`,
 		defer cancel()
 		err = startLinked(ctx, daemons, local)
 		if errors.Is(err, context.DeadlineExceeded) {
-			return fmt.Errorf("the daemons were not linked in %v (%w): see daemon.log in their kits, or raise --timeout", *timeout, err)
+			return fmt.Errorf("the daemons were not linked in %v (%w): "+
+				"see daemon.log in their kits, or raise --timeout", *timeout, err)
 		}
 		if err == nil {
 			cmd.PrintErrf("Daemons up and linked: %d. Stop them with: patchwork down %s\n", local.Len(), folder.Dir)

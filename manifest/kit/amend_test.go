@@ -38,7 +38,8 @@ func TestAKilledChangeIsCompletedOrUndone(t *testing.T) {
 				t.Errorf("%s: slot %d has %s, and the folder %s", name, slot, m.ID(), rerun.Manifest.ID())
 			}
 		}
-		if exists(filepath.Join(dir, stagingDir)) || exists(filepath.Join(dir, retiredDir, "n01-v1")) != (c.version == 2) {
+		if exists(filepath.Join(dir, stagingDir)) ||
+			exists(filepath.Join(dir, retiredDir, "n01-v1")) != (c.version == 2) {
 			t.Errorf("%s: the staged or the old kit is in the wrong place", name)
 		}
 	}

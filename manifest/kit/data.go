@@ -14,11 +14,10 @@ import (
 	"os"
 	"slices"
 
-	"patchwork/manifest"
-
 	"patchwork/dataset"
 	"patchwork/internal/disk"
 	"patchwork/learner"
+	"patchwork/manifest"
 )
 
 // A data file is a header, the targets, the training readings and the test
@@ -28,9 +27,10 @@ import (
 const (
 	dataMagic  = "patchwork data\n\x00"
 	dataFormat = 1
+	// blockBytes is part of the format. It trades the bytes read for one row against the space for checksums.
 	blockBytes = 16 << 10
-	// MaxDataBytes caps a kit's data file.
-	MaxDataBytes = 1 << 30
+	// maxDataBytes caps a kit's data file.
+	maxDataBytes = 1 << 30
 	// operatorSlot marks the operator's file, which holds labels alone.
 	operatorSlot = -1
 )
@@ -45,8 +45,8 @@ type dataHeader struct {
 	First, Targets, Train, Test int64
 }
 
-// data is a data file as the manifest says that it must be. Every size comes
-// from there, so none in the file is ever believed.
+// data describes a data file. Every size comes from the manifest and none from the
+// file, so a damaged file cannot cause a large allocation.
 type data struct {
 	path   string
 	header dataHeader
@@ -61,11 +61,11 @@ type data struct {
 func kitData(m *manifest.Manifest, path string, slot int) data {
 	view := m.Nodes[slot].View
 	d := describeData(m, path, slot, view, m.Rows.Train)
-	d.fix = `copy the kit again, or make a new one with "patchwork node replace" and --data`
+	d.fix = "copy the kit again, or make a new one with \"patchwork node replace\" and `data`"
 	if view.Patch != nil {
 		d.cell = 1
 	}
-	if m.Pool != nil {
+	if m.Method.Traits().OwnRows {
 		own := cmp.Or(m.Nodes[slot].Silo, &manifest.Silo{})
 		d.header.Targets, d.header.Train, d.header.Test, d.numbers = own.Train, own.Train, own.Test, own.Test
 	}
@@ -98,8 +98,8 @@ func (d data) offset(row int64) int64 {
 func (d data) streamBytes() int64 { return d.offset(d.header.Train + d.header.Test) }
 
 func (d data) checkSize() error {
-	if d.streamBytes() > MaxDataBytes {
-		return fmt.Errorf("%s would exceed %d MB: use fewer rows, or more nodes", d.path, MaxDataBytes>>20)
+	if d.streamBytes() > maxDataBytes {
+		return fmt.Errorf("%s would exceed %d MB: use fewer rows, or more nodes", d.path, maxDataBytes>>20)
 	}
 	return nil
 }
@@ -110,7 +110,7 @@ func (d data) write(targets []float32, numbers []int, parts ...iter.Seq[learner.
 	if err := d.checkSize(); err != nil || d.empty() {
 		return err
 	}
-	head, _ := binary.Append(nil, binary.LittleEndian, d.header) // fixed sizes cannot fail
+	head, _ := binary.Append(nil, binary.LittleEndian, d.header) // Fixed sizes cannot fail.
 	head = appendFloats(head, targets)
 	for _, number := range numbers {
 		head = binary.LittleEndian.AppendUint32(head, uint32(number))
@@ -142,7 +142,9 @@ type blockWriter struct {
 func (w *blockWriter) write(stream []byte) {
 	for len(stream) > 0 {
 		room := min(len(stream), blockBytes-len(w.block))
-		if w.block, stream = append(w.block, stream[:room]...), stream[room:]; len(w.block) == blockBytes {
+		w.block = append(w.block, stream[:room]...)
+		stream = stream[room:]
+		if len(w.block) == blockBytes {
 			w.endBlock()
 		}
 	}
@@ -158,6 +160,19 @@ func (w *blockWriter) endBlock() {
 
 // check reads the whole file, a block at a time.
 func (d data) check() error { return d.read(0, d.streamBytes(), func([]byte) {}) }
+
+// copyTo copies the file, once it has checked it.
+func (d data) copyTo(path string) error {
+	if err := d.check(); err != nil {
+		return err
+	}
+	file, err := os.Open(d.path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	return disk.Write(path, file)
+}
 
 func (d data) targets() ([]float32, error) {
 	return d.floats(int64(binary.Size(d.header)), d.offset(0)-4*d.numbers)
@@ -272,6 +287,6 @@ func checksum(index int64, block []byte) uint32 {
 }
 
 func appendFloats(dst []byte, values []float32) []byte {
-	dst, _ = binary.Append(dst, binary.LittleEndian, values) // fixed sizes cannot fail
+	dst, _ = binary.Append(dst, binary.LittleEndian, values) // Fixed sizes cannot fail.
 	return dst
 }

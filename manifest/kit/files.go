@@ -38,7 +38,8 @@ const (
 func readManifest(path string, parse func([]byte) (*manifest.Manifest, error)) (*manifest.Manifest, error) {
 	text, err := readFile(path, manifest.MaxBytes)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf(`%s has no %s: give a folder that "patchwork init" made`, filepath.Dir(path), filepath.Base(path))
+		return nil, fmt.Errorf(`%s has no %s: give a folder that "patchwork init" made`,
+			filepath.Dir(path), filepath.Base(path))
 	}
 	if err != nil {
 		return nil, err

@@ -52,13 +52,18 @@ func (f *Folder) OperatorKey() (ed25519.PrivateKey, error) {
 	key, err := readKey(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, fmt.Errorf(`only the operator may do this, and %s has no %s: use the folder that "patchwork init" made`, f.Dir, operatorKeyFile)
+		return nil, notOperators(f.Dir)
 	case err != nil:
 		return nil, err
 	case !f.Manifest.Operator.Is(public(key)):
 		return nil, fmt.Errorf("%s is not the key of this mesh's operator: restore the one that init made", path)
 	}
 	return key, nil
+}
+
+func notOperators(dir string) error {
+	return fmt.Errorf(`only the operator may do this, and %s has no %s: use the folder that "patchwork init" made`,
+		dir, operatorKeyFile)
 }
 
 // Truth returns the labels of the test rows, NaN where one is unknown. It

@@ -6,14 +6,14 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 
-	"patchwork/manifest"
-
 	"patchwork/dataset"
+	"patchwork/manifest"
 )
 
 // homeSink names the sink whose key is in the operator's folder.
@@ -35,17 +35,23 @@ func Init(dir string, set *dataset.Set, plan Plan) (*Folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	operator, f := newKey(), &Folder{Dir: dir, Key: newKey()}
+	operator := newKey()
+	f := &Folder{Dir: dir, Key: newKey()}
 	first := &manifest.Manifest{
-		Mesh: rand.Text(), Operator: manifest.Key(public(operator)), SignedLabels: true,
+		Mesh: rand.Text(), SignedLabels: true,
 		Seed: plan.Seed, Topology: layout.Topology, StoreMB: cmp.Or(plan.StoreMB, DefaultStoreMB),
 		Method: layout.Method, Scene: set.Scene, Rows: rowsOf(set), Pool: pool,
-		Sinks: []manifest.Sink{{Name: homeSink, Key: manifest.Key(public(f.Key))}}, Nodes: nodes,
+		Roster: manifest.Roster{
+			Operator: manifest.Key(public(operator)),
+			Sinks:    []manifest.Sink{{Name: homeSink, Key: manifest.Key(public(f.Key))}},
+			Nodes:    nodes,
+		},
 	}
 	if err := plan.Wiring.Apply(first); err != nil {
 		return nil, err
 	}
-	if f.Manifest, err = first.Signed(operator); err != nil {
+	f.Manifest, err = first.Signed(operator)
+	if err != nil {
 		return nil, err
 	}
 	undo, err := claim(dir, operator)
@@ -56,6 +62,17 @@ func Init(dir string, set *dataset.Set, plan Plan) (*Folder, error) {
 		return nil, errors.Join(err, undo())
 	}
 	return f, nil
+}
+
+// Describe writes what was understood of the set that a mesh was made from, and how it was divided.
+func Describe(w io.Writer, m *manifest.Manifest, set *dataset.Set) error {
+	if m.Method.Traits().OwnRows {
+		return describeSilos(w, m, set)
+	}
+	if !set.Declared() {
+		set.Describe(w, m.Names(m.Members()), m.Views())
+	}
+	return nil
 }
 
 func rowsOf(set *dataset.Set) manifest.Rows {
@@ -71,10 +88,8 @@ func (l *Layout) enrol(firstPort int) ([]manifest.Node, []ed25519.PrivateKey, er
 	nodes, keys := make([]manifest.Node, len(l.Names)), make([]ed25519.PrivateKey, len(l.Names))
 	for slot, name := range l.Names {
 		keys[slot] = newKey()
-		node := manifest.Node{Name: name, Key: manifest.Key(public(keys[slot])), At: l.Positions[slot], View: l.Views[slot]}
-		if l.Dealt != nil {
-			node.Silo = new(l.Dealt.silo(slot))
-		}
+		node := manifest.Node{Name: name, Key: manifest.Key(public(keys[slot])), At: l.Positions[slot]}
+		node.View = l.Views[slot]
 		for _, neighbour := range l.Graph[slot] {
 			node.Neighbours = append(node.Neighbours, l.Names[neighbour])
 		}
@@ -82,6 +97,11 @@ func (l *Layout) enrol(firstPort int) ([]manifest.Node, []ed25519.PrivateKey, er
 			return nil, nil, fmt.Errorf("node %q: %w", name, err)
 		}
 		nodes[slot] = node
+	}
+	if l.Dealt != nil {
+		for slot, counts := range l.Dealt.counts() {
+			nodes[slot].Silo = &counts
+		}
 	}
 	return nodes, keys, nil
 }
@@ -114,8 +134,8 @@ func claim(dir string, operator ed25519.PrivateKey) (undo func() error, err erro
 	}, nil
 }
 
-// fill writes the manifest last, so that nothing opens a folder that a power
-// cut left unfinished.
+// fill writes the kits, the labels, the sink's key and the manifest. The manifest
+// comes last, so that nothing opens a folder that a power cut left unfinished.
 func (f *Folder) fill(set *dataset.Set, dealt *Dealt, keys []ed25519.PrivateKey) error {
 	text := f.Manifest.Marshal()
 	for slot, key := range keys {
@@ -133,14 +153,4 @@ func (f *Folder) fill(set *dataset.Set, dealt *Dealt, keys []ed25519.PrivateKey)
 		return err
 	}
 	return f.commit(nil, f.Manifest, text)
-}
-
-// cutData writes a slot's own slice of the data in dir: its rows, if the set
-// was dealt, and otherwise its view of all rows.
-func cutData(m *manifest.Manifest, dir string, slot int, set *dataset.Set, dealt *Dealt) error {
-	file, view := kitData(m, filepath.Join(dir, dataFile), slot), m.Nodes[slot].View
-	if dealt != nil {
-		return dealt.cutSilo(file, slot)
-	}
-	return file.write(set.Train.Targets, nil, set.Train.Chunks(view), set.Test.Chunks(view))
 }

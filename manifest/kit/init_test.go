@@ -12,10 +12,9 @@ import (
 	"sync"
 	"testing"
 
-	"patchwork/manifest"
-
 	"patchwork/dataset"
 	"patchwork/dataset/sample"
+	"patchwork/manifest"
 	"patchwork/topology"
 )
 
@@ -70,7 +69,8 @@ func TestInit(t *testing.T) {
 	if !reflect.DeepEqual(m.Graph(), grid) || !slices.Equal(m.Positions(), points) {
 		t.Errorf("got the graph %v at %v", m.Graph(), m.Positions())
 	}
-	if m.Role(public(f.Key)) != manifest.Writer || m.Role(public(must(f.OperatorKey()))) != manifest.Operator || m.Role(public(newKey())) != manifest.Stranger || m.Role(nil) != manifest.Stranger {
+	if m.Role(public(f.Key)) != manifest.Writer || m.Role(public(must(f.OperatorKey()))) != manifest.Operator ||
+		m.Role(public(newKey())) != manifest.Stranger || m.Role(nil) != manifest.Stranger {
 		t.Error("the keys have the wrong roles")
 	}
 	if !slices.Equal(must(f.Truth()), digits().Test.Targets) {
@@ -84,7 +84,8 @@ func TestInit(t *testing.T) {
 		}
 	}
 	for path := range snapshot(f.Dir) {
-		if mode := must(os.Stat(filepath.Join(f.Dir, path))).Mode(); strings.HasSuffix(path, "key") && mode != 0o600 && runtime.GOOS != "windows" {
+		mode := must(os.Stat(filepath.Join(f.Dir, path))).Mode()
+		if strings.HasSuffix(path, "key") && mode != 0o600 && runtime.GOOS != "windows" {
 			t.Errorf("%s has mode %v", path, mode)
 		}
 	}
@@ -138,22 +139,23 @@ func TestInitThatFailsHalfwayLeavesNothing(t *testing.T) {
 func TestBadPlansAreRefused(t *testing.T) {
 	hosts := func(a, b Host) Plan { return Plan{Hosts: []Host{a, b}, Port: 4000} }
 	for want, plan := range map[string]Plan{
-		"unknown topology":         {Topology: "torus"},
-		"do not fit":               {Port: 65530},
-		"seed is too large":        {Seed: 1 << 63},
-		"does not apply":           {Method: manifest.Method{Depth: 2}},
-		"1 hosts for 2 nodes":      {Nodes: 2, Hosts: []Host{{Name: "a"}}},
-		"listed twice":             hosts(Host{Name: "a"}, Host{Name: "a"}),
-		"used twice":               hosts(Host{Name: "a"}, Host{Name: "A"}),
-		"cannot be shown":          hosts(Host{Name: "a"}, Host{Name: "\x1b[2J"}),
-		"to all or to none":        hosts(Host{Name: "a"}, Host{Name: "b", At: &topology.Point{}}),
-		"both have the address":    hosts(Host{Name: "a", Address: "10.0.0.1:1"}, Host{Name: "b", Address: "10.0.0.1:1"}),
-		"neither an IP address":    hosts(Host{Name: "a"}, Host{Name: "b", Address: "10.0.0.256"}),
-		"nobody can dial":          hosts(Host{Name: "a"}, Host{Name: "b", Address: "0.0.0.0"}),
-		"not a TCP multiaddr":      hosts(Host{Name: "a"}, Host{Name: "b", Address: "/ip4/10.0.0.1/udp/1"}),
-		`"n7", which is no node`:   {Nodes: 2, Edges: [][2]string{{"0", "n7"}}},
-		`from "n00" to "n02"`:      {Nodes: 3, Edges: [][2]string{{"0", "1"}}},
-		"both say who neighbours ": {Nodes: 2, Topology: "ring", Edges: [][2]string{{"0", "1"}}},
+		"unknown topology":    {Topology: "torus"},
+		"do not fit":          {Port: 65530},
+		"seed is too large":   {Seed: 1 << 63},
+		"does not apply":      {Method: manifest.Method{Depth: 2}},
+		"1 hosts for 2 nodes": {Nodes: 2, Hosts: []Host{{Name: "a"}}},
+		"listed twice":        hosts(Host{Name: "a"}, Host{Name: "a"}),
+		"used twice":          hosts(Host{Name: "a"}, Host{Name: "A"}),
+		"cannot be shown":     hosts(Host{Name: "a"}, Host{Name: "\x1b[2J"}),
+		"to all or to none":   hosts(Host{Name: "a"}, Host{Name: "b", At: &topology.Point{}}),
+		"both have the":       hosts(Host{Name: "a", Address: "10.0.0.1:1"}, Host{Name: "b", Address: "10.0.0.1:1"}),
+		"neither an IP":       hosts(Host{Name: "a"}, Host{Name: "b", Address: "10.0.0.256"}),
+		"nobody can dial":     hosts(Host{Name: "a"}, Host{Name: "b", Address: "0.0.0.0"}),
+		"link-local":          hosts(Host{Name: "a"}, Host{Name: "b", Address: "fe80::1"}),
+		"not a TCP multiaddr": hosts(Host{Name: "a"}, Host{Name: "b", Address: "/ip4/10.0.0.1/udp/1"}),
+		`"n7", which is no`:   {Nodes: 2, Edges: [][2]string{{"0", "n7"}}},
+		`from "n00" to "n02"`: {Nodes: 3, Edges: [][2]string{{"0", "1"}}},
+		"both say who":        {Nodes: 2, Topology: "ring", Edges: [][2]string{{"0", "1"}}},
 	} {
 		dir := filepath.Join(t.TempDir(), "mesh")
 		_, err := Init(dir, digits(), plan)
@@ -167,14 +169,18 @@ func TestBadPlansAreRefused(t *testing.T) {
 func TestHostsAndEdges(t *testing.T) {
 	at := func(x float64) *topology.Point { return &topology.Point{X: x} }
 	f := must(Init(t.TempDir(), digits(), Plan{
-		Port:  4000,
-		Hosts: []Host{{"<b>north</b> gate", "10.0.0.5", at(0)}, {"..", "pi.lan:9", at(5)}, {"c", "[fd00::1]:7", at(9)}, {"d", "DHCP", at(2)}},
+		Port: 4000,
+		Hosts: []Host{
+			{"<b>north</b> gate", "10.0.0.5", at(0)}, {"..", "pi.lan:9", at(5)},
+			{"c", "[fd00::1]:7", at(9)}, {"d", "DHCP", at(2)},
+		},
 		Edges: [][2]string{{"..", "0"}, {"c", ".."}, {"3", "c"}},
 	}))
 	var got []string
 	for slot, node := range f.Manifest.Nodes {
 		kit := must(Open(f.KitDir(slot)))
-		got = append(got, fmt.Sprint(filepath.Base(kit.Dir), node.Addrs, node.ListenAddrs(), node.At.X, f.Manifest.Graph()[slot]))
+		got = append(got,
+			fmt.Sprint(filepath.Base(kit.Dir), node.Addrs, node.ListenAddrs(), node.At.X, f.Manifest.Graph()[slot]))
 	}
 	want := []string{
 		"%3Cb%3Enorth%3C%2Fb%3E gate[/ip4/10.0.0.5/tcp/4000] [/ip4/0.0.0.0/tcp/4000] 0 [1]",
@@ -188,7 +194,10 @@ func TestHostsAndEdges(t *testing.T) {
 }
 
 func TestFolderNames(t *testing.T) {
-	for name, want := range map[string]string{"S1": "S1", "süd 2": "süd 2", "a.b": "a.b", `../x\y`: "%2E.%2Fx%5Cy", "%2F": "%252F", "Nul": "%4Eul", "com1.x": "%63om1.x", "console": "console"} {
+	for name, want := range map[string]string{
+		"S1": "S1", "süd 2": "süd 2", "a.b": "a.b", "console": "console",
+		`../x\y`: "%2E.%2Fx%5Cy", "%2F": "%252F", "Nul": "%4Eul", "com1.x": "%63om1.x",
+	} {
 		if got := FolderName(name); got != want {
 			t.Errorf("FolderName(%q) = %q, want %q", name, got, want)
 		}

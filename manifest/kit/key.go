@@ -14,13 +14,13 @@ const maxKeyBytes = 4 << 10
 
 func newKey() ed25519.PrivateKey {
 	seed := make([]byte, ed25519.SeedSize)
-	_, _ = rand.Read(seed) // documented never to fail
+	_, _ = rand.Read(seed) // Documented never to fail.
 	return ed25519.NewKeyFromSeed(seed)
 }
 
 func public(key ed25519.PrivateKey) ed25519.PublicKey { return key.Public().(ed25519.PublicKey) }
 
-// writeKey saves a private key as PKCS #8, for its owner's eyes only. It fails
+// writeKey saves a private key as PKCS #8, readable only by its owner. It fails
 // if the file exists, and leaves no file if it fails otherwise.
 func writeKey(path string, key ed25519.PrivateKey) error {
 	der, err := x509.MarshalPKCS8PrivateKey(key)
@@ -31,7 +31,8 @@ func writeKey(path string, key ed25519.PrivateKey) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(pem.Encode(file, &pem.Block{Type: "PRIVATE KEY", Bytes: der}), file.Sync(), file.Close()); err != nil {
+	err = pem.Encode(file, &pem.Block{Type: "PRIVATE KEY", Bytes: der})
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return errors.Join(err, os.Remove(path))
 	}
 	return nil
@@ -43,7 +44,7 @@ func readKey(path string) (ed25519.PrivateKey, error) {
 		return nil, err
 	}
 	if block, _ := pem.Decode(text); block != nil {
-		parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes) // on failure it is no Ed25519 key either
+		parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes) // On failure it is no Ed25519 key either.
 		if key, ok := parsed.(ed25519.PrivateKey); ok {
 			return key, nil
 		}

@@ -17,9 +17,10 @@ import (
 	"path/filepath"
 	"sync"
 
-	"patchwork/manifest"
+	"patchwork/topology"
 
 	"patchwork/learner"
+	"patchwork/manifest"
 )
 
 // Kit is the folder that one device needs: its key, the manifest and its own
@@ -52,11 +53,12 @@ func Open(dir string) (*Kit, error) {
 		return nil, fmt.Errorf("%s is an operator's or a sink's folder, not a node's kit: give one such as %s",
 			dir, filepath.Join("DIR", nodesDir, FolderName(m.Nodes[0].Name)))
 	case !ok:
-		return nil, fmt.Errorf(`the key in %s was revoked or replaced, or is of another mesh: get a new kit from "patchwork node add" or "patchwork node replace"`, dir)
+		return nil, fmt.Errorf(`the key in %s was revoked or replaced, or is of another mesh: `+
+			`get a new kit from "patchwork node add" or "patchwork node replace"`, dir)
 	}
 	kit := &Kit{Dir: dir, Key: key, Slot: slot, Manifest: m, saved: m}
 	kit.data = kitData(m, filepath.Join(dir, dataFile), slot)
-	if m.Pool != nil {
+	if m.Method.Traits().OwnRows {
 		if err := checkPool(m.Pool, m.Method, m.Scene, m.Nodes[0].View); err != nil {
 			return nil, err
 		}
@@ -83,20 +85,27 @@ func open(dir string) (*manifest.Manifest, ed25519.PrivateKey, error) {
 // Training reads the training rows from disk, and returns them with the sample
 // that the first stands for. A blind node gets targets, and readings of width 0.
 func (k *Kit) Training() (first int64, r learner.Readings, targets []float32, err error) {
-	if targets, err = k.data.targets(); err != nil {
+	targets, err = k.data.targets()
+	if err != nil {
 		return 0, r, nil, err
 	}
 	r, err = k.data.readings(0, k.data.header.Train)
 	return k.data.header.First, r, targets, err
 }
 
-// TestRows reads count test rows, the first of which is number from.
-func (k *Kit) TestRows(from, count int) (learner.Readings, error) {
-	header := k.data.header
-	if from < 0 || count < 0 || int64(count) > header.Test-int64(from) {
-		return learner.Readings{}, fmt.Errorf("cannot read %d test rows from row %d: there are %d in all", count, from, header.Test)
+// TestRows reads count of the mesh's test rows, the first of which is number from.
+// In a mesh split by rows, those that other nodes hold are all zeros, and others has
+// their places among the rows returned.
+func (k *Kit) TestRows(from, count int) (r learner.Readings, others topology.Set, err error) {
+	all := k.Manifest.Rows.Test
+	if from < 0 || count < 0 || int64(count) > all-int64(from) {
+		return r, nil, fmt.Errorf("cannot read %d test rows from row %d: there are %d in all", count, from, all)
 	}
-	return k.data.readings(header.Train+int64(from), int64(count))
+	if k.Manifest.Method.Traits().OwnRows {
+		return k.data.siloTestRows(from, count)
+	}
+	r, err = k.data.readings(k.data.header.Train+int64(from), int64(count))
+	return r, nil, err
 }
 
 // writeKit makes a folder that holds a key and the manifest's text.

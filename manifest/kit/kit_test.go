@@ -13,8 +13,15 @@ import (
 	"slices"
 	"testing"
 
+	"patchwork/learner"
+
 	"patchwork/dataset"
 )
+
+func testRows(kit *Kit, from, count int) (learner.Readings, error) {
+	readings, _, err := kit.TestRows(from, count)
+	return readings, err
+}
 
 func TestACopiedKitHoldsItsOwnSliceAndNoMore(t *testing.T) {
 	f, dir, set := newMesh(t), t.TempDir(), digits()
@@ -23,18 +30,19 @@ func TestACopiedKitHoldsItsOwnSliceAndNoMore(t *testing.T) {
 	kit, view := must(Open(dir)), f.Manifest.Nodes[3].View
 
 	first, readings, targets, err := kit.Training()
-	if err != nil || first != 0 || !reflect.DeepEqual(readings, set.Train.Readings(view)) || !slices.Equal(targets, set.Train.Targets) {
+	if err != nil || first != 0 || !reflect.DeepEqual(readings, set.Train.Readings(view)) ||
+		!slices.Equal(targets, set.Train.Targets) {
 		t.Errorf("wrong training rows: %v", err)
 	}
 	test := set.Test.Readings(view)
 	for from := 0; from <= 100; from += 10 {
 		for _, count := range []int{0, min(1, 100-from), 100 - from} {
-			if got := must(kit.TestRows(from, count)); !reflect.DeepEqual(got, test.Slice(from, from+count)) {
+			if got := must(testRows(kit, from, count)); !reflect.DeepEqual(got, test.Slice(from, from+count)) {
 				t.Errorf("wrong %d test rows from %d", count, from)
 			}
 		}
 	}
-	_, err = kit.TestRows(99, 2)
+	_, _, err = kit.TestRows(99, 2)
 	wantError(t, err, "100 in all")
 
 	const patchesAndTrainingLabels = 300*14*14 + 200*4
@@ -46,7 +54,9 @@ func TestACopiedKitHoldsItsOwnSliceAndNoMore(t *testing.T) {
 func TestKitsOfATable(t *testing.T) {
 	text := "a_heat,a_door,b_light,c_wind,<b>y\n"
 	for row := range 3000 {
-		text += fmt.Sprintf("%d.5,%s,%s,%d,%s\n", row%13, []string{"open", "shut"}[row%2], []string{"1", "", "3"}[row%3], row%7, []string{"<i>no", "it's so"}[row%5/4])
+		door, light := []string{"open", "shut"}[row%2], []string{"1", "", "3"}[row%3]
+		label := []string{"<i>no", "it's so"}[row%5/4]
+		text += fmt.Sprintf("%d.5,%s,%s,%d,%s\n", row%13, door, light, row%7, label)
 	}
 	load := func(nodes ...string) *dataset.Set {
 		return must(dataset.Load(dataset.Options{Path: fileOf(t, text), Label: "<b>y", Nodes: nodes}))
@@ -58,8 +68,9 @@ func TestKitsOfATable(t *testing.T) {
 	for slot, width := range []int{3, 1, 1} {
 		kit, view := must(Open(f.KitDir(slot))), f.Manifest.Nodes[slot].View
 		_, train, _, err := kit.Training()
-		got := fmt.Sprint(train, must(kit.TestRows(7, 500))) // as text, NaN equals NaN
-		if err != nil || train.Width != width || got != fmt.Sprint(whole.Train.Readings(view), whole.Test.Readings(view).Slice(7, 507)) {
+		got := fmt.Sprint(train, must(testRows(kit, 7, 500))) // as text, NaN equals NaN
+		if err != nil || train.Width != width ||
+			got != fmt.Sprint(whole.Train.Readings(view), whole.Test.Readings(view).Slice(7, 507)) {
 			t.Errorf("slot %d has wrong readings, %d wide: %v", slot, train.Width, err)
 		}
 	}
@@ -137,7 +148,8 @@ func TestAKitThatCannotReplaceItsManifestKeepsItInReserve(t *testing.T) {
 	check(kit.Install(kit.Manifest))
 	sizes := func() string {
 		files := snapshot(kit.Dir)
-		return fmt.Sprint(len(files), len(files[manifestFile]), len(files[reserveFiles[0]]), len(files[reserveFiles[1]]))
+		return fmt.Sprint(len(files), len(files[manifestFile]), len(files[reserveFiles[0]]),
+			len(files[reserveFiles[1]]))
 	}
 	before := sizes()
 	lock := filepath.Join(kit.Dir, lockFile) // A folder in the lock's place stops every ordinary write.
@@ -186,11 +198,11 @@ func TestPack(t *testing.T) {
 func FuzzData(f *testing.F) {
 	mesh := newMesh(f)
 	kit := must(Open(mesh.KitDir(0)))
-	want := must(kit.TestRows(0, 100))
+	want := must(testRows(kit, 0, 100))
 	f.Add(must(os.ReadFile(kit.data.path)))
 	f.Fuzz(func(t *testing.T, content []byte) {
 		check(os.WriteFile(kit.data.path, content, 0o600))
-		if got, err := kit.TestRows(0, 100); err == nil && !reflect.DeepEqual(got, want) {
+		if got, err := testRows(kit, 0, 100); err == nil && !reflect.DeepEqual(got, want) {
 			t.Error("damaged rows passed")
 		}
 	})

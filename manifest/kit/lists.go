@@ -6,9 +6,8 @@ import (
 	"math"
 	"slices"
 
-	"patchwork/manifest"
-
 	"patchwork/dataset/table"
+	"patchwork/manifest"
 	"patchwork/topology"
 )
 
@@ -53,7 +52,8 @@ func ReadHosts(path string) ([]Host, error) {
 		if row == 0 && slices.Contains([]string{"host", "hostname", "node", "device"}, table.Key(host.Name)) {
 			return nil, list.Errorf(row, "this looks like a header: name the columns name, address, x and y")
 		}
-		if err := cmp.Or(manifest.CheckName(host.Name), new(manifest.Node).SetAddress(host.Address, DefaultPort)); err != nil {
+		var trial manifest.Node
+		if err := cmp.Or(manifest.CheckName(host.Name), trial.SetAddress(host.Address, DefaultPort)); err != nil {
 			return nil, list.Errorf(row, "%v", err)
 		}
 		switch x, y := xs[row], ys[row]; {
@@ -88,7 +88,8 @@ func readList(path string, required int, names ...string) (*table.Table, []int, 
 		columns[i] = column
 	}
 	if found < len(names) && found < len(list.Header) {
-		return nil, nil, fmt.Errorf("%s has the columns %q: name them %q, and remove any others", path, list.Header, names)
+		return nil, nil, fmt.Errorf("%s has the columns %q: name them %q, and remove any others",
+			path, list.Header, names)
 	}
 	if list.Len() == 0 {
 		return nil, nil, fmt.Errorf("%s lists nothing: give it lines with %q", path, names)

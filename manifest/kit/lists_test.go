@@ -16,8 +16,11 @@ func fileOf(t *testing.T, text string) string {
 }
 
 func TestReadEdges(t *testing.T) {
-	for _, text := range []string{"a,1\n1,2\n", "from,to\na,1\n1,2", "# links\na 1\n\n1 2\n", "\ufeffTo;From\r\n1;a\r\n2;1\r\n"} {
-		if got, err := ReadEdges(fileOf(t, text)); err != nil || !reflect.DeepEqual(got, [][2]string{{"a", "1"}, {"1", "2"}}) {
+	for _, text := range []string{
+		"a,1\n1,2\n", "from,to\na,1\n1,2", "# links\na 1\n\n1 2\n", "\ufeffTo;From\r\n1;a\r\n2;1\r\n",
+	} {
+		got, err := ReadEdges(fileOf(t, text))
+		if err != nil || !reflect.DeepEqual(got, [][2]string{{"a", "1"}, {"1", "2"}}) {
 			t.Errorf("%q gave %q, %v", text, got, err)
 		}
 	}

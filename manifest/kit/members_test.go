@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"patchwork/manifest"
-
 	"patchwork/topology"
 )
 
@@ -20,10 +19,12 @@ func TestAddABlindNode(t *testing.T) {
 	slot := must(f.AddNode(Newcomer{Host: Host{Name: "mast"}}))
 	kit := must(Open(f.KitDir(slot)))
 	node := kit.Manifest.Nodes[slot]
-	if got := fmt.Sprint(slot, node.Blind(), node.At, node.Addrs, kit.Manifest.Graph()[slot]); got != "4 true {0 2} [/ip4/127.0.0.1/tcp/4004] [2 3]" {
+	got := fmt.Sprint(slot, node.Blind(), node.At, node.Addrs, kit.Manifest.Graph()[slot])
+	if got != "4 true {0 2} [/ip4/127.0.0.1/tcp/4004] [2 3]" {
 		t.Errorf("got %s", got)
 	}
-	if _, r, targets, err := kit.Training(); err != nil || r.Width != 0 || !slices.Equal(targets, digits().Train.Targets) {
+	_, r, targets, err := kit.Training()
+	if err != nil || r.Width != 0 || !slices.Equal(targets, digits().Train.Targets) {
 		t.Errorf("a blind node must hold the labels alone: %v", err)
 	}
 	if must(Open(f.KitDir(0))).Manifest.Version != 2 {
@@ -39,16 +40,19 @@ func TestReplaceKeepsTheDataAndRetiresTheRest(t *testing.T) {
 
 	must(f.ReplaceNode(Newcomer{Host: Host{Name: "n01", Address: "10.0.0.9"}}))
 	kit, after := must(Open(f.KitDir(1))), snapshot(f.KitDir(1))
-	if kit.Slot != 1 || after["data"] != before["data"] || len(after) != 3 || f.Manifest.Nodes[1].Addrs[0] != "/ip4/10.0.0.9/tcp/4001" {
-		t.Errorf("the new kit has slot %d, %d files and the address %v", kit.Slot, len(after), f.Manifest.Nodes[1].Addrs)
+	if kit.Slot != 1 || after["data"] != before["data"] || len(after) != 3 ||
+		f.Manifest.Nodes[1].Addrs[0] != "/ip4/10.0.0.9/tcp/4001" {
+		t.Errorf("the new kit has slot %d, %d files and the address %v",
+			kit.Slot, len(after), f.Manifest.Nodes[1].Addrs)
 	}
-	if f.Manifest.Role(public(old.Key)) != manifest.Stranger || !reflect.DeepEqual(snapshot(filepath.Join(f.Dir, "retired", "n01-v1")), before) {
+	if f.Manifest.Role(public(old.Key)) != manifest.Stranger ||
+		!reflect.DeepEqual(snapshot(filepath.Join(f.Dir, "retired", "n01-v1")), before) {
 		t.Error("the old kit must be shut out, and kept")
 	}
 
 	check(os.RemoveAll(f.KitDir(1)))
 	_, err := f.ReplaceNode(Newcomer{Host: Host{Name: "n01"}})
-	wantError(t, err, "is missing", "--data")
+	wantError(t, err, "is missing", "`data`")
 	must(f.ReplaceNode(Newcomer{Host: Host{Name: "n01"}, Data: digits()}))
 	if snapshot(f.KitDir(1))["data"] != before["data"] {
 		t.Error("the data was not cut as before")
@@ -59,7 +63,9 @@ func TestARevokedNameGetsItsSlotBack(t *testing.T) {
 	f := newMesh(t)
 	whole, key := f.Manifest.Graph(), must(Open(f.KitDir(2))).Key
 	check(f.Revoke("n02"))
-	if m := f.Manifest; m.Role(public(key)) != manifest.Stranger || !m.Members().Equal(topology.SetOf(0, 1, 3)) || fmt.Sprint(m.Graph()) != "[[1] [0 3] [] [1]]" {
+	m := f.Manifest
+	if m.Role(public(key)) != manifest.Stranger || !m.Members().Equal(topology.SetOf(0, 1, 3)) ||
+		fmt.Sprint(m.Graph()) != "[[1] [0 3] [] [1]]" {
 		t.Errorf("n02 is still in %v", m.Graph())
 	}
 	_, err := Open(f.KitDir(2))
@@ -75,7 +81,8 @@ func TestASinkKitHoldsNoOtherKey(t *testing.T) {
 	f := newMesh(t)
 	check(f.AddSink("drone", true))
 	drone := must(OpenFolder(f.SinkDir("drone")))
-	if f.Manifest.Role(public(drone.Key)) != manifest.Reader || len(snapshot(drone.Dir)) != 2 || must(drone.Truth()) != nil {
+	if f.Manifest.Role(public(drone.Key)) != manifest.Reader || len(snapshot(drone.Dir)) != 2 ||
+		must(drone.Truth()) != nil {
 		t.Error("the kit must hold only a read-only key and the manifest")
 	}
 	wantError(t, drone.Revoke("n00"), "only the operator")

@@ -28,8 +28,9 @@ func (f *Folder) Pack(w io.Writer, name string) error {
 	if err := archive.WriteHeader(&folder); err != nil {
 		return err
 	}
-	for _, file := range []string{filepath.Join(dir, keyFile), filepath.Join(f.Dir, manifestFile), filepath.Join(dir, dataFile)} {
-		// The kit was checked, so it needs no file that it lacks.
+	files := []string{filepath.Join(dir, keyFile), filepath.Join(f.Dir, manifestFile), filepath.Join(dir, dataFile)}
+	for _, file := range files {
+		// The kit was checked, so a file that is absent is one that it does not need.
 		if err := packFile(archive, folder, file); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
@@ -47,7 +48,9 @@ func packFile(archive *tar.Writer, folder tar.Header, name string) error {
 	if err != nil {
 		return err
 	}
-	if err := archive.WriteHeader(&tar.Header{Name: path.Join(folder.Name, info.Name()), Mode: 0o600, Size: info.Size(), ModTime: folder.ModTime}); err != nil {
+	header := tar.Header{Name: path.Join(folder.Name, info.Name()), Mode: 0o600, Size: info.Size()}
+	header.ModTime = folder.ModTime
+	if err := archive.WriteHeader(&header); err != nil {
 		return err
 	}
 	_, err = io.Copy(archive, file)

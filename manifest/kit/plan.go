@@ -8,13 +8,13 @@ import (
 	"strconv"
 	"strings"
 
-	"patchwork/manifest"
-
 	"patchwork/dataset"
+	"patchwork/manifest"
 	"patchwork/topology"
 )
 
-// The defaults of a Plan.
+// The defaults of a Plan. The store's cap trades space on a card against how long a
+// sink may stay away before a node drops its oldest answers.
 const (
 	DefaultPort    = 21000
 	DefaultStoreMB = 256
@@ -43,8 +43,8 @@ type Host struct {
 	At      *topology.Point // nil leaves the position to the topology
 }
 
-// Layout is a Plan worked out for some data: all that a simulation needs of a
-// mesh. Its slices go by slot.
+// Layout is a Plan worked out for some data. It is all that a simulation needs
+// of a mesh. Its slices are indexed by slot.
 type Layout struct {
 	Topology  string
 	Method    manifest.Method // resolved
@@ -59,21 +59,22 @@ type Layout struct {
 
 // Lay deals the data over the plan's nodes, and places and links them.
 func (p Plan) Lay(set *dataset.Set) (*Layout, error) {
-	unnamed := set.Scene.Image != nil || p.Method.Split == "rows"
+	ownRows := p.Method.Traits().OwnRows
+	unnamed := set.Scene.Image != nil || ownRows
 	if p.Nodes == 0 && unnamed {
 		p.Nodes = len(p.Hosts)
 	}
 	split := p.byFeatures
-	if p.Method.Split == "rows" {
+	if ownRows {
 		split = p.byRows
 	}
 	l, err := split(set)
 	if err != nil {
 		return nil, err
 	}
-	names := l.Names
-	l.Addresses = make([]string, len(names))
-	if l.Graph, l.Positions, err = topology.Build(l.Topology, len(names), p.Seed); err != nil {
+	l.Addresses = make([]string, len(l.Names))
+	l.Graph, l.Positions, err = topology.Build(l.Topology, len(l.Names), p.Seed)
+	if err != nil {
 		return nil, err
 	}
 	if len(p.Hosts) > 0 {
@@ -83,18 +84,19 @@ func (p Plan) Lay(set *dataset.Set) (*Layout, error) {
 	}
 	switch {
 	case p.Edges != nil && p.Topology != "":
-		return nil, errors.New("--edges and --topology both say who neighbours whom: leave one out")
+		return nil, errors.New("`edges` and `topology` both say who neighbours whom: leave one out")
 	case p.Edges != nil:
 		err = l.link(p.Edges)
 	case l.Topology == "geometric":
-		l.Graph = topology.Geometric(l.Positions) // the hosts may have moved them
+		l.Graph = topology.Geometric(l.Positions) // The hosts may have moved them.
 	}
 	return l, err
 }
 
 func (p Plan) byFeatures(set *dataset.Set) (*Layout, error) {
 	if set.Steps > 0 {
-		return nil, errors.New("--lookback makes each station's past into rows of its own: add --split rows, or leave it out")
+		return nil, errors.New("`lookback` makes each station's past into rows of its own: " +
+			"add `split rows`, or leave it out")
 	}
 	names, views, err := set.Split(p.Nodes)
 	if err != nil {
@@ -118,15 +120,18 @@ func (p Plan) byRows(set *dataset.Set) (*Layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	views := slices.Repeat([]dataset.View{set.Whole()}, nodes)
-	return &Layout{Topology: cmp.Or(p.Topology, "complete"), Method: method, Names: dataset.Names(nodes), Views: views, Dealt: dealt}, nil
+	return &Layout{
+		Topology: cmp.Or(p.Topology, "complete"), Method: method, Dealt: dealt,
+		Names: dataset.Names(nodes), Views: slices.Repeat([]dataset.View{set.Whole()}, nodes),
+	}, nil
 }
 
 // place gives each node its host. Hosts are matched to nodes by name, except
 // that patches and silos have no names of their own and take them in order.
 func (l *Layout) place(hosts []Host, unnamed bool) error {
 	if len(hosts) != len(l.Names) {
-		return fmt.Errorf("there are %d hosts for %d nodes: list one for each of %s", len(hosts), len(l.Names), strings.Join(l.Names, ", "))
+		return fmt.Errorf("there are %d hosts for %d nodes: list one for each of %s",
+			len(hosts), len(l.Names), strings.Join(l.Names, ", "))
 	}
 	if unnamed && slices.ContainsFunc(hosts, func(h Host) bool { return !slices.Contains(l.Names, h.Name) }) {
 		for slot, host := range hosts {
@@ -138,11 +143,13 @@ func (l *Layout) place(hosts []Host, unnamed bool) error {
 		slot := slices.Index(l.Names, host.Name)
 		switch {
 		case slot < 0:
-			return fmt.Errorf("the host %q is not a node of the data: use the names %s, or assign its columns with --node", host.Name, strings.Join(l.Names, ", "))
+			return fmt.Errorf("the host %q is not a node of the data: use the names %s, "+
+				"or assign its columns with `node`", host.Name, strings.Join(l.Names, ", "))
 		case placed.Has(slot):
 			return fmt.Errorf("the host %q is listed twice: give each its own name", host.Name)
 		case (host.At == nil) != (hosts[0].At == nil):
-			return fmt.Errorf("only one of the hosts %q and %q has a position: give one to all or to none", hosts[0].Name, host.Name)
+			return fmt.Errorf("only one of the hosts %q and %q has a position: give one to all or to none",
+				hosts[0].Name, host.Name)
 		case host.At != nil:
 			if err := manifest.CheckPosition(*host.At); err != nil {
 				return fmt.Errorf("host %q: %w", host.Name, err)
@@ -160,21 +167,33 @@ func (l *Layout) link(pairs [][2]string) (err error) {
 	edges := make([]topology.Edge, len(pairs))
 	for i, pair := range pairs {
 		for end, name := range pair {
-			slot := slices.Index(l.Names, name)
-			if slot < 0 {
-				if slot, err = strconv.Atoi(name); err != nil {
-					return fmt.Errorf("the edges name %q, which is no node: use a number from 0, or one of %s", name, strings.Join(l.Names, ", "))
-				}
+			edges[i][end], err = l.slotOf(name)
+			if err != nil {
+				return err
 			}
-			edges[i][end] = slot
 		}
 	}
 	l.Topology = "edges"
-	if l.Graph, err = topology.FromEdges(len(l.Names), edges); err != nil {
+	l.Graph, err = topology.FromEdges(len(l.Names), edges)
+	if err != nil {
 		return err
 	}
 	if islands := l.Graph.Islands(topology.Full(len(l.Names))); len(islands) > 1 {
-		return fmt.Errorf("the edges leave no path from %q to %q: add one", l.Names[0], l.Names[slices.Collect(islands[1].All())[0]])
+		cutOff := slices.Collect(islands[1].All())[0]
+		return fmt.Errorf("the edges leave no path from %q to %q: add one", l.Names[0], l.Names[cutOff])
 	}
 	return nil
+}
+
+// slotOf reads one end of an edge, which is a node's name or else a slot.
+func (l *Layout) slotOf(end string) (int, error) {
+	if slot := slices.Index(l.Names, end); slot >= 0 {
+		return slot, nil
+	}
+	slot, err := strconv.Atoi(end)
+	if err != nil {
+		return 0, fmt.Errorf("the edges name %q, which is no node: use a number from 0, or one of %s",
+			end, strings.Join(l.Names, ", "))
+	}
+	return slot, nil
 }

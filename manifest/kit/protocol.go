@@ -7,63 +7,69 @@ import (
 	"math"
 	"slices"
 
-	"patchwork/learner/models"
-	"patchwork/learner/silo"
-	"patchwork/manifest"
-
 	"patchwork/dataset"
 	"patchwork/gossip"
 	"patchwork/gossip/lockstep"
 	"patchwork/gossip/relay"
 	"patchwork/gossip/rows"
 	"patchwork/learner"
+	"patchwork/learner/models"
+	"patchwork/learner/silo"
+	"patchwork/manifest"
 	"patchwork/topology"
 )
 
 // FeatureProtocol returns what each node of a mesh runs under a resolved method. The
 // daemon and the lab both ask here, so they cannot come to differ.
 func FeatureProtocol(m manifest.Method, scene dataset.Scene, nodes int, seed uint64) gossip.Method {
-	if m.Name != "relay" {
+	if m.Traits().Lockstep {
 		return lockstep.Method{Plan: lockstep.Plan{
 			Method: m.Name, Task: scene.Target.Task(), Seed: seed, Latent: m.Latent, Hidden: m.Hidden, Depth: m.Depth,
-			Gossip: m.Gossip, Rule: lockstep.Averaging(cmp.Or(m.Rule, manifest.Rules[0])), Fault: topology.Fault{Kind: m.TrainFault, Rate: m.TrainRate},
+			Gossip: m.Gossip, Rule: lockstep.Averaging(cmp.Or(m.Rule, manifest.Rules[0])),
+			Fault: topology.Fault{Kind: m.TrainFault, Rate: m.TrainRate},
 		}}
 	}
 	recipe := learner.Recipe{Task: scene.Target.Task(), Nodes: nodes, Latent: m.Latent, Hidden: m.Hidden, Seed: seed}
 	return relay.Method{Recipe: recipe, Trainers: m.Trainers, Hops: m.Hops}
 }
 
-// Held marks the training rows that are kept for validation. The paper's methods
-// keep its fifth. The others only calibrate and score models on them, for which a
-// few thousand are enough.
+// One training row in so many is kept for validation. More such rows score and
+// calibrate a model more exactly, and leave fewer to learn from. A few thousand are
+// enough, so a large set gives up a smaller share.
+const (
+	heldOneIn      = 10
+	largeHeldOneIn = 20
+	largeSet       = 40_000
+)
+
+// Held marks the training rows that are kept for validation. The lockstep methods
+// keep the share that their paper kept.
 func Held(m manifest.Method, scene dataset.Scene, targets []float32) []bool {
 	switch {
-	case m.Name != "relay":
+	case m.Traits().Lockstep:
 		return scene.Held(targets, lockstep.HeldOneIn)
-	case len(targets) >= 40_000:
-		return scene.Held(targets, 20)
+	case len(targets) >= largeSet:
+		return scene.Held(targets, largeHeldOneIn)
 	}
-	return scene.Held(targets, 10)
+	return scene.Held(targets, heldOneIn)
 }
 
 // Protocol returns what each node runs.
 func (d *Dealt) Protocol(m manifest.Method, seed uint64) rows.Method {
-	silos := make([]manifest.Silo, len(d.Silos))
-	for slot := range silos {
-		silos[slot] = d.silo(slot)
-	}
-	return rowsProtocol(d.Pool, m, d.Set.Scene, d.Set.Whole(), silos, seed)
+	return rowsProtocol(d.Pool, m, d.Set.Scene, d.Set.Whole(), d.counts(), seed)
 }
 
 // Protocol returns what each of the mesh's nodes runs.
 func Protocol(m *manifest.Manifest) gossip.Method {
-	if m.Pool == nil {
+	if !m.Method.Traits().OwnRows {
 		return FeatureProtocol(m.Method, m.Scene, len(m.Nodes), m.Seed)
 	}
 	return rowsProtocol(m.Pool, m.Method, m.Scene, m.Nodes[0].View, m.SiloCounts(), m.Seed)
 }
 
-func rowsProtocol(p *manifest.Pool, m manifest.Method, scene dataset.Scene, view dataset.View, silos []manifest.Silo, seed uint64) rows.Method {
+func rowsProtocol(
+	p *manifest.Pool, m manifest.Method, scene dataset.Scene, view dataset.View, silos []manifest.Silo, seed uint64,
+) rows.Method {
 	var total int64
 	for _, counts := range silos {
 		total += counts.Train - counts.Held
@@ -90,11 +96,14 @@ func rowsProtocol(p *manifest.Pool, m manifest.Method, scene dataset.Scene, view
 func checkPool(p *manifest.Pool, m manifest.Method, scene dataset.Scene, view dataset.View) error {
 	recipe := rowsProtocol(p, m, scene, view, nil, 0).Recipe
 	if _, err := models.New(m.Model, recipe.Input, recipe.Task.Outputs()); err != nil {
-		return fmt.Errorf("--model: %w", err)
+		return fmt.Errorf("`model`: %w", err)
 	}
 	infinite := func(v float32) bool { return !(math.Abs(float64(v)) <= math.MaxFloat32) }
-	if recipe.Scaling.Inputs() != recipe.Input.Rows() || len(p.Mean) != len(p.Spread) || slices.ContainsFunc(p.Mean, infinite) ||
-		slices.ContainsFunc(p.Spread, func(v float32) bool { return !(v > 0) }) || recipe.Task.Numeric() && !(p.TargetSpread > 0) {
+	notPositive := func(v float32) bool { return !(v > 0) } // A NaN is not positive.
+	fits := recipe.Scaling.Inputs() == recipe.Input.Rows() && len(p.Mean) == len(p.Spread)
+	badColumn := slices.ContainsFunc(p.Mean, infinite) || slices.ContainsFunc(p.Spread, notPositive)
+	badTarget := recipe.Task.Numeric() && notPositive(p.TargetSpread)
+	if !fits || badColumn || badTarget {
 		return errors.New("pool: it does not fit the nodes' view: restore the lines that init wrote")
 	}
 	return nil

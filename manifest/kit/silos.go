@@ -6,19 +6,18 @@ import (
 	"io"
 	"slices"
 
-	"patchwork/manifest"
-
 	"patchwork/dataset"
 	"patchwork/learner"
+	"patchwork/manifest"
 	"patchwork/topology"
 )
 
 // DefaultSilos is the number of nodes in a mesh split by rows, unless it is given.
 const DefaultSilos = 4
 
-// Dealt is a set dealt out by rows.
+// Dealt is a data set whose rows are dealt out over the nodes. One node's share is its silo.
 type Dealt struct {
-	// Set is the one that Silos index, which may be split anew.
+	// Set is what Silos index. Its training and test rows may differ from those of the set that was given.
 	Set   *dataset.Set
 	Silos []dataset.Silo
 	// Held has, by slot, whether each of its training rows is for validation.
@@ -36,7 +35,7 @@ func deal(m manifest.Method, set *dataset.Set, nodes int, seed uint64) (*Dealt, 
 	var learned []int
 	validation := learner.NewTally(learner.Task{})
 	for slot, rows := range silos {
-		// A node holds out of its own rows by itself, since it names them to nobody.
+		// Each node picks its validation rows from its own rows alone.
 		targets := make([]float32, len(rows.Train))
 		for i, row := range rows.Train {
 			targets[i] = set.Train.Targets[row]
@@ -56,16 +55,21 @@ func deal(m manifest.Method, set *dataset.Set, nodes int, seed uint64) (*Dealt, 
 	}
 	if set.Scene.Target.Task().Numeric() {
 		scaling := learner.FitScaling(learner.Readings{Width: 1, Values: set.Train.Targets}, learned)
-		d.Pool.TargetMean, d.Pool.TargetSpread, d.Pool.Variation = scaling.Mean[0], scaling.Spread[0], validation.Variation
+		d.Pool.TargetMean, d.Pool.TargetSpread = scaling.Mean[0], scaling.Spread[0]
+		d.Pool.Variation = validation.Variation
 	}
 	return d, checkPool(d.Pool, m, set.Scene, set.Whole())
 }
 
-func (d *Dealt) silo(slot int) manifest.Silo {
-	counts := manifest.Silo{Train: int64(len(d.Silos[slot].Train)), Test: int64(len(d.Silos[slot].Test))}
-	for _, held := range d.Held[slot] {
-		if held {
-			counts.Held++
+// counts returns how many rows each slot has.
+func (d *Dealt) counts() []manifest.Silo {
+	counts := make([]manifest.Silo, len(d.Silos))
+	for slot, rows := range d.Silos {
+		counts[slot] = manifest.Silo{Train: int64(len(rows.Train)), Test: int64(len(rows.Test))}
+		for _, held := range d.Held[slot] {
+			if held {
+				counts[slot].Held++
+			}
 		}
 	}
 	return counts
@@ -80,36 +84,37 @@ func (d *Dealt) cutSilo(file data, slot int) error {
 // redeal deals a set as the mesh's rows were dealt at first.
 func redeal(m *manifest.Manifest, set *dataset.Set) (*Dealt, error) {
 	d, err := deal(m.Method, set, len(m.SiloCounts()), m.Seed)
-	if err == nil && manifest.Digest(d.Pool) != manifest.Digest(m.Pool) {
-		err = errors.New("the data's columns do not measure as the mesh's did")
+	switch {
+	case err != nil:
+		return nil, err
+	case manifest.Digest(d.Pool) != manifest.Digest(m.Pool):
+		return nil, errors.New("the data's columns have other means or spreads than the mesh's")
+	case !slices.Equal(d.counts(), m.SiloCounts()):
+		return nil, errors.New("the data gives the nodes other numbers of rows than the mesh's")
 	}
-	for slot, counts := range m.SiloCounts() {
-		if err == nil && d.silo(slot) != counts {
-			err = errors.New("the data does not deal as the mesh's did")
-		}
-	}
-	return d, err
+	return d, nil
 }
 
-// SiloRows is TestRows for a mesh split by rows. The rows that other nodes hold
-// are all zeros, and others has their places among those returned.
-func (k *Kit) SiloRows(from, count int) (r learner.Readings, others topology.Set, err error) {
-	numbers, err := k.data.testNumbers()
+// siloTestRows is [Kit.TestRows] for a silo's file.
+func (d data) siloTestRows(from, count int) (r learner.Readings, others topology.Set, err error) {
+	numbers, err := d.testNumbers()
 	if err != nil {
 		return r, nil, err
 	}
 	first, _ := slices.BinarySearch(numbers, from)
 	end, _ := slices.BinarySearch(numbers, from+count)
-	if r, err = k.TestRows(first, end-first); err != nil {
+	r, err = d.readings(d.header.Train+int64(first), int64(end-first))
+	if err != nil {
 		return r, nil, err
 	}
-	// The row after the node's own is the blank one.
+	// A row of zeros is appended, and picked for each row that the node lacks.
 	if r.Pixels != nil {
 		r.Pixels = append(r.Pixels, make([]uint8, r.Width)...)
 	} else {
 		r.Values = append(r.Values, make([]float32, r.Width)...)
 	}
-	picks, others := slices.Repeat([]int{end - first}, count), topology.Full(count)
+	picks := slices.Repeat([]int{end - first}, count)
+	others = topology.Full(count)
 	for row, number := range numbers[first:end] {
 		picks[number-from] = row
 		others.Remove(number - from)
@@ -117,16 +122,18 @@ func (k *Kit) SiloRows(from, count int) (r learner.Readings, others topology.Set
 	return r.Pick(picks), others, nil
 }
 
-// DescribeSilos writes what was understood of the set that the mesh was made from, and how it was dealt.
-func DescribeSilos(m *manifest.Manifest, w io.Writer, set *dataset.Set) error {
+// describeSilos is [Describe] for a mesh split by rows.
+func describeSilos(w io.Writer, m *manifest.Manifest, set *dataset.Set) error {
 	set, _, err := set.Partition(len(m.SiloCounts()), m.Method.Skew, m.Seed)
 	if err != nil {
 		return err
 	}
 	set.Describe(w, nil, nil)
-	text := fmt.Sprintf("\nEach node trains the whole %s on rows of its own (skew: %s):\n", m.Method.Model, m.Method.Skew)
+	text := fmt.Sprintf("\nEach node trains the whole %s on rows of its own (skew: %s):\n",
+		m.Method.Model, m.Method.Skew)
 	for slot, counts := range m.SiloCounts() {
-		text += fmt.Sprintf("  %s: %d for training, %d for validation, %d for testing\n", m.Nodes[slot].Name, counts.Train-counts.Held, counts.Held, counts.Test)
+		text += fmt.Sprintf("  %s: %d for training, %d for validation, %d for testing\n",
+			m.Nodes[slot].Name, counts.Train-counts.Held, counts.Held, counts.Test)
 	}
 	_, err = io.WriteString(w, text)
 	return err

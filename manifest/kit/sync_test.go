@@ -91,7 +91,8 @@ func TestSyncJoinsWhatTwoFoldersSigned(t *testing.T) {
 // The folders were made in format 1. After the backup, the sink drone and the node c
 // were revoked, and the node a was replaced.
 func format1(t *testing.T) (current, backup *Folder) {
-	return must(OpenOperator(copyOf(t, "testdata/format1/current"))), must(OpenOperator(copyOf(t, "testdata/format1/backup")))
+	current = must(OpenOperator(copyOf(t, "testdata/format1/current")))
+	return current, must(OpenOperator(copyOf(t, "testdata/format1/backup")))
 }
 
 func retiredNames(m *manifest.Manifest) []string {

@@ -10,7 +10,8 @@ import (
 
 func TestAKitThatFailsLeavesNoFile(t *testing.T) {
 	t.Parallel()
-	m, out := newMesh(t, "--node", "hall=light", "--node", "desk=sound", "--task", "value", "--input", "stdin"), t.TempDir()
+	m := newMesh(t, "--node", "hall=light", "--node", "desk=sound", "--task", "value", "--input", "stdin")
+	out := t.TempDir()
 	refuse(t, "porch", "kit", m.dir, "porch", "-o", filepath.Join(out, "kit.tar.gz"))
 	refuse(t, "no such file", "kit", m.dir, "hall", "-o", filepath.Join(out, "absent", "kit.tar.gz"))
 	if left, err := os.ReadDir(out); err != nil || len(left) > 0 {
@@ -20,7 +21,8 @@ func TestAKitThatFailsLeavesNoFile(t *testing.T) {
 
 func TestAKitIsPrivateEvenInPlaceOfAPublicFile(t *testing.T) {
 	t.Parallel()
-	m, path := newMesh(t, "--node", "hall=light", "--task", "value", "--input", "stdin"), filepath.Join(t.TempDir(), "kit.tar.gz")
+	m := newMesh(t, "--node", "hall=light", "--task", "value", "--input", "stdin")
+	path := filepath.Join(t.TempDir(), "kit.tar.gz")
 	if err := os.WriteFile(path, nil, 0o644); err != nil {
 		t.Fatal(err)
 	}

@@ -24,8 +24,8 @@ func TestFormulasStayText(t *testing.T) {
 }
 
 var awkward = &manifest.Manifest{
-	Scene: dataset.Scene{Target: dataset.Target{Classes: []string{"=1+1", "a,\"b\"\x1b"}}},
-	Nodes: []manifest.Node{{Name: "@gate"}, {Name: "<b>"}},
+	Scene:  dataset.Scene{Target: dataset.Target{Classes: []string{"=1+1", "a,\"b\"\x1b"}}},
+	Roster: manifest.Roster{Nodes: []manifest.Node{{Name: "@gate"}, {Name: "<b>"}}},
 }
 
 func answered(guess float32, heard ...int) collection.Answer {
