@@ -9,7 +9,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"patchwork/daemon"
-	"patchwork/gossip"
 	"patchwork/learner"
 	"patchwork/manifest/kit"
 	"patchwork/sink"
@@ -42,7 +41,7 @@ func TestDaemonsAnswerAsTheLabDoes(t *testing.T) {
 			check(t, err)
 			_, err = visitor.Replay(ctx, sink.Replay{}, func(int, int) {})
 			check(t, err)
-			_, err = visitor.Collect(ctx, visitor.Survey(ctx, all))
+			_, err = visitor.Collect(ctx, visitor.Survey(ctx, all), nil)
 			check(t, err)
 
 			answers, wanted := 0, 0
@@ -70,15 +69,17 @@ func labVerdicts(m *Model) [][]verdict {
 	verdicts := make([][]verdict, len(m.test))
 	for slot := range verdicts {
 		var answers learner.Matrix
-		switch method := m.method.(type) {
-		case lockstepMesh:
-			method.mesh.Predict(m.test, m.rows, topology.Draw{})
-			answers.Transpose(method.mesh.Part(slot).Answer())
-		case relayMesh:
-			field, latents := newField(m.layout.Graph, 0), learner.NewLatents(len(m.rows), len(m.test), method.head.Latent())
-			field.spread(method.pack(m.rows), topology.Draw{}, true)
-			fill(latents, 0, []*gossip.Spread{field.spreads[slot]})
-			answers = learner.Matrix{Rows: len(m.rows), Cols: m.task.Classes, Data: method.head.Predict(latents)}
+		switch s := m.scorer.(type) {
+		case lockstepScorer:
+			s.parts.Predict(m.test, m.rows, topology.Draw{})
+			answers.Transpose(s.parts.Answer(slot))
+		case relayScorer:
+			w := relayWorker{relayScorer: s, field: newField(m.layout.Graph, 0)}
+			w.field.spread(s.slice(m.rows), topology.Draw{}, true)
+			w.enqueue(batch{rows: m.rows})
+			start := w.waiting[0].nodes[slot]
+			outputs := w.answer(w.queue[start : start+len(m.rows)]).Outputs
+			answers = learner.Matrix{Rows: len(m.rows), Cols: m.task.Classes, Data: outputs}
 		}
 		for row := range answers.Rows {
 			verdicts[slot] = append(verdicts[slot], m.verdict(answers.Row(row)))

@@ -8,15 +8,14 @@ import (
 	"patchwork/topology"
 )
 
-// field passes one span's latents among relay's nodes, through the same
-// gossip.Spread that daemons use. Faults strike without warning: every
-// node routes as if the whole mesh worked, and repairs make up for it.
+// field passes one span's latents among relay's nodes, through the same [gossip.Spread] that daemons use. Faults come
+// without warning, so every node routes as if the whole mesh worked, and only repairs make up for them.
 type field struct {
 	graph  topology.Graph
 	routes []*gossip.Routes
 	hops   int
 
-	// spreads is what reached each node, nil if it is down, and ticks how long that took.
+	// spreads has what reached each node, or nil for one that is down. ticks is how long that took.
 	spreads []*gossip.Spread
 	ticks   int
 	mail    []letter
@@ -27,9 +26,6 @@ type letter struct {
 	latents  *wire.Latents
 }
 
-// cost counts all messages sent and the latents' bytes in them, and the exchanges that brought any node news.
-type cost struct{ messages, bytes, rounds int }
-
 func newField(graph topology.Graph, hops int) *field {
 	f := &field{graph: graph, hops: hops, spreads: make([]*gossip.Spread, len(graph))}
 	for slot := range graph {
@@ -38,12 +34,12 @@ func newField(graph topology.Graph, hops int) *field {
 	return f
 }
 
-// spread gives each node that is up its own parcel, and runs until no node has more
-// to send. Unless toTheEnd is set, it stops as soon as no node has more to learn,
-// which it can tell only if links keep their state.
+// spread gives each node that is up its own parcel, and runs until no node has more to send. Unless toTheEnd is set, it
+// stops as soon as no node has more to learn. It can tell that only if the draw's links keep their state.
 func (f *field) spread(parcels []wire.Parcel, draw topology.Draw, toTheEnd bool) (c cost) {
 	for slot := range f.spreads {
-		if f.spreads[slot] = nil; draw.Up(slot) {
+		f.spreads[slot] = nil
+		if draw.Up(slot) {
 			f.spreads[slot] = gossip.NewSpread(wire.Span{}, f.routes[slot], f.hops)
 			f.spreads[slot].Add(parcels[slot])
 		}
@@ -52,7 +48,8 @@ func (f *field) spread(parcels []wire.Parcel, draw topology.Draw, toTheEnd bool)
 	for f.ticks = 0; ; f.ticks++ {
 		for arrived := true; arrived; {
 			before := c.rounds
-			if arrived = f.exchange(draw, &c); !toTheEnd && c.rounds > before && f.complete(draw) {
+			arrived = f.exchange(draw, &c)
+			if !toTheEnd && c.rounds > before && f.complete(draw) {
 				return c
 			}
 		}
@@ -97,7 +94,7 @@ func (f *field) exchange(draw topology.Draw, c *cost) bool {
 	return len(f.mail) > 0
 }
 
-// complete reports whether every working link leads to a node that has all that its near end has.
+// complete reports whether no working link could carry a parcel that its receiver lacks.
 func (f *field) complete(draw topology.Draw) bool {
 	for from, neighbours := range f.graph {
 		for _, to := range neighbours {

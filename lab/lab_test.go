@@ -76,13 +76,13 @@ func TestMetrics(t *testing.T) {
 		{[]verdict{wrong}, Score{Avg: 0, Rand: .5 / 3, Best: 1 - .75*.75, Worst: 0}},
 		{nil, Score{Avg: .25, Rand: .25, Best: 1 - .75*.75*.75, Worst: 1. / 64, Sink: .25}},
 	} {
-		s := model.newSheet(0)
+		s := model.newLedger(0)
 		s.enter(1, c.heard, right)
 		expect(t, s.score(), c.want)
 	}
 
-	model.task, model.usual = learner.Task{}, 2
-	s := model.newSheet(0)
+	model.task, model.baseline = learner.Task{}, 2
+	s := model.newLedger(0)
 	s.enter(0, []verdict{{guess: 0}, {guess: 1}, {guess: 1}}, verdict{guess: 1})
 	s.enter(4, nil, verdict{})
 	expect(t, s.score(), Score{Avg: 1 - (2./3+4)/8, Best: 1 - 4./8, Worst: 1 - 5./8, Sink: 1 - 5./8, R2: 1 - 5./8, MAE: 1.5})
@@ -230,12 +230,12 @@ func TestMistakesAreRefusedBeforeAnyTraining(t *testing.T) {
 		seeds int
 		trial Trial
 	}{
-		"--seeds":           {},
-		"unknown --without": {setup: Setup{Without: []string{"luck"}}, seeds: 1},
-		"--method relay":    {setup: Setup{Method: mvfl.Method, Without: Ideas[:1]}, seeds: 1},
+		"`seeds":            {},
+		"unknown `without`": {setup: Setup{Without: []string{"luck"}}, seeds: 1},
+		"`method relay`":    {setup: Setup{Method: mvfl.Method, Without: Ideas[:1]}, seeds: 1},
 		"effort":            {setup: Setup{Effort: math.NaN()}, seeds: 1},
 		"not a share":       {seeds: 1, trial: Trial{Fault: topology.Fault{Kind: "link", Rate: 30}}},
-		"--draws":           {seeds: 1, trial: Trial{Draws: -1}},
+		"`draws":            {seeds: 1, trial: Trial{Draws: -1}},
 	} {
 		var progress strings.Builder
 		if _, err := Run(t.Context(), fewDigits(), c.setup, c.seeds, []Trial{c.trial}, &progress); !strings.Contains(fmt.Sprint(err), want) || progress.Len() > 0 {

@@ -8,65 +8,63 @@ import (
 	"patchwork/topology"
 )
 
-// lockstepMesh is one of the paper's methods, on the fast path.
-type lockstepMesh struct {
+// lockstepRows is how many rows a lockstep model answers in about the time of one, since they fill a SIMD register.
+const lockstepRows = 16
+
+// lockstepScorer is one of the baselines, with the parts of all nodes in one model.
+type lockstepScorer struct {
 	*Model
-	plan lockstep.Plan
-	mesh *lockstep.Mesh
+	parts *lockstep.Model
 }
 
-func trainLockstep(ctx context.Context, m *Model, plan lockstep.Plan, setup Setup, data []examples, progress func(float64)) (method, error) {
-	plan.Graph, plan.Positions, plan.Epochs, plan.Effort = m.layout.Graph, m.layout.Positions, setup.Epochs, setup.Effort
-	if setup.Rule != nil {
-		plan.Rule = setup.Rule
-	}
-	plan, err := plan.Settle()
-	if err != nil {
-		return nil, err
+func trainLockstep(ctx context.Context, m *Model, plan lockstep.Plan, t training) (scorer, error) {
+	plan.Graph, plan.Positions = m.layout.Graph, m.layout.Positions
+	plan.Epochs, plan.Effort = t.setup.Epochs, t.setup.Effort
+	if t.setup.Rule != nil {
+		plan.Rule = t.setup.Rule
 	}
 	var readings []learner.Readings
-	for _, node := range data {
+	for _, node := range t.data {
 		readings = append(readings, node.readings)
 	}
-	mesh, err := lockstep.TrainMesh(ctx, plan, readings, data[0].targets, data[0].held, func(epochs int) {
-		progress(float64(epochs) / float64(plan.Epochs))
-	})
-	return lockstepMesh{m, plan, mesh}, err
+	parts, err := lockstep.TrainModel(ctx, plan, readings, t.data[0].targets, t.data[0].held, t.progress)
+	return lockstepScorer{m, parts}, err
 }
 
-func (l lockstepMesh) parameters(slot int) int { return l.mesh.Part(slot).Parameters() }
+func (s lockstepScorer) parameters(slot int) int { return s.parts.Parameters(slot) }
 
-func (l lockstepMesh) examiner() func([]question, *sheet) {
-	mesh := l.mesh.Clone()
-	var nodes [][]verdict // by row of the question
-	var answers learner.Matrix
-	return func(questions []question, s *sheet) {
-		for _, q := range questions {
-			mesh.Predict(l.test, q.rows, q.draw)
-			messages, floats := mesh.Sent()
-			s.spend(len(q.rows), messages, 4*floats, l.plan.Exchanges())
+func (s lockstepScorer) rowsAtOnce() int { return lockstepRows }
 
-			for len(nodes) < len(q.rows) {
-				nodes = append(nodes, nil)
-			}
-			var heard topology.Set
-			for slot := range l.test {
-				if q.draw.Link(l.plan.Exchanges(), slot, topology.Sink) {
-					heard.Add(slot)
-					answers.Transpose(mesh.Part(slot).Answer())
-					for i := range answers.Rows {
-						nodes[i] = append(nodes[i], l.verdict(answers.Row(i)))
-					}
+// worker fuses the answers of the nodes that the sink hears, as a real sink does.
+func (s lockstepScorer) worker() func([]batch, *ledger) {
+	parts := s.parts.Clone()
+	answers := make([]learner.Matrix, len(s.test)) // by slot, with a row for each sample
+	var heard []int
+	var predictions [][]float32
+	var nodes []verdict
+	return func(batches []batch, l *ledger) {
+		for _, b := range batches {
+			parts.Predict(s.test, b.rows, b.draw)
+			messages, floats := parts.Sent()
+			l.spend(len(b.rows), cost{messages: messages, bytes: 4 * floats, rounds: parts.Exchanges()})
+
+			heard = heard[:0]
+			for slot := range answers {
+				if !b.draw.Link(parts.Exchanges(), slot, topology.Sink) {
+					continue
+				}
+				if answer := parts.Answer(slot); answer.Data != nil {
+					answers[slot].Transpose(answer)
+					heard = append(heard, slot)
 				}
 			}
-			answers.Transpose(mesh.Fuse(heard))
-			for i, row := range q.rows {
-				var fused verdict
-				if answers.Rows > 0 {
-					fused = l.verdict(answers.Row(i))
+			for i, row := range b.rows {
+				predictions, nodes = predictions[:0], nodes[:0]
+				for _, slot := range heard {
+					predictions = append(predictions, answers[slot].Row(i))
+					nodes = append(nodes, s.verdict(answers[slot].Row(i)))
 				}
-				s.enter(l.truths[row], nodes[i], fused)
-				nodes[i] = nodes[i][:0]
+				l.enter(s.truths[row], nodes, s.verdict(s.task.Fuse(predictions)))
 			}
 		}
 	}

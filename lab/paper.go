@@ -71,7 +71,7 @@ func Paper(ctx context.Context, set *dataset.Set, options PaperOptions) ([]Repor
 			for _, setup := range panel.setups {
 				some, err := jobs(set, options.settings(data, setup, panel.fault), options.Seeds)
 				if err != nil {
-					return nil, fmt.Errorf("the study %s does not suit this data, so choose others with --only: %w", study.Name, err)
+					return nil, fmt.Errorf("the study %s does not suit this data, so choose others with `only`: %w", study.Name, err)
 				}
 				all = append(all, some...)
 			}
@@ -105,7 +105,7 @@ func (o PaperOptions) studies() ([]*Study, error) {
 	for _, study := range studies {
 		names = append(names, study.Name)
 	}
-	if err := cmp.Or(among("--only", o.Only, names), among("--methods", o.Methods, manifest.MethodNames)); err != nil {
+	if err := cmp.Or(among("only", o.Only, names), among("methods", o.Methods, manifest.MethodNames)); err != nil {
 		return nil, err
 	}
 	chosen := func(names []string, name string) bool { return len(names) == 0 || slices.Contains(names, name) }
@@ -117,15 +117,16 @@ func (o PaperOptions) studies() ([]*Study, error) {
 	}
 	studies = slices.DeleteFunc(studies, func(s *Study) bool { return !chosen(o.Only, s.Name) || len(s.panels) == 0 })
 	if len(studies) == 0 {
-		return nil, errors.New("those studies have none of those methods: widen --only or --methods")
+		return nil, errors.New("those studies have none of those methods: widen `only` or `methods`")
 	}
 	return studies, nil
 }
 
-func among(flag string, values, choices []string) error {
+// among checks that an option's values are all among its choices.
+func among(option string, values, choices []string) error {
 	for _, value := range values {
 		if !slices.Contains(choices, value) {
-			return fmt.Errorf("unknown %s %q: use some of %s", flag, value, strings.Join(choices, ", "))
+			return fmt.Errorf("unknown `%s` %q: use some of %s", option, value, strings.Join(choices, ", "))
 		}
 	}
 	return nil

@@ -3,83 +3,81 @@ package lab
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 
-	"patchwork/gossip"
 	"patchwork/gossip/memnet"
 	"patchwork/gossip/relay"
 	"patchwork/gossip/wire"
-	"patchwork/learner"
 	"patchwork/topology"
 )
 
-// maxTrainingTicks bounds the simulated time of a training, in which jobs and messages take none.
-const maxTrainingTicks = 1000
-
-// relayMesh is what relay's nodes hold once they have trained.
-type relayMesh struct {
-	*Model
-	head     *learner.Head
-	encoders []int    // each one's parameters
-	parcels  [][]byte // each node's latents of the test rows
-}
+// maxIdleTicks is how much simulated time the nodes may spend without progress before the lab gives up. Jobs and
+// messages take no time here, so this only has to outlast the protocol's own pauses.
+const maxIdleTicks = 1000
 
 // trainRelay runs the daemons' own nodes on the in-memory network until all hold the head.
-func trainRelay(ctx context.Context, m *Model, protocol relay.Method, setup Setup, data []examples, progress func(float64)) (method, error) {
-	layout, nodes := m.layout, len(data)
-	protocol.Recipe.Without = setup.Without
-	protocol.Decode = decodeOnce()
-	configs := make([]gossip.Config, nodes)
-	for slot := range configs {
-		configs[slot] = gossip.Config{
-			Self: slot, Graph: layout.Graph, Positions: layout.Positions, Members: topology.Full(nodes), Method: protocol, Data: data[slot],
-			// An item that travels whole is shared, not copied, so hundreds of nodes fit in memory.
-			Chunk: wire.MaxItem,
-		}
-	}
-	net := memnet.New(configs, memnet.Weather{}, setup.Seed)
-	// A whole run fits between two ticks, so it is watched, and stopped, through its messages.
-	net.Tamper = func(from, _ int, message *wire.Message) *wire.Message {
-		if message.Share != nil {
-			progress((1 + 2*net.Nodes[from].Status().Progress.Done) / 3) // encoders take about a third
-		}
-		if ctx.Err() != nil {
-			return nil
-		}
-		return message
-	}
+func trainRelay(ctx context.Context, m *Model, method relay.Method, t training) (scorer, error) {
+	method.Recipe.Without = t.setup.Without
+	method.Decode = decodeOnce()
+	net := newNet(m.layout, method, t.data, t.setup.Seed)
 	net.Tick() // The nodes report their links.
-	if err := net.Nodes[0].Train(setup.order()); err != nil {
+	if err := net.Nodes[0].Train(t.setup.order()); err != nil {
 		return nil, err
 	}
-	trained := net.Until(maxTrainingTicks, func() bool {
-		return ctx.Err() != nil || !slices.ContainsFunc(net.Nodes, func(n *gossip.Node) bool {
-			model, _ := relay.Installed(n)
-			return model == nil
-		})
-	})
-	if err := ctx.Err(); err != nil {
+	if err := awaitHead(ctx, net, t.progress); err != nil {
 		return nil, err
-	}
-	if !trained {
-		cause := "check that the data has labelled readings"
-		for _, node := range net.Nodes {
-			if warnings := node.Status().Progress.Warnings; len(warnings) > 0 {
-				cause = warnings[0].Cause
-			}
-		}
-		return nil, errors.New("the nodes did not come to a head: " + cause)
 	}
 
-	r := relayMesh{Model: m, encoders: make([]int, nodes), parcels: make([][]byte, nodes)}
+	s := relayScorer{Model: m, encoders: make([]int, len(t.data)), parcels: make([]wire.Parcel, len(t.data))}
 	for slot, node := range net.Nodes {
-		model, encoder := relay.Installed(node)
-		if r.head = model.Head; encoder != nil {
-			r.encoders[slot], r.parcels[slot] = encoder.Parameters(), slices.Clone(encoder.Encode(m.test[slot]))
+		model, sensor := relay.Installed(node)
+		s.head, s.parcels[slot].Slot = model, slot
+		if sensor != nil {
+			s.encoders[slot] = sensor.Parameters()
+			s.parcels[slot], _ = sensor.Pack(slot, m.test[slot])
 		}
 	}
-	return r, nil
+	return s, nil
+}
+
+// awaitHead runs the nodes' long jobs one step at a time, so that it can report progress and be cancelled in between.
+// Simulated time passes only after a step in which no node has moved on.
+func awaitHead(ctx context.Context, net *memnet.Net, progress func(share float64)) error {
+	const encoderShare = 1.0 / 3 // of the training time, roughly
+	type state struct {
+		phase wire.Phase
+		done  float64
+	}
+	states := make([]state, len(net.Nodes))
+	cause := "check that the data has labelled readings"
+	for idle := 0; idle < maxIdleTicks; {
+		net.Settle()
+		net.Step(topology.Full(len(net.Nodes)))
+		moved, finished, furthest := false, true, 0.0
+		for slot, node := range net.Nodes {
+			p := node.Status().Progress
+			moved = moved || states[slot] != state{p.Phase, p.Done}
+			states[slot] = state{p.Phase, p.Done}
+			finished = finished && p.Run > 0 && p.Training == 0
+			if p.Phase == wire.Training {
+				furthest = max(furthest, encoderShare+(1-encoderShare)*p.Done)
+			}
+			if len(p.Warnings) > 0 {
+				cause = p.Warnings[0].Cause
+			}
+		}
+		if furthest > 0 {
+			progress(furthest)
+		}
+		if ctx.Err() != nil || (finished && !moved) {
+			return ctx.Err()
+		}
+		if !moved {
+			net.Tick()
+			idle++
+		}
+	}
+	return errors.New("the nodes did not finish training: " + cause)
 }
 
 // decodeOnce returns a decoder under which all nodes that hold one body share its weights.
@@ -100,108 +98,38 @@ func decodeOnce() func(body []byte) (*relay.Model, error) {
 	}
 }
 
-func (r relayMesh) parameters(slot int) int { return r.encoders[slot] + r.head.Parameters() }
-
-// examiner spreads each question's latents, and then runs the head once, on every
-// distinct set of latents that reached a node heard by the sink, or the sink itself.
-func (r relayMesh) examiner() func([]question, *sheet) {
-	const (
-		// What a spread costs is measured on one question in so many. The others stop as
-		// soon as no message can change an answer, which saves the futile repairs.
-		priceOneIn = 16
-		// The head runs when its batch has grown to this many bytes.
-		batchBytes = 1 << 20
-	)
-	head, field := r.head.Share(), newField(r.layout.Graph, r.layout.Method.Hops)
-	batch := learner.Latents{Slots: head.Slots(), Width: head.Latent()}
-	blank := learner.NewLatents(1, batch.Slots, batch.Width).Data
-	var waiting []hearing
-	var nodes []verdict
-
-	return func(questions []question, s *sheet) {
-		for number, q := range questions {
-			priced := number%priceOneIn == 0
-			if cost := field.spread(r.pack(q.rows), q.draw, priced || q.flickers); priced {
-				s.spend(len(q.rows), cost.messages, cost.bytes, cost.rounds)
-			}
-			h, placed := hearing{rows: q.rows}, map[string]int{}
-			// place returns where in the batch the rows are, as known from the given spreads.
-			place := func(have topology.Set, spreads ...*gossip.Spread) int {
-				first, found := placed[string(have)]
-				if !found {
-					first = batch.Len()
-					placed[string(have)] = first
-					for range q.rows {
-						batch.Data = append(batch.Data, blank...)
-					}
-					fill(batch, first, spreads)
-				}
-				return first
-			}
-			var heard []*gossip.Spread
-			var united topology.Set
-			for slot, spread := range field.spreads {
-				if q.draw.Link(0, slot, topology.Sink) {
-					h.nodes, heard = append(h.nodes, place(spread.Have(), spread)), append(heard, spread)
-					united.Merge(spread.Have())
-				}
-			}
-			h.fused = place(united, heard...)
-			if waiting = append(waiting, h); len(batch.Data) < batchBytes && number < len(questions)-1 {
-				continue
-			}
-
-			predictions, outputs := head.Predict(batch), r.task.Outputs()
-			verdicts := make([]verdict, batch.Len())
-			for i := range verdicts {
-				verdicts[i] = r.verdict(predictions[i*outputs:][:outputs])
-			}
-			for _, h := range waiting {
-				for i, row := range h.rows {
-					nodes = nodes[:0]
-					for _, first := range h.nodes {
-						nodes = append(nodes, verdicts[first+i])
-					}
-					s.enter(r.truths[row], nodes, verdicts[h.fused+i])
-				}
-			}
-			waiting, batch.Data = waiting[:0], batch.Data[:0]
-		}
-	}
+// relayScorer is what relay's nodes hold once they have trained.
+type relayScorer struct {
+	*Model
+	head *relay.Model
+	// encoders has the number of parameters in each node's encoder.
+	encoders []int
+	// parcels has each node's latents of all the test rows, and the rows at which it doubts its sensor.
+	parcels []wire.Parcel
 }
 
-// hearing says where in the head's batch a question's rows start, for each node that the sink heard and for the sink.
-type hearing struct {
-	rows, nodes []int
-	fused       int
+func (r relayScorer) parameters(slot int) int { return r.encoders[slot] + r.head.Head.Parameters() }
+
+func (r relayScorer) rowsAtOnce() int { return 1 }
+
+func (r relayScorer) worker() func([]batch, *ledger) {
+	w := &relayWorker{relayScorer: r, field: newField(r.layout.Graph, r.layout.Method.Hops)}
+	w.head = r.head.Share()
+	return w.score
 }
 
-// pack returns each node's parcel for some test rows.
-func (r relayMesh) pack(rows []int) []wire.Parcel {
-	width := r.head.Latent()
+// slice returns each node's parcel for some test rows, as it would travel.
+func (r relayScorer) slice(rows []int) []wire.Parcel {
+	width := r.head.Head.Latent()
 	parcels, data := make([]wire.Parcel, len(r.parcels)), make([]byte, 0, len(r.parcels)*len(rows)*width)
-	for slot, latents := range r.parcels {
+	for slot, whole := range r.parcels {
 		start := len(data)
-		for i := 0; latents != nil && i < len(rows); i++ {
-			data = append(data, latents[rows[i]*width:][:width]...)
+		if whole.Data != nil {
+			for _, row := range rows {
+				data = append(data, whole.Data[row*width:][:width]...)
+			}
 		}
-		parcels[slot] = wire.Parcel{Slot: slot, Data: data[start:]}
+		parcels[slot] = wire.Parcel{Slot: slot, Encoder: whole.Encoder, Data: data[start:]}
 	}
 	return parcels
-}
-
-// fill puts in the batch, from a sample on, the latents that reached any of the spreads.
-func fill(batch learner.Latents, first int, spreads []*gossip.Spread) {
-	var done topology.Set
-	for _, spread := range spreads {
-		if done.Covers(spread.Have()) {
-			continue
-		}
-		done.Merge(spread.Have())
-		for _, parcel := range spread.Parcels() {
-			for i := range len(parcel.Data) / batch.Width {
-				batch.Put(first+i, parcel.Slot, parcel.Data[i*batch.Width:])
-			}
-		}
-	}
 }

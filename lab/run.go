@@ -57,7 +57,7 @@ func Run(ctx context.Context, set *dataset.Set, setup Setup, seeds int, trials [
 // jobs checks the settings, so that a mistake shows before anything has run, and makes a job for each seed.
 func jobs(set *dataset.Set, settings Settings, seeds int) ([]job, error) {
 	if seeds < 1 || seeds > MaxSeeds {
-		return nil, fmt.Errorf("--seeds %d is out of range: use 1 to %d", seeds, MaxSeeds)
+		return nil, fmt.Errorf("`seeds %d` is out of range: use 1 to %d", seeds, MaxSeeds)
 	}
 	layout, err := settings.Setup.lay(set)
 	if err != nil {

@@ -1,224 +1,265 @@
+// Package average trains one model on several nodes, which average their weights with their neighbours' after each
+// round. There is no coordinator. On a complete graph every node computes the same mean, which is FedAvg, and a node
+// that is left alone carries on by itself.
+//
+// It knows nothing of the model but its weights, and leaves it to the method to choose the partners and to publish the
+// result. It opens no socket or file, reads no clock and uses no randomness.
 package average
 
 import (
-	"bytes"
-	"math"
-	"slices"
-
 	"patchwork/gossip"
+	"patchwork/gossip/run"
 	"patchwork/gossip/wire"
-	"patchwork/learner"
-	"patchwork/learner/kernel"
 	"patchwork/topology"
 )
 
 const (
-	// A round's deadline is deadlineRounds times what the round took here, and at
-	// least minDeadline, which also covers partners that start a little later.
-	deadlineRounds = 4
-	minDeadline    = 5 * gossip.Second
-	// estranged is the rounds apart after which two sets of weights count as
-	// trained apart, and one replaces the other instead of being averaged with it.
-	estranged = 3
-	// absurdNorm is how many times longer or shorter than its own a partner's weight
-	// vector may be before a node leaves it out. One that has trained for many more
-	// rounds may have grown by absurdGrowth.
-	absurdNorm, absurdGrowth = 4, 10
+	// allowedRounds is how many times this node's own training time a partner may take over a round. More keeps a
+	// slower device in the mean, and lets one that has hung hold the others up for longer.
+	allowedRounds = 4
+	// maxRoundsApart is how many rounds two partners may go without mixing and still be averaged. After that, one set
+	// of weights replaces the other. More loses less work to a short outage, and risks a mean that is worse than both.
+	maxRoundsApart = 2
+	// A partner's weights are left out of the mean if their norm differs from this node's by more than maxNormRatio.
+	// Weights that have trained for many more rounds may differ by maxNormGrowth. Tighter limits stop more garbage,
+	// and risk refusing sound weights early in a run, when they grow fastest.
+	maxNormRatio  = 4
+	maxNormGrowth = 10
 )
 
 // Model is a model that trains in rounds.
 type Model interface {
 	// Weights returns the live weights, which averaging overwrites between rounds.
 	Weights() []float32
+	// Train takes one round's steps. It runs in a long job.
 	Train(round int)
 }
 
-// Averaging trains a pupil in numbered rounds, and after each replaces its
-// weights by the weighted mean of its own and its partners'. There is no
-// coordinator: on a complete graph every node computes the same mean, which is
-// FedAvg, and a node left alone just carries on. Sums go in slot order, so the
-// order of arrival changes no bit unless a deadline fires.
-type Averaging struct {
-	Mesh  *gossip.Mesh
-	Inbox *Inbox
-	// lineage names the starting point. Only shares of one lineage are averaged.
-	Lineage  wire.Hash
-	Model    Model
-	Rounds   int
+// Plan describes one node's part in a run. Partners and Slack may be changed between calls to [Averaging.Advance].
+type Plan struct {
+	// Lineage names the weights and inputs that the run starts from. Partners must agree on it, on Rounds and on Narrow.
+	Lineage wire.Hash
+	Model   Model
+	Rounds  int
+	// Partners are the neighbours to average with. The choice must be mutual.
 	Partners topology.Set
-	// rows is this node's weight in the mean, and narrow sends a byte a weight.
-	Rows   float64
+	// Rows is this node's weight in the mean: a whole number, at least 1.
+	Rows float64
+	// Narrow sends one byte for each weight, and not four.
 	Narrow bool
-	// slack stretches the deadline, where partners have more to do in a round. Zero means 1.
+	// Slack is how many times this node's work a partner has in a round. Less than 1 counts as 1.
 	Slack float64
-
-	Round int
-	// work is the rows of all rounds that went into the weights. Of two sets
-	// trained apart, the one with more work survives.
-	Work float64
-	// own is this round's result, and nil until the round has been trained. told are
-	// the partners that have been sent it.
-	own      *share
-	told     topology.Set
-	Busy     bool
-	deadline gossip.Ticks
-	// met has, by partner, one more than the last round whose share went in here.
-	met map[int]int
-	// excused partners missed a deadline, and cost no other until they catch up.
-	excused topology.Set
 }
 
-// Finished reports whether the last round has been trained and averaged.
-func (a *Averaging) Finished() bool { return a.Round >= a.Rounds && !a.Busy }
+// state is where an [Averaging] stands within a round. Its transitions are:
+//
+//	ready      -> training    a long job takes the model
+//	training   -> collecting  the job is done, and the partners are told of this node's share
+//	collecting -> ready       each partner's share is here, or the partner is dead or excused; the shares are mixed
+//	collecting -> finished    the same, in the last round
+//
+// A node falls out of step with a partner by restarting, or by being cut off or excused. Then the weights with more
+// work behind them win. The node with less work takes over the other's weights and round:
+//
+//	ready, collecting -> joining     the partner's weights are being fetched
+//	joining           -> collecting  they have replaced this node's, which ends that round with a share of no weight
+//
+// If the fetch fails or the weights are absurd, the node goes back to the state that it was in.
+type state uint8
 
+const (
+	ready state = iota
+	training
+	collecting
+	joining
+	finished
+)
+
+// Averaging is one node's progress through a [Plan]. Sums go in slot order, so the order in which shares arrive changes
+// no bit of the result unless a partner is excused.
+type Averaging struct {
+	Plan
+	mesh     *gossip.Mesh
+	exchange *Exchange
+	barrier  *run.Barrier
+
+	state state
+	round int
+	// work sums the rows of all rounds that went into the weights.
+	work float64
+	// own is this node's share of the round, and nil until the round has been trained. told has the partners that have
+	// been sent it since they were last dead.
+	own  *share
+	told topology.Set
+	// leader is the share that the node is taking over while it is joining.
+	leader *share
+	// mixed has, for each partner, one more than the last round in which its weights were taken in.
+	mixed map[int]int
+}
+
+// Round returns the number of rounds that are over.
+func (a *Averaging) Round() int { return a.round }
+
+// Work returns the sum of the rows of all rounds that went into the weights.
+func (a *Averaging) Work() float64 { return a.work }
+
+// Busy reports whether a job has the model, so that the caller must not touch it.
+func (a *Averaging) Busy() bool { return a.state == training }
+
+// Finished reports whether the last round has been trained and averaged.
+func (a *Averaging) Finished() bool { return a.state == finished }
+
+// Advance makes every transition that the events since its last call allow. It must be called at every tick.
 func (a *Averaging) Advance() {
-	if a.Busy || a.Round >= a.Rounds {
-		return
+	if a.state == ready || a.state == collecting {
+		a.findLeader()
 	}
-	if a.met == nil {
-		a.met = map[int]int{}
+	if a.state == joining {
+		a.join()
 	}
-	if a.rejoin(); a.own != nil {
-		a.tell()
-		awaited := a.awaited()
-		if awaited.Len() > 0 && (a.Mesh.Now() < a.deadline || a.Inbox.arriving(awaited, a.Mesh.Now())) {
-			return
-		}
-		a.excused.Merge(awaited)
-		a.mix()
+	if a.state == collecting {
+		a.collect()
 	}
-	if a.Round < a.Rounds {
+	if a.state == ready {
 		a.train()
 	}
 }
 
+// partners returns those of the plan's partners that the manifest in force allows.
+func (a *Averaging) partners() topology.Set {
+	return a.Partners.Intersect(a.mesh.Members()).Intersect(topology.SetOf(a.mesh.Neighbours()...))
+}
+
 func (a *Averaging) train() {
-	a.Busy = true
-	began, round := a.Mesh.Now(), a.Round
-	var encoded []byte
-	a.Mesh.WorkLong(func() {
+	if a.round >= a.Rounds {
+		a.state = finished
+		a.exchange.finish()
+		return
+	}
+	a.state = training
+	began, round := a.mesh.Now(), a.round
+	var body []byte
+	a.mesh.WorkLong(func() {
 		a.Model.Train(round)
-		encoded = encodeWeights(a.Model.Weights(), a.Narrow)
+		body = encodeWeights(a.Model.Weights(), a.Narrow)
 	}, func() {
-		a.Busy = false
-		a.offer(a.Rows, encoded)
-		a.deadline = a.Mesh.Now() + max(minDeadline, gossip.Ticks(max(a.Slack, 1)*float64(deadlineRounds*(a.Mesh.Now()-began))))
+		took := float64(a.mesh.Now() - began)
+		a.offer(a.Rows, body, gossip.Ticks(allowedRounds*max(a.Slack, 1)*took))
 	})
 }
 
-// offer makes some weights this node's share of the round.
-func (a *Averaging) offer(rows float64, encoded []byte) {
-	a.own = &share{Share: wire.Share{Lineage: a.Lineage, Round: a.Round, Rows: rows, Work: a.Work}, parts: slices.Collect(slices.Chunk(encoded, gossip.ChunkSize))}
-	a.told = nil
-	a.Inbox.keepOwn(a.own)
+// offer makes some weights this node's share of the round, and starts the wait for the partners' shares.
+func (a *Averaging) offer(rows float64, body []byte, allowance gossip.Ticks) {
+	announcement := wire.Share{Lineage: a.Lineage, Round: a.round, Rows: rows, Work: a.work}
+	for slot := range a.partners().Intersect(a.mesh.Links()).All() {
+		// Until a partner has said what it weighs, it is taken to weigh the same as this node.
+		partner := wire.Partner{Slot: slot, Rows: int(a.Rows)}
+		if latest := a.exchange.latest(slot, a.Lineage); latest != nil && latest.Rows > 0 {
+			partner.Rows = int(latest.Rows)
+		}
+		announcement.Partners = append(announcement.Partners, partner)
+	}
+	a.state, a.own, a.told = collecting, a.exchange.lend(announcement, body, a.mixed), nil
+	a.barrier.Begin(allowance)
 }
 
-// tell sends the share to each partner once, and again to one that has been away.
-func (a *Averaging) tell() {
-	live := a.Partners.Intersect(a.Mesh.Links())
-	for partner := range live.Minus(a.told).All() {
-		a.own.send(a.Mesh, partner, a.met[partner])
+// collect ends the round, unless a partner's share is still worth waiting for.
+func (a *Averaging) collect() {
+	partners := a.partners()
+	live := partners.Intersect(a.mesh.Links())
+	for slot := range live.Minus(a.told).All() {
+		a.exchange.announce(slot, a.own)
 	}
 	a.told = live
-}
 
-// awaited returns the partners whose share of this round is worth waiting for.
-func (a *Averaging) awaited() topology.Set {
-	var awaited topology.Set
-	for partner := range a.Partners.All() {
-		latest := a.Inbox.latest(partner, a.Lineage)
-		if latest != nil && latest.Rows > 0 && a.inStep(partner, latest) {
-			a.excused.Remove(partner)
-		}
-		// A partner that took in this round's share has sent its own, even if its next came first.
-		overtaken := latest != nil && latest.Met == a.Round+1 && a.Inbox.round(partner, a.Lineage, a.Round) == nil
-		if a.Mesh.Live(partner) && !a.excused.Has(partner) &&
-			(latest == nil || latest.Round < a.Round || overtaken || a.Inbox.partial(partner, a.Lineage, a.Round)) {
-			awaited.Add(partner)
+	var missing topology.Set
+	for slot := range live.All() {
+		if a.awaits(slot) {
+			missing.Add(slot)
 		}
 	}
-	return awaited
+	if a.barrier.Holds(missing, a.remind) {
+		return
+	}
+	a.mix(partners)
+	a.exchange.release(a.round)
+	a.state, a.own = ready, nil
+	a.round++
+}
+
+// awaits reports whether a partner's share of this round is missing and may still come. It starts the fetch of a share
+// that has been announced.
+func (a *Averaging) awaits(slot int) bool {
+	latest := a.exchange.latest(slot, a.Lineage)
+	if latest != nil && latest.Rows > 0 && a.inStep(latest) {
+		a.barrier.Readmit(slot)
+	}
+	if s := a.exchange.find(slot, a.Lineage, a.round); s != nil {
+		return a.inStep(s) && a.fetching(s)
+	}
+	// A partner that has taken in this node's share of the round has offered its own, even if its next one came first.
+	return latest == nil || latest.Round < a.round || latest.Mixed == a.round+1
+}
+
+// fetching starts to fetch a share's weights if need be, and reports whether they are still on their way. That counts
+// as progress, because the mesh gives up a fetch that makes none.
+func (a *Averaging) fetching(s *share) bool {
+	a.exchange.fetch(s, encodedSize(len(a.Model.Weights()), a.Narrow))
+	if s.delivery == pending {
+		a.barrier.Extend(s.from)
+	}
+	return s.delivery == pending
+}
+
+func (a *Averaging) remind(slot int) {
+	a.mesh.Send(slot, &wire.Message{Share: &wire.Share{Signal: wire.Reminder, Lineage: a.Lineage, Round: a.round}})
 }
 
 // inStep reports whether a partner's weights and this node's have a recent past in common.
-func (a *Averaging) inStep(partner int, s *share) bool {
-	if a.own != nil && a.own.Rows == 0 && s.Round == a.Round && s.Work == a.Work {
-		return true // It comes from the same mean as the share that this node is following.
+func (a *Averaging) inStep(s *share) bool {
+	justJoined := a.own != nil && a.own.Rows == 0
+	if justJoined && s.Round == a.round && s.Work == a.work {
+		return true // It comes from the same mean as the share that this node took over.
 	}
-	return s.Round >= a.Round-1 && s.Round <= a.Round+1 && s.Round-max(a.met[partner], s.Met) < estranged
+	sinceMixed := s.Round - max(a.mixed[s.from], s.Mixed)
+	return s.Round >= a.round-1 && s.Round <= a.round+1 && sinceMixed <= maxRoundsApart
 }
 
-// rejoin takes over the weights and the round of a partner that went on without
-// this node and has more to show for it. It ends that round like any other, with
-// a share of no weight, so that it comes to the partners' mean and they need not wait.
-func (a *Averaging) rejoin() {
-	for partner := range a.Partners.All() {
-		s := a.Inbox.latest(partner, a.Lineage)
-		if s == nil || s.judged || s.Rows == 0 || s.Round >= a.Rounds || a.inStep(partner, s) {
+// findLeader starts to join a partner that is out of step with this node and has more work behind its weights. Among
+// equals the lower slot leads. Each share is considered once.
+func (a *Averaging) findLeader() {
+	for slot := range a.partners().All() {
+		s := a.exchange.latest(slot, a.Lineage)
+		if s == nil || s.considered || s.Rows == 0 || s.Round >= a.Rounds || a.inStep(s) {
 			continue
 		}
-		s.judged = true
-		if s.Work < a.Work || s.Work == a.Work && partner > a.Mesh.Self() {
-			continue
-		}
-		if weights, ok := a.credible(s, absurdGrowth); ok {
-			copy(a.Model.Weights(), weights)
-			a.Round, a.Work, a.deadline = s.Round, s.Work, a.Mesh.Now()+minDeadline
-			clear(a.met)
-			a.offer(0, []byte{0})
+		s.considered = true
+		if s.Work > a.work || (s.Work == a.work && slot < a.mesh.Self()) {
+			a.state, a.leader = joining, s
+			a.barrier.Readmit(slot)
+			return
 		}
 	}
 }
 
-// mix ends the round.
-func (a *Averaging) mix() {
-	weights := a.Model.Weights()
-	sum, rows := make([]float32, len(weights)), 0.0
-	for slot := range a.Partners.Union(topology.SetOf(a.Mesh.Self())).All() {
-		s := a.own
-		if slot != a.Mesh.Self() {
-			if s = a.Inbox.round(slot, a.Lineage, a.Round); s == nil || !a.inStep(slot, s) {
-				continue
-			}
-		}
-		if s.Rows == 0 {
-			continue
-		}
-		theirs, ok := a.credible(s, absurdNorm)
-		if !ok {
-			a.Mesh.Log().Warn("left absurd weights out of the average", "slot", slot, "round", a.Round)
-			continue
-		}
-		kernel.Axpy(sum, float32(s.Rows), theirs)
-		rows += s.Rows
-		a.met[slot] = a.Round + 1
+// join takes over the leader's weights and round once the weights are here. The node then ends that round like any
+// other, so that it comes to the same mean as its partners.
+func (a *Averaging) join() {
+	leader := a.leader
+	if a.fetching(leader) && a.barrier.Holds(topology.SetOf(leader.from), a.remind) {
+		return
 	}
-	if rows > 0 {
-		kernel.Scale(sum, float32(1/rows))
-		copy(weights, sum)
+	a.leader = nil
+	weights, credible := a.credible(leader, maxNormGrowth)
+	switch {
+	case credible:
+		copy(a.Model.Weights(), weights)
+		a.round, a.work = leader.Round, leader.Work
+		clear(a.mixed)
+		a.offer(0, nil, 0)
+	case a.own != nil:
+		a.state = collecting
+	default:
+		a.state = ready
 	}
-	a.Round, a.Work, a.own = a.Round+1, a.Work+rows, nil
 }
-
-// credible returns a share's weights, if they are sane and their length is within
-// a factor of this node's. A node whose own have blown up takes any sane ones.
-func (a *Averaging) credible(s *share, factor float64) ([]float32, bool) {
-	ours := a.Model.Weights()
-	theirs, ok := decodeWeights(bytes.Join(s.parts, nil), len(ours), a.Narrow)
-	if !ok || s == a.own || !learner.Sane(ours) {
-		return theirs, ok
-	}
-	length, own := norm(theirs), norm(ours)
-	return theirs, length <= factor*own && own <= factor*length
-}
-
-func norm(weights []float32) float64 {
-	sum := 0.0
-	for _, w := range weights {
-		sum += float64(w) * float64(w)
-	}
-	return math.Sqrt(sum)
-}
-
-// Resend has this round's share sent again to a partner that may have lost it.
-func (a *Averaging) Resend(partner int) { a.told.Remove(partner) }

@@ -5,141 +5,132 @@ import (
 	"slices"
 
 	"patchwork/gossip"
+	"patchwork/gossip/run"
 	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/topology"
 )
 
 const (
-	// frameDeadline is how long a stage waits for a live neighbour. It outlasts silence,
-	// so the dead are known by their heartbeats first. Each later stage waits a little
-	// longer, so that a node held up by a third gives up before its neighbours give up on it.
-	frameDeadline = gossip.Silence + gossip.Second
-	stageDeadline = gossip.Second / 2
-	// frameGrace is how long a frame is awaited once a later one has overtaken it.
-	frameGrace = gossip.Second / 2
-	// maxFrames caps those kept from one neighbour. In step, it is never more than two ahead.
-	maxFrames = 8
+	// keptFrames caps the frames kept from one neighbour. One that is in step is at most two ahead, and the rest is
+	// room for frames that arrive out of order.
+	keptFrames = 8
+	// keptOwnFrames is how many frames a node can send again. A neighbour that is in step lacks one of the last two.
+	keptOwnFrames = 2
 	// maxFrameFloats is a full span of the widest latents, or of scores for 256 classes.
 	maxFrameFloats = 256 * wire.MaxSpan
 )
 
-// mailboxes holds each neighbour's latest frames, by slot.
-type mailboxes map[int][]arrival
-
-type arrival struct {
-	*wire.Frame
-	at gossip.Ticks
-}
-
-func (m mailboxes) put(from int, frame *wire.Frame, now gossip.Ticks) {
-	box := append(m[from], arrival{frame, now})
-	m[from] = slices.Delete(box, 0, max(len(box)-maxFrames, 0))
-}
-
-// walk takes a part through the stages of one pass, in step with the node's neighbours.
-type walk struct {
-	n       *gossip.Mesh
-	part    *Part
-	mail    mailboxes
+// mailbox holds the frames that a node has lately traded with its neighbours, either in training or for one span, and
+// the barrier at which it waits for them.
+type mailbox struct {
+	mesh    *gossip.Mesh
+	barrier *run.Barrier
+	// lineage is that of the node's own part, and zero until it has one.
 	lineage wire.Hash
-	span    wire.Span
-	purpose Purpose
-	// partners are the neighbours whose data it takes, and to which it gives its own.
-	partners topology.Set
-	// excused are those that it has stopped waiting for.
-	excused topology.Set
-
-	step, stage, stages int
-	// since is when it began to wait, and busy whether a job has the part.
-	since gossip.Ticks
-	busy  bool
-	heard topology.Set
-	sent  map[int]*wire.Frame
+	// received and sent go by the neighbour's slot, oldest first.
+	received, sent map[int][]*wire.Frame
 }
 
-func (w *walk) begin(pass Pass, readings learner.Readings, targets []float32) {
-	w.purpose, w.stage, w.stages = pass.Purpose, 0, w.part.Begin(pass, readings, targets)
-	w.heard = topology.SetOf(w.n.Self())
-}
-
-// find returns a neighbour's frame for the coming stage, or else whether it may yet come.
-func (w *walk) find(from int) (frame *wire.Frame, coming bool) {
-	coming = true
-	for _, a := range w.mail[from] {
-		switch order := compareFrame(a.Frame, w.step, w.stage-1); {
-		case a.Absent || a.Lineage != w.lineage:
-			// In training, a frame of another lineage may be left over from the last run.
-			coming = coming && w.purpose != Predict
-		case order == 0:
-			return a.Frame, true
-		case order > 0 && w.n.Now()-a.at >= frameGrace:
-			coming = false
-		}
-	}
-	return nil, coming
-}
-
-// ready reports whether the coming stage has all the frames that are worth waiting for.
-func (w *walk) ready() bool {
-	if w.stage == 0 {
-		return true
-	}
-	late := w.n.Now()-w.since >= frameDeadline+stageDeadline*gossip.Ticks(w.stage)
-	ready := true
-	for _, slot := range w.n.Neighbours() {
-		if frame, coming := w.find(slot); frame != nil || !coming || w.excused.Has(slot) {
-			continue
-		}
-		if w.n.Live(slot) && !late {
-			ready = false
-		} else {
-			w.excused.Add(slot)
-		}
-	}
-	return ready
-}
-
-// next returns the job that computes the coming stage, and then sends its frames.
-func (w *walk) next() (run, done func()) {
-	circle, stage := w.part.Circle(), w.stage
-	inbox, says := make([][]float32, len(circle)), make([]topology.Set, len(circle))
-	for place, from := range circle {
-		if frame, _ := w.find(from); frame != nil && w.partners.Has(from) {
-			inbox[place], says[place] = frame.Data, frame.Heard
-		}
-	}
-	w.busy = true
-	return func() { w.part.Run(stage, inbox) }, func() {
-		for place, heard := range says {
-			if heard != nil && (w.purpose == Review || w.purpose == Predict && w.part.Heard(stage, place)) {
-				w.heard = w.heard.Union(heard)
-			}
-		}
-		if w.stage++; w.stage < w.stages {
-			w.offer(stage)
-		}
-		w.busy, w.since = false, w.n.Now()
+func newMailbox(mesh *gossip.Mesh) *mailbox {
+	return &mailbox{
+		mesh:     mesh,
+		barrier:  run.NewBarrier(mesh),
+		received: map[int][]*wire.Frame{},
+		sent:     map[int][]*wire.Frame{},
 	}
 }
 
-func (w *walk) offer(stage int) {
-	for _, slot := range w.n.Neighbours() {
-		frame := &wire.Frame{Lineage: w.lineage, Span: w.span, Step: w.step, Stage: stage, Heard: w.heard}
-		if place, found := slices.BinarySearch(w.part.Circle(), slot); found && w.partners.Has(slot) {
-			frame.Data = slices.Clone(w.part.Offers(stage)[place])
+// restart forgets what the node has sent and whom it has excused, for a part of a new lineage.
+func (m *mailbox) restart(lineage wire.Hash) {
+	m.lineage, m.barrier = lineage, run.NewBarrier(m.mesh)
+	clear(m.sent)
+}
+
+func (m *mailbox) receive(from int, frame *wire.Frame) {
+	switch frame.Signal {
+	case wire.Offer, wire.Absent:
+		if m.find(from, frame.Lineage, positionOf(frame)) == nil {
+			m.received[from] = keepLast(append(m.received[from], frame), keptFrames)
 		}
-		if w.sent[slot] = frame; w.n.Live(slot) {
-			w.n.Send(slot, &wire.Message{Frame: frame})
-		}
+	case wire.Reminder:
+		m.answerReminder(from, frame)
+	case wire.Delayed:
+		m.barrier.Extend(from)
 	}
 }
 
-func wellFormedFrame(f *wire.Frame, slots int) bool {
-	return (f.Span == wire.Span{} || f.Span.Valid()) && f.Step >= 0 && f.Stage >= 0 && topology.Full(slots).Covers(f.Heard) &&
-		len(f.Data) <= maxFrameFloats && learner.Sane(f.Data)
+// answerReminder sends again the frame that a neighbour lacks. If that frame is gone, the neighbour gets an empty one
+// in its place, and the latest, which tells it how far behind it is.
+func (m *mailbox) answerReminder(from int, reminder *wire.Frame) {
+	if reminder.Lineage != m.lineage {
+		return
+	}
+	sent, wanted, reply := m.sent[from], positionOf(reminder), *reminder
+	at := slices.IndexFunc(sent, func(frame *wire.Frame) bool { return positionOf(frame) == wanted })
+	switch {
+	case at >= 0:
+		m.mesh.Send(from, &wire.Message{Frame: sent[at]})
+	case len(sent) > 0 && positionOf(sent[len(sent)-1]).compare(wanted) > 0:
+		reply.Signal, reply.Heard, reply.Data = wire.Offer, nil, nil
+		m.mesh.Send(from, &wire.Message{Frame: &reply})
+		m.mesh.Send(from, &wire.Message{Frame: sent[len(sent)-1]})
+	case m.barrier.Holding():
+		reply.Signal, reply.Heard, reply.Data = wire.Delayed, nil, nil
+		m.mesh.Send(from, &wire.Message{Frame: &reply})
+	}
 }
 
-func compareFrame(f *wire.Frame, step, stage int) int {
-	return cmp.Or(cmp.Compare(f.Step, step), cmp.Compare(f.Stage, stage))
+// send offers a frame to a neighbour. One that is dead can ask for the frame when it is back.
+func (m *mailbox) send(to int, frame *wire.Frame) {
+	m.sent[to] = keepLast(append(m.sent[to], frame), keptOwnFrames)
+	if m.mesh.Live(to) {
+		m.mesh.Send(to, &wire.Message{Frame: frame})
+	}
+}
+
+// find returns a neighbour's frame, or nil.
+func (m *mailbox) find(from int, lineage wire.Hash, at position) *wire.Frame {
+	for _, frame := range m.received[from] {
+		if frame.Lineage == lineage && positionOf(frame) == at {
+			return frame
+		}
+	}
+	return nil
+}
+
+// furthest returns the position of a neighbour's furthest frame of the node's lineage, or the start if there is none.
+func (m *mailbox) furthest(from int) (furthest position) {
+	for _, frame := range m.received[from] {
+		if frame.Lineage == m.lineage && positionOf(frame).compare(furthest) > 0 {
+			furthest = positionOf(frame)
+		}
+	}
+	return furthest
+}
+
+// declined reports whether a neighbour has said that it takes no part, or has sent a frame of another lineage.
+func (m *mailbox) declined(from int) bool {
+	return slices.ContainsFunc(m.received[from], func(frame *wire.Frame) bool {
+		return frame.Signal == wire.Absent || frame.Lineage != m.lineage
+	})
+}
+
+func keepLast(frames []*wire.Frame, count int) []*wire.Frame {
+	return slices.Delete(frames, 0, max(len(frames)-count, 0))
+}
+
+// position is a stage of a step.
+type position struct{ step, stage int }
+
+func positionOf(frame *wire.Frame) position { return position{frame.Step, frame.Stage} }
+
+func (p position) compare(other position) int {
+	return cmp.Or(cmp.Compare(p.step, other.step), cmp.Compare(p.stage, other.stage))
+}
+
+func wellFormed(frame *wire.Frame, slots int) bool {
+	placed := (frame.Span == wire.Span{} || frame.Span.Valid()) && frame.Step >= 0 && frame.Stage >= 0
+	return placed && topology.Full(slots).Covers(frame.Heard) &&
+		len(frame.Data) <= maxFrameFloats && learner.Sane(frame.Data)
 }

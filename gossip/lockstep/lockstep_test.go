@@ -36,7 +36,8 @@ func newScene(nodes, rows int, task learner.Task) scene {
 	}
 	for row, sum := range s.targets {
 		s.held[row] = row%HeldOneIn == 0
-		if s.targets[row] = 500 + 10*sum; !task.Numeric() {
+		s.targets[row] = 500 + 10*sum
+		if !task.Numeric() {
 			s.targets[row] = min(max(float32(math.Round(float64(sum)/3))+1, 0), 2)
 		}
 	}
@@ -45,37 +46,39 @@ func newScene(nodes, rows int, task learner.Task) scene {
 
 var threeClasses = learner.Task{Classes: 3}
 
-func settle(t testing.TB, plan Plan, kind string, nodes int) Plan {
+func resolve(t testing.TB, plan Plan, kind string, nodes int) Plan {
 	t.Helper()
 	var err error
-	if plan.Graph, plan.Positions, err = topology.Build(kind, nodes, 1); err != nil {
+	plan.Graph, plan.Positions, err = topology.Build(kind, nodes, 1)
+	if err != nil {
 		t.Fatal(err)
 	}
-	if plan, err = plan.Settle(); err != nil {
+	plan, err = plan.resolve()
+	if err != nil {
 		t.Fatal(err)
 	}
 	return plan
 }
 
-func (s scene) train(t testing.TB, plan Plan) *Mesh {
+func (s scene) train(t testing.TB, plan Plan) *Model {
 	t.Helper()
-	mesh, err := TrainMesh(context.Background(), plan, s.readings, s.targets, s.held, nil)
+	mesh, err := TrainModel(context.Background(), plan, s.readings, s.targets, s.held, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return mesh
 }
 
-func (s scene) untrained(t testing.TB, plan Plan) (*Mesh, *Course) {
+func (s scene) untrained(t testing.TB, plan Plan) (*Model, *schedule) {
 	t.Helper()
-	course, err := NewCourse(plan, s.targets, s.held)
+	steps, err := newSchedule(plan, s.targets, s.held)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return untrainedMesh(course, s.readings, s.targets), course
+	return untrainedModel(steps, s.readings, s.targets), steps
 }
 
-func (s scene) run(m *Mesh, pass Pass) { m.run(pass, 0, len(m.parts), s.readings, s.targets, solo) }
+func (s scene) run(m *Model, pass pass) { m.runPass(pass, s.readings, s.targets) }
 
 // The gradient that reaches a weight by way of other nodes must be the slope of the whole mesh's loss.
 func TestGradientsAcrossTheMesh(t *testing.T) {
@@ -90,13 +93,14 @@ func TestGradientsAcrossTheMesh(t *testing.T) {
 	for _, rule := range []Averaging{Logit, GeometricMean, Unnormalised, Renormalised} {
 		plans[string(rule)] = Plan{Method: MVFL, Task: threeClasses, Gossip: 3, Rule: rule}
 	}
+	faults := []topology.Fault{{}, {Kind: "flicker", Rate: .3, Seed: 2}, {Kind: "device", Rate: .3, Seed: 2}}
 	for name, plan := range plans {
-		for _, fault := range []topology.Fault{{}, {Kind: "flicker", Rate: .3, Seed: 2}, {Kind: "device", Rate: .3, Seed: 2}} {
+		for _, fault := range faults {
 			t.Run(name+" "+fault.Kind, func(t *testing.T) {
-				plan := settle(t, plan, "grid", 6)
+				plan := resolve(t, plan, "grid", 6)
 				s := newScene(6, 40, plan.Task)
-				mesh, course := s.untrained(t, plan)
-				pass := Pass{Train, course.fitted, fault.Draw(0, plan.Positions)}
+				mesh, steps := s.untrained(t, plan)
+				pass := pass{training, steps.fitted, fault.Draw(0, plan.Positions)}
 				for _, part := range mesh.parts {
 					part.rate = 0
 					for _, layer := range part.layers {
@@ -106,7 +110,7 @@ func TestGradientsAcrossTheMesh(t *testing.T) {
 				}
 				s.run(mesh, pass)
 
-				pass.Purpose = Validate
+				pass.purpose = validating
 				lossAfter := func(weights, direction []float32, step float32) (sum float64) {
 					defer copy(weights, slices.Clone(weights))
 					for i, d := range direction {
@@ -114,8 +118,8 @@ func TestGradientsAcrossTheMesh(t *testing.T) {
 					}
 					s.run(mesh, pass)
 					for _, part := range mesh.parts {
-						sum += part.review.sum / float64(len(pass.Rows))
-						part.review.sum = 0
+						sum += part.validation.sum / float64(len(pass.rows))
+						part.validation.sum = 0
 					}
 					return sum
 				}
@@ -133,8 +137,10 @@ func TestGradientsAcrossTheMesh(t *testing.T) {
 						const reach = 1e-3 // short, so as to cross few of the ReLUs' kinks
 						step := float32(reach / length)
 						slope := (lossAfter(weights, grads, step) - lossAfter(weights, grads, -step)) / (2 * reach)
-						if checked++; math.Abs(slope-length) > .04*length {
-							t.Errorf("node %d layer %d: the gradient's length is %g, but the loss's slope along it is %g", slot, depth, length, slope)
+						checked++
+						if math.Abs(slope-length) > .04*length {
+							t.Errorf("node %d layer %d: the gradient's length is %g, and the slope along it %g",
+								slot, depth, length, slope)
 						}
 					}
 				}
@@ -150,21 +156,21 @@ func TestEveryMethodLearnsWhatNoNodeKnowsAlone(t *testing.T) {
 	for _, plan := range []Plan{{Method: VFL}, {Method: MVFL}, {Method: DMVFL, Depth: 2}, {Method: MAGS, Gossip: 4}} {
 		for _, task := range []learner.Task{threeClasses, {}} {
 			plan.Task, plan.Epochs = task, 12
-			plan := settle(t, plan, "complete", 4)
+			plan := resolve(t, plan, "complete", 4)
 			s := newScene(4, 2000, task)
 			mesh := s.train(t, plan)
-			_, course := s.untrained(t, plan)
-			mesh.Predict(s.readings, course.held, topology.Draw{})
+			_, steps := s.untrained(t, plan)
+			mesh.Predict(s.readings, steps.held, topology.Draw{})
 			tally := learner.NewTally(task)
 			for _, part := range mesh.parts {
 				var answers learner.Matrix
-				answers.Transpose(part.Answer())
+				answers.Transpose(part.answer())
 				for i := range answers.Rows {
 					guess := slices.Max(answers.Row(i))
 					if !task.Numeric() {
 						guess = float32(slices.Index(answers.Row(i), guess))
 					}
-					tally.Add(s.targets[course.held[i]], guess)
+					tally.Add(s.targets[steps.held[i]], guess)
 				}
 			}
 			if tally.Score() < .85 {
@@ -176,14 +182,15 @@ func TestEveryMethodLearnsWhatNoNodeKnowsAlone(t *testing.T) {
 
 func TestSameBitsOnAnyNumberOfCores(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
-	plan := settle(t, Plan{Method: DMVFL, Depth: 2, Task: threeClasses, Gossip: 2, Epochs: 2, Fault: topology.Fault{Kind: "device", Rate: .2}}, "grid", 9)
+	fault := topology.Fault{Kind: "device", Rate: .2}
+	plan := resolve(t, Plan{Method: DMVFL, Depth: 2, Task: threeClasses, Gossip: 2, Epochs: 2, Fault: fault}, "grid", 9)
 	s := newScene(9, 500, threeClasses)
 	var first []byte
 	for _, cores := range []int{1, 2, 4, 16} {
 		runtime.GOMAXPROCS(cores)
 		var models []byte
 		for _, part := range s.train(t, plan).parts {
-			models = append(models, part.Marshal()...)
+			models = append(models, part.marshal()...)
 		}
 		if first == nil {
 			first = models
@@ -194,13 +201,14 @@ func TestSameBitsOnAnyNumberOfCores(t *testing.T) {
 }
 
 func TestAStepAllocatesNothing(t *testing.T) {
-	plan := settle(t, Plan{Method: DMVFL, Depth: 2, Task: threeClasses, Gossip: 2, Fault: topology.Fault{Kind: "link", Rate: .3}}, "complete", 4)
+	fault := topology.Fault{Kind: "link", Rate: .3}
+	plan := resolve(t, Plan{Method: DMVFL, Depth: 2, Task: threeClasses, Gossip: 2, Fault: fault}, "complete", 4)
 	s := newScene(4, 500, threeClasses)
-	mesh, course := s.untrained(t, plan)
+	mesh, steps := s.untrained(t, plan)
 	step := 0
 	epoch := func() {
-		for range course.EpochSteps() {
-			s.run(mesh, course.Pass(step))
+		for range steps.perEpoch() {
+			s.run(mesh, steps.pass(step))
 			step++
 		}
 	}
@@ -210,51 +218,55 @@ func TestAStepAllocatesNothing(t *testing.T) {
 }
 
 func TestAllNodesKeepTheEpochWithTheLowestLoss(t *testing.T) {
-	plan := settle(t, Plan{Method: MVFL, Task: threeClasses, Epochs: 30}, "ring", 7)
+	plan := resolve(t, Plan{Method: MVFL, Task: threeClasses, Epochs: 30}, "ring", 7)
 	s := newScene(7, 100, threeClasses)
-	mesh, course := s.untrained(t, plan)
+	mesh, steps := s.untrained(t, plan)
 	var losses []float32
 	var weights [][]float32
 	for _, part := range mesh.parts {
 		part.rate = .01 // to overfit soon
 	}
 	for epoch := range plan.Epochs {
-		mesh.train(course, epoch, s.readings, s.targets)
+		mesh.train(steps, epoch, s.readings, s.targets)
 		for _, part := range mesh.parts {
 			if part.meshLoss() != mesh.parts[0].meshLoss() {
-				t.Fatalf("epoch %d: node %d has the loss at %v and node 0 at %v", epoch, part.slot, part.meshLoss(), mesh.parts[0].meshLoss())
+				t.Fatalf("epoch %d: node %d has the loss at %v and node 0 at %v",
+					epoch, part.slot, part.meshLoss(), mesh.parts[0].meshLoss())
 			}
 		}
-		losses, weights = append(losses, mesh.parts[0].meshLoss()), append(weights, mesh.parts[3].appendWeights(nil))
+		losses = append(losses, mesh.parts[0].meshLoss())
+		weights = append(weights, mesh.parts[3].appendWeights(nil))
 	}
 	best := slices.Index(losses, slices.Min(losses))
 	if best == len(losses)-1 {
 		t.Fatal("the last epoch is the best, so this proves nothing")
 	}
-	if mesh.parts[3].Finish(); !slices.Equal(mesh.parts[3].appendWeights(nil), weights[best]) {
+	mesh.parts[3].finish()
+	if !slices.Equal(mesh.parts[3].appendWeights(nil), weights[best]) {
 		t.Errorf("the weights are not those of epoch %d", best)
 	}
 }
 
 func TestAnEpochTrainsOnEachLabelledRowOnceInItsOwnOrder(t *testing.T) {
-	plan := settle(t, Plan{Method: MVFL, Task: threeClasses}, "ring", 3)
+	plan := resolve(t, Plan{Method: MVFL, Task: threeClasses}, "ring", 3)
 	s := newScene(3, 300, threeClasses)
 	s.targets[1] = float32(math.NaN())
-	rows := func(course *Course, epoch int) (rows []int) {
-		for step := range course.EpochSteps() {
-			if pass := course.Pass(epoch*course.EpochSteps() + step); pass.Purpose == Train {
-				rows = append(rows, pass.Rows...)
+	rows := func(steps *schedule, epoch int) (rows []int) {
+		for step := range steps.perEpoch() {
+			if pass := steps.pass(epoch*steps.perEpoch() + step); pass.purpose == training {
+				rows = append(rows, pass.rows...)
 			}
 		}
 		return rows
 	}
-	_, course := s.untrained(t, plan)
+	_, steps := s.untrained(t, plan)
 	_, late := s.untrained(t, plan)
-	first, second := rows(course, 0), rows(course, 1)
+	first, second := rows(steps, 0), rows(steps, 1)
 	if slices.Equal(first, second) || !slices.Equal(second, rows(late, 1)) {
 		t.Error("the order must change with the epoch, and with nothing else")
 	}
-	if slices.Sort(second); len(second) != 239 || !slices.Equal(second, course.fitted) {
+	slices.Sort(second)
+	if len(second) != 239 || !slices.Equal(second, steps.fitted) {
 		t.Errorf("trained on %d rows, want each of 239 once", len(second))
 	}
 }
@@ -275,39 +287,40 @@ func TestThePapersSizes(t *testing.T) {
 		{DMVFL, 2, 16, 49, linear(49, 16, 4) + linear(64, 64, 10)},
 		{MVFL, 0, 49, 16, linear(16, 4, 2) + linear(98, 98, 10)},
 	} {
-		plan := settle(t, Plan{Method: c.method, Depth: c.depth, Task: learner.Task{Classes: 10}}, "complete", c.nodes)
-		if got := newPart(plan, 0, learner.Scaling{Width: c.inputs}).Parameters(); got != c.want {
+		plan := resolve(t, Plan{Method: c.method, Depth: c.depth, Task: learner.Task{Classes: 10}}, "complete", c.nodes)
+		if got := newPart(plan, 0, learner.Scaling{Width: c.inputs}).parameters(); got != c.want {
 			t.Errorf("%s at %d nodes has %d parameters a node, want %d", c.method, c.nodes, got, c.want)
 		}
 	}
 }
 
 func TestModelFiles(t *testing.T) {
-	plan := settle(t, Plan{Method: MVFL, Epochs: 1}, "grid", 6)
+	plan := resolve(t, Plan{Method: MVFL, Epochs: 1}, "grid", 6)
 	part := newScene(6, 100, plan.Task).train(t, plan).parts[0]
-	file := part.Marshal()
-	loaded, err := UnmarshalPart(plan, 0, 3, file)
-	if err != nil || !bytes.Equal(loaded.Marshal(), file) {
+	file := part.marshal()
+	loaded, err := unmarshalPart(plan, 0, 3, file)
+	if err != nil || !bytes.Equal(loaded.marshal(), file) {
 		t.Fatalf("the model changed on its way through a file: %v", err)
 	}
-	if _, err := UnmarshalPart(plan, 2, 3, file); err == nil {
+	if _, err := unmarshalPart(plan, 2, 3, file); err == nil {
 		t.Error("loaded another node's model")
 	}
-	if _, err := UnmarshalPart(plan, 0, 4, file); err == nil {
+	if _, err := unmarshalPart(plan, 0, 4, file); err == nil {
 		t.Error("loaded a model for readings of another width")
 	}
 	part.setWeights([]float32{float32(math.Inf(1))})
-	if _, err := UnmarshalPart(plan, 0, 3, part.Marshal()); err == nil {
+	if _, err := unmarshalPart(plan, 0, 3, part.marshal()); err == nil {
 		t.Error("loaded an infinite weight")
 	}
 }
 
 func FuzzUnmarshalPart(f *testing.F) {
-	plan := settle(f, Plan{Method: MVFL, Task: threeClasses, Epochs: 1, Hidden: 2, Latent: 1}, "ring", 3)
-	f.Add(newScene(3, 50, plan.Task).train(f, plan).parts[0].Marshal())
+	plan := resolve(f, Plan{Method: MVFL, Task: threeClasses, Epochs: 1, Hidden: 2, Latent: 1}, "ring", 3)
+	f.Add(newScene(3, 50, plan.Task).train(f, plan).parts[0].marshal())
 	f.Fuzz(func(t *testing.T, file []byte) {
-		if part, err := UnmarshalPart(plan, 0, 3, file); err == nil {
-			if part.Finish(); !learner.Sane(part.appendWeights(nil)) {
+		if part, err := unmarshalPart(plan, 0, 3, file); err == nil {
+			part.finish()
+			if !learner.Sane(part.appendWeights(nil)) {
 				t.Error("accepted insane weights")
 			}
 		}
@@ -331,9 +344,9 @@ func BenchmarkEpoch(b *testing.B) {
 	for _, plan := range []Plan{{Method: MVFL}, {Method: MVFL, Gossip: 4}, {Method: DMVFL, Depth: 2}} {
 		b.Run(fmt.Sprintf("%s-g%d", plan.Method, plan.Gossip), func(b *testing.B) {
 			plan.Task = learner.Task{Classes: 10}
-			mesh, course := s.untrained(b, settle(b, plan, "complete", nodes))
+			mesh, steps := s.untrained(b, resolve(b, plan, "complete", nodes))
 			for epoch := 0; b.Loop(); epoch++ {
-				mesh.train(course, epoch, s.readings, s.targets)
+				mesh.train(steps, epoch, s.readings, s.targets)
 			}
 		})
 	}

@@ -145,11 +145,7 @@ func (w *world) expectAccurate(answers []wire.Answers, slots ...int) {
 // expectFastPath holds the nodes' answers to those of the lab, bit for bit.
 func (w *world) expectFastPath(answers []wire.Answers, draw topology.Draw) {
 	w.t.Helper()
-	plan, err := w.plan.Settle()
-	if err != nil {
-		w.t.Fatal(err)
-	}
-	mesh, err := lockstep.TrainMesh(w.t.Context(), plan, w.readings, w.targets, w.held, nil)
+	mesh, err := lockstep.TrainModel(w.t.Context(), w.plan, w.readings, w.targets, w.held, nil)
 	if err != nil {
 		w.t.Fatal(err)
 	}
@@ -160,7 +156,8 @@ func (w *world) expectFastPath(answers []wire.Answers, draw topology.Draw) {
 	mesh.Predict(w.readings, all, draw)
 	for slot := range nodes {
 		var want learner.Matrix
-		if want.Transpose(mesh.Part(slot).Answer()); !slices.Equal(answers[slot].Outputs, want.Data) {
+		want.Transpose(mesh.Answer(slot))
+		if !slices.Equal(answers[slot].Outputs, want.Data) {
 			w.t.Errorf("node %d answers otherwise by messages than on the fast path", slot)
 		}
 	}

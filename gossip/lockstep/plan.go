@@ -1,13 +1,11 @@
-// Package lockstep is the arithmetic of the baselines: vfl, mvfl and dmvfl from
-// "Fault-Tolerant Vertical Federated Learning on Dynamic Networks" (Ganguli et
-// al.), and mags from its follow-up.
+// Package lockstep is the baseline methods, in which all nodes train and answer together, one step at a time: vfl, mvfl
+// and dmvfl from "Fault-Tolerant Vertical Federated Learning on Dynamic Networks" (Ganguli et al.), and mags from its
+// follow-up.
 //
-// A Part is one node's share of the work, cut into stages. A stage takes what
-// the neighbours offered in the stage before, computes, and offers something in
-// turn. How offers travel is a driver's business: Mesh hands slices over within
-// one process, and gossip.Node sends them as frames. Which rows make a batch and
-// which links fail during it follow from the seed and the step (see Course), so
-// nodes never have to agree on them.
+// A part is one node's share of the model, and a node's circle is the node and its neighbours. A pass takes one batch
+// through the mesh in stages. In each stage a part reads what its circle offered in the stage before, computes, and
+// makes offers of its own. A [Model] hands the offers over within one process, and a [Method] sends them between nodes
+// as frames. The rows of a batch and the links that fail during it follow from the seed and the step's number.
 //
 // The package opens no socket or file, reads no clock and uses no global randomness.
 package lockstep
@@ -32,18 +30,19 @@ const (
 	MAGS  = "mags"  // mvfl that gossips only at inference, and is meant to be trained with links dropped
 )
 
-// The paper's recipe.
+// The recipe. The first four values are the paper's, and are kept so that the baselines' results compare with it.
 const (
-	// HeldOneIn is the share of training rows kept for validation.
-	HeldOneIn = 5
-
+	// HeldOneIn says that one training row in so many is kept for validation.
+	HeldOneIn     = 5
 	defaultEpochs = 100
 	batchSize     = 64
 	learningRate  = 1e-3
-)
 
-// maxEpochs keeps the count of steps within 32 bits on the largest data.
-const maxEpochs = 5000
+	// validationBatch changes no result. A larger one saves exchanges, and makes larger frames.
+	validationBatch = 256
+	// maxEpochs keeps the count of steps within 32 bits on the largest data.
+	maxEpochs = 5000
+)
 
 // The random streams that a plan's seed is split into.
 const (
@@ -52,8 +51,8 @@ const (
 	orderStream
 )
 
-// Plan is what all nodes of a mesh agree on. It trusts its settings to suit the method, as
-// manifest.Method.Resolve makes them. Zero Epochs, Latent and Hidden mean the paper's.
+// Plan is what all nodes of a mesh agree on. Its settings must suit the method, as manifest.Method.Resolve ensures.
+// Where Epochs, Latent or Hidden is zero, the paper's value is used.
 type Plan struct {
 	Method    string
 	Task      learner.Task
@@ -67,15 +66,15 @@ type Plan struct {
 	Depth     int            // dmvfl's extra exchanges
 	Gossip    int            // rounds of gossip after the heads
 	Rule      Rule           // nil means the geometric mean
-	Fault     topology.Fault // suffered during training
+	Fault     topology.Fault // injected during training
 }
 
-// Settle fills in the paper's sizes and recipe. Everything else in the package takes a settled plan.
-func (p Plan) Settle() (Plan, error) {
+// resolve fills in the paper's sizes and recipe. All unexported functions take a resolved plan.
+func (p Plan) resolve() (Plan, error) {
 	nodes := len(p.Graph)
 	epochs := math.Ceil(float64(cmp.Or(p.Epochs, defaultEpochs)) * cmp.Or(p.Effort, 1))
 	if p.Effort < 0 || !(epochs >= 1 && epochs <= maxEpochs) {
-		return p, fmt.Errorf("--epochs and --effort come to %v epochs: ask for 1 to %d", epochs, maxEpochs)
+		return p, fmt.Errorf("`epochs` and `effort` come to %v epochs: ask for 1 to %d", epochs, maxEpochs)
 	}
 	p.Epochs, p.Effort = int(epochs), 0
 	p.Latent = cmp.Or(p.Latent, min(max(64/nodes, 2), 16)) // 16, 4 and 2 at the paper's 4, 16 and 49 nodes
@@ -86,17 +85,37 @@ func (p Plan) Settle() (Plan, error) {
 	return p, p.Fault.Validate(nodes)
 }
 
-// Exchanges is how many times nodes talk on the way from reading to prediction.
-func (p Plan) Exchanges() int { return 1 + p.Depth + p.Gossip }
+// exchanges returns how many times the nodes talk on the way from reading to prediction.
+func (p Plan) exchanges() int { return 1 + p.Depth + p.Gossip }
 
-// Predicts reports whether a node runs a head. Under vfl only the server does.
-func (p Plan) Predicts(slot int) bool {
+// depth returns the number of layers that a pass goes through. Under mags, only predictions go through gossip.
+func (p Plan) depth(purpose purpose) int {
+	if p.Method == MAGS && purpose != predicting {
+		return 1 + p.exchanges() - p.Gossip
+	}
+	return 1 + p.exchanges()
+}
+
+// stages returns the number of stages in a pass, which is the same on every node.
+func (p Plan) stages(purpose purpose) int {
+	switch purpose {
+	case training:
+		return 2*p.depth(purpose) - 1 // The last layer goes forward and back in one stage.
+	case pooling:
+		return len(p.Graph) // Dead nodes may leave a path that is as long as the mesh is large.
+	default:
+		return p.depth(purpose)
+	}
+}
+
+// predicts reports whether a node runs a head. Under vfl only the server does.
+func (p Plan) predicts(slot int) bool {
 	return p.Method != VFL || slot == p.random(serverStream).IntN(len(p.Graph))
 }
 
 func (p Plan) random(stream uint64) *rand.Rand { return rand.New(rand.NewPCG(p.Seed, stream)) }
 
-// circle is the slots that a node can hear: its neighbours and itself, ascending.
+// circle returns the slots of a node and its neighbours, in ascending order.
 func (p Plan) circle(slot int) []int {
 	return slices.Sorted(slices.Values(append(slices.Clone(p.Graph[slot]), slot)))
 }
@@ -125,7 +144,7 @@ func (p Plan) layers(slot, inputs int) []Layer {
 		chain = append(chain, &pooled{Layer: newJoined(net, p.Latent, rng), count: count})
 		head = []int{heard, outputs}
 	}
-	if !p.Predicts(slot) {
+	if !p.predicts(slot) {
 		return append(chain, idle{})
 	}
 	for round := range p.Gossip + 1 {

@@ -4,188 +4,193 @@ import (
 	"slices"
 
 	"patchwork/gossip"
+	"patchwork/gossip/run"
 	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/topology"
 )
 
-// checkpointEvery trades the work that a restart loses against the traffic
-// of spreading checkpoints. They are made only at the end of an epoch.
-const checkpointEvery = 30 * gossip.Second
+const (
+	// checkpointEvery trades the work that a restart loses against the traffic of spreading checkpoints. They are made
+	// only at the end of an epoch.
+	checkpointEvery = 30 * gossip.Second
+	// bootTimeouts is how many of a link's timeouts a node that has just started waits for that link before it trains.
+	// Alone, it would race through the run. More delays a node whose neighbour is really dead.
+	bootTimeouts = 4
+	// witnesses is how many neighbours must be ahead of a node before it skips steps to catch up. With two, no single
+	// member can make its neighbours skip their training. A node that has only one such neighbour works through the
+	// steps that it missed, and the neighbour waits for it.
+	witnesses = 2
+)
 
-// schooling is the state of a node's training.
-type schooling struct {
-	// mail outlives lessons, because a neighbour may start one first.
-	mail      mailboxes
-	lesson    *lesson
-	retryAt   gossip.Ticks
-	dataFault error
-}
-
-// lesson is a node's part in one run. Nodes need no word on where the run stands: a
-// step's batch follows from its number, and whoever finds itself behind jumps ahead.
-type lesson struct {
-	walk
-	saved        savedPart
-	steps        int
+// localRun is this node's part in one run. A step's batch follows from its number, so the nodes need only their frames
+// to know where the run stands.
+type localRun struct {
+	node  *protocol
+	order wire.Order
+	// saved describes the part. Its Step and Model are filled in only when it is published.
+	saved savedPart
+	// checkpoint is the node's last one of this run, or nil.
+	checkpoint   *savedPart
 	checkpointAt gossip.Ticks
+	// planFault is why the order and the mesh do not make a plan, or nil.
+	plan      Plan
+	planFault error
 
-	course   *Course
+	// Prepare sets these.
+	steps    *schedule
 	readings learner.Readings
 	targets  []float32
+	driver   driver
 }
 
-func (s *stepper) receiveLesson(from int, frame *wire.Frame) {
-	s.mail.put(from, frame, s.n.Now())
-	if l := s.lesson; l != nil && frame.Lineage == l.lineage {
-		l.saved.Partners.Add(from)
-		if l.excused.Has(from) {
-			l.excused.Remove(from)
-			l.since = s.n.Now()
-			s.repeatFrame(from)
+// Due implements [run.Method]. Only the operator starts runs.
+func (p *protocol) Due() uint64 {
+	if ordered := p.mesh.Order().Run; ordered > p.finishedRun() {
+		return ordered
+	}
+	return 0
+}
+
+// Begin implements [run.Method]. A run keeps the shape that the mesh had when the node first began it, so it survives
+// a new manifest, and a restart after one.
+func (p *protocol) Begin(number uint64) (*localRun, bool) {
+	mesh := p.mesh
+	for _, slot := range mesh.Neighbours() {
+		if !mesh.Live(slot) && mesh.Now() < bootTimeouts*mesh.Timeout(slot) {
+			return nil, false
 		}
 	}
-}
-
-// repeatFrame tells a neighbour that has been away where the run stands.
-func (s *stepper) repeatFrame(to int) {
-	if s.lesson != nil && s.lesson.sent[to] != nil {
-		s.n.Send(to, &wire.Message{Frame: s.lesson.sent[to]})
-	}
-}
-
-func (s *stepper) advanceLesson() {
-	n, order := s.n, s.n.Order()
-	if l := s.lesson; l != nil && !l.busy && (l.saved.Run != order.Run || s.finishedRun() >= order.Run) {
-		s.lesson = nil
-	}
-	switch l := s.lesson; {
-	case n.Now() < s.retryAt:
-	case l == nil:
-		// Alone, a node would race through the run, so after a boot it gives its links time to come up.
-		linked := n.Now() >= gossip.Silence || n.Links().Len() == len(n.Neighbours())
-		if order.Run > s.finishedRun() && linked && n.CaughtUp() {
-			s.startLesson(order)
+	r := &localRun{node: p, order: mesh.Order()}
+	r.saved = savedPart{Run: number, Slots: len(mesh.Graph()), Neighbours: slices.Clone(mesh.Neighbours())}
+	if checkpoint := p.item.Checkpoint; checkpoint != nil && checkpoint.Run == number {
+		if _, err := p.plan(checkpoint, r.order); err == nil {
+			r.checkpoint, r.saved.Slots, r.saved.Neighbours = checkpoint, checkpoint.Slots, checkpoint.Neighbours
 		}
-	case !l.busy:
-		s.stepLesson(l)
 	}
+	r.plan, r.planFault = p.plan(&r.saved, r.order)
+	return r, true
 }
 
-func (s *stepper) startLesson(order wire.Order) {
-	n := s.n
-	l := &lesson{
-		walk:  walk{n: n, mail: s.mail, partners: topology.SetOf(n.Graph()[n.Self()]...), busy: true, sent: map[int]*wire.Frame{}},
-		saved: savedPart{Run: order.Run, Slots: len(n.Graph()), Neighbours: n.Graph()[n.Self()]},
+// Prepare reads the node's data and makes its part. It resumes from the checkpoint if that is of the same lineage.
+func (r *localRun) Prepare() error {
+	if r.planFault != nil {
+		return r.planFault
 	}
-	s.lesson = l
-	var made lesson // The job may not write to l, which the node goes on reading.
-	var err error
-	saved, checkpoint := l.saved, s.kept.Checkpoint
-	n.WorkLong(func() { made, err = s.prepare(saved, checkpoint, order) }, func() {
-		if s.dataFault = err; err != nil {
-			n.Log().Error("cannot train", "run", order.Run, "cause", err)
-			s.lesson, s.retryAt = nil, n.Now()+gossip.RetryAfter
-			return
-		}
-		l.saved, l.course, l.readings, l.targets, l.part = made.saved, made.course, made.readings, made.targets, made.part
-		l.lineage, l.step, l.steps, l.busy = l.saved.Lineage, l.saved.Step, l.course.Steps(), false
-		n.Log().Info("training its part", "run", order.Run, "step", l.step, "steps", l.steps)
-	})
-}
+	data, self := r.node.mesh.Data(), r.node.mesh.Self()
+	samples, readings, err := data.Examples()
+	if err != nil {
+		return err
+	}
+	targets, held, err := data.Labels(samples)
+	if err != nil {
+		return err
+	}
+	r.steps, err = newSchedule(r.plan, targets, held)
+	if err != nil {
+		return err
+	}
+	r.readings, r.targets, r.saved.Width = readings, targets, readings.Width
 
-// prepare reads the node's data and makes its part, from the checkpoint if that is of the same lineage.
-func (s *stepper) prepare(saved savedPart, checkpoint *savedPart, order wire.Order) (l lesson, err error) {
-	plan, err := s.plan(&saved, order)
-	if err != nil {
-		return l, err
-	}
-	samples, readings, err := s.n.Data().Examples()
-	if err != nil {
-		return l, err
-	}
-	targets, held, err := s.n.Data().Labels(samples)
-	if err != nil {
-		return l, err
-	}
-	if l.course, err = NewCourse(plan, targets, held); err != nil {
-		return l, err
-	}
-	saved.Width = readings.Width
 	// Nodes with other rows get another lineage, so readings of different moments are never mixed.
-	saved.Lineage = wire.HashOf(slices.Concat(wire.Marshal([]uint64{plan.Seed, saved.Run, uint64(saved.Slots), uint64(l.course.Steps())}),
-		wire.PackSamples(samples), wire.Marshal(learner.Floats(targets))))
-	l.saved, l.readings, l.targets, l.part = saved, readings, targets, NewPart(l.course, s.n.Self(), readings, targets)
-	if checkpoint != nil && checkpoint.Lineage == saved.Lineage {
-		if part, err := s.load(checkpoint, order); err == nil { // Otherwise it learns afresh.
-			l.saved, l.part = *checkpoint, part
-			l.saved.Partners = checkpoint.Partners.Clone()
-		}
+	settings := wire.Marshal([]uint64{r.plan.Seed, r.saved.Run, uint64(r.saved.Slots), uint64(r.steps.total())})
+	r.saved.Lineage = wire.HashOf(slices.Concat(settings, wire.PackSamples(samples), wire.Marshal(learner.Floats(targets))))
+
+	r.driver = driver{part: untrainedPart(r.steps, self, readings, targets), partners: topology.SetOf(r.saved.Neighbours...)}
+	if r.checkpoint == nil || r.checkpoint.Lineage != r.saved.Lineage {
+		return nil
 	}
-	return l, nil
+	// A checkpoint that cannot be read costs only its own work, since the node then starts afresh.
+	if resumed, err := unmarshalPart(r.plan, self, readings.Width, r.checkpoint.Model); err == nil {
+		r.saved, r.driver.part, r.driver.step = *r.checkpoint, resumed, r.checkpoint.Step
+		r.saved.Partners = r.checkpoint.Partners.Clone()
+	}
+	return nil
 }
 
-// stepLesson does the next thing in a lesson whose part no job has.
-func (s *stepper) stepLesson(l *lesson) {
-	if l.stages > 0 && l.stage == l.stages {
-		l.step, l.stage, l.stages = l.step+1, 0, 0
-		if l.purpose == Review {
-			s.endEpoch(l)
-		}
+func (r *localRun) Needed(due uint64) bool { return due == r.saved.Run }
+
+func (r *localRun) Progress() (wire.Phase, float64) {
+	return wire.Training, float64(r.driver.step) / float64(r.steps.total())
+}
+
+// heardFrom notes a neighbour's frame of this run. Even one from behind is progress, because the neighbour is then
+// catching up.
+func (r *localRun) heardFrom(slot int) {
+	r.saved.Partners.Add(slot)
+	r.node.frames.barrier.Readmit(slot)
+	r.node.frames.barrier.Extend(slot)
+}
+
+func (r *localRun) Train() (*run.Result, bool, error) {
+	mesh, d := r.node.mesh, &r.driver
+	if d.mailbox == nil {
+		d.mailbox = r.node.frames
+		d.restart(r.saved.Lineage)
+		mesh.Log().Info("training its part", "run", r.saved.Run, "step", d.step, "steps", r.steps.total())
 	}
-	if l.step >= l.steps {
-		l.part.Finish()
-		if s.keepPart(partBody{Finished: l.snapshot()}) {
-			s.lesson = nil
-			clear(s.mail)
-		} else {
-			s.retryAt = s.n.Now() + gossip.RetryAfter
-		}
+	if d.busy {
+		return nil, false, nil
+	}
+	if d.stages > 0 && d.stage == d.stages {
+		r.endStep()
+	}
+	if d.step >= r.steps.total() {
+		d.part.finish()
+		return r.result(partBody{Finished: r.snapshot()}), true, nil
+	}
+	// A neighbour that is in step is never further than the start of the next pass.
+	if ahead := r.witnessedStep(); ahead > d.step+1 {
+		mesh.Log().Info("catching up", "from", d.step, "to", ahead)
+		d.step, d.stages = ahead, 0
+	}
+	if d.stages == 0 {
+		d.begin(r.steps.pass(d.step), r.readings, r.targets)
+	}
+	if d.ready() {
+		mesh.WorkLong(d.next())
+	}
+	return nil, false, nil
+}
+
+// witnessedStep returns the furthest step that enough neighbours have reached.
+func (r *localRun) witnessedStep() int {
+	steps := make([]int, witnesses, witnesses+len(r.saved.Neighbours))
+	for _, slot := range r.saved.Neighbours {
+		steps = append(steps, min(r.driver.furthest(slot).step, r.steps.total()-1))
+	}
+	slices.Sort(steps)
+	return steps[len(steps)-witnesses]
+}
+
+// endStep moves on to the next step. At the end of an epoch it notes the loss, and may publish a checkpoint.
+func (r *localRun) endStep() {
+	mesh, d := r.node.mesh, &r.driver
+	d.step, d.stage, d.stages = d.step+1, 0, 0
+	if d.part.pass.purpose != pooling {
 		return
 	}
-	// A neighbour that is in step can be no further than the start of the next pass.
-	if ahead := l.furthestStep(); ahead > l.step+1 {
-		s.n.Log().Info("catching up", "from", l.step, "to", ahead)
-		l.step, l.stages = ahead, 0
+	r.saved.Covers, r.saved.Loss = d.heard, max(float64(d.part.validation.bestLoss), 0)
+	if d.step >= r.steps.total() || mesh.Now() < r.checkpointAt {
+		return
 	}
-	if l.stages == 0 {
-		l.begin(l.course.Pass(l.step), l.readings, l.targets)
-	}
-	if l.ready() {
-		s.n.WorkLong(l.next())
+	r.checkpointAt = mesh.Now() + checkpointEvery + mesh.Crossing()
+	checkpoint := r.result(partBody{Finished: r.node.item.Finished, Checkpoint: r.snapshot()})
+	if err := mesh.Publish(checkpoint.Entry, checkpoint.Body); err != nil {
+		mesh.Log().Error("could not store a checkpoint", "cause", err)
 	}
 }
 
-func (l *lesson) furthestStep() (step int) {
-	for _, box := range l.mail {
-		for _, frame := range box {
-			if frame.Lineage == l.lineage && frame.Step < l.steps {
-				step = max(step, frame.Step)
-			}
-		}
-	}
-	return step
-}
-
-func (s *stepper) endEpoch(l *lesson) {
-	l.saved.Covers, l.saved.Loss = l.heard, max(float64(l.part.BestLoss()), 0)
-	if l.step < l.steps && s.n.Now() >= l.checkpointAt {
-		l.checkpointAt = s.n.Now() + checkpointEvery
-		s.keepPart(partBody{Finished: s.kept.Finished, Checkpoint: l.snapshot()})
-	}
-}
-
-func (l *lesson) snapshot() *savedPart {
-	saved := l.saved
-	saved.Step, saved.Model = l.step, l.part.Marshal()
+func (r *localRun) snapshot() *savedPart {
+	saved := r.saved
+	saved.Step, saved.Model = r.driver.step, r.driver.part.marshal()
 	return &saved
 }
 
-func (s *stepper) keepPart(body partBody) (kept bool) {
+// result wraps a body as the next version of the node's item.
+func (r *localRun) result(body partBody) *run.Result {
+	mesh := r.node.mesh
 	body.Format = partFormat
-	err := s.n.Publish(wire.Entry{Kind: wire.KindPart, Slot: s.n.Self(), Version: s.n.NextVersion(wire.KindPart), Run: s.lesson.saved.Run}, wire.Marshal(body))
-	if err != nil {
-		s.n.Log().Error("could not store its part", "cause", err)
-	}
-	return err == nil
+	entry := wire.Entry{Kind: wire.KindPart, Slot: mesh.Self(), Version: mesh.NextVersion(wire.KindPart), Run: r.saved.Run}
+	return &run.Result{Entry: entry, Body: wire.Marshal(body)}
 }

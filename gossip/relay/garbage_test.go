@@ -52,10 +52,10 @@ func TestAbsurdWeightsFromOneTrainerHarmNobody(t *testing.T) {
 			t.Run(name+" "+claim, func(t *testing.T) {
 				m := newGrid(t, 4)
 				m.garble(func(message *wire.Message) {
-					if s := message.Share; s != nil {
-						blocks := (len(s.Data) + 65) / 66 // each has 64 steps, and at the end a scale
-						steps := slices.Repeat([]byte{127}, len(s.Data)-2*blocks)
-						s.Data = learner.Halve(steps, slices.Repeat([]float32{float32(weight)}, blocks))
+					if s := message.Share; s != nil && s.Weights != nil {
+						blocks := (s.Weights.Size + 65) / 66 // each has 64 steps, and at the end a scale
+						steps := slices.Repeat([]byte{127}, s.Weights.Size-2*blocks)
+						s.Weights.Data = learner.Halve(steps, slices.Repeat([]float32{float32(weight)}, blocks))
 						boast(s)
 					}
 					message.Offers = slices.DeleteFunc(message.Offers, func(e *wire.Entry) bool { return e.Kind == wire.KindHead })

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"patchwork/gossip"
+	"patchwork/gossip/average"
 	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/topology"
@@ -32,7 +33,7 @@ type relay struct {
 	// model is the installed head, and sensor the encoder that it names for this
 	// node. Either may be nil.
 	model  *Model
-	sensor *sensor
+	sensor *Sensor
 
 	tabling
 	training
@@ -47,7 +48,7 @@ func (m Method) Start(n *gossip.Mesh) gossip.Protocol {
 	if len(n.Graph()) > FullCopies {
 		n.Route(wire.KindTable, nil)
 	}
-	return &relay{Method: m, n: n, serving: serving{open: map[wire.Span]*batch{}}}
+	return &relay{Method: m, n: n, training: training{shares: average.NewExchange(n)}, serving: serving{open: map[wire.Span]*batch{}}}
 }
 
 // recipe returns the recipe for the current order.
@@ -103,7 +104,7 @@ func (r *relay) Receive(from int, m *wire.Message) {
 		r.receiveLatents(from, m.Latents)
 	}
 	if m.Share != nil {
-		r.shares.Receive(r.n, from, m.Share)
+		r.shares.Receive(from, m.Share)
 	}
 }
 

@@ -7,8 +7,8 @@ import (
 	"patchwork/learner"
 )
 
-// sensor turns this node's readings into parcels. Only short jobs use it.
-type sensor struct {
+// Sensor turns this node's readings into parcels. Only short jobs use it.
+type Sensor struct {
 	id      wire.EncoderID
 	encoder learner.Encoder
 	watch   *learner.Watch
@@ -26,7 +26,7 @@ func (r *relay) loadSensor() {
 	if column, found := t.column(id); found {
 		var encoder learner.Encoder
 		if encoder, err = learner.UnmarshalEncoder(column.Encoder); err == nil {
-			r.sensor = &sensor{id: id, encoder: encoder, watch: encoder.Watch()}
+			r.sensor = &Sensor{id: id, encoder: encoder, watch: encoder.Watch()}
 		}
 	}
 	if err != nil {
@@ -34,8 +34,8 @@ func (r *relay) loadSensor() {
 	}
 }
 
-// pack encodes a span's readings, and says what it makes of the last one.
-func (s *sensor) pack(slot int, readings learner.Readings) (wire.Parcel, learner.Verdict) {
+// Pack encodes a span's readings, and says what it makes of the last one.
+func (s *Sensor) Pack(slot int, readings learner.Readings) (wire.Parcel, learner.Verdict) {
 	parcel := wire.Parcel{Slot: slot, Encoder: s.id, Data: slices.Clone(s.encoder.Encode(readings))}
 	last := learner.Healthy
 	for row, verdict := range s.watch.Check(readings) {
@@ -57,3 +57,6 @@ func (r *relay) sensorWarnings() []wire.Warning {
 	}
 	return nil
 }
+
+// Parameters returns the number of weights in the sensor's encoder.
+func (s *Sensor) Parameters() int { return s.encoder.Parameters() }

@@ -83,7 +83,7 @@ func (r *relay) Play(p gossip.Play) {
 	b.jobs++
 	r.n.Work(func() {
 		if sensor != nil && p.Readings.Len() == p.Span.Count && sensor.encoder.Fits(p.Readings) {
-			parcel, verdict = sensor.pack(r.n.Self(), p.Readings)
+			parcel, verdict = sensor.Pack(r.n.Self(), p.Readings)
 		}
 	}, func() {
 		b.jobs--

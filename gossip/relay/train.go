@@ -30,7 +30,7 @@ type training struct {
 	// runFault is why the last run failed here, and trainAfter when to try again.
 	runFault   error
 	trainAfter gossip.Ticks
-	shares     average.Inbox
+	shares     *average.Exchange
 	slope      slope
 	run        *run
 }
@@ -102,7 +102,7 @@ func (r *relay) starved() bool {
 func (r *relay) phase() (wire.Phase, float64) {
 	switch {
 	case r.run != nil && r.run.averaging != nil:
-		return wire.Training, float64(r.run.averaging.Round) / float64(r.run.averaging.Rounds)
+		return wire.Training, float64(r.run.averaging.Round()) / float64(r.run.averaging.Rounds)
 	case r.run != nil:
 		return wire.Training, 0
 	case r.fitting:
@@ -149,7 +149,7 @@ func (r *relay) planTraining() {
 // nearlyDone reports whether the run may as well offer its head beside its partners'.
 // Each link of the crew can put a member one round behind the first to finish.
 func (run *run) nearlyDone() bool {
-	return run.averaging != nil && run.averaging.Round >= run.averaging.Rounds-len(run.crew)
+	return run.averaging != nil && run.averaging.Round() >= run.averaging.Rounds-len(run.crew)
 }
 
 func (r *relay) startRun(number uint64, crew []int) {
@@ -198,10 +198,10 @@ func (r *relay) startRun(number uint64, crew []int) {
 			r.endRun(run, err)
 			return
 		}
-		run.averaging = &average.Averaging{
-			Mesh: n, Inbox: &r.shares, Lineage: run.lineage(), Model: run.trainer, Rounds: run.trainer.Rounds(),
+		run.averaging = r.shares.Start(average.Plan{
+Lineage: run.lineage(), Model: run.trainer, Rounds: run.trainer.Rounds(),
 			Partners: pickPartners(n.Graph(), crew, n.Self()), Rows: 1, Narrow: true,
-		}
+		})
 	})
 }
 
@@ -236,7 +236,7 @@ func (r *relay) advanceTraining() {
 
 func (r *relay) endRun(run *run, err error) {
 	if r.run == run {
-		r.run, r.shares, r.review = nil, average.Inbox{}, true
+		r.run, r.review = nil, true
 	}
 	if err != nil {
 		r.n.Log().Error("the run failed here", "run", run.number, "cause", err)

@@ -9,26 +9,25 @@ import (
 	"patchwork/learner/silo"
 )
 
-// Assessment is a question about the rows of a node in a mesh split by rows. The
-// zero value asks for the installed model's tally on the node's validation rows.
+// Assessment is a sink's question about one node's rows. The zero value asks how the installed model scores on the
+// node's validation rows.
 type Assessment struct {
 	// Weights are a model to score in place of the installed one.
 	Weights learner.Floats `cbor:"1,keyasint,omitempty"`
-	// Audition asks instead for what the node learns by itself from the first
-	// weights of all, in a stage of a default run.
+	// Audition asks instead for the weights that the node reaches alone, from the seed, in one stage of a default run.
 	Audition bool `cbor:"2,keyasint,omitempty"`
 }
 
 // Assessed answers an Assessment.
 type Assessed struct {
-	// Model is the installed model, if Tally is of that.
+	// Model names the installed model. It is zero if the question brought its own weights.
 	Model  wire.Hash     `cbor:"1,keyasint"`
 	Tally  learner.Tally `cbor:"2,keyasint"`
 	Update silo.Update   `cbor:"3,keyasint"`
 }
 
 // Answer implements [gossip.Responder]. The question is an [Assessment], and the answer an [Assessed].
-func (p *participant) Answer(asked gossip.Question, reply func([]byte, error)) {
+func (p *protocol) Answer(asked gossip.Question, reply func([]byte, error)) {
 	question, err := wire.Unmarshal[Assessment](asked.Body)
 	var answer Assessed
 	done := func() { reply(wire.Marshal(answer), err) }
@@ -38,18 +37,18 @@ func (p *participant) Answer(asked gossip.Question, reply func([]byte, error)) {
 	case !asked.Trusted && (question.Audition || len(question.Weights) > 0):
 		reply(nil, errors.New("a read-only sink may score only the installed model: use one that is not read-only"))
 	case question.Audition:
-		p.n.WorkLong(func() { answer.Update, err = p.audition() }, done)
+		p.mesh.WorkLong(func() { answer.Update, err = p.audition() }, done)
 	case len(question.Weights) == 0 && p.head == nil:
 		reply(nil, errors.New("not trained"))
 	default:
 		if len(question.Weights) == 0 {
 			answer.Model, question.Weights = p.head.hash, p.head.Weights
 		}
-		p.n.WorkLong(func() { answer.Tally, err = p.validate(question.Weights) }, done)
+		p.mesh.WorkLong(func() { answer.Tally, err = p.validate(question.Weights) }, done)
 	}
 }
 
-func (p *participant) validate(weights []float32) (learner.Tally, error) {
+func (p *protocol) validate(weights []float32) (learner.Tally, error) {
 	_, validation, err := p.examples()
 	if err != nil {
 		return learner.Tally{}, err
@@ -61,8 +60,8 @@ func (p *participant) validate(weights []float32) (learner.Tally, error) {
 	return model.Tally(validation), nil
 }
 
-// audition rehearses nothing, since what counts is what the node's own rows teach.
-func (p *participant) audition() (silo.Update, error) {
+// audition trains without rehearsal, so that the result shows only what the node's own rows teach.
+func (p *protocol) audition() (silo.Update, error) {
 	trainer, err := p.newTrainer(p.Recipe, nil)
 	if err != nil {
 		return silo.Update{}, err
@@ -71,17 +70,4 @@ func (p *participant) audition() (silo.Update, error) {
 		trainer.Train(round)
 	}
 	return silo.Update{Weights: trainer.Weights(), Rows: trainer.Rows()}, nil
-}
-
-// Learned returns a rows node's weights: while it trains, those from which its next
-// round starts, and otherwise the installed ones. The lab scores every round
-// through it. No long job may be running, and the caller must not change them.
-func Learned(node *gossip.Node) []float32 {
-	switch p, ok := node.Protocol().(*participant); {
-	case ok && p.course != nil && p.course.trainer != nil:
-		return p.course.trainer.Weights()
-	case ok && p.head != nil:
-		return p.head.Weights
-	}
-	return nil
 }

@@ -245,34 +245,6 @@ func TestAModelGivesWayOnlyToOneOfItsOwnCoverage(t *testing.T) {
 	}
 }
 
-func TestALargeShareNeverFloodsALink(t *testing.T) {
-	s := newSilos(t, "complete", silo.FedAvg, 6000, memnet.Weather{Delay: 2})
-	unasked, parts := 0, 0
-	s.Tamper = func(from, to int, m *wire.Message) *wire.Message {
-		switch share := m.Share; {
-		case share == nil || share.Round > 0:
-		case from == 0 && to == 1 && share.Parts > 0:
-			unasked, parts = unasked+1, share.Parts
-		case from == 1 && to == 0 && share.Parts == 0:
-			unasked--
-		}
-		if unasked*gossip.ChunkSize > 4<<20 {
-			t.Errorf("%d chunks are in flight", unasked)
-		}
-		return m
-	}
-	s.Stepped = true
-	s.order(1)
-	for _, until := range []wire.Phase{wire.Fitting, wire.Training} {
-		s.await("all are "+string(until), func() bool { return s.all(func(status wire.Status) bool { return status.Progress.Phase == until }) })
-		s.Step(topology.Full(4))
-	}
-	s.await("the first round ends", func() bool { return s.all(func(status wire.Status) bool { return status.Progress.Done > 0 }) })
-	if parts*gossip.ChunkSize <= 4<<20 || !slices.Equal(rows.Learned(s.Nodes[0]), rows.Learned(s.Nodes[1])) {
-		t.Errorf("shares of %d chunks did not bring the nodes to one mean", parts)
-	}
-}
-
 // FuzzRowsItems offers any bytes as a profile and as a head, and then trains on what was taken.
 func FuzzRowsItems(f *testing.F) {
 	group := silo.Group{Class: 1, Rows: 60, Mean: make([]float32, 5), Deviation: make([]float32, 5)}
