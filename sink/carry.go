@@ -17,8 +17,9 @@ import (
 
 // headFetch is the part of a transfer that fetches heads from the node.
 type headFetch struct {
-	sink *Sink
-	slot int
+	sink   *Sink
+	slot   int
+	stored func(Receipt)
 	// offered is the entry of the node's own head, or nil.
 	offered *wire.Entry
 	// failed are the heads that the node could not give in this transfer.
@@ -61,6 +62,10 @@ func (f *headFetch) step(ctx context.Context, wait time.Duration) (busy bool, er
 		return true, ctx.Err() // The next step sees whether the other transfer has brought the head.
 	}
 	body, err := f.sink.readChunk(ctx, f.slot, model)
+	if err == nil && f.offered != nil && model == f.offered.Body {
+		held := max(len(body), f.sink.partials.Size(model))
+		f.stored(Receipt{Head: float64(held) / float64(f.offered.Size)})
+	}
 	if body == nil && err == nil {
 		return true, nil
 	}

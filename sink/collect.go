@@ -25,6 +25,8 @@ type Haul struct {
 	Restored topology.Set
 	// Cut has why a transfer ended early. The next visit resumes it.
 	Cut map[int]error
+	// Head is the share of the last head to be fetched that has arrived, or zero.
+	Head float64
 }
 
 // NewHaul returns the haul of a visit that has brought nothing yet.
@@ -40,6 +42,9 @@ func (h *Haul) Add(slot int, receipt Receipt) {
 	}
 	if receipt.Malformed > 0 {
 		h.Malformed[slot] += receipt.Malformed
+	}
+	if receipt.Head > 0 {
+		h.Head = receipt.Head
 	}
 	if receipt.Restored {
 		h.Restored.Add(slot)
@@ -75,30 +80,37 @@ func (h *Haul) Err(v Survey) error {
 	return nil
 }
 
-// Collect pulls what is new from each node that a survey reached. If show is not nil, it
-// is told the share that is done. A node that fails costs only its own part, and goes
-// into the haul's Cut. The error is the collection's or ctx's.
-func (s *Sink) Collect(ctx context.Context, v Survey, show func(done float64)) (Haul, error) {
-	var mu sync.Mutex // It guards haul, done and show.
-	haul, done := NewHaul(), 0.0
+// Progress is how far a visit has come. It has the share of the new records that has
+// arrived, and the share of the head that is being fetched.
+type Progress struct{ Records, Head float64 }
+
+// Collect pulls what is new from each node that a survey reached, and tells show of its
+// progress unless that is nil. A node that fails costs only its own part, and goes into
+// the haul's Cut. The error is the collection's or ctx's.
+func (s *Sink) Collect(ctx context.Context, v Survey, show func(Progress)) (Haul, error) {
+	var mu sync.Mutex // It guards all that count touches.
+	haul, left := NewHaul(), map[int]float64{}
+	var total, done float64
+	count := func(slot int, receipt Receipt) {
+		mu.Lock()
+		defer mu.Unlock()
+		haul.Add(slot, receipt)
+		if receipt.Head == 0 {
+			advance := left[slot] - float64(receipt.Left)
+			left[slot] = float64(receipt.Left)
+			total += max(0, -advance)
+			done += max(0, advance)
+		}
+		if show != nil {
+			show(Progress{Records: (done + 1) / (total + 1), Head: haul.Head})
+		}
+	}
 	errs := s.inParallel(v.Reached, func(slot int) error {
-		var most, left float64
 		for {
 			advanced := false
 			err := s.Pull(ctx, slot, v.Status[slot], func(receipt Receipt) {
 				advanced = true
-				mu.Lock()
-				defer mu.Unlock()
-				haul.Add(slot, receipt)
-				if most == 0 {
-					most = float64(receipt.Left + 1)
-					left = most
-				}
-				done += (left - float64(receipt.Left)) / most / float64(v.Reached.Len())
-				left = float64(receipt.Left)
-				if show != nil {
-					show(done)
-				}
+				count(slot, receipt)
 			})
 			// A link that breaks is tried again for as long as each try brings something.
 			if err == nil || !advanced || isFatal(ctx, err) {

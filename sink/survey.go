@@ -117,7 +117,7 @@ func (v Survey) Err() error {
 		return nil
 	}
 	// A machine that turns the connection down is in reach, and has no daemon running.
-	var stopped, silent error
+	var stopped, other error
 	for slot, err := range v.Errors {
 		switch name := v.Manifest.Nodes[slot].Name; {
 		case err == nil:
@@ -135,12 +135,12 @@ func (v Survey) Err() error {
 			stopped = fmt.Errorf(`%w: start the daemons with "patchwork up DIR"`, ErrSilent)
 		case errors.Is(err, syscall.ECONNREFUSED):
 			stopped = fmt.Errorf("%w: the device of %s is in reach, so start patchworkd on it", ErrSilent, name)
-		default:
-			silent = fmt.Errorf("%w (%s: %w): they may be out of range, asleep or off, "+
-				"so come closer or try later", ErrSilent, name, err)
+		case !errors.Is(err, p2p.ErrUnreachable) && !errors.Is(err, p2p.ErrSilent):
+			other = fmt.Errorf("%w: %s: %w", ErrSilent, name, err)
 		}
 	}
-	return cmp.Or(stopped, silent, ErrSilent)
+	far := fmt.Errorf("%w: they may be out of range, asleep or off, so come closer or try later", ErrSilent)
+	return cmp.Or(stopped, other, far)
 }
 
 // Alive returns the members that answered, or that a node which did is in touch with.

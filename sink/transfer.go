@@ -32,8 +32,11 @@ type Receipt struct {
 	Gap *wire.Gap
 	// Restored means that the node's store has been put back to an earlier state.
 	Restored bool
-	// Left counts the node's writes that the sink has still not seen.
+	// Left counts the node's writes that the sink has still not seen, after a step of records.
 	Left uint64
+	// Head is the share of the node's head that the sink has, after a step that brought a
+	// chunk of it. It is zero after any other step.
+	Head float64
 }
 
 // Pull takes all that one node has and the sink lacks, and tells stored of each step
@@ -44,7 +47,7 @@ type Receipt struct {
 // of heads. Last, the node gets the sink's head if that is better than its own.
 func (s *Sink) Pull(ctx context.Context, slot int, status *wire.StatusReply, stored func(Receipt)) error {
 	records := recordFetch{sink: s, slot: slot, stored: stored}
-	heads := headFetch{sink: s, slot: slot, offered: status.Node.Head, failed: map[wire.Hash]bool{}}
+	heads := headFetch{sink: s, slot: slot, stored: stored, offered: status.Node.Head, failed: map[wire.Hash]bool{}}
 	defer heads.endTurn()
 	// idleUntil is zero while the node has records to give.
 	var idleUntil time.Duration

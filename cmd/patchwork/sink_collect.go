@@ -74,9 +74,13 @@ func visit(cmd *cobra.Command, s *sink.Sink) (shortfall, err error) {
 	survey, shortfall := s.Refresh(cmd.Context(), s.Folder.Manifest.Members())
 	if shortfall == nil {
 		meter, start := meter{out: cmd.ErrOrStderr()}, time.Now()
-		haul, err := s.Collect(cmd.Context(), survey, func(done float64) {
-			if time.Since(start) > quietCollecting {
-				meter.show("Collecting", done)
+		haul, err := s.Collect(cmd.Context(), survey, func(progress sink.Progress) {
+			switch {
+			case time.Since(start) < quietCollecting:
+			case progress.Records < 1:
+				meter.show("Collecting answers", progress.Records)
+			case progress.Head > 0:
+				meter.show("Fetching the model", progress.Head)
 			}
 		})
 		meter.clear()

@@ -59,6 +59,9 @@ export" then prints what was collected.`,
 		if err != nil {
 			return err
 		}
+		if log.Head > 0 && log.Head < 1 {
+			cmd.PrintErrf("The sink has %.1f%% of the model, and the next flight goes on with it.\n", 100*log.Head)
+		}
 		return printFlight(cmd, s.Folder.Manifest, log, *asJSON)
 	})
 	return cmd
