@@ -40,11 +40,11 @@ func syncFolder(cmd *cobra.Command, s *sink.Sink) error {
 		cmd.PrintErrf("These could not be kept, and %s has the manifest as it was:\n  %s\n",
 			synced.Backup, strings.Join(synced.Lost, "\n  "))
 	}
+	if synced.Signed {
+		err = announce(cmd, s, previous)
+	}
 	if synced.Edited {
 		cmd.PrintErrf("Your edit is still in mesh.toml. Next: patchwork sign %s\n", folder.Dir)
 	}
-	if !synced.Signed {
-		return nil
-	}
-	return announce(cmd, s, previous)
+	return err
 }

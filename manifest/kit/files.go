@@ -2,7 +2,6 @@ package kit
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -51,22 +50,25 @@ func readManifest(path string, parse func([]byte) (*manifest.Manifest, error)) (
 	return m, nil
 }
 
-// install merges next into the manifest of a node's or a sink's kit, and returns
-// the result. If the file does not parse, held stands in for it, and with no held
-// the file is left alone.
-func install(dir string, held, next *manifest.Manifest) (merged *manifest.Manifest, err error) {
-	err = locked(dir, func() error {
-		stored, err := readManifest(filepath.Join(dir, manifestFile), manifest.Parse)
-		if stored == nil && held == nil {
-			return err
+// install merges next into the manifest of a node's or a sink's kit. A file that
+// does not parse is replaced.
+func install(dir string, next *manifest.Manifest) error {
+	return locked(dir, func() error {
+		path := filepath.Join(dir, manifestFile)
+		stored, _ := readFile(path, manifest.MaxBytes)
+		text := next.Marshal()
+		if bytes.Equal(stored, text) {
+			return nil
 		}
-		merged, err = cmp.Or(stored, held).Merge(next)
-		if err != nil || (stored != nil && stored.ID() == merged.ID()) {
-			return err
+		if held, err := manifest.Parse(stored); err == nil {
+			merged, err := held.Merge(next)
+			if err != nil || merged.ID() == held.ID() {
+				return err
+			}
+			text = merged.Marshal()
 		}
-		return writeFile(filepath.Join(dir, manifestFile), merged.Marshal())
+		return writeFile(path, text)
 	})
-	return merged, err
 }
 
 // isOperators reports whether dir is the operator's folder.

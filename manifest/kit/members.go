@@ -83,6 +83,10 @@ func (f *Folder) Revoke(name string) error {
 // [Folder.SinkDir], with only its key and the manifest.
 func (f *Folder) AddSink(name string, readOnly bool) error {
 	return f.amend(func(draft *manifest.Manifest) (*newKit, error) {
+		if slices.ContainsFunc(draft.CurrentSinks(), func(s manifest.Sink) bool { return s.Name == name }) {
+			return nil, fmt.Errorf(`%q is already a sink: choose another name, or first "patchwork node revoke" it`,
+				name)
+		}
 		key := newKey()
 		draft.Sinks = append(draft.Sinks, manifest.Sink{Name: name, Key: manifest.Key(public(key)), ReadOnly: readOnly})
 		return &newKit{key: key}, nil

@@ -104,6 +104,7 @@ func TestARefusedChangeWritesNothing(t *testing.T) {
 		"row for row":      refusal(f.ReplaceNode(Newcomer{Host: Host{Name: "n00"}, Data: &shuffled})),
 		"nothing in the":   f.Revoke("n99"),
 		"own key":          f.Revoke(homeSink),
+		"already a sink":   f.AddSink(homeSink, false),
 		"used twice":       f.AddSink("n00", false),
 	} {
 		wantError(t, err, want)

@@ -32,7 +32,7 @@ func (k *Kit) Install(next *manifest.Manifest) error {
 		return err
 	}
 	text := next.Marshal()
-	_, installErr := install(k.Dir, next, next)
+	installErr := install(k.Dir, next)
 	for _, name := range reserveFiles {
 		path := filepath.Join(k.Dir, name)
 		if installErr == nil {

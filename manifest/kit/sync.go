@@ -34,8 +34,7 @@ func (f *Folder) Install(theirs *manifest.Manifest) error {
 	f.installed[theirs.ID()] = true
 	if !isOperators(f.Dir) {
 		f.Manifest = merged
-		_, err := install(f.Dir, nil, merged)
-		return err
+		return install(f.Dir, merged)
 	}
 	err = locked(f.Dir, func() error { return f.adopt(theirs) })
 	if err != nil {

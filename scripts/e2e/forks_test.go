@@ -3,8 +3,10 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -43,7 +45,7 @@ func editManifest(t *testing.T, dir, old, edited string) {
 }
 
 // obeyed returns the ID of the manifest at each node that answers a folder's key. It carries no manifest.
-func obeyed(t *testing.T, dir string) (ids []string) {
+func obeyed(t testing.TB, dir string) (ids []string) {
 	t.Helper()
 	folder, err := kit.OpenFolder(dir)
 	if err != nil {
@@ -59,6 +61,21 @@ func obeyed(t *testing.T, dir string) (ids []string) {
 		ids = append(ids, survey.Status[slot].ManifestID)
 	}
 	return ids
+}
+
+// launchFrom starts the nodes a, b, c and so on, each from its kit in the given copy of the operator's folder.
+func (m *mesh) launchFrom(dirs ...string) {
+	for slot, dir := range dirs {
+		m.launch(slot, filepath.Join(bin, "patchworkd"), filepath.Join(dir, "nodes", string(rune('a'+slot))))
+	}
+}
+
+func (m *mesh) awaitOneManifest(nodes int) {
+	m.t.Helper()
+	await(m.t, "all obey one manifest", func() bool {
+		ids := obeyed(m.t, m.dir)
+		return len(ids) == nodes && len(slices.Compact(ids)) == 1
+	})
 }
 
 func expectSaid(t *testing.T, words string, args ...string) {
@@ -98,13 +115,8 @@ func TestNodesThatSawDifferentForksAgreeAndKeepEveryRevocation(t *testing.T) {
 
 	// Node c has only ever seen the backup's versions, of which the last is the highest.
 	start := func() {
-		for slot, dir := range []string{m.dir, m.dir, backup} {
-			m.launch(slot, filepath.Join(bin, "patchworkd"), filepath.Join(dir, "nodes", "abc"[slot:slot+1]))
-		}
-		await(t, "all obey one manifest", func() bool {
-			ids := obeyed(t, m.dir)
-			return len(ids) == 3 && ids[0] == ids[1] && ids[1] == ids[2]
-		})
+		m.launchFrom(m.dir, m.dir, backup)
+		m.awaitOneManifest(3)
 		for _, dir := range []string{drone, van} {
 			if ids := obeyed(t, dir); len(ids) > 0 {
 				t.Errorf("%d nodes admit a revoked sink", len(ids))
@@ -121,4 +133,34 @@ func TestNodesThatSawDifferentForksAgreeAndKeepEveryRevocation(t *testing.T) {
 	if got := m.folder().Manifest; got.StoreMB != 100 || len(got.Sinks) != 1 || len(got.Retired) != 2 {
 		t.Errorf("the folder ends with\n%s", got.Marshal())
 	}
+}
+
+func TestTwoManifestsOfOneVersionConverge(t *testing.T) {
+	t.Parallel()
+	m := newTrio(t)
+	dirs := []string{m.dir, copyFolder(t, m.dir), copyFolder(t, m.dir)}
+	for i, dir := range dirs {
+		editManifest(t, dir, "store_mb = 256", fmt.Sprint("store_mb = ", 100+i))
+		run(t, "sign", dir)
+	}
+	m.launchFrom(dirs...)
+	m.awaitOneManifest(3)
+}
+
+func TestANodeThatOnlyTheLosingForkListsRejoinsAfterSync(t *testing.T) {
+	t.Parallel()
+	m := newTrio(t, "drone", "van")
+	other := copyFolder(t, m.dir)
+	run(t, "node", "add", m.dir, "d", "--address", freeAddress(t), "--neighbours", "a")
+	run(t, "node", "revoke", other, "drone")
+	run(t, "node", "revoke", other, "van")
+
+	m.launchFrom(m.dir, other, other, m.dir)
+	await(t, "a, b and c obey the fork that lacks d, and d still runs", func() bool {
+		ids := obeyed(t, m.dir)
+		return len(ids) == 4 && ids[0] == ids[1] && ids[1] == ids[2] && ids[2] != ids[3]
+	})
+	run(t, "sync", m.dir)
+	m.awaitOneManifest(4)
+	await(t, "d has its link again", func() bool { return len(m.status()[3].Neighbours) == 1 })
 }
