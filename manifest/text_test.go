@@ -33,7 +33,9 @@ func TestALaterOptionalKeyKeepsTheDigest(t *testing.T) {
 func TestCommentsAndLayoutAreNotSigned(t *testing.T) {
 	m, _ := newMesh()
 	text := strings.ReplaceAll(string(m.Marshal()), "\n", "  # a note\r\n")
-	must(Parse([]byte("\ufeff" + strings.ReplaceAll(text, " = ", "="))))
+	if _, err := Parse([]byte("\ufeff" + strings.ReplaceAll(text, " = ", "="))); err != nil {
+		t.Error(err)
+	}
 }
 
 func TestEditsAreExplained(t *testing.T) {

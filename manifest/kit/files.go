@@ -9,11 +9,10 @@ import (
 	"os"
 	"path/filepath"
 
-	"patchwork/manifest"
-
 	"github.com/gofrs/flock"
 
 	"patchwork/internal/disk"
+	"patchwork/manifest"
 )
 
 // The entries of a kit, and of a sink's or the operator's folder.

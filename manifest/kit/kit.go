@@ -17,10 +17,9 @@ import (
 	"path/filepath"
 	"sync"
 
-	"patchwork/topology"
-
 	"patchwork/learner"
 	"patchwork/manifest"
+	"patchwork/topology"
 )
 
 // Kit is the folder that one device needs: its key, the manifest and its own

@@ -13,9 +13,8 @@ import (
 	"slices"
 	"testing"
 
-	"patchwork/learner"
-
 	"patchwork/dataset"
+	"patchwork/learner"
 )
 
 func testRows(kit *Kit, from, count int) (learner.Readings, error) {
