@@ -112,11 +112,11 @@ func (d liveData) Labels(samples []int64) (targets []float32, held []bool, err e
 		return targets, held, err
 	}
 	set, err := d.daemon.labels()
-	learnable := false
+	isHeld, learnable := set.Holdout(d.manifest.Live.WindowMS), false
 	for i, sample := range samples {
 		if wire.Live(sample) {
 			targets[i], _ = set.At(sample)
-			held[i] = set.Held(sample, d.manifest.Live.WindowMS)
+			held[i] = isHeld(sample)
 		}
 		learnable = learnable || !held[i] && !math.IsNaN(float64(targets[i]))
 	}

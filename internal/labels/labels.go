@@ -57,10 +57,12 @@ func Unite(ranges []wire.Label) Set {
 	for piece, owner := range owners {
 		switch last := len(set) - 1; {
 		case owner == nil:
-		case last >= 0 && set[last].To == cuts[piece] && set[last].Given == owner.Given && math.Float32bits(set[last].Target) == math.Float32bits(owner.Target):
+		case last >= 0 && set[last].To == cuts[piece] && set[last].Given == owner.Given &&
+			math.Float32bits(set[last].Target) == math.Float32bits(owner.Target):
 			set[last].To = cuts[piece+1]
 		default:
-			set = append(set, wire.Label{From: cuts[piece], To: cuts[piece+1], Target: owner.Target, Given: owner.Given})
+			set = append(set,
+				wire.Label{From: cuts[piece], To: cuts[piece+1], Target: owner.Target, Given: owner.Given})
 		}
 	}
 	return set
@@ -81,16 +83,33 @@ func (s Set) At(sample int64) (target float32, known bool) {
 	return target, !math.IsNaN(float64(target))
 }
 
-// Held reports whether a sample is kept for validation. Every tenth block of
-// windows is, and of a range too short to be sure of one, the last tenth. A draw
-// by lot could miss all the newest labels, and the model that has learned them
-// would then be judged no better than the one that has not.
-func (s Set) Held(sample, window int64) bool {
-	r := s.find(sample)
-	if windows := (r.To - r.From) / window; windows >= heldOneIn && windows < heldOneIn*blockWindows {
-		return sample >= r.To-windows/heldOneIn*window
+// Holdout returns a function that reports whether a sample is kept for validation. Every tenth block of windows is.
+// A range too short to be sure of such a block gives its last tenth, so that the newest labels are validated on.
+//
+// A handful of labels that were given together, as corrections are, could all fall in one held block and never be
+// learned. So such labels are not held, until there are enough of them to spare a block.
+func (s Set) Holdout(window int64) func(sample int64) bool {
+	windows := func(r wire.Label) int64 { return (r.To - r.From + window - 1) / window }
+	byBatch := map[int64]int64{}
+	for _, r := range s {
+		byBatch[r.Given] += windows(r)
 	}
-	return sample/window/blockWindows%heldOneIn == 0
+	var handfuls int64
+	for _, size := range byBatch {
+		if size < blockWindows {
+			handfuls += size
+		}
+	}
+	return func(sample int64) bool {
+		r := s.find(sample)
+		switch size := (r.To - r.From) / window; {
+		case size >= heldOneIn && size < heldOneIn*blockWindows:
+			return sample >= r.To-size/heldOneIn*window
+		case byBatch[r.Given] < blockWindows && handfuls < heldOneIn*blockWindows:
+			return false
+		}
+		return sample/window/blockWindows%heldOneIn == 0
+	}
 }
 
 // Has reports whether a sample has a target.
@@ -102,7 +121,8 @@ func (s Set) Has(sample int64) bool {
 // Check reports whether ranges are within the limits, and fit a task.
 func Check(ranges []wire.Label, task learner.Task) error {
 	if len(ranges) > MaxRanges {
-		return fmt.Errorf("%d labels, and a node takes %d: label ranges of time instead of single moments", len(ranges), MaxRanges)
+		return fmt.Errorf("%d labels, and a node takes %d: label ranges of time instead of single moments",
+			len(ranges), MaxRanges)
 	}
 	for _, r := range ranges {
 		if !wire.Dated(r.From) || !wire.Dated(r.To) || r.From >= r.To || !wire.Dated(r.Given) ||

@@ -42,13 +42,31 @@ func TestEveryRangeIsValidatedOnAndMostlyLearned(t *testing.T) {
 		from, held := 1000*windows*windows, int64(0)
 		set := Set{{From: from, To: from + 1000*windows}}
 		for sample := from; sample < set[0].To; sample += 1000 {
-			if set.Held(sample, 1000) {
+			if set.Holdout(1000)(sample) {
 				held++
 			}
 		}
 		if held == 0 || held > windows/5 {
 			t.Errorf("%d of %d windows are held", held, windows)
 		}
+	}
+}
+
+func TestAFewCorrectionsAreNeverHeld(t *testing.T) {
+	const window, inHeldBlock = 1000, 1000 * heldOneIn * blockWindows
+	first := wire.Label{To: 10 * inHeldBlock, Given: 1}
+	correction := wire.Label{From: inHeldBlock, To: inHeldBlock + 5*window, Target: 1, Given: 2}
+	held := Unite([]wire.Label{first, correction}).Holdout(window)
+	if held(correction.From) || !held(correction.To) {
+		t.Errorf("the correction is held: %t; the sample after it is: %t", held(correction.From), held(correction.To))
+	}
+
+	var oneByOne Set
+	for sample := int64(0); sample < inHeldBlock; sample += window {
+		oneByOne = append(oneByOne, wire.Label{From: sample, To: sample + window, Given: sample})
+	}
+	if !oneByOne.Holdout(window)(0) {
+		t.Error("many labels that were given one by one leave nothing to validate on")
 	}
 }
 
