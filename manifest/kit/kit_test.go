@@ -145,12 +145,7 @@ func TestAKitThatCannotReplaceItsManifestKeepsItInReserve(t *testing.T) {
 	f := newMesh(t)
 	kit := must(Open(copyOf(t, f.KitDir(0))))
 	check(kit.Install(kit.Manifest))
-	sizes := func() string {
-		files := snapshot(kit.Dir)
-		return fmt.Sprint(len(files), len(files[manifestFile]), len(files[reserveFiles[0]]),
-			len(files[reserveFiles[1]]))
-	}
-	before := sizes()
+	before := snapshot(kit.Dir)
 	lock := filepath.Join(kit.Dir, lockFile) // A folder in the lock's place stops every ordinary write.
 	check(errors.Join(os.Remove(lock), os.Mkdir(lock, 0o700)))
 
@@ -158,8 +153,8 @@ func TestAKitThatCannotReplaceItsManifestKeepsItInReserve(t *testing.T) {
 		check(f.Revoke(name))
 		check(kit.Install(f.Manifest))
 	}
-	if sizes() != before {
-		t.Errorf("the files went from %s to %s bytes", before, sizes())
+	if snapshot(kit.Dir)[manifestFile] != before[manifestFile] {
+		t.Fatal("mesh.toml was replaced, so this does not test the reserves")
 	}
 	check(writeAt(filepath.Join(kit.Dir, reserveFiles[0]), []byte("torn"), 500))
 	kit = must(Open(kit.Dir))
@@ -171,6 +166,17 @@ func TestAKitThatCannotReplaceItsManifestKeepsItInReserve(t *testing.T) {
 	check(kit.Install(kit.Manifest))
 	if snapshot(kit.Dir)[manifestFile] != string(f.Manifest.Marshal()) {
 		t.Error("mesh.toml did not catch up")
+	}
+}
+
+func TestAnOldManifestCopiedIntoAKitUndoesNothing(t *testing.T) {
+	f := newMesh(t)
+	kit := must(Open(copyOf(t, f.KitDir(0))))
+	check(f.Revoke("n01"))
+	check(kit.Install(f.Manifest))
+	check(writeFile(filepath.Join(kit.Dir, manifestFile), kit.Manifest.Marshal()))
+	if must(Open(kit.Dir)).Manifest.Members().Has(1) {
+		t.Error("n01 is a member again")
 	}
 }
 

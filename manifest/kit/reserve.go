@@ -9,9 +9,10 @@ import (
 	"patchwork/manifest"
 )
 
-// A reserve is a file of zeros whose blocks are allocated while the disk has room.
-// When mesh.toml cannot be replaced, the manifest is written over the reserve's
-// start, which needs no new block. A revocation thus outlasts a restart on a full disk.
+// A reserve is a file that holds the manifest's text followed by zeros, so that it
+// has blocks to spare. Each new manifest is written over its start, which needs no
+// free space. A revocation thus outlasts a restart on a full disk, and also the
+// unpacking of an old kit over this one.
 //
 // There are two, written in turn, so that a power cut can tear only one.
 var reserveFiles = []string{".mesh.reserve0", ".mesh.reserve1"}
@@ -31,32 +32,40 @@ func (k *Kit) Install(next *manifest.Manifest) error {
 	if err != nil {
 		return err
 	}
-	text := next.Marshal()
+	// Either kind of file is enough for the next start.
+	reserveErr := writeReserves(k.Dir, next.Marshal())
 	installErr := install(k.Dir, next)
-	for _, name := range reserveFiles {
-		path := filepath.Join(k.Dir, name)
-		if installErr == nil {
-			_ = growReserve(path, 2*len(text)+reserveSlack) // The next call tries again.
-		} else if next.ID() != k.saved.ID() {
-			if err := writeAt(path, append(text, 0), 0); err != nil {
-				return errors.Join(installErr, err)
-			}
-		}
+	if reserveErr != nil && installErr != nil && next.ID() != k.saved.ID() {
+		return errors.Join(installErr, reserveErr)
 	}
 	k.saved = next
 	return nil
 }
 
-// growReserve appends zeros to a reserve until it has that size.
-func growReserve(path string, size int) error {
-	var has int
-	if info, err := os.Stat(path); err == nil {
-		has = int(info.Size())
+// writeReserves puts a manifest's text in each reserve, and enlarges them if the disk has room.
+func writeReserves(dir string, text []byte) error {
+	size := 2*len(text) + reserveSlack
+	for _, name := range reserveFiles {
+		path := filepath.Join(dir, name)
+		held, has := readReserve(path)
+		if has < size {
+			_ = writeAt(path, make([]byte, size-has), int64(has)) // The next call tries again.
+		}
+		if bytes.Equal(held, text) {
+			continue
+		}
+		if err := writeAt(path, append(text, 0), 0); err != nil {
+			return err
+		}
 	}
-	if has >= size {
-		return nil
-	}
-	return writeAt(path, make([]byte, size-has), int64(has))
+	return nil
+}
+
+// readReserve returns a reserve's text and its whole size. An unreadable reserve is empty.
+func readReserve(path string) (text []byte, size int) {
+	content, _ := readFile(path, 2*manifest.MaxBytes+reserveSlack)
+	text, _, _ = bytes.Cut(content, []byte{0})
+	return text, len(content)
 }
 
 // writeAt durably writes into a file in place, and creates the file if need be.
@@ -70,11 +79,13 @@ func writeAt(path string, content []byte, offset int64) error {
 }
 
 // withReserves merges into m the manifests in a kit's reserves. It passes over a
-// reserve that is absent, unused, torn or left by another mesh.
+// reserve that is absent, torn or left by another mesh.
 func withReserves(dir string, m *manifest.Manifest) *manifest.Manifest {
 	for _, name := range reserveFiles {
-		content, _ := readFile(filepath.Join(dir, name), 2*manifest.MaxBytes+reserveSlack)
-		text, _, _ := bytes.Cut(content, []byte{0})
+		text, _ := readReserve(filepath.Join(dir, name))
+		if len(text) == 0 || bytes.Equal(text, m.Marshal()) {
+			continue
+		}
 		if reserved, err := m.ParseRelated(text); err == nil {
 			m, _ = m.Merge(reserved) // They are of one mesh.
 		}
