@@ -3,6 +3,8 @@ package p2p
 import (
 	"encoding/binary"
 	"sync"
+
+	pool "github.com/libp2p/go-buffer-pool"
 )
 
 // maxBatch is the size up to which waiting messages are published together. A
@@ -11,7 +13,8 @@ const maxBatch = 64 << 10
 
 // outbox holds the messages that wait to be published on one session.
 type outbox struct {
-	wake chan struct{}
+	// ready is signalled once for each batch that can be taken.
+	ready chan struct{}
 
 	mu       sync.Mutex
 	messages [][]byte
@@ -25,30 +28,35 @@ func (o *outbox) put(data []byte) bool {
 	if len(o.messages) >= maxOutboxMessages || o.bytes+len(data) > maxOutboxBytes {
 		return false
 	}
+	if len(o.messages) == 0 {
+		signal(o.ready)
+	}
 	o.messages = append(o.messages, data)
 	o.bytes += len(data)
-	signal(o.wake)
 	return true
 }
 
 // take removes the oldest message, and as many more as fit in a batch, and
-// returns them as a frame each. It returns nil if there are none.
-func (o *outbox) take() (batch []byte) {
+// returns them as a frame each, in a buffer from the pool. It must be called
+// once after each signal on ready.
+func (o *outbox) take() []byte {
 	o.mu.Lock()
 	count, size := 0, 0
 	for _, data := range o.messages {
-		size += binary.MaxVarintLen32 + len(data)
-		if count > 0 && size > maxBatch {
-			signal(o.wake)
+		frame := binary.MaxVarintLen32 + len(data)
+		if count > 0 && size+frame > maxBatch {
+			signal(o.ready)
 			break
 		}
 		count++
+		size += frame
 		o.bytes -= len(data)
 	}
 	taken := o.messages[:count]
 	o.messages = o.messages[count:]
 	o.mu.Unlock()
 
+	batch := pool.Get(size)[:0]
 	for _, data := range taken {
 		batch = appendFrame(batch, data)
 	}

@@ -199,7 +199,7 @@ type tracer struct{ broker *broker }
 
 func (t tracer) SendRPCCompleted(rpc *pubsub.RPC, to peer.ID, _ time.Duration) {
 	if s := t.broker.sessionOf(to); s != nil && len(rpc.GetPublish()) > 0 {
-		signal(s.written)
+		s.onWritten(rpc.GetPublish()[0].GetData())
 	}
 }
 

@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	pool "github.com/libp2p/go-buffer-pool"
 	pubsub "github.com/libp2p/go-libp2p-pubsub"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/multiformats/go-multistream"
@@ -47,9 +49,12 @@ type session struct {
 	drained chan struct{}       // signalled when pubsub has handled the neighbour's last RPC
 	left    chan struct{}       // closed when the broker may serve the next session
 
-	openOnce sync.Once
-	mu       sync.Mutex
-	state    sessionState
+	// publishing is the first byte of the batch that pubsub has yet to write.
+	publishing atomic.Pointer[byte]
+	openOnce   sync.Once
+
+	mu    sync.Mutex
+	state sessionState
 }
 
 func newSession(l *link, conn network.Conn) *session {
@@ -57,7 +62,7 @@ func newSession(l *link, conn network.Conn) *session {
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	return &session{
 		link: l, conn: conn, ctx: ctx, cancel: cancel,
-		outbox:  outbox{wake: make(chan struct{}, 1)},
+		outbox:  outbox{ready: make(chan struct{}, 1)},
 		inbound: make(chan network.Stream, 1),
 		unread:  make(chan struct{}, maxUnread),
 		opened:  make(chan struct{}, 1),
@@ -163,18 +168,26 @@ func (s *session) inspect(rpc *pubsub.RPC) error {
 	return errUnexpectedRPC
 }
 
-// publishAll publishes one batch at a time, and waits until pubsub has written
-// it. Pubsub's queue therefore never fills.
+// publishAll publishes a batch only when pubsub has written the one before, so
+// pubsub's queue never fills.
 func (s *session) publishAll() {
 	defer s.end()
-	for s.await(s.outbox.wake) && s.link.host.broker.limiter.Wait(s.ctx) == nil {
+	signal(s.written)
+	for s.await(s.outbox.ready) && s.await(s.written) && s.link.host.broker.limiter.Wait(s.ctx) == nil {
 		batch := s.outbox.take()
-		if batch == nil {
-			continue
-		}
-		if s.link.topic.Publish(s.ctx, batch) != nil || !s.await(s.written) {
+		s.publishing.Store(&batch[0])
+		if s.link.topic.Publish(s.ctx, batch) != nil {
 			return
 		}
+	}
+}
+
+// onWritten is called when pubsub has written a batch to the neighbour. It ignores
+// a batch that the previous session left behind.
+func (s *session) onWritten(batch []byte) {
+	if s.publishing.CompareAndSwap(&batch[0], nil) {
+		pool.Put(batch)
+		signal(s.written)
 	}
 }
 
