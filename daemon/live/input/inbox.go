@@ -59,13 +59,13 @@ func newInbox() *inbox {
 	}
 }
 
-// put waits for room, and reports whether it queued the message before ctx ended.
-func (b *inbox) put(ctx context.Context, q *queued) bool {
-	if b.room.Acquire(ctx, q.size()) != nil {
-		return false
+// put waits for room for a message, unless ctx ends first.
+func (b *inbox) put(ctx context.Context, q *queued) error {
+	if err := b.room.Acquire(ctx, q.size()); err != nil {
+		return err
 	}
 	b.messages <- q // the channel has a place for every message that has room
-	return true
+	return nil
 }
 
 // restore queues a message that an inbox of the same size once held.

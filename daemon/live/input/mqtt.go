@@ -64,19 +64,17 @@ type subscriber struct {
 }
 
 func (s *subscriber) run(ctx context.Context, working func()) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
 	waiting := newBacklog()
 	defer waiting.end()
 	options := s.options
-	options.Receive = func(m broker.Message) bool { return s.receive(ctx, m, waiting) }
+	options.Receive = func(ctx context.Context, m broker.Message) error { return s.receive(ctx, m, waiting) }
 	began := time.Now()
 	conn, err := broker.Connect(ctx, options)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	if conn.Resumed {
+	if conn.Resumed() {
 		go waiting.endWhenQuiet(time.Since(began))
 	} else {
 		waiting.end()
@@ -103,7 +101,7 @@ func (s *subscriber) run(ctx context.Context, working func()) error {
 }
 
 // subscribe returns the topics that the broker refused. The others go on meanwhile.
-func (s *subscriber) subscribe(conn *broker.Conn, topics []manifest.Topic) (refused []manifest.Topic, err error) {
+func (s *subscriber) subscribe(conn broker.Conn, topics []manifest.Topic) (refused []manifest.Topic, err error) {
 	for _, topic := range topics {
 		granted, err := conn.Subscribe(topic.Filter)
 		if err != nil {
@@ -120,7 +118,7 @@ func (s *subscriber) subscribe(conn *broker.Conn, topics []manifest.Topic) (refu
 }
 
 // dropOldFilters ends the subscriptions that the session has from an earlier manifest.
-func (s *subscriber) dropOldFilters(conn *broker.Conn) error {
+func (s *subscriber) dropOldFilters(conn broker.Conn) error {
 	var filters []string
 	for _, topic := range s.topics {
 		filters = append(filters, topic.Filter)
@@ -142,8 +140,8 @@ func (s *subscriber) dropOldFilters(conn *broker.Conn) error {
 	return nil
 }
 
-// receive queues a message, and reports whether the broker may forget it.
-func (s *subscriber) receive(ctx context.Context, m broker.Message, waiting *backlog) bool {
+// receive queues a message. It fails only if ctx ends.
+func (s *subscriber) receive(ctx context.Context, m broker.Message, waiting *backlog) error {
 	q := new(queued)
 	q.Message = message.Message{Topic: m.Topic, Body: m.Payload, Arrived: time.Now()}
 	wanted := false
@@ -153,7 +151,7 @@ func (s *subscriber) receive(ctx context.Context, m broker.Message, waiting *bac
 	}
 	switch {
 	case !wanted: // it was kept under a subscription that has ended
-		return true
+		return nil
 	case m.Retained:
 		q.age = retained
 	default:

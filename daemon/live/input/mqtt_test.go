@@ -14,7 +14,7 @@ import (
 	"patchwork/manifest"
 )
 
-// script is a broker that says only what a test tells it to.
+// script is a broker of MQTT 3.1.1 that says only what a test tells it to.
 type script struct {
 	t        *testing.T
 	listener net.Listener
@@ -34,8 +34,8 @@ func (s *script) topic(filter string) string {
 	return fmt.Sprint("mqtt://", s.listener.Addr(), "/", filter)
 }
 
-// accept takes the next connection, and has the given packets follow its acknowledgement at once.
-func (s *script) accept(resumed bool, kept ...packets.ControlPacket) *packets.ConnectPacket {
+// take takes the next connection.
+func (s *script) take() {
 	s.t.Helper()
 	conn, err := s.listener.Accept()
 	if err != nil {
@@ -43,9 +43,19 @@ func (s *script) accept(resumed bool, kept ...packets.ControlPacket) *packets.Co
 	}
 	s.conn = conn
 	s.t.Cleanup(func() { _ = conn.Close() })
-	connect := next[*packets.ConnectPacket](s)
+}
+
+// accept refuses MQTT 5, and then accepts the client. The given packets follow at once.
+func (s *script) accept(resumed bool, kept ...packets.ControlPacket) *packets.ConnectPacket {
+	s.t.Helper()
 	reply := packets.NewControlPacket(packets.Connack).(*packets.ConnackPacket)
-	reply.SessionPresent = resumed
+	reply.ReturnCode = packets.ErrRefusedBadProtocolVersion
+	s.take()
+	s.send(reply)
+
+	s.take()
+	connect := next[*packets.ConnectPacket](s)
+	reply.ReturnCode, reply.SessionPresent = packets.Accepted, resumed
 	s.send(append([]packets.ControlPacket{reply}, kept...)...)
 	return connect
 }
@@ -138,7 +148,7 @@ func TestOfWhatABrokerKeptOnlyTheNewestWithNoTimeSpeaksForThePresent(t *testing.
 		{"hall/temp", "1"}, {"hall", "temp=2 time=1700000000"}, {"hall/motion", "on"}, {"hall/temp", "3"},
 		{"hall", "temp=4 time=1700000001"},
 	} {
-		s.receive(t.Context(), broker.Message{Topic: m[0], Payload: []byte(m[1])}, waiting)
+		_ = s.receive(t.Context(), broker.Message{Topic: m[0], Payload: []byte(m[1])}, waiting)
 	}
 	waiting.endWhenQuiet(0)
 	r.expect("[2 NaN NaN] 1700000000", "[NaN 0 1]", "[3 NaN NaN]", "[4 NaN NaN] 1700000001")

@@ -67,7 +67,7 @@ func (o *outbox) publish(ctx context.Context, options broker.Options, topic stri
 	return fmt.Errorf("lost the connection to %s: %w", options.URL, err)
 }
 
-func (o *outbox) sendNext(conn *broker.Conn, topic string) error {
+func (o *outbox) sendNext(conn broker.Conn, topic string) error {
 	if o.head == nil {
 		select {
 		case o.head = <-o.answers:

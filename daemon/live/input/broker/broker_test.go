@@ -60,12 +60,13 @@ func TestAHugeMessageIsCutShortAndTheNextIsWhole(t *testing.T) {
 			_ = publish.Write(far)
 		}
 	}()
-	capped := capPackets(near, maxPayload)
+	capped := newSocket(t.Context(), near, Options{MaxPayload: maxPayload})
 	for _, want := range [][2]int{{maxPayload + 1, maxPayload + maxPublishHeader}, {maxPayload, maxPayload}} {
 		packet, err := packets.ReadPacket(capped)
 		if err != nil {
 			t.Fatal(err)
 		}
+		capped.deliver(Message{})
 		got := packet.(*packets.PublishPacket)
 		if size := len(got.Payload); size < want[0] || size > want[1] || got.MessageID != 7 {
 			t.Errorf("message %d has %d bytes, want message 7 and %d to %d", got.MessageID, size, want[0], want[1])

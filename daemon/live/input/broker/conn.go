@@ -1,6 +1,6 @@
 // Package broker makes one connection to an MQTT broker. It decides which login a
-// broker may be sent, finds hosts under .local, and keeps a huge message from being
-// read into memory.
+// broker may be sent, finds hosts under .local, and bounds the memory that incoming
+// messages take.
 //
 // It never reconnects by itself, and does not look into messages.
 package broker
@@ -10,25 +10,17 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"maps"
-	"net"
-	"net/url"
-	"slices"
 	"time"
-
-	mqtt "github.com/eclipse/paho.mqtt.golang"
 )
 
 const (
-	// timeout bounds a connection's setup and each write. A longer one would suit a
+	// timeout bounds a connection's setup and each request. A longer one would suit a
 	// slower link, and delay the report of a broker that is away.
 	timeout = 10 * time.Second
-	// goodbyeMS is how long a closing connection may take to send what it has left.
-	goodbyeMS = 100
+	// goodbyeTimeout is how long a closing connection may take to send what it has left.
+	goodbyeTimeout = 100 * time.Millisecond
 
 	atLeastOnce = 1
-	// refused is what a broker grants a subscription that it does not allow.
-	refused = 0x80
 )
 
 // A Message is one that the broker delivered.
@@ -46,55 +38,51 @@ type Options struct {
 	Login    Login
 	// Persistent asks the broker to keep messages for the client while it is away.
 	Persistent bool
-	// MaxPayload is the longest payload of use. A longer one may be cut short, but
-	// always stays longer than this.
+	// MaxPayload is the longest payload of use. A longer one may be cut short, to a
+	// length that is still beyond this.
 	MaxPayload int
-	// Receive is given each message in order, and reports whether it took it. Only
-	// then is the message acknowledged. While it blocks, nothing more is read.
-	Receive func(Message) bool
+	// Receive is given each message in order, and nothing more is read while it runs.
+	// It must take the message, which is then acknowledged, unless ctx ends first.
+	Receive func(ctx context.Context, m Message) error
 }
 
-// A Conn is an open connection.
-type Conn struct {
-	// Resumed says that the broker had kept the client's session, and so perhaps messages.
-	Resumed bool
-
-	client mqtt.Client
-	// alive ends when the connection does, with the cause.
-	alive context.Context
-	end   context.CancelCauseFunc
+// A Conn is an open connection. It lasts until it is lost or closed, or until the
+// context that it was opened with ends.
+type Conn interface {
+	// Resumed reports whether the broker had kept the session, and so perhaps messages.
+	Resumed() bool
+	// Subscribe asks for the messages of a filter, and reports whether the broker agreed.
+	Subscribe(filter string) (granted bool, err error)
+	// Unsubscribe ends a subscription that a resumed session may still have.
+	Unsubscribe(filter string) error
+	// Publish returns once the broker has acknowledged the message.
+	Publish(topic string, payload []byte) error
+	// Done is closed when the connection has ended, and Err then says why.
+	Done() <-chan struct{}
+	Err() error
+	Close()
 }
 
-// Connect opens a connection, which lasts until it is lost or closed, or ctx ends.
-func Connect(ctx context.Context, o Options) (*Conn, error) {
-	c := new(Conn)
-	c.alive, c.end = context.WithCancelCause(ctx)
-	options := mqtt.NewClientOptions().AddBroker(o.URL).SetClientID(o.ClientID)
-	options.SetUsername(o.Login.User).SetPassword(o.Login.Password)
-	options.SetCleanSession(!o.Persistent).SetAutoReconnect(false).SetAutoAckDisabled(true)
-	options.SetConnectTimeout(timeout).SetWriteTimeout(timeout)
-	options.SetConnectionLostHandler(func(_ mqtt.Client, err error) { c.end(err) })
-	options.SetCustomOpenConnectionFn(func(address *url.URL, _ mqtt.ClientOptions) (net.Conn, error) {
-		conn, err := dial(c.alive, address)
+// Connect opens a connection.
+//
+// It tries MQTT 5 first, and then 3.1.1, which every broker speaks.
+// Under 3.1.1 a broker sends only a few messages ahead of their acknowledgements, 20 in
+// Mosquitto, and drops what queues up behind them. So in a burst even a fast client
+// loses some. Under 5 the client says how many it will take.
+func Connect(ctx context.Context, o Options) (Conn, error) {
+	var refusal error
+	for _, handshake := range []func(*socket, Options) (Conn, error){connect5, connect3} {
+		s, err := open(ctx, o)
 		if err != nil {
-			return nil, err
+			return nil, explain(err, o)
 		}
-		return capPackets(conn, o.MaxPayload), nil
-	})
-	// A resumed session delivers before anything is subscribed to, so no handler is tied to a topic.
-	options.SetDefaultPublishHandler(func(_ mqtt.Client, m mqtt.Message) {
-		if o.Receive != nil && o.Receive(Message{Topic: m.Topic(), Payload: m.Payload(), Retained: m.Retained()}) {
-			m.Ack()
+		conn, err := handshake(s, o)
+		if err == nil {
+			return conn, nil
 		}
-	})
-	c.client = mqtt.NewClient(options)
-	token := c.client.Connect()
-	if err := c.await(token); err != nil {
-		c.Close()
-		return nil, explain(err, o)
+		refusal = err
 	}
-	c.Resumed = token.(*mqtt.ConnectToken).SessionPresent()
-	return c, nil
+	return nil, explain(refusal, o)
 }
 
 func explain(err error, o Options) error {
@@ -106,44 +94,4 @@ func explain(err error, o Options) error {
 		advice = "check the broker; no login here is meant for it, so if it needs one, name it in " + brokerVariable
 	}
 	return fmt.Errorf("no connection to %s: %w: %s", o.URL, err, advice)
-}
-
-func (c *Conn) await(token mqtt.Token) error {
-	select {
-	case <-token.Done():
-		return token.Error()
-	case <-c.alive.Done():
-		return c.Err()
-	}
-}
-
-// Done is closed when the connection has ended, and Err then says why.
-func (c *Conn) Done() <-chan struct{} { return c.alive.Done() }
-
-// Err returns why the connection ended, or nil.
-func (c *Conn) Err() error { return context.Cause(c.alive) }
-
-// Subscribe asks for the messages of a filter, and reports whether the broker agreed.
-func (c *Conn) Subscribe(filter string) (granted bool, err error) {
-	token := c.client.Subscribe(filter, atLeastOnce, nil)
-	if err := c.await(token); err != nil {
-		return false, err
-	}
-	// The result's key is not the filter for a shared subscription, but it has only one.
-	codes := slices.Collect(maps.Values(token.(*mqtt.SubscribeToken).Result()))
-	return !slices.Contains(codes, refused), nil
-}
-
-// Unsubscribe ends a subscription that a resumed session may still have.
-func (c *Conn) Unsubscribe(filter string) error { return c.await(c.client.Unsubscribe(filter)) }
-
-// Publish returns once the broker has acknowledged the message.
-func (c *Conn) Publish(topic string, payload []byte) error {
-	return c.await(c.client.Publish(topic, atLeastOnce, false, payload))
-}
-
-// Close ends the connection.
-func (c *Conn) Close() {
-	c.end(net.ErrClosed)
-	c.client.Disconnect(goodbyeMS)
 }
