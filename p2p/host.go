@@ -91,6 +91,7 @@ func Listen(config Config) (*Host, error) {
 		return nil, errors.Join(err, h.Close())
 	}
 	h.spawn(func() { h.inbox.pump(h.ctx) })
+	h.spawn(func() { watchForWaking(h.ctx, wallClock, h.redialNow) })
 	if config.MDNS {
 		h.spawn(func() { h.endpoint.announce(h.ctx, h.log) })
 	}
@@ -300,6 +301,15 @@ func (h *Host) sessionOf(slot int) *session {
 		return nil
 	}
 	return l.current()
+}
+
+// redialNow cuts short the pause of every link that is down.
+func (h *Host) redialNow() {
+	h.mu.RLock()
+	defer h.mu.RUnlock()
+	for _, l := range h.links {
+		signal(l.redialer.restart)
+	}
 }
 
 func (h *Host) linksDown() int {

@@ -7,7 +7,9 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
@@ -210,6 +212,21 @@ func TestRedialLimit(t *testing.T) {
 			t.Errorf("%s: the longest pause is %v, want %v", c.name, got, c.want)
 		}
 	}
+}
+
+func TestWakingIsNoticedOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var suspended, wakes atomic.Int64
+		clock := func() time.Time { return time.Now().Add(time.Duration(suspended.Load())) }
+		go watchForWaking(t.Context(), clock, func() { wakes.Add(1) })
+		for want := range int64(3) {
+			time.Sleep(time.Minute + wakeCheck/10)
+			if got := wakes.Load(); got != want {
+				t.Errorf("%d wakes noticed after %d suspensions", got, want)
+			}
+			suspended.Add(int64(10 * time.Second))
+		}
+	})
 }
 
 func TestBurstOnACompleteGraphLosesNothing(t *testing.T) {

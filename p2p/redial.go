@@ -2,6 +2,7 @@ package p2p
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"math/rand/v2"
 	"syscall"
@@ -27,6 +28,8 @@ const (
 	outageShare = 50
 	// maxRedial bounds the limit in every case.
 	maxRedial = 2 * time.Minute
+	// wakeCheck is how soon a host notices that its machine has been suspended.
+	wakeCheck = time.Second
 	// giveWayTrips is how many round trips a follower's dial waits for one from the
 	// leader. A handshake takes two if no packet is lost.
 	giveWayTrips = 8
@@ -48,12 +51,13 @@ func (r *redialer) run() {
 	pause, outageBegan := minRedial, time.Now()
 	for attempt := 1; ; attempt++ {
 		err := r.dial(attempt)
-		for l.host.endpoint.isConnected(l.id) {
-			select {
-			case <-r.disconnected:
-			case <-l.ctx.Done():
-				return
-			}
+		if !r.awaitDisconnection() {
+			return
+		}
+		if errors.Is(err, syscall.ENETUNREACH) {
+			// Our own radio is off, so the dial sent nothing. Dialling again soon
+			// finds the moment when it comes back on.
+			pause, outageBegan = min(pause, redialPerDown), time.Now()
 		}
 		select {
 		case <-time.After(pause/2 + rand.N(pause)):
@@ -66,6 +70,19 @@ func (r *redialer) run() {
 			return
 		}
 	}
+}
+
+// awaitDisconnection waits until there is no connection to the neighbour. It
+// reports false if the link stops first.
+func (r *redialer) awaitDisconnection() bool {
+	for r.link.host.endpoint.isConnected(r.link.id) {
+		select {
+		case <-r.disconnected:
+		case <-r.link.ctx.Done():
+			return false
+		}
+	}
+	return true
 }
 
 // dial allows the time that the path needed before. Every fourth attempt treats
@@ -120,3 +137,21 @@ func (r *redialer) giveWay(s *socket) error {
 	}
 	return nil
 }
+
+// watchForWaking calls onWake after each suspension of the machine, until ctx ends.
+// Timers stand still during a suspension and the wall clock does not, so it shows
+// as a jump of the wall clock. A clock that is set only causes a needless dial.
+func watchForWaking(ctx context.Context, wallClock func() time.Time, onWake func()) {
+	for {
+		began, wallBegan := time.Now(), wallClock()
+		if !sleep(ctx, wakeCheck) {
+			return
+		}
+		if wallClock().Sub(wallBegan)-time.Since(began) > wakeCheck {
+			onWake()
+		}
+	}
+}
+
+// wallClock is the time without its monotonic reading.
+func wallClock() time.Time { return time.Now().Round(0) }

@@ -79,7 +79,7 @@ func TestOfTwoDevicesWithOneKeyTheOlderIsKeptAndTheOtherNamed(t *testing.T) {
 		for range 5 {
 			before := clone.endpoint.meter.received.Load()
 			const handshake = 300
-			signal(clone.linkTo(steady).redialer.restart)
+			clone.redialNow()
 			eventually(t, "the clone dials", func() bool {
 				return clone.endpoint.meter.received.Load() > before+handshake && len(clone.endpoint.Conns()) == 0
 			})
@@ -91,7 +91,7 @@ func TestOfTwoDevicesWithOneKeyTheOlderIsKeptAndTheOtherNamed(t *testing.T) {
 		// Once the original has gone, the clone is as good as a restart.
 		must(t, original.Close())
 		eventually(t, "the clone is linked", func() bool {
-			signal(clone.linkTo(steady).redialer.restart)
+			clone.redialNow()
 			s := clone.sessionOf(steady)
 			return s != nil && s.isUp()
 		})
