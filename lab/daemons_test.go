@@ -24,7 +24,8 @@ func TestDaemonsAnswerAsTheLabDoes(t *testing.T) {
 			set := fewDigits()
 			want := labVerdicts(train(t, set, setup))
 
-			folder, err := kit.Init(filepath.Join(t.TempDir(), "mesh"), set, kit.Plan{Nodes: setup.Nodes, Method: setup.Method, Seed: setup.Seed})
+			plan := kit.Plan{Nodes: setup.Nodes, Method: setup.Method, Seed: setup.Seed}
+			folder, err := kit.Init(filepath.Join(t.TempDir(), "mesh"), set, plan)
 			check(t, err)
 			ctx, stop := context.WithCancel(t.Context())
 			daemons, ctx := errgroup.WithContext(ctx)
@@ -49,8 +50,9 @@ func TestDaemonsAnswerAsTheLabDoes(t *testing.T) {
 				check(t, err)
 				for _, own := range sample.Own {
 					answers++
-					if got, want := (verdict{own.Guess, own.Confidence}), want[own.Slot][int(sample.Sample)-set.Train.Len()]; got != want {
-						t.Fatalf("node %d answers sample %d with %v, and in the lab with %v", own.Slot, sample.Sample, got, want)
+					row := int(sample.Sample) - set.Train.Len()
+					if got, want := (verdict{own.Guess, own.Confidence}), want[own.Slot][row]; got != want {
+						t.Fatalf("node %d answers row %d with %v, and in the lab with %v", own.Slot, row, got, want)
 					}
 				}
 			}

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"encoding/csv"
 	"encoding/json"
@@ -85,7 +86,9 @@ func TestMetrics(t *testing.T) {
 	s := model.newLedger(0)
 	s.enter(0, []verdict{{guess: 0}, {guess: 1}, {guess: 1}}, verdict{guess: 1})
 	s.enter(4, nil, verdict{})
-	expect(t, s.score(), Score{Avg: 1 - (2./3+4)/8, Best: 1 - 4./8, Worst: 1 - 5./8, Sink: 1 - 5./8, R2: 1 - 5./8, MAE: 1.5})
+	expect(t, s.score(), Score{
+		Avg: 1 - (2./3+4)/8, Best: 1 - 4./8, Worst: 1 - 5./8, Sink: 1 - 5./8, R2: 1 - 5./8, MAE: 1.5,
+	})
 }
 
 // The naive twin of a spread is a search along the links that work.
@@ -100,11 +103,12 @@ func TestALatentReachesExactlyTheNodesThatAPathLeadsTo(t *testing.T) {
 		for _, hops := range []int{0, 1, 2} {
 			field := newField(graph, hops)
 			for batch := range int64(60) {
-				draw := topology.Fault{Kind: []string{"link", "device", "region"}[batch%3], Rate: .5}.Draw(batch, positions)
+				fault := topology.Fault{Kind: []string{"link", "device", "region"}[batch%3], Rate: .5}
+				draw := fault.Draw(batch, positions)
 				field.spread(parcels, draw, batch%2 == 0)
 				for slot, spread := range field.spreads {
 					sources := topology.SetOf(slot)
-					for hop := 0; hop < hops || hops == 0 && hop < nodes; hop++ {
+					for hop := 0; hop < cmp.Or(hops, nodes); hop++ {
 						for to := range sources.Clone().All() {
 							for _, from := range graph[to] {
 								if draw.Link(0, from, to) {
@@ -114,7 +118,8 @@ func TestALatentReachesExactlyTheNodesThatAPathLeadsTo(t *testing.T) {
 						}
 					}
 					if spread != nil && !spread.Have().Equal(sources) {
-						t.Fatalf("%s, %d hops, batch %d: node %d has %v, want %v", kind, hops, batch, slot, spread.Have(), sources)
+						t.Fatalf("%s, %d hops, batch %d: node %d has %v, want %v",
+							kind, hops, batch, slot, spread.Have(), sources)
 					}
 				}
 			}
@@ -140,7 +145,8 @@ func TestRepairsCostLittle(t *testing.T) {
 		field, sent := newField(graph, 0), 0
 		for batch := range int64(draws) {
 			sent += field.spread(parcels, topology.Fault{Kind: c.fault, Rate: .3}.Draw(batch, positions), true).bytes
-			if c.fault == "flicker" && slices.ContainsFunc(field.spreads, func(s *gossip.Spread) bool { return s.Have().Len() < c.nodes }) {
+			lacking := func(s *gossip.Spread) bool { return s.Have().Len() < c.nodes }
+			if c.fault == "flicker" && slices.ContainsFunc(field.spreads, lacking) {
 				t.Errorf("%+v, batch %d: a lost latent was not sent again", c, batch)
 			}
 		}
@@ -157,7 +163,8 @@ func TestSameScoresOnAnyNumberOfCores(t *testing.T) {
 		var scores []Score
 		for _, cores := range []int{1, 3} {
 			runtime.GOMAXPROCS(cores)
-			scores = append(scores, score(t, train(t, fewDigits(), setup), Trial{topology.Fault{Kind: "flicker", Rate: .4}, 3000}))
+			trial := Trial{topology.Fault{Kind: "flicker", Rate: .4}, 3000}
+			scores = append(scores, score(t, train(t, fewDigits(), setup), trial))
 		}
 		if !maps.Equal(scores[0], scores[1]) {
 			t.Errorf("%s: one core gives %v and three %v", setup.Name(), scores[0], scores[1])
@@ -182,7 +189,8 @@ func TestATraceIsPlayedAgainAndAgain(t *testing.T) {
 		t.Fatalf("got %v, %v", trace, err)
 	}
 	model := train(t, fewDigits(), Setup{Nodes: 2})
-	whole, half := score(t, model, Trial{})[Sink], score(t, model, Trial{topology.Fault{Kind: "trace", Trace: trace}, 100})[Sink]
+	whole := score(t, model, Trial{})[Sink]
+	half := score(t, model, Trial{topology.Fault{Kind: "trace", Trace: trace}, 100})[Sink]
 	if math.Abs(half-(whole+.1)/2) > .06 {
 		t.Errorf("the sink scores %.2f whole and %.2f when it hears nobody half the time", whole, half)
 	}
@@ -224,6 +232,32 @@ func TestAValueIsPredictedFromATable(t *testing.T) {
 	}
 }
 
+// One sensor's test readings are far outside anything in training. A daemon leaves it out, and so must the lab.
+func TestTheLabLeavesOutASuspectSensor(t *testing.T) {
+	write := func(name string, offset float64) string {
+		rng, table := rand.New(rand.NewPCG(1, 2)), []byte("a_x,b_x,c_x,state\n")
+		for row := range 600 {
+			reading := func() float64 { return float64(6*(row%2)) + rng.NormFloat64() }
+			table = fmt.Appendf(table, "%f,%f,%f,s%d\n", reading()+offset, reading(), reading(), row%2)
+		}
+		path := filepath.Join(t.TempDir(), name)
+		check(t, os.WriteFile(path, table, 0o600))
+		return path
+	}
+	set, err := dataset.Load(dataset.Options{
+		Path: write("train.csv", 0), Test: write("test.csv", 5000),
+		Label: "state", Nodes: []string{"a=a_x", "b=b_x", "c=c_x"},
+	})
+	check(t, err)
+	model := train(t, set, Setup{Topology: "complete"})
+	if s := score(t, model, Trial{}); s[Sink] < .98 {
+		t.Errorf("with two sound sensors the sink scores %.3f", s[Sink])
+	}
+	// Alone, the suspect sensor has no answer, so the sink must guess.
+	others := []topology.Outage{{Node: 1}, {Node: 2}}
+	expect(t, score(t, model, Trial{topology.Fault{Kind: "trace", Trace: others}, 10}), Score{Avg: .5, SinkECE: 0})
+}
+
 func TestMistakesAreRefusedBeforeAnyTraining(t *testing.T) {
 	for want, c := range map[string]struct {
 		setup Setup
@@ -238,7 +272,8 @@ func TestMistakesAreRefusedBeforeAnyTraining(t *testing.T) {
 		"`draws":            {seeds: 1, trial: Trial{Draws: -1}},
 	} {
 		var progress strings.Builder
-		if _, err := Run(t.Context(), fewDigits(), c.setup, c.seeds, []Trial{c.trial}, &progress); !strings.Contains(fmt.Sprint(err), want) || progress.Len() > 0 {
+		_, err := Run(t.Context(), fewDigits(), c.setup, c.seeds, []Trial{c.trial}, &progress)
+		if !strings.Contains(fmt.Sprint(err), want) || progress.Len() > 0 {
 			t.Errorf("got %v after %q, want an error about %s", err, &progress, want)
 		}
 	}
@@ -275,7 +310,8 @@ func TestResultsAreMeansOverSeeds(t *testing.T) {
 	first := score(t, train(t, fewDigits(), row.Setup), Trial{})[Avg]
 	row.Setup.Seed++
 	second := score(t, train(t, fewDigits(), row.Setup), Trial{})[Avg]
-	expect(t, Score{Avg: row.Avg, "sd": row.SD}, Score{Avg: (first + second) / 2, "sd": math.Abs(first-second) / math.Sqrt2})
+	want := Score{Avg: (first + second) / 2, "sd": math.Abs(first-second) / math.Sqrt2}
+	expect(t, Score{Avg: row.Avg, "sd": row.SD}, want)
 	if row.Best != nil || row.Seeds != 2 {
 		t.Errorf("got %s", line)
 	}
@@ -291,7 +327,8 @@ func TestPaperWritesItsReportsAndSharesRuns(t *testing.T) {
 		t.Fatal(err)
 	}
 	options.Only = []string{"rates"}
-	if _, err := Paper(t.Context(), fewDigits(), options); err != nil || !strings.Contains(progress.String(), "Reusing 2 finished runs") {
+	_, err := Paper(t.Context(), fewDigits(), options)
+	if err != nil || !strings.Contains(progress.String(), "Reusing 2 finished runs") {
 		t.Fatalf("%v after:\n%s", err, &progress)
 	}
 	for _, name := range []string{"table1.md", "table1.png", "rates.png"} {
@@ -340,7 +377,8 @@ func BenchmarkScore(b *testing.B) {
 // BenchmarkRelayAtScale trains and scores 196 nodes with next to no arithmetic, which leaves the protocol's own cost.
 func BenchmarkRelayAtScale(b *testing.B) {
 	for b.Loop() {
-		results, err := Run(b.Context(), fewDigits(), Setup{Nodes: 196, Epochs: 1}, 1, []Trial{{topology.Fault{Kind: "link", Rate: .3}, 20}}, nil)
+		trials := []Trial{{topology.Fault{Kind: "link", Rate: .3}, 20}}
+		results, err := Run(b.Context(), fewDigits(), Setup{Nodes: 196, Epochs: 1}, 1, trials, nil)
 		if err != nil || len(results) != 1 {
 			b.Fatal(err)
 		}
@@ -357,8 +395,10 @@ func TestNodesShareOneCopyOfTheHead(t *testing.T) {
 		runtime.ReadMemStats(&after)
 		return int(after.TotalAlloc - before.TotalAlloc)
 	}
-	const weights = 196 * 3 * (128 - 8)                                            // that the wider head adds to its first layer
-	if copies := (allocated(128) - allocated(8)) / (4 * weights); copies > 2*196 { // Training makes some; decoding on each node would make several times more.
+	// The wider head adds this many weights to its first layer. Training makes some copies of them, and decoding the
+	// head on each node would make several times more.
+	const weights = 196 * 3 * (128 - 8)
+	if copies := (allocated(128) - allocated(8)) / (4 * weights); copies > 2*196 {
 		t.Errorf("196 nodes made %d copies of the weights", copies)
 	}
 }

@@ -64,20 +64,12 @@ func Paper(ctx context.Context, set *dataset.Set, options PaperOptions) ([]Repor
 	}
 	options.Rates = slices.Compact(slices.Sorted(slices.Values(options.Rates)))
 
-	data := Fingerprint(set)
-	var all []job
-	for _, study := range studies {
-		for _, panel := range study.panels {
-			for _, setup := range panel.setups {
-				some, err := jobs(set, options.settings(data, setup, panel.fault), options.Seeds)
-				if err != nil {
-					return nil, fmt.Errorf("the study %s does not suit this data, so choose others with `only`: %w", study.Name, err)
-				}
-				all = append(all, some...)
-			}
-		}
+	all, err := options.jobs(set, studies)
+	if err != nil {
+		return nil, err
 	}
-	records, err := sweep.Run(ctx, sweep.Options{Cache: filepath.Join(options.Out, "cache"), Fresh: options.Fresh, Progress: options.Progress}, all)
+	cache := sweep.Options{Cache: filepath.Join(options.Out, "cache"), Fresh: options.Fresh, Progress: options.Progress}
+	records, err := sweep.Run(ctx, cache, all)
 	if err != nil {
 		return nil, err
 	}
@@ -98,6 +90,24 @@ func Paper(ctx context.Context, set *dataset.Set, options PaperOptions) ([]Repor
 	return reports, nil
 }
 
+// jobs lists the jobs of some studies: by study, then by panel, then by setup, then by seed.
+func (o PaperOptions) jobs(set *dataset.Set, studies []*Study) (all []job, err error) {
+	data := Fingerprint(set)
+	for _, study := range studies {
+		for _, panel := range study.panels {
+			for _, setup := range panel.setups {
+				some, err := jobs(set, o.experiment(data, setup, panel.fault), o.Seeds)
+				if err != nil {
+					return nil, fmt.Errorf("the study %s does not suit this data, so choose others with `only`: %w",
+						study.Name, err)
+				}
+				all = append(all, some...)
+			}
+		}
+	}
+	return all, nil
+}
+
 // studies returns the chosen studies with only the chosen methods in them.
 func (o PaperOptions) studies() ([]*Study, error) {
 	studies := Studies()
@@ -111,7 +121,9 @@ func (o PaperOptions) studies() ([]*Study, error) {
 	chosen := func(names []string, name string) bool { return len(names) == 0 || slices.Contains(names, name) }
 	for _, study := range studies {
 		for i := range study.panels {
-			study.panels[i].setups = slices.DeleteFunc(study.panels[i].setups, func(s Setup) bool { return !chosen(o.Methods, s.Method.Name) })
+			study.panels[i].setups = slices.DeleteFunc(study.panels[i].setups, func(s Setup) bool {
+				return !chosen(o.Methods, s.Method.Name)
+			})
 		}
 		study.panels = slices.DeleteFunc(study.panels, func(p panel) bool { return len(p.setups) == 0 })
 	}
@@ -132,19 +144,21 @@ func among(option string, values, choices []string) error {
 	return nil
 }
 
-// settings scores a setup under the panel's kind of fault and its kin, so that one training serves all their panels.
-func (o PaperOptions) settings(data string, setup Setup, fault string) Settings {
-	if setup.Seed = 1; o.Quick {
+// experiment scores a setup under a panel's kind of fault and the kinds that go with it, so that one training serves
+// the panels of all of them.
+func (o PaperOptions) experiment(data string, setup Setup, fault string) experiment {
+	setup.Seed = 1
+	if o.Quick {
 		setup.Effort = quickEffort
 	}
-	if o.Epochs != 0 && setup.Method.Name != "relay" && setup.Method.Name != "mags" {
+	if o.Epochs != 0 && slices.ContainsFunc(lineup, func(s Setup) bool { return s.Method.Name == setup.Method.Name }) {
 		setup.Epochs, setup.Effort = o.Epochs, 0
 	}
 	kinds := []string{"link", "device"}
 	if !slices.Contains(kinds, fault) {
 		kinds = []string{"flicker", "burst", "region"}
 	}
-	settings := Settings{Data: data, Setup: setup}
+	settings := experiment{Data: data, Setup: setup}
 	for _, kind := range kinds {
 		for _, rate := range o.Rates {
 			settings.Trials = append(settings.Trials, Trial{topology.Fault{Kind: kind, Rate: rate}, o.Draws})
@@ -171,7 +185,7 @@ type Report struct {
 	seen    map[string]bool
 }
 
-// add takes in a panel's records: for each of its setups, those of every seed.
+// add takes in a panel's records. They go by setup, and then by seed.
 func (r *Report) add(p panel, setups [][]record) {
 	if r.seen == nil {
 		r.seen = map[string]bool{}
@@ -199,7 +213,8 @@ func (r *Report) add(p panel, setups [][]record) {
 				}
 			}
 		}
-		if r.seen[key] = true; len(line.Points) > 0 {
+		r.seen[key] = true
+		if len(line.Points) > 0 {
 			drawn.Series = append(drawn.Series, line)
 		}
 	}
@@ -208,7 +223,10 @@ func (r *Report) add(p panel, setups [][]record) {
 
 func csvRow(run record, trial int) []string {
 	setup, fault := run.Settings.Setup, run.Settings.Trials[trial].Fault
-	row := []string{setup.Name(), strconv.Itoa(setup.Nodes), setup.Topology, fault.Kind, fmt.Sprint(fault.Rate), fmt.Sprint(setup.Seed)}
+	row := []string{
+		setup.Name(), strconv.Itoa(setup.Nodes), setup.Topology,
+		fault.Kind, fmt.Sprint(fault.Rate), fmt.Sprint(setup.Seed),
+	}
 	for _, metric := range Metrics {
 		var cell string
 		if value, ok := run.Result[trial][metric]; ok {
@@ -231,13 +249,10 @@ func (r Report) Table() sweep.Table {
 }
 
 func (r Report) write(folder string) error {
-	picture, err := r.figure.PNG()
-	if err != nil {
-		return err
-	}
 	name := r.Study.Name
-	page := fmt.Appendf(nil, "# %s\n\nMeans and standard deviations over %d seeds. [%[3]s.csv](%[3]s.csv) has every run with its settings.\n\n![%[1]s](%[3]s.png)\n\n%s",
-		r.Study.Title, r.Results[0].Seeds, name, r.Table().Markdown())
-	path := filepath.Join(folder, name)
-	return errors.Join(sweep.Save(path+".csv", r.runs.CSV()), sweep.Save(path+".png", picture), sweep.Save(path+".md", page))
+	page := fmt.Appendf(nil, "# %s\n\n", r.Study.Title)
+	page = fmt.Appendf(page, "Means and standard deviations over %d seeds. ", r.Results[0].Seeds)
+	page = fmt.Appendf(page, "[%[1]s.csv](%[1]s.csv) has every run with its settings.\n\n", name)
+	page = fmt.Appendf(page, "![%s](%s.png)\n\n%s", r.Study.Title, name, r.Table().Markdown())
+	return sweep.SaveReport(filepath.Join(folder, name), r.runs, page, r.figure)
 }

@@ -19,16 +19,16 @@ import (
 // MaxSeeds caps the seeds of one experiment.
 const MaxSeeds = 1000
 
-// Settings is all that one seed's scores depend on.
-type Settings struct {
+// experiment is all that one seed's scores depend on.
+type experiment struct {
 	Data   string  `json:"data"` // the Fingerprint
 	Setup  Setup   `json:"setup"`
 	Trials []Trial `json:"trials"`
 }
 
 type (
-	job    = sweep.Job[Settings, []Score]
-	record = sweep.Record[Settings, []Score]
+	job    = sweep.Job[experiment, []Score]
+	record = sweep.Record[experiment, []Score]
 )
 
 // Result is one trial's metrics over several seeds.
@@ -42,8 +42,10 @@ type Result struct {
 
 // Run trains the setup once for each of some seeds, counting up from its own, and
 // scores each model under every trial. It returns a result for each trial.
-func Run(ctx context.Context, set *dataset.Set, setup Setup, seeds int, trials []Trial, progress io.Writer) ([]Result, error) {
-	jobs, err := jobs(set, Settings{Setup: setup, Trials: trials}, seeds)
+func Run(
+	ctx context.Context, set *dataset.Set, setup Setup, seeds int, trials []Trial, progress io.Writer,
+) ([]Result, error) {
+	jobs, err := jobs(set, experiment{Setup: setup, Trials: trials}, seeds)
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +57,7 @@ func Run(ctx context.Context, set *dataset.Set, setup Setup, seeds int, trials [
 }
 
 // jobs checks the settings, so that a mistake shows before anything has run, and makes a job for each seed.
-func jobs(set *dataset.Set, settings Settings, seeds int) ([]job, error) {
+func jobs(set *dataset.Set, settings experiment, seeds int) ([]job, error) {
 	if seeds < 1 || seeds > MaxSeeds {
 		return nil, fmt.Errorf("`seeds %d` is out of range: use 1 to %d", seeds, MaxSeeds)
 	}
@@ -73,12 +75,13 @@ func jobs(set *dataset.Set, settings Settings, seeds int) ([]job, error) {
 	if settings.Setup.Edges == nil {
 		settings.Setup.Topology = layout.Topology
 	}
+	name := fmt.Sprintf("%s, %d nodes, %s", settings.Setup.Name(), len(layout.Names), layout.Topology)
 	var jobs []job
 	for seed := range uint64(seeds) {
 		settings := settings
 		settings.Setup.Seed += seed
 		jobs = append(jobs, job{
-			Name:     fmt.Sprintf("%s, %d nodes, %s, seed %d", settings.Setup.Name(), len(layout.Names), layout.Topology, settings.Setup.Seed),
+			Name:     fmt.Sprintf("%s, seed %d", name, settings.Setup.Seed),
 			Settings: settings,
 			Cost:     float64(len(layout.Names)) * (1 + float64(layout.Method.Gossip)/8),
 			Run: func(ctx context.Context, progress func(float64)) ([]Score, error) {
@@ -89,18 +92,19 @@ func jobs(set *dataset.Set, settings Settings, seeds int) ([]job, error) {
 	return jobs, nil
 }
 
-func (s Settings) run(ctx context.Context, set *dataset.Set, progress func(float64)) ([]Score, error) {
-	const training = .75 // of the time, roughly
-	model, err := Train(ctx, set, s.Setup, func(share float64) { progress(training * share) })
+func (s experiment) run(ctx context.Context, set *dataset.Set, progress func(float64)) ([]Score, error) {
+	const trainShare = .75 // of the time, roughly
+	model, err := Train(ctx, set, s.Setup, func(share float64) { progress(trainShare * share) })
 	if err != nil {
 		return nil, err
 	}
 	scores := make([]Score, len(s.Trials))
 	for i, trial := range s.Trials {
-		if scores[i], err = model.Score(ctx, trial); err != nil {
+		scores[i], err = model.Score(ctx, trial)
+		if err != nil {
 			return nil, err
 		}
-		progress(training + (1-training)*float64(i+1)/float64(len(scores)))
+		progress(trainShare + (1-trainShare)*float64(i+1)/float64(len(scores)))
 	}
 	return scores, nil
 }
@@ -122,23 +126,23 @@ func summarise(records []record) []Result {
 	return results
 }
 
-// Name is the setup's method as the paper writes it, such as MVFL-G4, and then whatever is not the default.
+// Name returns the setup's method as the paper writes it, such as MVFL-G4, and then whatever is not the default.
 func (s Setup) Name() string {
 	m := s.Method
-	name := strings.ToUpper(m.Name)
-	if m.Name == "relay" {
-		name = m.String()
+	name := m.String()
+	if m.Traits().Lockstep {
+		name = strings.ToUpper(m.Name)
 	}
 	if m.Depth != 0 && m.Depth != 2 {
 		name += fmt.Sprintf("-D%d", m.Depth)
 	}
-	if m.Name != "mags" && m.Gossip > 0 {
+	if m.TrainGossip() > 0 {
 		name += fmt.Sprintf("-G%d", m.Gossip)
 	}
 	if m.Rule != "" && m.Rule != "gm" {
 		name += " " + m.Rule
 	}
-	if m.Name != "mags" && m.TrainRate > 0 {
+	if m.TrainRate > 0 && m.TrainGossip() == m.Gossip { // MAGS is always trained under faults.
 		name += fmt.Sprintf(" train %v", m.TrainRate)
 	}
 	if m.Hidden > 0 {

@@ -17,8 +17,8 @@ const (
 	fullDraws = 20_000
 	// faultlessRows is the size of a batch when there are no faults to draw. It affects only speed and memory.
 	faultlessRows = 250
-	// ledgerRows is about how many rows a worker takes at a time. Fewer balance the cores better, and cost more merging.
-	// It does not follow the number of cores, so that sums are always made in the same order.
+	// ledgerRows is about how many rows a worker takes at a time. Fewer balance the cores better, and cost more to
+	// merge. It does not follow the number of cores, so that sums are always made in the same order.
 	ledgerRows = 1000
 )
 

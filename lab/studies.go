@@ -39,7 +39,9 @@ var (
 	vfl        = Setup{Method: manifest.Method{Name: "vfl"}}
 	mvfl       = Setup{Method: manifest.Method{Name: "mvfl"}}
 	dmvfl      = Setup{Method: manifest.Method{Name: "dmvfl"}}
-	lineup     = []Setup{vfl, mvfl, mvfl.gossiping(4), dmvfl, dmvfl.gossiping(4)}
+
+	// lineup has the paper's own methods.
+	lineup = []Setup{vfl, mvfl, mvfl.gossiping(4), dmvfl, dmvfl.gossiping(4)}
 )
 
 func (s Setup) gossiping(rounds int) Setup {
@@ -54,10 +56,11 @@ func (s Setup) trainedUnder(fault string, rate float64) Setup {
 	return s
 }
 
-// add appends a panel for each scenario, with relay and mags beside the given setups.
+// add appends a panel for each scenario, with relay and mags beside the given setups. Zero nodes means the default.
 func (s *Study) add(prefix string, scenarios []scenario, metric Metric, nodes int, setups ...Setup) *Study {
 	for _, where := range scenarios {
-		p := panel{title: fmt.Sprintf("%s%s, %s faults", prefix, where.topology, where.fault), fault: where.fault, metric: metric}
+		title := fmt.Sprintf("%s%s, %s faults", prefix, where.topology, where.fault)
+		p := panel{title: title, fault: where.fault, metric: metric}
 		for _, setup := range slices.Concat([]Setup{relaySetup, mags}, setups) {
 			setup.Topology, setup.Nodes = where.topology, nodes
 			p.setups = append(p.setups, setup)
@@ -101,7 +104,8 @@ func Studies() []*Study {
 	for _, setup := range []Setup{mvfl.gossiping(1), mvfl.gossiping(4), dmvfl.gossiping(1), dmvfl.gossiping(4)} {
 		name := setup.Name()
 		var setups []Setup
-		for _, setup.Method.Rule = range manifest.Rules {
+		for _, rule := range manifest.Rules {
+			setup.Method.Rule = rule
 			setups = append(setups, setup)
 		}
 		rules.add(name+": ", paperScenarios, Avg, 0, setups...)
@@ -109,7 +113,8 @@ func Studies() []*Study {
 
 	rounds := study("rounds", "Figures 15 and 16: rounds of gossip", 4)
 	for _, setup := range []Setup{mvfl, dmvfl} {
-		rounds.add(setup.Name()+": ", paperScenarios, Avg, 0, setup, setup.gossiping(1), setup.gossiping(2), setup.gossiping(4))
+		setups := []Setup{setup, setup.gossiping(1), setup.gossiping(2), setup.gossiping(4)}
+		rounds.add(setup.Name()+": ", paperScenarios, Avg, 0, setups...)
 	}
 
 	var depths []Setup

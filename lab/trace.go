@@ -3,7 +3,6 @@ package lab
 import (
 	"cmp"
 	"encoding/csv"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -32,23 +31,30 @@ func ParseTrace(r io.Reader) ([]topology.Outage, error) {
 	case err != nil:
 		return nil, fmt.Errorf("%w: each line of a trace is %s", err, traceHeader)
 	case len(rows) < 2 || !slices.Equal(rows[0], strings.Split(traceHeader, ",")):
-		return nil, errors.New("a trace starts with the line " + traceHeader + " and has an outage on each line after it")
+		return nil, fmt.Errorf("a trace starts with the line %s and has an outage on each line after it", traceHeader)
 	}
-	trace := make([]topology.Outage, len(rows)-1)
+	var trace []topology.Outage
 	for i, row := range rows[1:] {
-		outage := &trace[i]
-		var errs [4]error
-		outage.Node, errs[0] = strconv.Atoi(row[0])
-		if outage.Link = row[1] != ""; row[1] == "sink" {
-			outage.To = topology.Sink
-		} else if outage.Link {
-			outage.To, errs[1] = strconv.Atoi(row[1])
+		outage, err := parseOutage(row)
+		if err != nil {
+			return nil, fmt.Errorf("outage %d of the trace is %q: give whole numbers, with to empty, a node or sink",
+				i+1, strings.Join(row, ","))
 		}
-		outage.First, errs[2] = strconv.ParseInt(row[2], 10, 64)
-		outage.Last, errs[3] = strconv.ParseInt(row[3], 10, 64)
-		if cmp.Or(errs[:]...) != nil {
-			return nil, fmt.Errorf("outage %d of the trace is %q: give whole numbers, with to empty, a node or sink", i+1, strings.Join(row, ","))
-		}
+		trace = append(trace, outage)
 	}
 	return trace, nil
+}
+
+func parseOutage(row []string) (topology.Outage, error) {
+	outage := topology.Outage{Link: row[1] != ""}
+	var errs [4]error
+	outage.Node, errs[0] = strconv.Atoi(row[0])
+	if row[1] == "sink" {
+		outage.To = topology.Sink
+	} else if outage.Link {
+		outage.To, errs[1] = strconv.Atoi(row[1])
+	}
+	outage.First, errs[2] = strconv.ParseInt(row[2], 10, 64)
+	outage.Last, errs[3] = strconv.ParseInt(row[3], 10, 64)
+	return outage, cmp.Or(errs[:]...)
 }

@@ -12,10 +12,12 @@ import (
 
 const (
 	// radioRange is a geometric graph's starting range. It gives an inner node
-	// about seven neighbours; much less, and few fields are connected.
+	// about seven neighbours. With much less, few fields are connected, and more
+	// makes the graph denser than a real field.
 	radioRange = 1.5
 	// attachments is how many links each newcomer to a preferential graph
-	// makes. With one the graph is a tree, which any death splits.
+	// makes. With one the graph is a tree, which any death splits, and with more
+	// the hubs matter less.
 	attachments = 2
 )
 
@@ -37,7 +39,7 @@ func Build(kind string, nodes int, seed uint64) (Graph, []Point, error) {
 		return within(points, math.Inf(1)), points, nil
 	case "ring":
 		points := circlePoints(nodes)
-		return within(points, 1.1), points, nil // the next but one is at least √2 away
+		return within(points, 1.1), points, nil // Nodes that are not adjacent are at least √2 apart.
 	case "geometric":
 		points := randomPoints(nodes, seed)
 		return Geometric(points), points, nil
@@ -48,9 +50,9 @@ func Build(kind string, nodes int, seed uint64) (Graph, []Point, error) {
 	return nil, nil, fmt.Errorf("unknown topology %q: use one of %s", kind, strings.Join(Kinds(), ", "))
 }
 
-// Shape returns the grid that holds the nodes, row by row: the squarest full
-// one, unless that is over twice as wide as tall, in which case the last row
-// is left short.
+// Shape returns the grid that holds the nodes, row by row. It is the squarest
+// grid that they fill. If that would be over twice as wide as it is tall, it is
+// a squarer one whose last row is short.
 func Shape(nodes int) (rows, columns int) {
 	if nodes <= 2 {
 		return 1, nodes
@@ -89,7 +91,7 @@ func circlePoints(nodes int) []Point {
 	return points
 }
 
-// randomPoints scatters the slots over a square, one to a unit of area.
+// randomPoints scatters the slots over a square, at a density of one for each unit of area.
 func randomPoints(nodes int, seed uint64) []Point {
 	rng := rand.New(rand.NewPCG(seed, 0))
 	side := math.Sqrt(float64(nodes))
@@ -116,8 +118,8 @@ func within(points []Point, reach float64) Graph {
 	return g
 }
 
-// Geometric links the points that are in radio range, and turns up every radio
-// together until the field is one island. There must be points, all finite.
+// Geometric links the points that are in radio range, and widens the range
+// until the graph is connected. There must be points, and all must be finite.
 func Geometric(points []Point) Graph {
 	for reach := radioRange; ; reach *= 1.05 {
 		if g := within(points, reach); len(g.Islands(Full(len(g)))) == 1 {

@@ -16,7 +16,7 @@ const (
 	MaxOutages = 1 << 16
 	// BurstBatches is the shortest outage of a burst fault.
 	BurstBatches = 32
-	// RegionBatches is the time from one regional wipe-out to the next.
+	// RegionBatches is the time from one regional outage to the next.
 	RegionBatches = 64
 )
 
@@ -93,26 +93,26 @@ type Draw struct {
 	down    Set
 	cut     map[Edge]bool // directed
 	loss    float64       // the chance that a link is down
-	links   dice
+	links   keyedRandom
 	flicker bool
 }
 
 // Draw returns what fails during a batch, for nodes that stand at positions.
 // The Fault must be valid.
 func (f Fault) Draw(batch int64, positions []Point) Draw {
-	seeded := dice(0).with(int64(f.Seed))
+	seeded := keyedRandom(0).with(int64(f.Seed))
 	var d Draw
 	switch f.Kind {
 	case "link", "flicker":
 		d = Draw{loss: f.Rate, links: seeded.with(batch), flicker: f.Kind == "flicker"}
 	case "device":
-		d.down = spells(seeded, f.Rate, batch, 1, len(positions))
+		d.down = downNodes(seeded, f.Rate, batch, 1, len(positions))
 	case "burst":
-		d.down = spells(seeded, f.Rate, batch, BurstBatches, len(positions))
+		d.down = downNodes(seeded, f.Rate, batch, BurstBatches, len(positions))
 	case "region":
-		d.down = wipeOut(seeded, f.Rate, batch, positions)
+		d.down = downRegion(seeded, f.Rate, batch, positions)
 	case "trace":
-		d = replay(f.Trace, batch)
+		d = traced(f.Trace, batch)
 	}
 	return d
 }
@@ -120,9 +120,9 @@ func (f Fault) Draw(batch int64, positions []Point) Draw {
 // Up reports whether a node is working. The sink always is.
 func (d Draw) Up(node int) bool { return !d.down.Has(node) }
 
-// Link reports whether what from sends in a round reaches to, which may be
-// Sink. It never does if either is down, and a working node always hears
-// itself. Whether the two are neighbours is the Graph's business.
+// Link reports whether a message that is sent in a round gets from one node to
+// another, or to Sink. It never does if either end is down, and a working node
+// always hears itself. Link does not check that the two are neighbours.
 func (d Draw) Link(round, from, to int) bool {
 	switch {
 	case !d.Up(from) || !d.Up(to):
@@ -134,33 +134,36 @@ func (d Draw) Link(round, from, to int) bool {
 	case !d.flicker:
 		round = 0
 	}
-	return d.links.with(int64(round)<<32|int64(from)<<16|int64(to-Sink)).roll() >= d.loss
+	return d.links.with(int64(round)<<32|int64(from)<<16|int64(to-Sink)).uniform() >= d.loss
 }
 
-// spells returns the nodes that are down when each draws its state once every
+// downNodes returns the nodes that are down when each draws its state once every
 // length batches, starting at a moment of its own.
-func spells(seeded dice, rate float64, batch, length int64, nodes int) Set {
+func downNodes(seeded keyedRandom, rate float64, batch, length int64, nodes int) Set {
 	down := make(Set, (nodes+7)/8)
 	for node := range nodes {
 		own := seeded.with(int64(node))
-		spell := (uint64(batch) + uint64(own)>>32) / uint64(length)
-		if own.with(int64(spell)).roll() < rate {
+		period := (uint64(batch) + uint64(own)>>32) / uint64(length)
+		if own.with(int64(period)).uniform() < rate {
 			down.Add(node)
 		}
 	}
 	return down
 }
 
-// wipeOut returns the nodes that have not yet recovered from the last wipe-out.
-func wipeOut(seeded dice, rate float64, batch int64, positions []Point) Set {
+// downRegion returns the nodes that have not yet recovered from the last regional outage.
+func downRegion(seeded keyedRandom, rate float64, batch int64, positions []Point) Set {
 	event, age := seeded.with(int64(uint64(batch)/RegionBatches)), uint64(batch)%RegionBatches
 	low, high := Bounds(positions)
-	centre := Point{low.X + (high.X-low.X)*event.with(0).roll(), low.Y + (high.Y-low.Y)*event.with(1).roll()}
+	centre := Point{
+		X: low.X + (high.X-low.X)*event.with(0).uniform(),
+		Y: low.Y + (high.Y-low.Y)*event.with(1).uniform(),
+	}
 	down := math.Round(rate * float64(len(positions)) * (1 - float64(age)/RegionBatches))
 	return SetOf(Nearest(positions, centre)[:int(down)]...)
 }
 
-func replay(trace []Outage, batch int64) Draw {
+func traced(trace []Outage, batch int64) Draw {
 	d := Draw{cut: map[Edge]bool{}}
 	for _, o := range trace {
 		switch {
@@ -174,12 +177,12 @@ func replay(trace []Outage, batch int64) Draw {
 	return d
 }
 
-// dice is randomness addressed by a path of numbers. Unlike a generator, it
-// gives the same answers in whatever order they are asked for.
-type dice uint64
+// keyedRandom is a random number that is addressed by a path of keys. Unlike a
+// generator, it gives the same values in whatever order they are asked for.
+type keyedRandom uint64
 
 // with extends the path by n.
-func (d dice) with(n int64) dice { return dice(SplitMix(uint64(d), uint64(n))) }
+func (r keyedRandom) with(n int64) keyedRandom { return keyedRandom(SplitMix(uint64(r), uint64(n))) }
 
-// roll returns a number in [0, 1).
-func (d dice) roll() float64 { return float64(int64(d>>11)) / (1 << 53) }
+// uniform returns a number in [0, 1).
+func (r keyedRandom) uniform() float64 { return float64(int64(r>>11)) / (1 << 53) }

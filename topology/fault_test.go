@@ -24,7 +24,8 @@ func TestFaultRates(t *testing.T) {
 	draws := func(kind string, seed uint64) func(int64) Draw {
 		return func(batch int64) Draw { return Fault{Kind: kind, Rate: p, Seed: seed}.Draw(batch, points) }
 	}
-	link, other, device, flicker, burst := draws("link", 1), draws("link", 2), draws("device", 1), draws("flicker", 1), draws("burst", 1)
+	link, other := draws("link", 1), draws("link", 2)
+	device, flicker, burst := draws("device", 1), draws("flicker", 1), draws("burst", 1)
 	for _, c := range []struct {
 		name  string
 		want  float64
@@ -33,17 +34,27 @@ func TestFaultRates(t *testing.T) {
 		{"a link fails", p, func(b int64) bool { return !link(b).Link(0, 1, 2) }},
 		{"the link to the sink fails", p, func(b int64) bool { return !link(b).Link(0, 1, Sink) }},
 		{"both directions fail", p * p, func(b int64) bool { return !link(b).Link(0, 1, 2) && !link(b).Link(0, 2, 1) }},
-		{"a link fails twice running", p * p, func(b int64) bool { return !link(b).Link(0, 1, 2) && !link(b+1).Link(0, 1, 2) }},
-		{"a link fails under two seeds", p * p, func(b int64) bool { return !link(b).Link(0, 1, 2) && !other(b).Link(0, 1, 2) }},
-		{"a link changes within a batch", 0, func(b int64) bool { return link(b).Link(0, 1, 2) != link(b).Link(3, 1, 2) }},
+		{"a link fails twice running", p * p, func(b int64) bool {
+			return !link(b).Link(0, 1, 2) && !link(b+1).Link(0, 1, 2)
+		}},
+		{"a link fails under two seeds", p * p, func(b int64) bool {
+			return !link(b).Link(0, 1, 2) && !other(b).Link(0, 1, 2)
+		}},
+		{"a link changes within a batch", 0, func(b int64) bool {
+			return link(b).Link(0, 1, 2) != link(b).Link(3, 1, 2)
+		}},
 		{"a link fault silences a node to itself", 0, func(b int64) bool { return !link(b).Link(0, 1, 1) }},
-		{"a link flickers off in two rounds", p * p, func(b int64) bool { return !flicker(b).Link(0, 1, 2) && !flicker(b).Link(1, 1, 2) }},
+		{"a link flickers off in two rounds", p * p, func(b int64) bool {
+			return !flicker(b).Link(0, 1, 2) && !flicker(b).Link(1, 1, 2)
+		}},
 		{"a device fails", p, func(b int64) bool { return !device(b).Up(5) }},
 		{"a device fails twice running", p * p, func(b int64) bool { return !device(b).Up(5) && !device(b+1).Up(5) }},
 		{"two devices can talk", (1 - p) * (1 - p), func(b int64) bool { return device(b).Link(0, 5, 6) }},
 		{"a device reaches the sink", 1 - p, func(b int64) bool { return device(b).Link(0, 5, Sink) }},
 		{"a node is in a burst", p, func(b int64) bool { return !burst(b * BurstBatches).Up(5) }},
-		{"a burst starts or ends", 2 * p * (1 - p) / BurstBatches, func(b int64) bool { return burst(b).Up(5) != burst(b+1).Up(5) }},
+		{"a burst starts or ends", 2 * p * (1 - p) / BurstBatches, func(b int64) bool {
+			return burst(b).Up(5) != burst(b+1).Up(5)
+		}},
 	} {
 		fourSigma := 4 * math.Sqrt(c.want*(1-c.want)) / 200
 		if got := share(c.event); math.Abs(got-c.want) > fourSigma {
@@ -90,7 +101,10 @@ func TestRegionIsWipedOutAndRecovers(t *testing.T) {
 }
 
 func TestTrace(t *testing.T) {
-	fault := Fault{Kind: "trace", Trace: []Outage{{Node: 1, First: 2, Last: 3}, {Node: 0, Link: true, To: 2, First: 3, Last: 4}}}
+	fault := Fault{Kind: "trace", Trace: []Outage{
+		{Node: 1, First: 2, Last: 3},
+		{Node: 0, Link: true, To: 2, First: 3, Last: 4},
+	}}
 	if err := fault.Validate(3); err != nil {
 		t.Fatal(err)
 	}
@@ -105,7 +119,8 @@ func TestTrace(t *testing.T) {
 func TestBadFaultsAreRefused(t *testing.T) {
 	trace := func(o Outage) Fault { return Fault{Kind: "trace", Trace: []Outage{o}} }
 	for _, fault := range []Fault{
-		{Kind: "meteor"}, {Kind: "link", Rate: 30}, {Kind: "link", Rate: math.NaN()}, {Rate: 0.5}, {Kind: "link", Trace: []Outage{{}}},
+		{Kind: "meteor"}, {Kind: "link", Rate: 30}, {Kind: "link", Rate: math.NaN()},
+		{Rate: 0.5}, {Kind: "link", Trace: []Outage{{}}},
 		trace(Outage{Node: 4}), trace(Outage{Link: true}), trace(Outage{Link: true, To: -2}), trace(Outage{First: 1}),
 	} {
 		if fault.Validate(4) == nil {

@@ -63,7 +63,8 @@ func FromEdges(nodes int, edges []Edge) (Graph, error) {
 	}
 	for _, e := range edges {
 		if min(e[0], e[1]) < 0 || max(e[0], e[1]) >= nodes {
-			return nil, fmt.Errorf("edge %d-%d names a node that does not exist: nodes are numbered 0 to %d", e[0], e[1], nodes-1)
+			return nil, fmt.Errorf("edge %d-%d names a node that does not exist: nodes are numbered 0 to %d",
+				e[0], e[1], nodes-1)
 		}
 		if e[0] == e[1] {
 			return nil, fmt.Errorf("edge %d-%d joins a node to itself: remove it", e[0], e[1])
@@ -110,8 +111,8 @@ func (g Graph) Edges() []Edge {
 	return edges
 }
 
-// Islands splits the living into the groups that can reach one another
-// through the living, ordered by their lowest slot.
+// Islands splits the nodes that are alive into the groups that can reach one another
+// without passing through a dead node. The groups are ordered by their lowest slot.
 func (g Graph) Islands(alive Set) []Set {
 	var islands []Set
 	unseen := alive.Clone()

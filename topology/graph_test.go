@@ -18,7 +18,10 @@ func build(t *testing.T, kind string, nodes int, seed uint64) (Graph, []Point) {
 }
 
 func TestShape(t *testing.T) {
-	for nodes, want := range map[int][2]int{1: {1, 1}, 2: {1, 2}, 3: {2, 2}, 7: {2, 4}, 8: {2, 4}, 12: {3, 4}, 16: {4, 4}, 18: {3, 6}, 22: {4, 6}, 196: {14, 14}} {
+	for nodes, want := range map[int][2]int{
+		1: {1, 1}, 2: {1, 2}, 3: {2, 2}, 7: {2, 4}, 8: {2, 4},
+		12: {3, 4}, 16: {4, 4}, 18: {3, 6}, 22: {4, 6}, 196: {14, 14},
+	} {
 		if rows, columns := Shape(nodes); [2]int{rows, columns} != want {
 			t.Errorf("Shape(%d) = %dx%d, want %v", nodes, rows, columns, want)
 		}
@@ -51,7 +54,10 @@ func TestEdgeCounts(t *testing.T) {
 	for _, c := range []struct {
 		kind         string
 		nodes, edges int
-	}{{"grid", 16, 24}, {"grid", 7, 8}, {"complete", 16, 120}, {"ring", 3, 3}, {"ring", 4, 4}, {"ring", 196, 196}, {"preferential", 49, 94}} {
+	}{
+		{"grid", 16, 24}, {"grid", 7, 8}, {"complete", 16, 120},
+		{"ring", 3, 3}, {"ring", 4, 4}, {"ring", 196, 196}, {"preferential", 49, 94},
+	} {
 		if g, _ := build(t, c.kind, c.nodes, 1); len(g.Edges()) != c.edges {
 			t.Errorf("%s of %d has %d edges, want %d", c.kind, c.nodes, len(g.Edges()), c.edges)
 		}
@@ -77,7 +83,9 @@ func TestBadGraphsAreRefused(t *testing.T) {
 	_, _, empty := Build("grid", 0, 0)
 	_, outside := FromEdges(3, []Edge{{0, 3}})
 	_, loop := FromEdges(3, []Edge{{1, 1}})
-	for want, err := range map[string]error{"one of grid": unknown, "use 1 to": empty, "0 to 2": outside, "itself": loop} {
+	for want, err := range map[string]error{
+		"one of grid": unknown, "use 1 to": empty, "0 to 2": outside, "itself": loop,
+	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}

@@ -17,14 +17,14 @@ import (
 func labImpactCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "impact",
-		Short: "Repeat the second paper's study: what a failing participant costs",
-		Long: `Impact trains a few participants that hold different rows, and takes one away.
+		Short: "Repeat the second paper's study: what a failing node costs",
+		Long: `Impact trains a few nodes that hold different rows, and takes one away.
 It writes each report as NAME.csv, NAME.md and NAME.png, and every round's
 figures as rounds.csv. Finished runs are kept, so the same command resumes.
 
   timing        the score with and without its rows, by when it is available
-  participants  the score on its own rows, by the number of participants
-  shapley       each one's Shapley values, beside the cost of losing it
+  participants  the score on its own rows, by the number of nodes
+  shapley       each node's Shapley values, beside the cost of losing it
 
 --json prints a line for each aggregation and timing. Without --out it runs only
 that study, and writes no files.`,
@@ -37,11 +37,13 @@ that study, and writes no files.`,
 	flags.SortFlags = false
 	data := addDataFlags(cmd)
 	var options impact.Options
-	flags.IntVar(&options.Nodes, "nodes", kit.DefaultSilos, "`N` participants")
+	flags.IntVar(&options.Nodes, "nodes", kit.DefaultSilos, "deal the rows over `N` nodes")
 	addSiloFlags(cmd, &options.Method)
-	flags.StringSliceVar(&options.Aggregates, "aggregate", nil, "`NAMES` out of "+strings.Join(manifest.Aggregates, ", ")+" (default fedavg,rehearse)")
+	flags.StringSliceVar(&options.Aggregates, "aggregate", nil,
+		"`NAMES` out of "+strings.Join(manifest.Aggregates, ", ")+" (default fedavg,rehearse)")
 	flags.StringSliceVar(&options.Only, "only", nil, "run only these `STUDIES`")
-	flags.IntSliceVar(&options.Participants, "participants", nil, "the `COUNTS` that the participants study compares (default 4,6,8)")
+	flags.IntSliceVar(&options.Participants, "participants", nil,
+		"the `COUNTS` of nodes that the participants study compares (default 4,6,8)")
 	cmd.Flag("participants").DefValue = "[]"
 	flags.IntVar(&options.Seeds, "seeds", 0, "deal and train `N` times (default 3)")
 	flags.IntVar(&options.Rows, "rows", 0, "keep `N` training rows, and the same share of test rows (default: all)")

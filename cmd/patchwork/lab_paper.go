@@ -34,13 +34,15 @@ resumes an interrupted sweep. At full size all of it takes days: start with
 	var options lab.PaperOptions
 	flags.StringVar(&options.Out, "out", "paper", "`DIR` for the reports and the finished runs")
 	flags.StringSliceVar(&options.Only, "only", nil, "run only these `STUDIES`")
-	flags.StringSliceVar(&options.Methods, "methods", nil, "run only these `METHODS`: "+strings.Join(manifest.MethodNames, ", "))
-	flags.BoolVar(&options.Quick, "quick", false, "fewer rows, epochs, draws and seeds: the shapes of the results, in minutes")
+	flags.StringSliceVar(&options.Methods, "methods", nil,
+		"run only these `METHODS`: "+strings.Join(manifest.MethodNames, ", "))
+	flags.BoolVar(&options.Quick, "quick", false,
+		"fewer rows, epochs, draws and seeds: the shapes of the results, in minutes")
 	flags.IntVar(&options.Seeds, "seeds", 0, "train each model `N` times (default 16)")
 	flags.IntVar(&options.Epochs, "epochs", 0, "`N` passes over the data for vfl, mvfl and dmvfl (default 100)")
 	flags.Float64SliceVar(&options.Rates, "rates", nil, "the `SHARES` that fail (default 0,0.1,0.2,0.3,0.4,0.5)")
 	cmd.Flag("rates").DefValue = ""
-	flags.IntVar(&options.Draws, "draws", 0, "draw faults at least `N` times for each rate (default: 20000, fewer beyond 16 nodes)")
+	flags.IntVar(&options.Draws, "draws", 0, drawsUsage)
 	flags.BoolVar(&options.Fresh, "fresh", false, "run again what has been run before")
 	asJSON := flags.Bool("json", false, "print a line of JSON for each result")
 

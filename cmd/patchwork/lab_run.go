@@ -35,7 +35,8 @@ a guess for a node that is not heard.`,
 	flags.SortFlags = false
 	data, graph, method := addDataFlags(cmd), addGraphFlags(cmd), addMethodFlags(cmd)
 	var setup lab.Setup
-	flags.IntVar(&setup.Epochs, "epochs", 0, "`N` passes over the data (default: 100; for relay, by the size of the data)")
+	flags.IntVar(&setup.Epochs, "epochs", 0,
+		"`N` passes over the data (default: 100; for relay, by the size of the data)")
 	flags.Float64Var(&setup.Effort, "effort", 0, "multiply the training by `FACTOR` (default 1)")
 	flags.StringSliceVar(&setup.Without, "without", nil, "relay: leave out `IDEAS`: "+strings.Join(lab.Ideas, ", "))
 	faults := addTrialFlags(cmd)
@@ -66,6 +67,8 @@ a guess for a node that is not heard.`,
 	return cmd
 }
 
+const drawsUsage = "draw faults at least `N` times for each rate (default: 20000, fewer beyond 16 nodes)"
+
 // trialFlags say what fails while a model is scored.
 type trialFlags struct {
 	kind, trace string
@@ -78,20 +81,22 @@ func addTrialFlags(cmd *cobra.Command) *trialFlags {
 	choiceFlag(cmd, &t.kind, "fault", "what fails in the test", topology.FaultKinds(), "link")
 	cmd.Flags().Float64SliceVar(&t.rates, "rates", []float64{0, .3, .5}, "the `SHARES` that fail")
 	cmd.Flag("rates").DefValue = "0,0.3,0.5"
-	cmd.Flags().StringVar(&t.trace, "trace", "", "`FILE` of outages to play instead, with the columns node, to, first and last")
-	cmd.Flags().IntVar(&t.draws, "draws", 0, "draw faults at least `N` times for each rate (default: 20000, fewer beyond 16 nodes)")
+	cmd.Flags().StringVar(&t.trace, "trace", "",
+		"`FILE` of outages to play instead, with the columns node, to, first and last")
+	cmd.Flags().IntVar(&t.draws, "draws", 0, drawsUsage)
 	return t
 }
 
 func (t *trialFlags) trials(cmd *cobra.Command) (trials []lab.Trial, err error) {
 	if t.trace == "" && t.kind != "trace" {
 		for _, rate := range t.rates {
-			trials = append(trials, lab.Trial{Fault: topology.Fault{Kind: cmp.Or(t.kind, "link"), Rate: rate}, Draws: t.draws})
+			fault := topology.Fault{Kind: cmp.Or(t.kind, "link"), Rate: rate}
+			trials = append(trials, lab.Trial{Fault: fault, Draws: t.draws})
 		}
 		return trials, nil
 	}
 	if t.trace == "" || cmp.Or(t.kind, "trace") != "trace" || cmd.Flags().Changed("rates") {
-		return nil, errors.New("a trace says itself what fails and when: give --trace FILE, with no --rates and no other --fault")
+		return nil, errors.New("a trace says what fails and when: give --trace FILE, with no --rates or other --fault")
 	}
 	file, err := os.Open(t.trace)
 	if err != nil {
@@ -108,8 +113,9 @@ func (t *trialFlags) trials(cmd *cobra.Command) (trials []lab.Trial, err error) 
 // printResults prints a line of JSON for each result, or a table of scores and then one of costs.
 func printResults(w io.Writer, results []lab.Result, asJSON bool) error {
 	if !asJSON {
-		costs := slices.Index(lab.Metrics, lab.Parameters)
-		_, err := fmt.Fprintf(w, "%s\n%s", lab.Tabulate(results, lab.Metrics[:costs]...).Text(), lab.Tabulate(results, lab.Metrics[costs:]...).Text())
+		first := slices.Index(lab.Metrics, lab.Parameters)
+		scores, costs := lab.Tabulate(results, lab.Metrics[:first]...), lab.Tabulate(results, lab.Metrics[first:]...)
+		_, err := fmt.Fprintf(w, "%s\n%s", scores.Text(), costs.Text())
 		return err
 	}
 	for _, result := range results {

@@ -7,6 +7,8 @@
 package average
 
 import (
+	"cmp"
+
 	"patchwork/gossip"
 	"patchwork/gossip/run"
 	"patchwork/gossip/wire"
@@ -35,16 +37,18 @@ type Model interface {
 	Train(round int)
 }
 
-// Plan describes one node's part in a run. Partners and Slack may be changed between calls to [Averaging.Advance].
+// Plan describes one node's part in a run. Partners, PartnerRows and Slack may be changed while it goes on.
 type Plan struct {
-	// Lineage names the weights and inputs that the run starts from. Partners must agree on it, on Rounds and on Narrow.
+	// Lineage names the weights and inputs that the run starts from. Partners must share it, Rounds and Narrow.
 	Lineage wire.Hash
 	Model   Model
 	Rounds  int
 	// Partners are the neighbours to average with. The choice must be mutual.
 	Partners topology.Set
-	// Rows is this node's weight in the mean: a whole number, at least 1.
-	Rows float64
+	// Rows is this node's weight in the mean, and at least 1. PartnerRows has the partners' weights by slot. A partner
+	// that it leaves out is expected to weigh the same as this node.
+	Rows        float64
+	PartnerRows map[int]int
 	// Narrow sends one byte for each weight, and not four.
 	Narrow bool
 	// Slack is how many times this node's work a partner has in a round. Less than 1 counts as 1.
@@ -152,11 +156,7 @@ func (a *Averaging) train() {
 func (a *Averaging) offer(rows float64, body []byte, allowance gossip.Ticks) {
 	announcement := wire.Share{Lineage: a.Lineage, Round: a.round, Rows: rows, Work: a.work}
 	for slot := range a.partners().Intersect(a.mesh.Links()).All() {
-		// Until a partner has said what it weighs, it is taken to weigh the same as this node.
-		partner := wire.Partner{Slot: slot, Rows: int(a.Rows)}
-		if latest := a.exchange.latest(slot, a.Lineage); latest != nil && latest.Rows > 0 {
-			partner.Rows = int(latest.Rows)
-		}
+		partner := wire.Partner{Slot: slot, Rows: cmp.Or(a.PartnerRows[slot], int(a.Rows))}
 		announcement.Partners = append(announcement.Partners, partner)
 	}
 	a.state, a.own, a.told = collecting, a.exchange.lend(announcement, body, a.mixed), nil

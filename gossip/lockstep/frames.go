@@ -47,17 +47,20 @@ func (m *mailbox) restart(lineage wire.Hash) {
 	clear(m.sent)
 }
 
-func (m *mailbox) receive(from int, frame *wire.Frame) {
+// receive takes a neighbour's frame, and reports whether it is an offer that the node did not have.
+func (m *mailbox) receive(from int, frame *wire.Frame) (isNew bool) {
 	switch frame.Signal {
 	case wire.Offer, wire.Absent:
 		if m.find(from, frame.Lineage, positionOf(frame)) == nil {
 			m.received[from] = keepLast(append(m.received[from], frame), keptFrames)
+			return frame.Signal == wire.Offer
 		}
 	case wire.Reminder:
 		m.answerReminder(from, frame)
 	case wire.Delayed:
 		m.barrier.Extend(from)
 	}
+	return false
 }
 
 // answerReminder sends again the frame that a neighbour lacks. If that frame is gone, the neighbour gets an empty one

@@ -10,8 +10,8 @@ import (
 // Layer is what a node computes between two exchanges. Matrices have a column for each sample.
 type Layer interface {
 	// Forward turns what the node heard into what it says next. heard has an entry for
-	// itself and each neighbour, in slot order, with nil Data for whoever is missing;
-	// the node itself never is. The entries are the senders' own memory: they must not be
+	// the node and for each neighbour, in slot order. A missing neighbour's entry has nil Data,
+	// and the node's own never has. The entries are the senders' own memory: they must not be
 	// written, and stay valid until Backward returns. The result is the layer's buffer.
 	Forward(heard []learner.Matrix) learner.Matrix
 	// Backward takes the gradient of the last result, which it may overwrite. It sets the

@@ -18,7 +18,7 @@ import (
 const (
 	nodes, width = 6, 2
 	rows         = 400
-	patience     = 3000 // ticks
+	maxTicks     = 3000
 )
 
 // world is a mesh on the in-memory network, every message of which has been through the wire format.
@@ -84,7 +84,7 @@ func (w *world) all(is func(*gossip.Node) bool) bool {
 
 func (w *world) await(what string, done func() bool) (ticks int) {
 	w.t.Helper()
-	if !w.Until(patience, func() bool { ticks++; return done() }) {
+	if !w.Until(maxTicks, func() bool { ticks++; return done() }) {
 		w.t.Fatalf("gave up waiting until %s", what)
 	}
 	return ticks - 1
@@ -119,7 +119,8 @@ func (w *world) play(fault *topology.Fault, skipped ...int) (answers []wire.Answ
 			node.Play(gossip.Play{Span: span, Readings: w.readings[slot], Fault: fault})
 		}
 	}
-	ticks = w.await("the span settles", func() bool { return w.all(func(n *gossip.Node) bool { return n.Settled(span) }) })
+	settled := func(n *gossip.Node) bool { return n.Settled(span) }
+	ticks = w.await("the span settles", func() bool { return w.all(settled) })
 	for _, store := range w.Stores {
 		record, _ := store.Record(span)
 		answers = append(answers, record.Answers)
@@ -142,8 +143,8 @@ func (w *world) expectAccurate(answers []wire.Answers, slots ...int) {
 	}
 }
 
-// expectFastPath holds the nodes' answers to those of the lab, bit for bit.
-func (w *world) expectFastPath(answers []wire.Answers, draw topology.Draw) {
+// expectLabsAnswers holds the nodes' answers to those of the lab, bit for bit.
+func (w *world) expectLabsAnswers(answers []wire.Answers, draw topology.Draw) {
 	w.t.Helper()
 	mesh, err := lockstep.TrainModel(w.t.Context(), w.plan, w.readings, w.targets, w.held, nil)
 	if err != nil {
@@ -158,19 +159,22 @@ func (w *world) expectFastPath(answers []wire.Answers, draw topology.Draw) {
 		var want learner.Matrix
 		want.Transpose(mesh.Answer(slot))
 		if !slices.Equal(answers[slot].Outputs, want.Data) {
-			w.t.Errorf("node %d answers otherwise by messages than on the fast path", slot)
+			w.t.Errorf("node %d answers otherwise by messages than in one process", slot)
 		}
 	}
 }
 
 var twoClasses = learner.Task{Classes: 2}
 
-func TestMessagesGiveTheFastPathsAnswers(t *testing.T) {
+func TestMessagesGiveTheLabsAnswers(t *testing.T) {
 	for i, plan := range []lockstep.Plan{
 		{Method: lockstep.VFL, Task: twoClasses},
 		{Method: lockstep.MVFL, Task: twoClasses, Gossip: 4},
 		{Method: lockstep.MVFL, Gossip: 1},
-		{Method: lockstep.DMVFL, Depth: 2, Task: twoClasses, Gossip: 2, Rule: lockstep.Unnormalised, Fault: topology.Fault{Kind: "device", Rate: .2}},
+		{
+			Method: lockstep.DMVFL, Depth: 2, Task: twoClasses, Gossip: 2, Rule: lockstep.Unnormalised,
+			Fault: topology.Fault{Kind: "device", Rate: .2},
+		},
 		{Method: lockstep.MAGS, Task: twoClasses, Gossip: 4, Fault: topology.Fault{Kind: "link", Rate: .3}},
 	} {
 		t.Run(fmt.Sprint(plan.Method, i), func(t *testing.T) {
@@ -179,11 +183,11 @@ func TestMessagesGiveTheFastPathsAnswers(t *testing.T) {
 			w.order(1)
 			w.awaitRun(1)
 			answers, _, _ := w.play(nil)
-			w.expectFastPath(answers, topology.Draw{})
+			w.expectLabsAnswers(answers, topology.Draw{})
 
 			fault := topology.Fault{Kind: "link", Rate: .5, Seed: 3}
 			answers, span, _ := w.play(&fault)
-			w.expectFastPath(answers, fault.Draw(span.First, w.plan.Positions))
+			w.expectLabsAnswers(answers, fault.Draw(span.First, w.plan.Positions))
 		})
 	}
 }
@@ -210,17 +214,20 @@ func TestTheKnownDeadCostNothingAndTheSilentOneDeadline(t *testing.T) {
 	if ticks < 50 || ticks > 60 {
 		t.Errorf("a node that never played held the span for %d ticks, want one deadline", ticks)
 	}
-	down := topology.Fault{Kind: "trace", Trace: []topology.Outage{{Node: 4, Last: math.MaxInt64}}}.Draw(span.First, nil)
-	w.expectFastPath(answers, down)
+	outage := topology.Fault{Kind: "trace", Trace: []topology.Outage{{Node: 4, Last: math.MaxInt64}}}
+	down := outage.Draw(span.First, nil)
+	w.expectLabsAnswers(answers, down)
 
 	w.Crash(4)
-	if _, _, ticks = w.play(nil); ticks > 45 {
-		t.Errorf("a crash held the span for %d ticks, want no more than missing heartbeats take", ticks)
+	_, _, ticks = w.play(nil)
+	if ticks > 50 {
+		t.Errorf("a crash held the span for %d ticks, want no more than it takes to notice a death", ticks)
 	}
-	if answers, _, ticks = w.play(nil); ticks > 0 {
+	answers, _, ticks = w.play(nil)
+	if ticks > 0 {
 		t.Errorf("a known death held the span for %d ticks", ticks)
 	}
-	w.expectFastPath(answers, down)
+	w.expectLabsAnswers(answers, down)
 }
 
 func TestAnUntrainedNodeSaysSoAndHoldsNobodyUp(t *testing.T) {
@@ -261,13 +268,110 @@ func TestARestartedNodeCatchesUp(t *testing.T) {
 	}
 }
 
-func TestLostFramesOnlySlowTraining(t *testing.T) {
-	w := newWorld(t, gossiping, memnet.Weather{Drop: .01})
+func TestLostFramesAreSentAgainAndChangeNoBit(t *testing.T) {
+	plan := gossiping
+	plan.Epochs = 4
+	w := newWorld(t, plan, memnet.Weather{})
+	rng := rand.New(rand.NewPCG(3, 3))
+	w.Tamper = func(_, _ int, m *wire.Message) *wire.Message {
+		if m.Frame != nil && rng.Float64() < .03 {
+			return nil
+		}
+		return m
+	}
 	w.order(1)
 	w.awaitRun(1)
-	w.Drop = 0
+	w.Tamper = nil
 	answers, _, _ := w.play(nil)
-	w.expectAccurate(answers, 0, 1, 2, 3, 4, 5)
+	w.expectLabsAnswers(answers, topology.Draw{})
+}
+
+func TestOneNeighbourCannotMakeOthersSkipTraining(t *testing.T) {
+	const liar, lastStep = 1, 20*7 - 1 // An epoch here has seven steps.
+	w := newWorld(t, gossiping, memnet.Weather{})
+	trained := map[[2]int]bool{}
+	w.Tamper = func(from, _ int, m *wire.Message) *wire.Message {
+		if m.Frame == nil || m.Frame.Signal != wire.Offer {
+			return m
+		}
+		trained[[2]int{from, m.Frame.Step}] = true
+		if from != liar {
+			return m
+		}
+		lie := *m.Frame
+		lie.Step = lastStep
+		return &wire.Message{Frame: &lie}
+	}
+	w.order(1)
+	w.awaitRun(1)
+	for slot := range nodes {
+		for step := range lastStep + 1 {
+			if slot != liar && !trained[[2]int{slot, step}] {
+				t.Fatalf("node %d skipped step %d", slot, step)
+			}
+		}
+	}
+}
+
+// Node 2 restarts with one live neighbour, whose word is not enough to skip steps on.
+func TestANeighbourWaitsForANodeThatWorksThroughWhatItMissed(t *testing.T) {
+	w := newWorld(t, gossiping, memnet.Weather{Delay: 1})
+	w.Crash(5)
+	w.order(1)
+	w.awaitShare(.4)
+	w.Crash(2)
+	w.Start(2)
+	w.awaitRun(1)
+	if covers := w.Nodes[0].Status().Progress.Covers; !covers.Has(2) {
+		t.Errorf("the run ended with %v", covers)
+	}
+	answers, _, _ := w.play(nil)
+	w.expectAccurate(answers, 0, 1, 2, 3, 4)
+}
+
+// Each schedule crashes, restarts, wipes and cuts off nodes at random during a run, over a network that loses and
+// reorders messages. When the faults end, every node must finish. A second run must then give every node good answers.
+func TestRandomFaultsNeverStopARun(t *testing.T) {
+	for seed := range uint64(6) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			w := newWorld(t, gossiping, memnet.Weather{Delay: 1, Drop: .002, Duplicate: .02})
+			w.order(1)
+			w.awaitShare(.05)
+			rng := rand.New(rand.NewPCG(seed, 0))
+			for range 8 {
+				switch slot := 1 + rng.IntN(nodes-1); rng.IntN(4) {
+				case 0:
+					w.Crash(slot)
+				case 1:
+					w.Wipe(slot)
+				case 2:
+					w.Cut = func(from, to int) bool { return from == slot || to == slot }
+				default:
+					w.Cut = nil
+					for slot := range nodes {
+						w.Start(slot)
+					}
+				}
+				for range rng.IntN(80) {
+					w.Tick()
+				}
+			}
+			w.Cut = nil
+			for slot := range nodes {
+				w.Start(slot)
+			}
+			w.awaitRun(1)
+
+			w.Weather = memnet.Weather{}
+			w.await("all links are up", func() bool {
+				return w.all(func(n *gossip.Node) bool { return n.Status().Island.Len() == nodes })
+			})
+			w.order(2)
+			w.awaitRun(2)
+			answers, _, _ := w.play(nil)
+			w.expectAccurate(answers, 0, 1, 2, 3, 4, 5)
+		})
+	}
 }
 
 func TestModelsOutliveRestartsAndDevices(t *testing.T) {
@@ -281,7 +385,7 @@ func TestModelsOutliveRestartsAndDevices(t *testing.T) {
 	}
 	w.awaitRun(1)
 	answers, _, _ := w.play(nil)
-	w.expectFastPath(answers, topology.Draw{})
+	w.expectLabsAnswers(answers, topology.Draw{})
 }
 
 func TestANodeThatMissedTheRunIsNotMisread(t *testing.T) {

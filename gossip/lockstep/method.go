@@ -84,8 +84,9 @@ func (p *protocol) Receive(from int, m *wire.Message) {
 	case frame.Span != wire.Span{}:
 		p.server.receive(from, frame)
 	default:
-		p.frames.receive(from, frame)
-		if current, ok := p.runner.Current(); ok && frame.Signal == wire.Offer && frame.Lineage == current.saved.Lineage {
+		isNew := p.frames.receive(from, frame)
+		current, ok := p.runner.Current()
+		if ok && isNew && frame.Lineage == current.saved.Lineage {
 			current.heardFrom(from)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 // Rule says how nodes gossip about their heads' scores. Weights in the layers that
 // it makes are trained, checkpointed and saved with the rest of a node's model.
 type Rule interface {
-	// Mix makes one round's layer for a node that can hear circle nodes, itself included.
+	// Mix makes one round's layer. circle is the number of nodes that the layer hears, its own included.
 	Mix(circle int) Layer
 	// Normalises reports whether class scores become log-probabilities after the given
 	// round, where round 0 is the head. The last round's scores go to the loss as they are.

@@ -56,9 +56,9 @@ func (s *server) receive(from int, frame *wire.Frame) {
 		return
 	}
 	p := s.open(frame.Span)
-	p.receive(from, frame)
 	p.expires = max(p.expires, s.mesh.Now()+earlyTimeouts*s.mesh.Timeout(from))
-	if frame.Signal == wire.Offer {
+	isNew := p.receive(from, frame)
+	if isNew {
 		// The frames of all spans share one link, so any of them shows that the others are on their way.
 		for _, other := range s.playing {
 			other.barrier.Extend(from)

@@ -94,9 +94,11 @@ func (r *localRun) Prepare() error {
 
 	// Nodes with other rows get another lineage, so readings of different moments are never mixed.
 	settings := wire.Marshal([]uint64{r.plan.Seed, r.saved.Run, uint64(r.saved.Slots), uint64(r.steps.total())})
-	r.saved.Lineage = wire.HashOf(slices.Concat(settings, wire.PackSamples(samples), wire.Marshal(learner.Floats(targets))))
+	labels := wire.Marshal(learner.Floats(targets))
+	r.saved.Lineage = wire.HashOf(slices.Concat(settings, wire.PackSamples(samples), labels))
 
-	r.driver = driver{part: untrainedPart(r.steps, self, readings, targets), partners: topology.SetOf(r.saved.Neighbours...)}
+	r.driver.part = untrainedPart(r.steps, self, readings, targets)
+	r.driver.partners = topology.SetOf(r.saved.Neighbours...)
 	if r.checkpoint == nil || r.checkpoint.Lineage != r.saved.Lineage {
 		return nil
 	}
@@ -114,7 +116,7 @@ func (r *localRun) Progress() (wire.Phase, float64) {
 	return wire.Training, float64(r.driver.step) / float64(r.steps.total())
 }
 
-// heardFrom notes a neighbour's frame of this run. Even one from behind is progress, because the neighbour is then
+// heardFrom notes a neighbour's new frame of this run. Even one from behind is progress, because the neighbour is then
 // catching up.
 func (r *localRun) heardFrom(slot int) {
 	r.saved.Partners.Add(slot)
@@ -191,6 +193,7 @@ func (r *localRun) snapshot() *savedPart {
 func (r *localRun) result(body partBody) *run.Result {
 	mesh := r.node.mesh
 	body.Format = partFormat
-	entry := wire.Entry{Kind: wire.KindPart, Slot: mesh.Self(), Version: mesh.NextVersion(wire.KindPart), Run: r.saved.Run}
+	version := mesh.NextVersion(wire.KindPart)
+	entry := wire.Entry{Kind: wire.KindPart, Slot: mesh.Self(), Version: version, Run: r.saved.Run}
 	return &run.Result{Entry: entry, Body: wire.Marshal(body)}
 }

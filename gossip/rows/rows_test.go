@@ -1,6 +1,7 @@
 package rows_test
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -28,9 +29,11 @@ func newSiloData(seed uint64, width, rows int, classes ...int) siloData {
 		class := classes[rng.IntN(len(classes))]
 		d.targets = append(d.targets, float32(class))
 		for i := range width {
-			if d.readings.Values = append(d.readings.Values, float32(rng.NormFloat64())); i == class {
-				d.readings.Values[len(d.readings.Values)-1] += 5
+			value := float32(rng.NormFloat64())
+			if i == class {
+				value += 5
 			}
+			d.readings.Values = append(d.readings.Values, value)
 		}
 	}
 	return d
@@ -61,11 +64,13 @@ type silos struct {
 	data   []siloData
 }
 
-func newSilos(t *testing.T, kind, aggregate string, width int, weather memnet.Weather) *silos {
+func newSilos(t *testing.T, kind, aggregate string, weather memnet.Weather) *silos {
 	t.Helper()
+	const width = 5
+	spread := slices.Repeat([]float32{1}, width)
 	s := &silos{t: t, recipe: silo.Recipe{
 		Task: learner.Task{Classes: 5}, Model: "mlp", Input: models.Input{Columns: slices.Repeat([]int{1}, width)},
-		Scaling:   learner.Scaling{Width: width, Mean: make([]float32, width), Spread: slices.Repeat([]float32{1}, width)},
+		Scaling:   learner.Scaling{Width: width, Mean: make([]float32, width), Spread: spread},
 		Aggregate: aggregate, Rows: 200, Epochs: 30, Seed: 1,
 	}}
 	graph, positions, err := topology.Build(kind, 4, 1)
@@ -76,11 +81,12 @@ func newSilos(t *testing.T, kind, aggregate string, width int, weather memnet.We
 	for slot := range graph {
 		s.data = append(s.data, newSiloData(uint64(slot), width, 160+40*slot, slot, 4))
 		configs = append(configs, gossip.Config{
-			Self: slot, Graph: graph, Positions: positions, Members: topology.Full(4), Method: rows.Method{Recipe: s.recipe}, Data: s.data[slot],
+			Self: slot, Graph: graph, Positions: positions, Members: topology.Full(4),
+			Method: rows.Method{Recipe: s.recipe}, Data: s.data[slot],
 		})
 	}
 	s.Net = memnet.New(configs, weather, 1)
-	s.await("the nodes find each other", func() bool { return s.all(func(status wire.Status) bool { return status.Island.Len() == 4 }) })
+	s.awaitIsland(4)
 	return s
 }
 
@@ -89,6 +95,13 @@ func (s *silos) await(what string, done func() bool) {
 	if !s.Until(5000, done) {
 		s.t.Fatalf("gave up waiting until %s", what)
 	}
+}
+
+// awaitIsland waits until every node that is up sees so many.
+func (s *silos) awaitIsland(size int) {
+	s.t.Helper()
+	sees := func(status wire.Status) bool { return status.Island.Len() == size }
+	s.await("the nodes know who is up", func() bool { return s.all(sees) })
 }
 
 func (s *silos) all(is func(wire.Status) bool) bool {
@@ -125,7 +138,7 @@ func (s *silos) finish(run uint64) float64 {
 }
 
 func TestACompleteGraphIsTextbookFedAvg(t *testing.T) {
-	s := newSilos(t, "complete", silo.FedAvg, 5, memnet.Weather{Delay: 3, JobTime: 3, Duplicate: 0.1})
+	s := newSilos(t, "complete", silo.FedAvg, memnet.Weather{Delay: 3, JobTime: 3, Duplicate: 0.1})
 	s.order(1)
 	s.finish(1)
 
@@ -155,13 +168,13 @@ func TestACompleteGraphIsTextbookFedAvg(t *testing.T) {
 func TestRehearsalKeepsWhatALostSiloTaught(t *testing.T) {
 	scores := map[string]float64{}
 	for _, aggregate := range []string{silo.Often, silo.Rehearse} {
-		s := newSilos(t, "ring", aggregate, 5, memnet.Weather{JobTime: 2})
+		s := newSilos(t, "ring", aggregate, memnet.Weather{JobTime: 2})
 		s.order(1)
 		s.reach(0.05)
 		s.Crash(0)
 		scores[aggregate] = s.finish(1)
 		if progress := s.Nodes[3].Status().Progress; progress.Covers.Len() != 4 || progress.Trainers.Len() != 3 {
-			t.Errorf("%s: the model claims to be from %v and finished by %v", aggregate, progress.Covers, progress.Trainers)
+			t.Errorf("%s: the model is from %v and finished by %v", aggregate, progress.Covers, progress.Trainers)
 		}
 	}
 	if scores[silo.Rehearse] < 0.9 || scores[silo.Often] > 0.8 {
@@ -170,7 +183,7 @@ func TestRehearsalKeepsWhatALostSiloTaught(t *testing.T) {
 }
 
 func TestASiloThatComesBackTakesUpTheMeanAtOnce(t *testing.T) {
-	s := newSilos(t, "complete", silo.FedAvg, 5, memnet.Weather{})
+	s := newSilos(t, "complete", silo.FedAvg, memnet.Weather{})
 	s.Stepped = true
 	s.order(1)
 	s.Settle()
@@ -188,22 +201,25 @@ func TestASiloThatComesBackTakesUpTheMeanAtOnce(t *testing.T) {
 	s.Step(topology.SetOf(0))
 	for range 3 { // No time passes, so no deadline can help.
 		step(1)
-		if back, stayed := s.Nodes[0], s.Nodes[3]; !slices.Equal(rows.Learned(back), rows.Learned(stayed)) || back.Status().Progress.Done != stayed.Status().Progress.Done {
+		back, stayed := s.Nodes[0], s.Nodes[3]
+		sameRound := back.Status().Progress.Done == stayed.Status().Progress.Done
+		if !sameRound || !slices.Equal(rows.Learned(back), rows.Learned(stayed)) {
 			t.Fatal("the node that came back has other weights, or is in another round")
 		}
 	}
 }
 
 func TestAStragglerCostsOneDeadline(t *testing.T) {
-	s := newSilos(t, "complete", silo.FedAvg, 5, memnet.Weather{})
+	s := newSilos(t, "complete", silo.FedAvg, memnet.Weather{})
 	s.Stepped = true
 	s.order(1)
 	s.Settle()
 	s.Step(topology.Full(4))
-	// Node 0 goes on beating, but takes ten times as long over a round.
+	// Node 0 stays alive, but takes ten times as long over a round.
 	ticks := 0
 	for ; s.Nodes[3].Status().Progress.Run == 0; ticks++ {
-		if s.Step(topology.SetOf(1, 2, 3)); ticks > 50 && ticks%10 == 0 {
+		s.Step(topology.SetOf(1, 2, 3))
+		if ticks > 50 && ticks%10 == 0 {
 			s.Step(topology.SetOf(0))
 		}
 		s.Tick()
@@ -214,34 +230,79 @@ func TestAStragglerCostsOneDeadline(t *testing.T) {
 }
 
 func TestASiloThatIsCutOffDoesNotImposeItsModel(t *testing.T) {
-	s := newSilos(t, "complete", silo.Often, 5, memnet.Weather{JobTime: 4})
+	s := newSilos(t, "complete", silo.Often, memnet.Weather{JobTime: 4})
 	s.order(1)
 	s.reach(0.1)
 	s.Cut = func(from, to int) bool { return from == 0 || to == 0 }
-	s.await("both sides finish", func() bool { return s.all(func(status wire.Status) bool { return status.Progress.Run == 1 }) })
+	finished := func(status wire.Status) bool { return status.Progress.Run == 1 }
+	s.await("both sides finish", func() bool { return s.all(finished) })
 	s.Cut = nil
-	if s.finish(1); !s.Nodes[0].Status().Progress.Trainers.Equal(topology.SetOf(1, 2, 3)) {
+	s.finish(1)
+	if !s.Nodes[0].Status().Progress.Trainers.Equal(topology.SetOf(1, 2, 3)) {
 		t.Errorf("the model that won was finished by %v", s.Nodes[0].Status().Progress.Trainers)
 	}
 }
 
 func TestAModelGivesWayOnlyToOneOfItsOwnCoverage(t *testing.T) {
-	s := newSilos(t, "complete", silo.FedAvg, 5, memnet.Weather{})
+	s := newSilos(t, "complete", silo.FedAvg, memnet.Weather{})
 	s.order(1)
 	s.finish(1)
 	first := slices.Clone(rows.Learned(s.Nodes[3]))
 	s.Crash(0)
-	s.await("they miss it", func() bool { return s.all(func(status wire.Status) bool { return status.Island.Len() == 3 }) })
+	s.awaitIsland(3)
 	s.order(2)
 	s.finish(2)
-	if warnings := s.Nodes[3].Status().Progress.Warnings; !slices.Equal(rows.Learned(s.Nodes[3]), first) || len(warnings) != 1 || warnings[0].Code != rows.WarnKept {
+	warnings := s.Nodes[3].Status().Progress.Warnings
+	if !slices.Equal(rows.Learned(s.Nodes[3]), first) || len(warnings) != 1 || warnings[0].Code != rows.WarnKept {
 		t.Errorf("three nodes replaced the model of four, or warned %v", warnings)
 	}
 	s.Start(0)
 	s.finish(2)
 	s.order(3)
-	if s.finish(3); slices.Equal(rows.Learned(s.Nodes[3]), first) {
+	s.finish(3)
+	if slices.Equal(rows.Learned(s.Nodes[3]), first) {
 		t.Error("four nodes did not replace it")
+	}
+}
+
+// Each schedule crashes, restarts, wipes and cuts off nodes at random during a run, over a network that loses and
+// reorders messages. When the faults end, all nodes must come to one model, and a second run must learn every class.
+func TestRandomFaultsEndInOneModel(t *testing.T) {
+	for seed := range uint64(8) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			weather := memnet.Weather{Delay: 2, JobTime: 4, Drop: 0.03, Duplicate: 0.03}
+			s := newSilos(t, []string{"complete", "ring"}[seed%2], silo.Rehearse, weather)
+			s.order(1)
+			rng := rand.New(rand.NewPCG(seed, 0))
+			mend := func() {
+				s.Cut = nil
+				for slot := range s.Nodes {
+					s.Start(slot)
+				}
+			}
+			for range 8 {
+				switch slot := rng.IntN(3); rng.IntN(4) {
+				case 0:
+					s.Crash(slot)
+				case 1:
+					s.Wipe(slot)
+				case 2:
+					s.Cut = func(from, to int) bool { return from == slot || to == slot }
+				default:
+					mend()
+				}
+				for range rng.IntN(80) {
+					s.Tick()
+				}
+			}
+			mend()
+			s.finish(1)
+			s.awaitIsland(4)
+			s.order(2)
+			if score := s.finish(2); score < 0.9 {
+				t.Errorf("the second run scores %.3f", score)
+			}
+		})
 	}
 }
 
@@ -253,7 +314,7 @@ func FuzzRowsItems(f *testing.F) {
 		Profile silo.Profile `cbor:"2,keyasint"`
 	}{1, silo.Profile{Rows: 60, Groups: []silo.Group{group}}}))
 	f.Fuzz(func(t *testing.T, body []byte) {
-		s := newSilos(t, "ring", silo.Rehearse, 5, memnet.Weather{})
+		s := newSilos(t, "ring", silo.Rehearse, memnet.Weather{})
 		s.Stepped = true
 		_ = s.Nodes[3].Publish(wire.Entry{Kind: wire.KindHead, Version: 1}, body)
 		_ = s.Nodes[3].Publish(wire.Entry{Kind: wire.KindPart, Version: 9}, body)

@@ -188,12 +188,14 @@ func (r *localRun) startAveraging() {
 		lineage.Parent = r.parent.hash
 	}
 	r.averaging = r.node.shares.Start(average.Plan{
-		Lineage: wire.HashOf(wire.Marshal(lineage)),
-		Model:   r.trainer,
-		Rounds:  r.recipe.Rounds(),
-		Rows:    float64(r.trainer.Rows()),
+		Lineage:     wire.HashOf(wire.Marshal(lineage)),
+		Model:       r.trainer,
+		Rounds:      r.recipe.Rounds(),
+		Rows:        float64(r.trainer.Rows()),
+		PartnerRows: map[int]int{},
 	})
-	r.node.mesh.Log().Info("training on its rows", "run", r.number, "rows", r.trainer.Rows(), "rounds", r.recipe.Rounds())
+	r.node.mesh.Log().Info("training on its rows",
+		"run", r.number, "rows", r.trainer.Rows(), "rounds", r.recipe.Rounds())
 }
 
 // followMesh brings the partners and the rehearsal up to date, if a profile has come or the members have changed.
@@ -210,6 +212,7 @@ func (r *localRun) followMesh() {
 	for slot := range r.rehearsed.All() {
 		if profile, found := r.node.profiles[slot]; found && slot != mesh.Self() {
 			others = append(others, profile)
+			r.averaging.PartnerRows[slot] = profile.Rows
 			r.averaging.Slack = max(r.averaging.Slack, float64(r.recipe.Steps(profile.Rows))/ownSteps)
 		}
 	}

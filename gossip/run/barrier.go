@@ -17,8 +17,8 @@ const (
 // Barrier is where a node waits for one message from each of some neighbours before it takes its next step.
 //
 // A dead neighbour is not waited for. A live one has an allowance, which the caller derives from the work that the
-// message takes. After that it is reminded once in each of its link's timeouts, and in the end it is excused. Every sign
-// of progress starts its time afresh, so a slow link costs time but never a partner. An excused neighbour costs no
+// message takes. After that it is reminded once in each of its link's timeouts, and in the end it is excused. Every
+// sign of progress starts its time afresh, so a slow link costs time but never a partner. An excused neighbour costs no
 // more waiting until it is readmitted.
 type Barrier struct {
 	mesh      *gossip.Mesh

@@ -1,10 +1,9 @@
-// Package impact repeats a study of what one failing participant costs a few
-// silos that train together: in the score that they see (RQ1), in the model by
-// the timing of the failure (RQ2), on the missing participant's own rows (RQ3),
-// and beside its Shapley value (RQ4).
+// Package impact repeats a published study of what one failing node costs a mesh split by rows. The study asks four
+// research questions: how the failure biases the score that the others see (RQ1), how its timing affects the model
+// (RQ2), what the missing node loses on its own rows (RQ3), and whether Shapley values predict the cost (RQ4). The
+// study calls a node a participant, and so do the options and reports that follow it.
 //
-// It owns the experiments and their reports. The training is the daemons' own,
-// through [lab.Federation]. It opens no socket.
+// The package owns the experiments and their reports. It trains through [lab.Federation], and opens no socket.
 package impact
 
 import (
@@ -27,7 +26,7 @@ import (
 	"patchwork/manifest/kit"
 )
 
-// The studies. The first answers RQ1, RQ2 and half of RQ3.
+// The studies. The first answers RQ1 and RQ2, the second RQ3, and the third RQ4.
 const (
 	ByTiming       = "timing"
 	ByParticipants = "participants"
@@ -38,8 +37,9 @@ const (
 var Studies = []string{ByTiming, ByParticipants, ByShapley}
 
 const (
+	// defaultSeeds is the fewest that give a useful standard deviation. Each one more repeats every run.
 	defaultSeeds = 3
-	// A quick study takes a fifth of the epochs, so FedAvg takes larger steps.
+	// A quick study has a fifth of the epochs, so FedAvg needs larger steps to get as far.
 	quickRows, quickEpochs, quickRate = 3000, 30, 1e-3
 )
 
@@ -49,7 +49,7 @@ type Options struct {
 	Method     manifest.Method
 	Aggregates []string
 	Nodes      int
-	// Participants are the counts that ByParticipants compares.
+	// Participants are the numbers of nodes that ByParticipants compares.
 	Participants []int
 	Only         []string
 	Seeds        int
@@ -77,7 +77,7 @@ type Study struct {
 // Run runs the studies that the options name, and writes their tables and plots.
 func Run(ctx context.Context, set *dataset.Set, options Options) (*Study, error) {
 	s := &Study{Options: options, metric: set.Scene.Target.Task().Metric().Name, outcomes: map[Settings]Outcome{}}
-	if err := s.settle(set); err != nil {
+	if err := s.resolve(set); err != nil {
 		return nil, err
 	}
 	set, err := thin(set, s.Rows)
@@ -87,7 +87,8 @@ func Run(ctx context.Context, set *dataset.Set, options Options) (*Study, error)
 	s.data = lab.Fingerprint(set)
 	var jobs []sweep.Job[Settings, Outcome]
 	for _, settings := range s.runs() {
-		if settings.Timing == Baseline { // A mistake shows before anything has run.
+		// Laying out each mesh now shows a mistake before anything has run.
+		if settings.Timing == Baseline {
 			if _, err := settings.lay(set); err != nil {
 				return nil, err
 			}
@@ -108,16 +109,17 @@ func Run(ctx context.Context, set *dataset.Set, options Options) (*Study, error)
 		return nil, err
 	}
 	for i, record := range records {
-		if o := record.Result; min(len(o.All), len(o.Present), len(o.Missing)) != silo.Stages || len(o.Rows) != record.Settings.Nodes {
-			return nil, fmt.Errorf("the kept result of %s is damaged: run with --fresh", jobs[i].Name)
+		o := record.Result
+		if min(len(o.All), len(o.Present), len(o.Missing)) != silo.Stages || len(o.Rows) != record.Settings.Nodes {
+			return nil, fmt.Errorf("the kept result of %s is damaged: run with `fresh`", jobs[i].Name)
 		}
 		s.outcomes[jobs[i].Settings] = record.Result
 	}
 	return s, s.save()
 }
 
-// settle fills in the defaults, and checks what no layout does.
-func (o *Options) settle(set *dataset.Set) error {
+// resolve fills in the defaults, and checks the options that laying out a mesh does not check.
+func (o *Options) resolve(set *dataset.Set) error {
 	if o.Quick {
 		o.Epochs, o.Rate, o.Seeds = cmp.Or(o.Epochs, quickEpochs), cmp.Or(o.Rate, quickRate), cmp.Or(o.Seeds, 1)
 		o.Rows = cmp.Or(o.Rows, quickRows)
@@ -134,20 +136,20 @@ func (o *Options) settle(set *dataset.Set) error {
 	}
 	for _, name := range o.Only {
 		if !slices.Contains(Studies, name) {
-			return fmt.Errorf("unknown study %q: give --only some of %s", name, strings.Join(Studies, ", "))
+			return fmt.Errorf("unknown study %q: give `only` some of %s", name, strings.Join(Studies, ", "))
 		}
 	}
 	switch {
 	case min(o.Nodes, slices.Min(o.Participants)) < 2:
-		return errors.New("someone must be left when a participant fails: give --nodes and --participants of 2 or more")
+		return errors.New("someone must be left when a node fails: give `nodes` and `participants` of 2 or more")
 	case o.Seeds < 1 || o.Seeds > lab.MaxSeeds:
-		return fmt.Errorf("--seeds %d is out of range: use 1 to %d", o.Seeds, lab.MaxSeeds)
+		return fmt.Errorf("`seeds %d` is out of range: use 1 to %d", o.Seeds, lab.MaxSeeds)
 	case o.Rows < 0:
-		return fmt.Errorf("--rows %d: give a positive number", o.Rows)
+		return fmt.Errorf("`rows %d`: give a positive number", o.Rows)
 	case !(o.Rate >= 0 && o.Rate <= 1):
-		return fmt.Errorf("--learning-rate %g: give a number above 0 and at most 1", o.Rate)
+		return fmt.Errorf("`learning-rate %g`: give a number above 0 and at most 1", o.Rate)
 	case !slices.ContainsFunc(set.Test.Targets, func(t float32) bool { return !math.IsNaN(float64(t)) }):
-		return errors.New("the lab needs labelled rows to test on: give more data, or --test")
+		return errors.New("the lab needs labelled rows to test on: give more data, or `test`")
 	}
 	return wire.Order{Epochs: o.Epochs}.Validate()
 }
@@ -157,24 +159,27 @@ func thin(set *dataset.Set, rows int) (*dataset.Set, error) {
 	if rows == 0 {
 		return set, nil
 	}
-	set, _, err := set.Partition(1, "", 0) // It settles which the test rows are.
+	set, _, err := set.Partition(1, "", 0) // This fixes which rows are test rows.
 	if err != nil || rows >= set.Train.Len() {
 		return set, err
 	}
-	return set.Thin(spaced(set.Train.Len(), rows), spaced(set.Test.Len(), int(int64(set.Test.Len())*int64(rows)/int64(set.Train.Len()))+1)), nil
+	testRows := int(int64(set.Test.Len())*int64(rows)/int64(set.Train.Len())) + 1
+	return set.Thin(spaced(set.Train.Len(), rows), spaced(set.Test.Len(), testRows)), nil
 }
 
 func (s *Study) has(study string) bool { return slices.Contains(s.Only, study) }
 
-// seeds returns one experiment's runs.
+// seeds returns one experiment's runs, one for each seed.
 func (s *Study) seeds(aggregate string, nodes int, timing Timing, missing int) []Settings {
 	runs := make([]Settings, s.Seeds)
 	for i := range runs {
 		runs[i] = Settings{
-			Data: s.data, Method: s.Method, Nodes: nodes, Epochs: s.Epochs, Seed: uint64(i + 1), Timing: timing, Missing: missing,
+			Data: s.data, Method: s.Method, Nodes: nodes, Epochs: s.Epochs, Seed: uint64(i + 1),
+			Timing: timing, Missing: missing,
 			Values: timing == Baseline && nodes == s.Nodes && s.has(ByShapley),
 		}
-		if runs[i].Method.Aggregate = aggregate; aggregate == silo.FedAvg {
+		runs[i].Method.Aggregate = aggregate
+		if aggregate == silo.FedAvg {
 			runs[i].Rate = s.Rate
 		}
 	}

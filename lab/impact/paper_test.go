@@ -63,53 +63,58 @@ var manual struct {
 	*Study
 }
 
-// under returns a result of the study in which each participant alone holds one class.
+// under returns a result of the study in which each node alone holds one class.
 func under(t *testing.T, aggregate string, timing Timing) Result {
 	t.Helper()
 	manual.Do(func() { manual.Study = study(t, "classes", "manual", Options{Only: []string{ByTiming}}) })
 	results := manual.Results()
-	return results[slices.IndexFunc(results, func(r Result) bool { return r.Aggregate == aggregate && r.Timing == timing })]
+	wanted := func(r Result) bool { return r.Aggregate == aggregate && r.Timing == timing }
+	return results[slices.IndexFunc(results, wanted)]
 }
 
-func TestRQ1AScoreWithoutTheMissingParticipantFlatters(t *testing.T) {
+func TestRQ1AScoreWithoutTheMissingNodeFlatters(t *testing.T) {
 	if r := under(t, silo.FedAvg, Start); r.Present.Mean < r.All.Mean+0.05 {
 		t.Errorf("%.3f without it, and %.3f with", r.Present.Mean, r.All.Mean)
 	}
 }
 
 func TestRQ2AFailureLowersTheQualityAndWithAUniqueClassItsTimingHardlyMatters(t *testing.T) {
-	if baseline, start := under(t, silo.FedAvg, Baseline), under(t, silo.FedAvg, Start); start.All.Mean > baseline.All.Mean-0.02 {
-		t.Errorf("%.3f with the failure, and %.3f without", start.All.Mean, baseline.All.Mean)
+	whole, failed := under(t, silo.FedAvg, Baseline).All.Mean, under(t, silo.FedAvg, Start).All.Mean
+	if failed > whole-0.02 {
+		t.Errorf("%.3f with the failure, and %.3f without", failed, whole)
 	}
 	curve := func(timing Timing) []float64 {
 		return manual.outcomes[manual.seeds(silo.FedAvg, 4, timing, 0)[0]].Missing
 	}
 	baseline, start, back := curve(Baseline), curve(Start), curve(StartEnd)
 	if !slices.Equal(baseline[:2], start[:2]) || !slices.Equal(start[:28], back[:28]) || baseline[2] == start[2] {
-		t.Errorf("the runs do not part when the participant leaves and comes back:\n%.3f\n%.3f\n%.3f", baseline, start, back)
+		t.Errorf("the runs do not part when the node leaves and returns:\n%.3f\n%.3f\n%.3f", baseline, start, back)
 	}
 	for _, timing := range []Timing{Middle, End, StartEnd} {
-		if got, want := under(t, silo.FedAvg, timing).All.Mean, under(t, silo.FedAvg, Start).All.Mean; math.Abs(got-want) > 0.03 {
-			t.Errorf("%s gives %.3f, and start %.3f", timing, got, want)
+		if got := under(t, silo.FedAvg, timing).All.Mean; math.Abs(got-failed) > 0.03 {
+			t.Errorf("%s gives %.3f, and start %.3f", timing, got, failed)
 		}
 	}
 }
 
-func TestRQ3TheMissingParticipantLosesMost(t *testing.T) {
+func TestRQ3TheMissingNodeLosesMost(t *testing.T) {
 	baseline, start := under(t, silo.FedAvg, Baseline), under(t, silo.FedAvg, Start)
 	if own, all := baseline.Missing.Mean-start.Missing.Mean, baseline.All.Mean-start.All.Mean; own <= max(all, 0) {
 		t.Errorf("it loses %.3f on its own rows, and the mesh %.3f", own, all)
 	}
 }
 
-func TestRQ4ShapleyValuesSingleOutAParticipantWhoseDataDiffers(t *testing.T) {
-	settings := Settings{Method: manifest.Method{Split: "rows", Aggregate: silo.FedAvg}, Nodes: 4, Epochs: 30, Rate: quickRate, Seed: 1, Timing: Baseline, Values: true}
+func TestRQ4ShapleyValuesSingleOutANodeWhoseDataDiffers(t *testing.T) {
+	settings := Settings{
+		Method: manifest.Method{Split: "rows", Aggregate: silo.FedAvg},
+		Nodes:  4, Epochs: 30, Rate: quickRate, Seed: 1, Timing: Baseline, Values: true,
+	}
 	set := clouds(t, "classes")
 	layout, err := settings.lay(set)
 	if err != nil {
 		t.Fatal(err)
 	}
-	// Participant 2's labels are all one class out.
+	// Node 2's labels are all one class out.
 	dealt := layout.Dealt
 	for i, row := range dealt.Silos[2].Train {
 		if !dealt.Held[2][i] {
@@ -128,7 +133,8 @@ func TestRQ4ShapleyValuesSingleOutAParticipantWhoseDataDiffers(t *testing.T) {
 }
 
 func TestRehearsalLosesLess(t *testing.T) {
-	if got, plain := under(t, silo.Rehearse, Start), under(t, silo.FedAvg, Start); got.All.Mean < max(0.85, plain.All.Mean+0.1) || got.Missing.Mean < plain.Missing.Mean {
+	got, plain := under(t, silo.Rehearse, Start), under(t, silo.FedAvg, Start)
+	if got.All.Mean < max(0.85, plain.All.Mean+0.1) || got.Missing.Mean < plain.Missing.Mean {
 		t.Errorf("rehearsal has %+v, and FedAvg %+v", got, plain)
 	}
 }
@@ -138,11 +144,13 @@ func TestRehearsalDoesNotLoseWithoutSkew(t *testing.T) {
 		set, scores := clouds(t, task), map[string]float64{}
 		for _, aggregate := range []string{silo.FedAvg, silo.Rehearse} {
 			setup := lab.Setup{Method: manifest.Method{Split: "rows", Aggregate: aggregate}, Epochs: 30, Seed: 1}
-			results, err := lab.Run(t.Context(), set, setup, 1, []lab.Trial{{}, {Fault: topology.Fault{Kind: "device", Rate: 0.5}}}, nil)
+			trials := []lab.Trial{{}, {Fault: topology.Fault{Kind: "device", Rate: 0.5}}}
+			results, err := lab.Run(t.Context(), set, setup, 1, trials, nil)
 			if err != nil {
 				t.Fatal(err)
 			}
-			if scores[aggregate] = results[0].Stats[lab.Sink].Mean; results[1].Stats[lab.Sink].Mean > 0.7*scores[aggregate] {
+			scores[aggregate] = results[0].Stats[lab.Sink].Mean
+			if results[1].Stats[lab.Sink].Mean > 0.7*scores[aggregate] {
 				t.Errorf("%s: the rows of dead nodes were answered", aggregate)
 			}
 		}
@@ -154,7 +162,10 @@ func TestRehearsalDoesNotLoseWithoutSkew(t *testing.T) {
 
 func TestAStudyWritesItsReportsAndResumes(t *testing.T) {
 	var progress bytes.Buffer
-	options := Options{Out: t.TempDir(), Nodes: 2, Participants: []int{2, 3}, Rows: 200, Aggregates: []string{silo.FedAvg}, Progress: &progress}
+	options := Options{
+		Out: t.TempDir(), Nodes: 2, Participants: []int{2, 3}, Rows: 200,
+		Aggregates: []string{silo.FedAvg}, Progress: &progress,
+	}
 	first := study(t, "value", "base", options)
 	for _, name := range []string{"evaluation.png", "timing.md", "participants.csv", "shapley.png", "rounds.csv"} {
 		if _, err := os.Stat(filepath.Join(options.Out, name)); err != nil {
@@ -162,7 +173,8 @@ func TestAStudyWritesItsReportsAndResumes(t *testing.T) {
 		}
 	}
 	progress.Reset()
-	if again := study(t, "value", "base", options); !reflect.DeepEqual(again.outcomes, first.outcomes) || strings.Contains(progress.String(), "[1/") {
+	again := study(t, "value", "base", options)
+	if !reflect.DeepEqual(again.outcomes, first.outcomes) || strings.Contains(progress.String(), "[1/") {
 		t.Errorf("the second time it said %q", progress.String())
 	}
 }

@@ -37,7 +37,8 @@ func (s *Study) score(runs []Settings, on curve, round int) sweep.Stat {
 func (s *Study) series(name string, runs []Settings, on curve) sweep.Series {
 	series := sweep.Series{Name: name}
 	for round := range silo.Stages {
-		series.Points = append(series.Points, sweep.Point{X: float64(round + 1), Stat: sweep.Stat{Mean: s.score(runs, on, round).Mean}})
+		mean := sweep.Stat{Mean: s.score(runs, on, round).Mean}
+		series.Points = append(series.Points, sweep.Point{X: float64(round + 1), Stat: mean})
 	}
 	return series
 }
@@ -54,7 +55,8 @@ type Result struct {
 func (r Result) MarshalJSON() ([]byte, error) {
 	return fmt.Appendf(nil, `{"aggregate":%q,"timing":%q,"score":%v,"score_present":%v,"score_missing":%v,`+
 		`"score_sd":%v,"score_present_sd":%v,"score_missing_sd":%v,"score_constant":%v,"seeds":%d}`,
-		r.Aggregate, r.Timing, r.All.Mean, r.Present.Mean, r.Missing.Mean, r.All.SD, r.Present.SD, r.Missing.SD, r.Constant, r.All.Seeds), nil
+		r.Aggregate, r.Timing, r.All.Mean, r.Present.Mean, r.Missing.Mean,
+		r.All.SD, r.Present.SD, r.Missing.SD, r.Constant, r.All.Seeds), nil
 }
 
 // Results has one for each aggregation and timing, if ByTiming was run.
@@ -66,7 +68,12 @@ func (s *Study) Results() (results []Result) {
 		for _, timing := range Timings {
 			runs := s.seeds(aggregate, s.Nodes, timing, 0)
 			results = append(results, Result{
-				aggregate, timing, s.score(runs, onAll, final), s.score(runs, onPresent, final), s.score(runs, onMissing, final), s.outcomes[runs[0]].Constant,
+				Aggregate: aggregate,
+				Timing:    timing,
+				All:       s.score(runs, onAll, final),
+				Present:   s.score(runs, onPresent, final),
+				Missing:   s.score(runs, onMissing, final),
+				Constant:  s.outcomes[runs[0]].Constant,
 			})
 		}
 	}
@@ -104,8 +111,12 @@ func (s *Study) evaluation() Report {
 	for _, aggregate := range s.Aggregates {
 		runs, panel := s.seeds(aggregate, s.Nodes, Start, 0), s.curves(aggregate)
 		optimism := s.score(runs, func(o Outcome) []float64 { return []float64{o.Present[final] - o.All[final]} }, 0)
-		r.Table.Add(aggregate, s.score(runs, onAll, final).String(), s.score(runs, onPresent, final).String(), optimism.String())
-		panel.Series = []sweep.Series{s.series("all rows", runs, onAll), s.series("rows of those present", runs, onPresent)}
+		all, present := s.score(runs, onAll, final), s.score(runs, onPresent, final)
+		r.Table.Add(aggregate, all.String(), present.String(), optimism.String())
+		panel.Series = []sweep.Series{
+			s.series("all rows", runs, onAll),
+			s.series("rows of those present", runs, onPresent),
+		}
 		r.Figure.Panels = append(r.Figure.Panels, panel)
 	}
 	return r
@@ -113,9 +124,12 @@ func (s *Study) evaluation() Report {
 
 func (s *Study) timing() Report {
 	r := Report{Name: "timing", Title: "RQ2: the score on all rows, by when participant 0 is available"}
-	r.Table.Header = []string{"aggregate", "timing", "all rows", "rows of those present", "the missing one's rows", "a constant"}
+	r.Table.Header = []string{
+		"aggregate", "timing", "all rows", "rows of those present", "the missing one's rows", "a constant",
+	}
 	for _, result := range s.Results() {
-		r.Table.Add(result.Aggregate, string(result.Timing), result.All.String(), result.Present.String(), result.Missing.String(), decimal(result.Constant))
+		r.Table.Add(result.Aggregate, string(result.Timing),
+			result.All.String(), result.Present.String(), result.Missing.String(), decimal(result.Constant))
 	}
 	for _, aggregate := range s.Aggregates {
 		panel := s.curves(aggregate)
@@ -131,12 +145,14 @@ func (s *Study) participants() Report {
 	r := Report{Name: "participants", Title: "RQ3: the score on participant 0's own rows"}
 	r.Table.Header = []string{"aggregate", "participants", "it stays", "it leaves after round 2"}
 	for _, aggregate := range s.Aggregates {
-		panel := sweep.Panel{Title: aggregate, X: "participants", Y: s.metric, Series: []sweep.Series{{Name: "it stays"}, {Name: "it leaves after round 2"}}}
+		panel := sweep.Panel{Title: aggregate, X: "participants", Y: s.metric}
+		panel.Series = []sweep.Series{{Name: "it stays"}, {Name: "it leaves after round 2"}}
 		for _, nodes := range s.Participants {
 			row := []string{aggregate, strconv.Itoa(nodes)}
 			for i, timing := range []Timing{Baseline, Start} {
 				score := s.score(s.seeds(aggregate, nodes, timing, 0), onMissing, final)
-				row, panel.Series[i].Points = append(row, score.String()), append(panel.Series[i].Points, sweep.Point{X: float64(nodes), Stat: score})
+				row = append(row, score.String())
+				panel.Series[i].Points = append(panel.Series[i].Points, sweep.Point{X: float64(nodes), Stat: score})
 			}
 			r.Table.Add(row...)
 		}
@@ -145,7 +161,7 @@ func (s *Study) participants() Report {
 	return r
 }
 
-// Worth sets a participant's Shapley values beside what losing it costs.
+// Worth sets a node's Shapley values beside what losing it costs.
 type Worth struct {
 	Rows int
 	// Early sums its values in the rounds before it would fail, and Whole in all.
@@ -154,14 +170,16 @@ type Worth struct {
 	Cost float64
 }
 
-// Worths returns each participant's, for the seed with an index. ByShapley must have been run.
+// Worths returns each node's worth under one seed, counted from 0. ByShapley must have been run.
 func (s *Study) Worths(aggregate string, seed int) []Worth {
 	baseline, worths := s.outcomes[s.seeds(aggregate, s.Nodes, Baseline, 0)[seed]], make([]Worth, s.Nodes)
 	for slot := range worths {
 		w := &worths[slot]
-		w.Rows, w.Cost = baseline.Rows[slot], baseline.All[final]-s.outcomes[s.seeds(aggregate, s.Nodes, Start, slot)[seed]].All[final]
+		without := s.outcomes[s.seeds(aggregate, s.Nodes, Start, slot)[seed]]
+		w.Rows, w.Cost = baseline.Rows[slot], baseline.All[final]-without.All[final]
 		for round, values := range baseline.Values {
-			if w.Whole += values[slot]; round < phase {
+			w.Whole += values[slot]
+			if round < phase {
 				w.Early += values[slot]
 			}
 		}
@@ -169,25 +187,28 @@ func (s *Study) Worths(aggregate string, seed int) []Worth {
 	return worths
 }
 
-// shapley keeps seeds apart, since each deals the participants other rows, and plots the first.
+// shapley keeps seeds apart, since each deals the nodes other rows, and plots the first.
 func (s *Study) shapley() Report {
 	r := Report{Name: "shapley", Title: "RQ4: Shapley values beside the cost of losing each participant"}
-	r.Table.Header = []string{"aggregate", "seed", "participant", "rows", "value, rounds 1-2", "value, all rounds", "cost of losing it"}
+	r.Table.Header = []string{
+		"aggregate", "seed", "participant", "rows", "value, rounds 1-2", "value, all rounds", "cost of losing it",
+	}
 	for _, aggregate := range s.Aggregates {
 		panel := sweep.Panel{Title: aggregate + ", seed 1", X: "participant (training rows)", Y: s.metric}
-		var columns [3][]float64
+		var early, whole, costs []float64
 		for seed := range s.Seeds {
 			for slot, w := range s.Worths(aggregate, seed) {
-				r.Table.Add(aggregate, strconv.Itoa(seed+1), strconv.Itoa(slot), strconv.Itoa(w.Rows), decimal(w.Early), decimal(w.Whole), decimal(w.Cost))
-				columns = [3][]float64{append(columns[0], w.Early), append(columns[1], w.Whole), append(columns[2], w.Cost)}
+				r.Table.Add(aggregate, strconv.Itoa(seed+1), strconv.Itoa(slot), strconv.Itoa(w.Rows),
+					decimal(w.Early), decimal(w.Whole), decimal(w.Cost))
+				early, whole, costs = append(early, w.Early), append(whole, w.Whole), append(costs, w.Cost)
 				if seed == 0 {
 					panel.Categories = append(panel.Categories, fmt.Sprintf("%d (%d)", slot, w.Rows))
 				}
 			}
 		}
 		r.Table.Add(aggregate, "all", "correlation with cost", "",
-			decimal(stat.Correlation(columns[0], columns[2], nil)), decimal(stat.Correlation(columns[1], columns[2], nil)), "")
-		for i, column := range columns {
+			decimal(stat.Correlation(early, costs, nil)), decimal(stat.Correlation(whole, costs, nil)), "")
+		for i, column := range [][]float64{early, whole, costs} {
 			series := sweep.Series{Name: r.Table.Header[4+i]}
 			for slot, value := range column[:s.Nodes] {
 				series.Points = append(series.Points, sweep.Point{X: float64(slot), Stat: sweep.Stat{Mean: value}})
@@ -203,16 +224,21 @@ func decimal(v float64) string { return strconv.FormatFloat(v, 'f', 3, 64) }
 
 // rounds has every run's figures after every round.
 func (s *Study) rounds() sweep.Table {
-	table := sweep.Table{Header: []string{"aggregate", "participants", "seed", "timing", "missing", "round", "score", "score_present", "score_missing", "shapley"}}
-	for _, run := range slices.SortedFunc(maps.Keys(s.outcomes), func(a, b Settings) int { return cmp.Compare(a.String(), b.String()) }) {
+	table := sweep.Table{Header: []string{
+		"aggregate", "participants", "seed", "timing", "missing",
+		"round", "score", "score_present", "score_missing", "shapley",
+	}}
+	byName := func(a, b Settings) int { return cmp.Compare(a.String(), b.String()) }
+	for _, run := range slices.SortedFunc(maps.Keys(s.outcomes), byName) {
 		o := s.outcomes[run]
 		for round := range silo.Stages {
 			var values []byte
 			if round < len(o.Values) {
-				values, _ = json.Marshal(o.Values[round]) // They came through JSON, or could have.
+				values, _ = json.Marshal(o.Values[round]) // The values are finite, so this cannot fail.
 			}
-			table.Add(run.Method.Aggregate, strconv.Itoa(run.Nodes), fmt.Sprint(run.Seed), string(run.Timing), strconv.Itoa(run.Missing),
-				strconv.Itoa(round+1), fmt.Sprint(o.All[round]), fmt.Sprint(o.Present[round]), fmt.Sprint(o.Missing[round]), string(values))
+			table.Add(run.Method.Aggregate, strconv.Itoa(run.Nodes), fmt.Sprint(run.Seed), string(run.Timing),
+				strconv.Itoa(run.Missing), strconv.Itoa(round+1),
+				fmt.Sprint(o.All[round]), fmt.Sprint(o.Present[round]), fmt.Sprint(o.Missing[round]), string(values))
 		}
 	}
 	return table
@@ -224,12 +250,7 @@ func (s *Study) save() error {
 	}
 	for _, r := range s.Reports() {
 		r.Figure.Title = r.Title
-		picture, err := r.Figure.PNG()
-		if err != nil {
-			return err
-		}
-		path := filepath.Join(s.Out, r.Name)
-		if err := cmp.Or(sweep.Save(path+".csv", r.Table.CSV()), sweep.Save(path+".md", r.Table.Markdown()), sweep.Save(path+".png", picture)); err != nil {
+		if err := sweep.SaveReport(filepath.Join(s.Out, r.Name), r.Table, r.Table.Markdown(), r.Figure); err != nil {
 			return err
 		}
 	}

@@ -16,15 +16,17 @@ import (
 )
 
 const (
-	// orders is how many Shapley samples a round gets: all there are for four participants.
+	// orders is how many orderings of the nodes a round's Shapley values are sampled from. That is all of them for four
+	// nodes. More gives larger meshes steadier values, and each costs a scoring of the holdout for every node.
 	orders = 24
 	// The holdout has as many rows of each class as its rarest class has, within
-	// these bounds. For a numeric target it has holdoutRows in all.
+	// these bounds. For a numeric target it has holdoutRows in all. More rows
+	// give steadier values, and take longer to score.
 	leastPerClass, mostPerClass = 10, 100
 	holdoutRows                 = 1000
 )
 
-// Timing says when the failing participant is available.
+// Timing says when the failing node is available.
 type Timing string
 
 // The timings. Each phase lasts two of the thirty rounds.
@@ -39,17 +41,23 @@ const (
 // Timings lists them in the order of reports.
 var Timings = []Timing{Baseline, Start, Middle, End, StartEnd}
 
+// phase is how many stages the failing node is available for at a time.
 const phase = 2
 
 func (t Timing) available(stage int) bool {
-	switch {
-	case stage < phase && (t == Start || t == StartEnd):
-	case stage >= silo.Stages-phase && (t == End || t == StartEnd):
-	case t == Middle && (stage == silo.Stages/2-1 || stage == silo.Stages/2):
+	early, late := stage < phase, stage >= silo.Stages-phase
+	switch t {
+	case Start:
+		return early
+	case Middle:
+		return stage == silo.Stages/2-1 || stage == silo.Stages/2
+	case End:
+		return late
+	case StartEnd:
+		return early || late
 	default:
-		return t == Baseline
+		return true
 	}
-	return true
 }
 
 // Settings is all that one run depends on.
@@ -61,30 +69,30 @@ type Settings struct {
 	Rate   float64         `json:"rate,omitempty"`
 	Seed   uint64          `json:"seed"`
 	Timing Timing          `json:"timing"`
-	// Missing is the participant that fails, or in a baseline the one to tell apart.
+	// Missing is the node that fails, or in a baseline the one whose rows are scored apart.
 	Missing int `json:"missing"`
 	// Values asks for Shapley values.
 	Values bool `json:"values,omitempty"`
 }
 
 // Outcome has a run's scores on the test rows after each of the thirty rounds:
-// macro-F1, or R². Where silos average more often, a round is a stage.
+// macro-F1, or R². Where nodes average more often, a round is a stage.
 type Outcome struct {
-	// All is on everyone's rows, Missing on the missing participant's, and Present on the rest.
+	// All is on everyone's rows, Missing on the missing node's, and Present on the rest.
 	All     []float64 `json:"all"`
 	Present []float64 `json:"present"`
 	Missing []float64 `json:"missing"`
 	// Constant is the score on all rows of the training rows' commonest class, or their mean.
 	Constant float64 `json:"constant"`
-	// Rows has each participant's training rows, and Values their Shapley values in each round.
+	// Rows has each node's training rows, and Values their Shapley values in each round.
 	Rows   []int       `json:"rows"`
 	Values [][]float64 `json:"values,omitempty"`
 }
 
 func (s Settings) String() string {
-	name := fmt.Sprintf("%s, %d participants, seed %d, %s", s.Method.Aggregate, s.Nodes, s.Seed, s.Timing)
+	name := fmt.Sprintf("%s, %d nodes, seed %d, %s", s.Method.Aggregate, s.Nodes, s.Seed, s.Timing)
 	if s.Timing != Baseline {
-		name += fmt.Sprintf(" for participant %d", s.Missing)
+		name += fmt.Sprintf(" for node %d", s.Missing)
 	}
 	return name
 }
@@ -103,12 +111,13 @@ func (s Settings) run(ctx context.Context, set *dataset.Set, progress func(float
 
 func (s Settings) measure(ctx context.Context, layout *kit.Layout, progress func(float64)) (o Outcome, err error) {
 	dealt, all := layout.Dealt, topology.Full(s.Nodes)
-	federation := lab.Federation{Layout: layout, Rows: dealt.Protocol(layout.Method, s.Seed), Present: func(stage int) topology.Set {
+	federation := lab.Federation{Layout: layout, Rows: dealt.Protocol(layout.Method, s.Seed)}
+	federation.Present = func(stage int) topology.Set {
 		if s.Timing.available(stage) {
 			return all
 		}
 		return all.Minus(topology.SetOf(s.Missing))
-	}}
+	}
 	recipe := &federation.Rows.Recipe
 	recipe.Epochs, recipe.Rate = s.Epochs, s.Rate
 	model, err := silo.NewModel(*recipe, nil)
@@ -119,7 +128,8 @@ func (s Settings) measure(ctx context.Context, layout *kit.Layout, progress func
 	own := silo.Examples{Readings: dealt.Set.Test.Readings(dealt.Set.Whole()), Targets: dealt.Set.Test.Targets}
 	others := own
 	for slot, rows := range dealt.Silos {
-		if o.Rows = append(o.Rows, len(rows.Train)); slot == s.Missing {
+		o.Rows = append(o.Rows, len(rows.Train))
+		if slot == s.Missing {
 			own.Rows = rows.Test
 		} else {
 			others.Rows = append(others.Rows, rows.Test...)
@@ -132,7 +142,8 @@ func (s Settings) measure(ctx context.Context, layout *kit.Layout, progress func
 		missing, tally := model.Tally(own), model.Tally(others)
 		o.Missing, o.Present = append(o.Missing, missing.Score()), append(o.Present, tally.Score())
 		tally.Merge(missing)
-		if o.All = append(o.All, tally.Score()); s.Values {
+		o.All = append(o.All, tally.Score())
+		if s.Values {
 			o.Values = append(o.Values, roundValues(model, stage, holdout, s.Seed))
 		}
 		progress(float64(stage.Number+1) / silo.Stages)
@@ -141,15 +152,16 @@ func (s Settings) measure(ctx context.Context, layout *kit.Layout, progress func
 	return o, err
 }
 
-// roundValues divides what a round gained on the holdout among the participants.
+// roundValues divides what a round gained on the holdout among the nodes.
 func roundValues(model *silo.Model, stage lab.Stage, holdout silo.Examples, seed uint64) []float64 {
-	return shapley.Values(topology.Full(len(stage.Updates)), orders, seed+uint64(stage.Number), func(coalition topology.Set) float64 {
+	worth := func(coalition topology.Set) float64 {
 		copy(model.Weights(), silo.Mean(stage.Before, stage.Updates, coalition))
 		return model.Tally(holdout).Score()
-	})
+	}
+	return shapley.Values(topology.Full(len(stage.Updates)), orders, seed+uint64(stage.Number), worth)
 }
 
-// balancedHoldout draws on every silo's validation rows, which no silo learns from.
+// balancedHoldout draws on every node's validation rows, which no node learns from.
 func balancedHoldout(dealt *kit.Dealt) silo.Examples {
 	set := dealt.Set
 	byClass := make([][]int, set.Scene.Target.Task().Outputs())
@@ -176,7 +188,8 @@ func balancedHoldout(dealt *kit.Dealt) silo.Examples {
 		}
 	}
 	part := set.Train.Pick(rows)
-	return silo.Examples{Readings: part.Readings(set.Whole()), Targets: part.Targets, Rows: spaced(len(rows), len(rows))}
+	all := spaced(len(rows), len(rows))
+	return silo.Examples{Readings: part.Readings(set.Whole()), Targets: part.Targets, Rows: all}
 }
 
 // spaced returns up to count of the numbers below n, evenly spaced.

@@ -64,18 +64,7 @@ var (
 
 // PNG draws the figure.
 func (f Figure) PNG() ([]byte, error) {
-	var names []string
-	low, high := math.Inf(1), math.Inf(-1)
-	for _, panel := range f.Panels {
-		for _, series := range panel.Series {
-			if !slices.Contains(names, series.Name) {
-				names = append(names, series.Name)
-			}
-			for _, point := range series.Points {
-				low, high = min(low, point.Mean-point.SD), max(high, point.Mean+point.SD)
-			}
-		}
-	}
+	names, low, high := f.extent()
 	if low > high {
 		return nil, fmt.Errorf("the figure %q has no points to draw", f.Title)
 	}
@@ -87,7 +76,8 @@ func (f Figure) PNG() ([]byte, error) {
 	width := panelWidth * max(vg.Length(columns), 1.7)
 	across := min(int(width/legendColumn), len(names))
 	legendHeight := legendRow * vg.Length((len(names)+across-1)/across+1)
-	image := vgimg.NewWith(vgimg.UseWH(width, titleHeight+panelHeight*vg.Length(rows)+legendHeight), vgimg.UseDPI(dotsPerInch))
+	height := titleHeight + panelHeight*vg.Length(rows) + legendHeight
+	image := vgimg.NewWith(vgimg.UseWH(width, height), vgimg.UseDPI(dotsPerInch))
 	page := draw.New(image)
 
 	body := draw.Crop(page, 0, 0, legendHeight, -titleHeight)
@@ -102,20 +92,49 @@ func (f Figure) PNG() ([]byte, error) {
 		p.Draw(tiles.At(body, i%columns, i/columns))
 	}
 
-	label := draw.TextStyle{Color: color.Black, Font: font.From(sans, 12), Handler: plot.DefaultTextHandler, XAlign: draw.XCenter, YAlign: draw.YCenter}
-	page.FillText(label, vg.Point{X: width / 2, Y: page.Max.Y - titleHeight/2}, f.Title)
-	label.Font.Size, label.XAlign = 9, draw.XLeft
-	for i, name := range names {
-		at := vg.Point{
-			X: (width-legendColumn*vg.Length(across))/2 + legendColumn*vg.Length(i%across) + 20,
-			Y: legendHeight - legendRow*vg.Length(i/across+1),
-		}
-		page.DrawGlyph(marker(i), at)
-		page.FillText(label, at.Add(vg.Point{X: 8}), name)
-	}
+	page.FillText(centred(12), vg.Point{X: width / 2, Y: page.Max.Y - titleHeight/2}, f.Title)
+	drawLegend(page, names, across, vg.Point{X: (width - legendColumn*vg.Length(across)) / 2, Y: legendHeight})
+
 	var out bytes.Buffer
 	_, err := vgimg.PngCanvas{Canvas: image}.WriteTo(&out)
 	return out.Bytes(), err
+}
+
+// extent returns the names of the figure's series in order of appearance, and the range of their error bars.
+func (f Figure) extent() (names []string, low, high float64) {
+	low, high = math.Inf(1), math.Inf(-1)
+	for _, panel := range f.Panels {
+		for _, series := range panel.Series {
+			if !slices.Contains(names, series.Name) {
+				names = append(names, series.Name)
+			}
+			for _, point := range series.Points {
+				low, high = min(low, point.Mean-point.SD), max(high, point.Mean+point.SD)
+			}
+		}
+	}
+	return names, low, high
+}
+
+// drawLegend lists the series in rows of so many across, down from a top left corner.
+func drawLegend(page draw.Canvas, names []string, across int, corner vg.Point) {
+	label := centred(9)
+	label.XAlign = draw.XLeft
+	for i, name := range names {
+		at := corner.Add(vg.Point{X: legendColumn*vg.Length(i%across) + 20, Y: -legendRow * vg.Length(i/across+1)})
+		page.DrawGlyph(marker(i), at)
+		page.FillText(label, at.Add(vg.Point{X: 8}), name)
+	}
+}
+
+func centred(size vg.Length) draw.TextStyle {
+	return draw.TextStyle{
+		Color:   color.Black,
+		Font:    font.From(sans, size),
+		Handler: plot.DefaultTextHandler,
+		XAlign:  draw.XCenter,
+		YAlign:  draw.YCenter,
+	}
 }
 
 func marker(series int) draw.GlyphStyle {
@@ -155,10 +174,11 @@ func (panel Panel) plot(names []string) (*plot.Plot, error) {
 			plotter.YErrors
 		}
 		for _, point := range series.Points {
-			if panel.Categories != nil {
+			tick := plot.Tick{Value: point.X, Label: fmt.Sprint(point.X)}
+			switch {
+			case panel.Categories != nil:
 				point.X += .6 * ((float64(place)+.5)/float64(len(panel.Series)) - .5)
-			} else if tick := (plot.Tick{Value: point.X, Label: fmt.Sprint(point.X)}); !slices.Contains(ticks, tick) &&
-				(!panel.Curves || math.Mod(point.X, 5) == 0) {
+			case !slices.Contains(ticks, tick) && (!panel.Curves || math.Mod(point.X, 5) == 0):
 				ticks = append(ticks, tick)
 			}
 			points.XYs = append(points.XYs, plotter.XY{X: point.X, Y: point.Mean})

@@ -6,6 +6,7 @@ package sweep
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -66,9 +67,11 @@ func Run[S, R any](ctx context.Context, options Options, jobs []Job[S, R]) ([]Re
 		if _, seen := known[keys[i]]; seen {
 			continue
 		}
-		record, cached := recall[S, R](options, keys[i])
-		if known[keys[i]] = record; !cached {
-			pending, cost = append(pending, i), cost+job.cost()
+		record, cached := load[S, R](options, keys[i])
+		known[keys[i]] = record
+		if !cached {
+			pending = append(pending, i)
+			cost += job.cost()
 		} else if record.Version != Version() {
 			stale++
 		}
@@ -77,7 +80,8 @@ func Run[S, R any](ctx context.Context, options Options, jobs []Job[S, R]) ([]Re
 	meter := newMeter(options.Progress, len(pending), cost)
 	defer meter.close()
 	if reused := len(known) - len(pending); reused > 0 {
-		meter.note("Reusing %d finished runs from %s, %d of them by another version (--fresh runs them again).", reused, options.Cache, stale)
+		meter.note("Reusing %d finished runs from %s, %d of them by another version. Delete it to run them again.",
+			reused, options.Cache, stale)
 	}
 	for _, i := range pending {
 		if err := ctx.Err(); err != nil {
@@ -89,7 +93,7 @@ func Run[S, R any](ctx context.Context, options Options, jobs []Job[S, R]) ([]Re
 			return nil, fmt.Errorf("%s: %w", job.Name, err)
 		}
 		known[keys[i]] = Record[S, R]{cacheFormat, Version(), job.Settings, result}
-		if err := remember(options, keys[i], known[keys[i]]); err != nil {
+		if err := store(options, keys[i], known[keys[i]]); err != nil {
 			return nil, fmt.Errorf("keep the result of %s: %w", job.Name, err)
 		}
 	}
@@ -107,8 +111,8 @@ func (j Job[S, R]) cost() float64 {
 	return 1
 }
 
-// recall treats a record that it cannot read as one that is not there: the job runs again and replaces it.
-func recall[S, R any](options Options, key string) (record Record[S, R], found bool) {
+// load reads a job's record from the cache. One that cannot be read counts as missing, so the job runs again.
+func load[S, R any](options Options, key string) (record Record[S, R], found bool) {
 	if options.Cache == "" || options.Fresh {
 		return record, false
 	}
@@ -117,7 +121,7 @@ func recall[S, R any](options Options, key string) (record Record[S, R], found b
 	return record, found
 }
 
-func remember[S, R any](options Options, key string, record Record[S, R]) error {
+func store[S, R any](options Options, key string, record Record[S, R]) error {
 	if options.Cache == "" {
 		return nil
 	}
@@ -126,6 +130,15 @@ func remember[S, R any](options Options, key string, record Record[S, R]) error 
 		return err
 	}
 	return atomic.WriteFile(filepath.Join(options.Cache, key), bytes.NewReader(data))
+}
+
+// SaveReport writes a table, a Markdown page and a figure, to files whose names are path with .csv, .md and .png.
+func SaveReport(path string, table Table, page []byte, figure Figure) error {
+	picture, err := figure.PNG()
+	if err != nil {
+		return err
+	}
+	return cmp.Or(Save(path+".csv", table.CSV()), Save(path+".md", page), Save(path+".png", picture))
 }
 
 // Save writes a table's or a figure's bytes to a file, whole or not at all, and makes its folder.

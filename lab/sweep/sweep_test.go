@@ -22,12 +22,14 @@ func TestAnInterruptedSweepResumes(t *testing.T) {
 		defer stop()
 		var jobs []Job[int, int]
 		for _, n := range []int{1, 2, 1, 3, 4} {
-			jobs = append(jobs, Job[int, int]{Name: "square", Settings: n, Run: func(context.Context, func(float64)) (int, error) {
-				if ran = append(ran, n); n == stopAfter {
+			square := func(context.Context, func(float64)) (int, error) {
+				ran = append(ran, n)
+				if n == stopAfter {
 					stop()
 				}
 				return n * n, nil
-			}})
+			}
+			jobs = append(jobs, Job[int, int]{Name: "square", Settings: n, Run: square})
 		}
 		return Run(ctx, options, jobs)
 	}
@@ -79,12 +81,14 @@ func TestTables(t *testing.T) {
 
 func TestFigures(t *testing.T) {
 	series := []Series{{"line", []Point{{0, Stat{.9, .01, 3}}, {1, Stat{.5, .1, 3}}}}}
-	figure := Figure{Columns: 2, Panels: []Panel{{Series: series}, {Series: series, Categories: []string{"a", "b"}}, {}}}
+	panels := []Panel{{Series: series}, {Series: series, Categories: []string{"a", "b"}}, {}}
+	figure := Figure{Columns: 2, Panels: panels}
 	data, err := figure.PNG()
 	if err != nil {
 		t.Fatal(err)
 	}
-	if size, err := png.DecodeConfig(bytes.NewReader(data)); err != nil || math.Abs(float64(size.Width)-2*3.4*dotsPerInch) > 1 {
+	size, err := png.DecodeConfig(bytes.NewReader(data))
+	if err != nil || math.Abs(float64(size.Width)-2*3.4*dotsPerInch) > 1 {
 		t.Errorf("got %+v, want two panels across: %v", size, err)
 	}
 	if _, err := (Figure{}).PNG(); err == nil {

@@ -9,7 +9,6 @@ import (
 	"flag"
 	"fmt"
 	"log"
-	"math"
 	"math/rand/v2"
 	"slices"
 
@@ -28,7 +27,10 @@ func main() {
 	flag.StringVar(&options.Path, "data", "", "the table, or a folder of them")
 	flag.StringVar(&options.Test, "test", "", "the test rows, if they are kept apart")
 	flag.StringVar(&options.Label, "label", "", "the column to predict")
-	flag.Func("ignore", "a column or glob to leave out", func(glob string) error { options.Ignore = append(options.Ignore, glob); return nil })
+	flag.Func("ignore", "a column or glob to leave out", func(glob string) error {
+		options.Ignore = append(options.Ignore, glob)
+		return nil
+	})
 	flag.Parse()
 	set, err := dataset.Load(options)
 	if err != nil {
@@ -38,12 +40,7 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	var labelled []int
-	for row, target := range set.Train.Targets {
-		if !math.IsNaN(float64(target)) {
-			labelled = append(labelled, row)
-		}
-	}
+	labelled, _ := learner.Labelled(set.Train.Targets, nil)
 	set.Train = set.Train.Pick(labelled)
 	task := set.Scene.Target.Task()
 	train, _ := features(set, set.Train, views)
@@ -55,13 +52,7 @@ func main() {
 		tally := learner.NewTally(task)
 		for range draws {
 			for row, truth := range set.Test.Targets {
-				var up []bool
-				for !slices.Contains(up, true) { // with no node up there is no answer to score
-					up = up[:0]
-					for range views {
-						up = append(up, rng.Float64() >= rate)
-					}
-				}
+				up := drawUp(rng, len(views), rate)
 				outputs := slices.Clone(weights.RawRowView(len(owners)))
 				for feature, owner := range owners {
 					if up[owner] {
@@ -78,7 +69,18 @@ func main() {
 	}
 }
 
-// features returns standardised rows that end in a constant, and each other feature's node.
+// drawUp returns which nodes are up. It draws again if none is, since there would be no answer to score.
+func drawUp(rng *rand.Rand, nodes int, rate float64) []bool {
+	up := make([]bool, nodes)
+	for !slices.Contains(up, true) {
+		for node := range up {
+			up[node] = rng.Float64() >= rate
+		}
+	}
+	return up
+}
+
+// features returns standardised rows whose last feature is a constant, and the node that owns each other feature.
 func features(set *dataset.Set, part dataset.Part, views []dataset.View) (x *mat.Dense, owners []int) {
 	var columns []float64
 	for node, view := range views {
