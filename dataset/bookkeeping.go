@@ -1,12 +1,11 @@
 package dataset
 
 import (
+	"cmp"
 	"math"
 	"regexp"
 	"slices"
 	"time"
-
-	"patchwork/dataset/table"
 )
 
 // The reasons to take a column for a record of which row this is, not a reading.
@@ -17,37 +16,42 @@ const (
 	isOneWay  = "goes one way, as a clock or a counter does"
 )
 
-// numbered lists things whose "no" is their number. A sensor's may be nitric oxide.
+// numbered lists the words after which "no" means a number. After "sensor" it may mean nitric oxide.
 const numbered = `record|customer|client|patient|employee|account|order|invoice|ticket|case`
 
 var (
 	// idName matches Id, row_number, sensor_id, userID, S.No, and what R and pandas
 	// call an index. It spares heat_index, humid and NO, the gas.
-	idName = regexp.MustCompile(`(?i)^(id|idx|index|level_0|row|row[ _.]?(id|no|num|number|names?)|no\.|(?-i:No)|nr\.?|#|uuid|guid|\.\.\.1|unnamed: 0(\.\d+)?)$` +
+	idName = regexp.MustCompile(`(?i)^(id|idx|index|level_0|row|row[ _.]?(id|no|num|number|names?)` +
+		`|no\.|(?-i:No)|nr\.?|#|uuid|guid|\.\.\.1|unnamed: 0(\.\d+)?)$` +
 		`|^(s|sl|sr|serial|seq|sequence|line|` + numbered + `)[ _.-]*(no|nr|num|number|#)\.?$` +
 		`|^(device|node|sensor|station|user|sample|session|msg|message|` + numbered + `)id$` +
 		`|[ _.-](id|uuid)$|^id[ _.-]|(?-i:[a-z]I[Dd]$)`)
-	// elapsedName matches the key of what is a clock if it rises, and else a duration.
-	elapsedName = regexp.MustCompile(`(^|_)(uptime|elapsed|millis|micros|ticks?|seconds|secs?|minutes|hours|days?|steps?)($|[_(\[])`)
+	// elapsedName matches the key of a column that is a clock if it rises, and otherwise a duration.
+	elapsedName = regexp.MustCompile(`(^|_)(uptime|elapsed|millis|micros|ticks?` +
+		`|seconds|secs?|minutes|hours|days?|steps?)($|[_(\[])`)
 	// timeLike matches text with a time of day or a month in it, in any spelling.
-	timeLike = regexp.MustCompile(`(^|[^\d:])\d\d?:[0-5]\d($|[^\d:]|:[0-5]\d($|[^:]))|^(19|20)\d\d[-/](0[1-9]|1[0-2]|W\d\d)($|\D)`)
+	timeLike = regexp.MustCompile(`(^|[^\d:])\d\d?:[0-5]\d($|[^\d:]|:[0-5]\d($|[^:]))` +
+		`|^(19|20)\d\d[-/](0[1-9]|1[0-2]|W\d\d)($|\D)`)
 )
 
 // bookkeeping returns the reason why a field only tells its rows apart, if it
 // does. A model would learn from it when things happened, and not why.
 func (f field) bookkeeping(numeric bool) string {
-	key := table.Key(f.name())
 	switch {
-	case slices.Contains(f.clock, f.column) || clockName.MatchString(key) || f.holdsTimes(f.column):
+	case f.tellsTime():
 		return isTime
 	case idName.MatchString(f.name()):
 		return isID
-	case !numeric && f.mostly(f.column, timeLike.MatchString):
+	case !numeric && f.mostly(timeLike.MatchString):
 		return isTime
 	case !numeric:
 		return ""
 	}
 	values, _ := f.Numbers(f.column) // a bad cell is reported when the column is read
+	if f.clock != nil && values != nil && f.clock.NewestFirst() {
+		slices.Reverse(values)
+	}
 	values = slices.DeleteFunc(values, math.IsNaN)
 	const enough = 20 // values, for a pattern to be no accident
 	switch {
@@ -57,7 +61,7 @@ func (f field) bookkeeping(numeric bool) string {
 		return isTime
 	case numberRows(values):
 		return isCounter
-	case goOneWay(values, elapsedName.MatchString(key)):
+	case goOneWay(values, elapsedName.MatchString(f.key())):
 		return isOneWay
 	}
 	return ""
@@ -118,4 +122,9 @@ func goOneWay(values []float64, named bool) bool {
 		return changes > 1 && oneIn*falls <= changes
 	}
 	return changes >= oneIn && 2*changes >= len(values) && oneIn*min(rises, falls) <= changes
+}
+
+// monotonic reports whether values are sorted, up or down.
+func monotonic(values []float64) bool {
+	return slices.IsSorted(values) || slices.IsSortedFunc(values, func(a, b float64) int { return cmp.Compare(b, a) })
 }

@@ -19,11 +19,12 @@ func TestOnlyReadingsBecomeFeatures(t *testing.T) {
 		cell func(i int) string
 		want string // in the description, or the error
 	}{
-		{"t", func(i int) string { return fmt.Sprint(float64(i) / 10) }, `--time "t"`},
+		{"t", func(i int) string { return fmt.Sprint(float64(i) / 10) }, "`time \"t\"`"},
 		{"boot", func(i int) string { return fmt.Sprint(1000*(i%250) + rng.IntN(3)) }, "boot (goes one way"},
 		{"pkt", func(i int) string { return fmt.Sprint(i % 256) }, "pkt (goes one way"},
 		{"elapsed", func(i int) string { return fmt.Sprint(i / 30) }, "elapsed (goes one way"},
-		{"Lfd", func(i int) string { return strings.Replace(fmt.Sprint(shuffled[i]), "177", "", 1) }, "Lfd (a row number"},
+		{"Lfd", func(i int) string { return strings.Replace(fmt.Sprint(shuffled[i]), "177", "", 1) },
+			"Lfd (a row number"},
 		{"twice", func(i int) string { return fmt.Sprint(max(1, shuffled[i])) }, "twice (a row number"},
 		{"sn", func(int) string { return fmt.Sprint(1e11 + rng.Int64N(9e11)) }, "sn (a row number"},
 		{"S.No", func(i int) string { return fmt.Sprint(i / 9) }, "S.No (an id"},
@@ -43,7 +44,8 @@ func TestOnlyReadingsBecomeFeatures(t *testing.T) {
 		{"wann", func(i int) string { return minute(i / 9).Format("2006-01-02 15:04 CET") }, "wann (time"},
 		{"since", func(i int) string { return fmt.Sprintf("0 days 00:%02d:00", i/10) }, "since (time"},
 		{"Time [ms]", func(i int) string { return fmt.Sprint(i / 9) }, "Time [ms]; validation is on whole blocks"},
-		{"heat", func(i int) string { return fmt.Sprintf("%d.5 °C", i%30) }, `"0.5 °C" in column heat is not a number, since it has a unit`},
+		{"heat", func(i int) string { return fmt.Sprintf("%d.5 °C", i%30) },
+			`"0.5 °C" in column heat is not a number, since it has a unit`},
 
 		{"age", func(i int) string { return fmt.Sprint(18 + i/9) }, "n00: age"},
 		{"NO", shortID, "n00: NO"},
@@ -54,7 +56,9 @@ func TestOnlyReadingsBecomeFeatures(t *testing.T) {
 		{"grade", func(i int) string { return fmt.Sprint(4+i%9, "th") }, "n00: grade (9 categories)"},
 		{"tag", func(i int) string { return fmt.Sprint("a4:11:22:33:44:0", i%3) }, "n00: tag (3 categories)"},
 	} {
-		text := rows(c.name+",other,y", count, func(i int) string { return fmt.Sprint(c.cell(i), ",", i%7, ",", i/20%2) })
+		text := rows(c.name+",other,y", count, func(i int) string {
+			return fmt.Sprint(c.cell(i), ",", i%7, ",", i/20%2)
+		})
 		var got strings.Builder
 		if set, err := dataset.Load(dataset.Options{Path: folder(t, files{"log.csv": text}), Label: "y"}); err != nil {
 			got.WriteString(err.Error())

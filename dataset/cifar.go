@@ -37,13 +37,15 @@ func readCIFAR(s *Set, train, test, all []file) error {
 	batches := make([]Part, len(files))
 	err := each(len(files), func(i int) error {
 		if cifarLayoutOf(files[i]) != layout {
-			return fmt.Errorf("%s and %s mix CIFAR-10 and CIFAR-100: give --data a folder with one data set", files[0].name, files[i].name)
+			return fmt.Errorf("%s and %s mix CIFAR-10 and CIFAR-100: give `data` a folder with one data set",
+				files[0].name, files[i].name)
 		}
 		data, err := files[i].read()
 		if err != nil {
 			return err
 		}
-		if batches[i], err = layout.decode(data); err != nil {
+		batches[i], err = layout.decode(data)
+		if err != nil {
 			return files[i].damaged(err)
 		}
 		return nil
@@ -59,7 +61,8 @@ func readCIFAR(s *Set, train, test, all []file) error {
 		if err != nil {
 			return err
 		}
-		if s.Scene.Target.Classes = strings.Fields(string(text)); len(s.Scene.Target.Classes) != layout.classes {
+		s.Scene.Target.Classes = strings.Fields(string(text))
+		if len(s.Scene.Target.Classes) != layout.classes {
 			return found[0].damaged(fmt.Errorf("it should name %d classes", layout.classes))
 		}
 	}

@@ -57,14 +57,22 @@ func (c Column) parseNumber(text string) (float32, error) {
 	return float32(v), nil
 }
 
-// isCode reports whether text is one of the column's codes for a gap. Numbers are
-// compared by value, so that -200.0 is -200.
+// isCode reports whether text is one of the column's codes for a gap.
 func (c Column) isCode(text string) bool {
-	return slices.ContainsFunc(c.Missing, func(code string) bool {
-		a, errCode := table.Number(code)
-		b, errText := table.Number(text)
-		return strings.EqualFold(code, text) || (errCode == nil && errText == nil && float32(a) == float32(b))
-	})
+	return slices.ContainsFunc(c.Missing, func(code string) bool { return codeTest(code)(text) })
+}
+
+// codeTest returns a test of cells against a code. Numbers are compared by value, so
+// that -200.0 is -200.
+func codeTest(code string) func(cell string) bool {
+	want, err := table.Number(code)
+	if err != nil || math.IsNaN(want) {
+		return func(cell string) bool { return strings.EqualFold(cell, code) }
+	}
+	return func(cell string) bool {
+		v, err := table.Number(cell)
+		return err == nil && float32(v) == float32(want)
+	}
 }
 
 // width returns how many of a reading's values the column takes.

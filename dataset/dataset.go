@@ -6,10 +6,11 @@
 // a daemon turns live input into the very readings that it was trained on.
 //
 // The package only reads. It writes no file, opens no socket and knows nothing
-// of meshes or methods. The same files always give the same set.
+// of meshes or methods. The same files and options always give the same set.
 package dataset
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 
@@ -17,23 +18,11 @@ import (
 )
 
 const (
-	// MaxBytes caps the data of one set, both as unpacked and as decoded.
-	MaxBytes = 1 << 30
-	// MaxClasses caps the classes of a target.
+	// maxBytes caps the data of one set, both as unpacked and as decoded, at what a laptop can hold.
+	maxBytes = 1 << 30
+	// MaxClasses caps the classes of a target. Each is an output of the head.
 	MaxClasses = 1000
 )
-
-// Options say where the data is and, for tables, how to read it. Each field
-// is the command-line flag of the same name.
-type Options struct {
-	Path   string   // a file or folder; the flag is --data
-	Test   string   // the test rows, if they are kept elsewhere
-	Label  string   // the column to predict
-	Time   string   // the column that orders the rows
-	Task   string   // "classes", "value", or empty to infer it
-	Nodes  []string // NAME=COLUMN,GLOB
-	Ignore []string // columns or globs
-}
 
 // A Set is labelled data, in a training and a test part. A sample is a row
 // number: Train's rows come first and Test's after them.
@@ -47,7 +36,7 @@ type Set struct {
 	Steps int
 
 	whole    Part    // every row of an unsplit set: shuffled, or in time order
-	groups   []group // the nodes, where --node or a folder's files name them
+	groups   []group // the nodes, where Options.Nodes or a folder's files name them
 	stations []Silo
 	declared declared
 
@@ -58,14 +47,30 @@ type Set struct {
 
 // Load reads the images or tables that the options name.
 func Load(options Options) (*Set, error) {
+	return load(options, func(files []file) (*Set, error) {
+		if tables := tablesOf(options.Path, options, files); len(tables) > 0 {
+			return loadTables(options, tables)
+		}
+		return loadImages(options, files)
+	})
+}
+
+// load checks the options, and has read make a set of the files that they name.
+func load(options Options, read func([]file) (*Set, error)) (*Set, error) {
+	zone, err := options.SceneZone()
+	if err := cmp.Or(err, options.checkDates()); err != nil {
+		return nil, err
+	}
 	files, err := list(options.Path)
 	if err != nil {
 		return nil, err
 	}
-	if tables := tablesOf(options.Path, options, files); len(tables) > 0 {
-		return loadTables(options, tables)
+	s, err := read(files)
+	if err != nil {
+		return nil, withOption(err)
 	}
-	return loadImages(options, files)
+	s.Scene.Zone = zone
+	return s, nil
 }
 
 // LoadFS reads the images in fsys, which messages call name.

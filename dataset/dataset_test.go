@@ -89,7 +89,8 @@ func TestHeldTakesWholeBlocksAndSparesRareClasses(t *testing.T) {
 	for row := 3000; row < 3500; row++ {
 		targets[row] = 1
 	}
-	for _, scene := range []dataset.Scene{{Block: 10}, {Block: 10, Target: dataset.Target{Classes: []string{"a", "b"}}}} {
+	classes := dataset.Target{Classes: []string{"a", "b"}}
+	for _, scene := range []dataset.Scene{{Block: 10}, {Block: 10, Target: classes}} {
 		held, counts := scene.Held(targets, 10), [2]int{}
 		for row := range held {
 			if held[row] != held[row/10*10] {
@@ -99,7 +100,8 @@ func TestHeldTakesWholeBlocksAndSparesRareClasses(t *testing.T) {
 				counts[int(targets[row])]++
 			}
 		}
-		if all := counts[0] + counts[1]; all < 800 || all > 1200 || len(scene.Target.Classes) > 0 && counts != [2]int{950, 50} {
+		all := counts[0] + counts[1]
+		if all < 800 || all > 1200 || (len(scene.Target.Classes) > 0 && counts != [2]int{950, 50}) {
 			t.Errorf("%+v holds %v rows of the two classes, want a tenth", scene, counts)
 		}
 	}

@@ -7,12 +7,15 @@ import (
 )
 
 func TestDeclareMixesCamerasAndColumns(t *testing.T) {
-	set, err := Declare(Declaration{Nodes: []string{"hall=temp,door:open/shut"}, Cameras: []string{"gate"}, Image: "8x6x1", Task: "value"})
+	set, err := Declare(Declaration{
+		Nodes: []string{"hall=temp,door:open/shut"}, Cameras: []string{"gate"}, Image: "8x6x1", Task: "value",
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
 	names, views, _ := set.Split(0)
-	if got := fmt.Sprint(names, set.Scene.Blank(views[0]).Width, set.Scene.Blank(views[1]).Width); got != "[hall gate] 3 48" {
+	got := fmt.Sprint(names, set.Scene.Blank(views[0]).Width, set.Scene.Blank(views[1]).Width)
+	if got != "[hall gate] 3 48" {
 		t.Errorf("names and widths are %s", got)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 	"text/tabwriter"
 
@@ -33,7 +34,8 @@ func (s *Set) Describe(w io.Writer, names []string, views []View) {
 	default:
 		line("nodes", "%d", len(views))
 		for slot, view := range views {
-			line("", "%s: %s", names[slot], strings.ReplaceAll(describeColumns(view.Columns), names[slot]+":", ""))
+			columns := strings.ReplaceAll(describeColumns(view.Columns), names[slot]+":", "")
+			line("", "%s: %s", names[slot], columns)
 		}
 	}
 	if s.time != "" {
@@ -45,7 +47,7 @@ func (s *Set) Describe(w io.Writer, names []string, views []View) {
 	if gaps := s.describeGaps(); gaps != "" {
 		line("gaps", "%s", gaps)
 	}
-	if train, test := unknown(s.Train.Targets), unknown(s.Test.Targets); train+test > 0 {
+	if train, test := countGaps(s.Train.Targets), countGaps(s.Test.Targets); train+test > 0 {
 		line("no label", "%d training rows, %d test rows", train, test)
 	}
 	for _, note := range s.notes {
@@ -72,14 +74,15 @@ func (s *Set) describeTarget() string {
 		if len(known) == 0 {
 			return target.Name + ", a value"
 		}
-		return fmt.Sprintf("%s, a value from %s to %s", target.Name, target.Format(slices.Min(known)), target.Format(slices.Max(known)))
+		low, high := target.Format(slices.Min(known)), target.Format(slices.Max(known))
+		return fmt.Sprintf("%s, a value from %s to %s", target.Name, low, high)
 	}
 	counts := target.count(known)
 	classes := make([]string, len(counts))
 	for class, count := range counts {
-		classes[class] = fmt.Sprintf("%s (%d)", target.Classes[class], count)
+		classes[class] = remarked(target.Classes[class], "%d", count)
 	}
-	return fmt.Sprintf("%s, %d classes: %s", target.Name, len(classes), abridge(classes))
+	return fmt.Sprintf("%s, %d classes: %s", target.Name, len(classes), join(classes))
 }
 
 // describeGaps counts the missing cells of each column. A run of columns with
@@ -94,13 +97,16 @@ func (s *Set) describeGaps() string {
 		for end < len(counts) && counts[end] == counts[first] {
 			end++
 		}
-		if name := s.Train.columns[first].Name; counts[first] > 0 && end-first > 1 {
-			gaps = append(gaps, fmt.Sprintf("%s to %s (%d each)", name, s.Train.columns[end-1].Name, counts[first]))
-		} else if counts[first] > 0 {
-			gaps = append(gaps, fmt.Sprintf("%s (%d)", name, counts[first]))
+		from, to := s.Train.columns[first].Name, s.Train.columns[end-1].Name
+		switch {
+		case counts[first] == 0:
+		case end-first > 1:
+			gaps = append(gaps, quote(from)+" to "+remarked(to, "%d each", counts[first]))
+		default:
+			gaps = append(gaps, remarked(from, "%d", counts[first]))
 		}
 	}
-	return abridge(gaps)
+	return join(gaps)
 }
 
 func (p Part) gaps(column int) (count int) {
@@ -126,10 +132,58 @@ func describePatches(views []View) string {
 func describeColumns(columns []Column) string {
 	names := make([]string, len(columns))
 	for i, column := range columns {
-		names[i] = column.Name
+		names[i] = quote(column.Name)
 		if len(column.Categories) > 0 {
-			names[i] += fmt.Sprintf(" (%d categories)", len(column.Categories))
+			names[i] = remarked(column.Name, "%d categories", len(column.Categories))
 		}
 	}
-	return abridge(names)
+	return join(names)
+}
+
+// quote quotes a name that has a comma in it, or that cannot be printed as it is.
+func quote(name string) string {
+	if strings.Contains(name, ",") {
+		return strconv.Quote(name)
+	}
+	return table.Printable(name)
+}
+
+// abridge lists names for a person to read.
+func abridge(names []string) string {
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		quoted[i] = quote(name)
+	}
+	return join(quoted)
+}
+
+// remarked returns a name with a remark in brackets after it.
+func remarked(name, format string, args ...any) string {
+	return quote(name) + " (" + fmt.Sprintf(format, args...) + ")"
+}
+
+// join lists items, and cuts the middle out of a long list. It keeps the last ones, since
+// that is where a table's label tends to be.
+func join(items []string) string {
+	const first, last = 17, 3
+	if skipped := len(items) - first - last; skipped > 1 {
+		items = slices.Concat(items[:first], []string{fmt.Sprintf("(%d more)", skipped)}, items[first+skipped:])
+	}
+	return strings.Join(items, ", ")
+}
+
+// A listing groups items under keys, which it keeps in the order of their first use.
+type listing struct {
+	keys  []string
+	items map[string][]string
+}
+
+func (l *listing) add(key, item string) {
+	if l.items == nil {
+		l.items = map[string][]string{}
+	}
+	if l.items[key] == nil {
+		l.keys = append(l.keys, key)
+	}
+	l.items[key] = append(l.items[key], item)
 }

@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// maxFiles caps the files in a folder or tar, so that --data pointed at
-	// the wrong place fails soon.
+	// maxFiles caps the files in a folder or tar, so that a path to the wrong place
+	// fails soon.
 	maxFiles = 1 << 20
 	// maxDepth is how deep folders are searched. It also ends loops of links.
 	maxDepth = 6
@@ -43,7 +43,8 @@ func list(root string) ([]file, error) {
 	if info.IsDir() {
 		return listFS(os.DirFS(root), root)
 	}
-	return unpack([]file{{name: root, path: filepath.Base(root), open: func() (io.ReadCloser, error) { return os.Open(root) }}})
+	open := func() (io.ReadCloser, error) { return os.Open(root) }
+	return unpack([]file{{name: root, path: filepath.Base(root), open: open}})
 }
 
 func listFS(fsys fs.FS, root string) ([]file, error) {
@@ -64,22 +65,23 @@ func listFS(fsys fs.FS, root string) ([]file, error) {
 			switch {
 			case hidden(at):
 			case !kind.IsDir():
-				files = append(files, file{name: filepath.Join(root, at), path: at, open: func() (io.ReadCloser, error) { return fsys.Open(at) }})
+				open := func() (io.ReadCloser, error) { return fsys.Open(at) }
+				files = append(files, file{name: filepath.Join(root, at), path: at, open: open})
 			case strings.Count(at, "/") < maxDepth:
 				folders = append(folders, at)
 			}
 		}
 		if len(files)+len(folders) > maxFiles {
-			return nil, fmt.Errorf("%s holds more than %d files: give --data the data's own folder", root, maxFiles)
+			return nil, fmt.Errorf("%s holds more than %d files: give `data` the data's own folder", root, maxFiles)
 		}
 	}
 	return unpack(files)
 }
 
-// hidden reports whether a path is the litter of an operating system.
+// hidden reports whether a path is the litter of an operating system or a spreadsheet.
 func hidden(at string) bool {
 	return slices.ContainsFunc(strings.Split(at, "/"), func(part string) bool {
-		return strings.HasPrefix(part, ".") || part == "__MACOSX"
+		return strings.HasPrefix(part, ".") || strings.HasPrefix(part, "~$") || part == "__MACOSX"
 	})
 }
 
@@ -149,7 +151,7 @@ func (f file) read() ([]byte, error) {
 		return nil, fmt.Errorf("%s: %w", f.name, err)
 	}
 	defer func() { _ = stream.Close() }()
-	data, err := unzip.ReadAll(stream, MaxBytes)
+	data, err := unzip.ReadAll(stream, maxBytes)
 	switch {
 	case errors.Is(err, unzip.ErrTooLarge):
 		return nil, tooLarge(f.name)
@@ -164,9 +166,10 @@ func (f file) damaged(cause error) error {
 }
 
 func tooLarge(what string) error {
-	return fmt.Errorf("%s is larger than the limit of %d MiB: use a part of the data", what, MaxBytes>>20)
+	return fmt.Errorf("%s is larger than the limit of %d MiB: use a part of the data", what, maxBytes>>20)
 }
 
-func filter(files []file, keep func(file) bool) []file {
-	return slices.DeleteFunc(slices.Clone(files), func(f file) bool { return !keep(f) })
+// filter returns a copy of items with only those that pass a test.
+func filter[T any](items []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
 }

@@ -12,12 +12,12 @@ import (
 	"patchwork/learner"
 )
 
-// MaxFramePixels caps the size that a PNG or JPEG file may declare.
-const MaxFramePixels = 1 << 25
+// maxFramePixels caps the size that a PNG or JPEG file may declare.
+const maxFramePixels = 1 << 25
 
 // DecodeFrame decodes a PNG or JPEG image as a viewer shows it: turned as its EXIF
 // orientation says, and white where it is transparent. An image of more than
-// [MaxFramePixels] is refused before it is decoded.
+// 33 megapixels is refused before it is decoded.
 func DecodeFrame(data []byte) (image.Image, error) {
 	if _, err := frameConfig(data); err != nil {
 		return nil, err
@@ -44,9 +44,9 @@ func frameConfig(data []byte) (image.Config, error) {
 		return config, fmt.Errorf("not a PNG or JPEG image (%w)", err)
 	case format != "png" && format != "jpeg":
 		return config, fmt.Errorf("not a PNG or JPEG image, but %s", format)
-	case pixels == 0 || pixels > MaxFramePixels:
+	case pixels == 0 || pixels > maxFramePixels:
 		return config, fmt.Errorf("an image of %dx%d is empty or beyond the limit of %d pixels",
-			config.Width, config.Height, MaxFramePixels)
+			config.Width, config.Height, maxFramePixels)
 	}
 	return config, nil
 }

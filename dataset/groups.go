@@ -2,7 +2,6 @@ package dataset
 
 import (
 	"fmt"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,7 +15,7 @@ type group struct {
 	columns []Column
 }
 
-// An owner is one --node flag.
+// An owner is one of [Options.Nodes].
 type owner struct {
 	name     string
 	patterns []string
@@ -28,34 +27,28 @@ type owners []owner
 // name of its kit's folder.
 var unsafeInName = regexp.MustCompile(`^[^\pL\pN]+|[^\pL\pM\pN_-]+`)
 
-// parseOwners parses the --node flags and checks them against the columns.
-func parseOwners(flags, columns []string) (owners, error) {
+// parseOwners parses [Options.Nodes], and checks it against the columns.
+func parseOwners(nodes, columns []string) (owners, error) {
 	var all owners
-	claimed := map[string]string{}
-	for _, flag := range flags {
-		name, patterns, _ := strings.Cut(flag, "=")
-		o := owner{strings.TrimSpace(name), splitPatterns(patterns)}
+	for _, text := range nodes {
+		name, patterns, _ := strings.Cut(text, "=")
+		o := owner{strings.TrimSpace(name), splitNames(columns, patterns)}
 		switch {
 		case o.name == "" || len(o.patterns) == 0:
-			return nil, fmt.Errorf("--node %q is not NAME=COLUMNS: write it as in --node 'hall=hall_*,door'", flag)
+			return nil, fmt.Errorf("`node` %q is not NAME=COLUMNS: write it as in `node 'hall=hall_*,door'`", text)
 		case unsafeInName.MatchString(o.name):
-			return nil, fmt.Errorf("--node %q: a node's name is also a folder's, so use letters, digits, - and _", flag)
+			return nil, fmt.Errorf("`node` %q: a node's name is also a folder's, so use letters, digits, - and _", text)
 		case slices.ContainsFunc(all, func(other owner) bool { return strings.EqualFold(other.name, o.name) }):
-			return nil, fmt.Errorf("--node %s is given twice: list all of its columns in one, with commas between", o.name)
+			return nil, fmt.Errorf("`node %s` is given twice: list all of its columns in one, with commas between",
+				o.name)
 		}
-		for _, pattern := range o.patterns {
-			matches, found := matcher(pattern), false
-			for _, column := range columns {
-				if !matches(column) {
-					continue
-				}
-				if other, ok := claimed[column]; ok && other != o.name {
-					return nil, fmt.Errorf("--node gives column %s to both %s and %s: a column has one owner, so narrow one of them", column, other, o.name)
-				}
-				claimed[column], found = o.name, true
-			}
-			if !found {
-				return nil, fmt.Errorf("--node %s: %q matches no column: use some of %s", o.name, pattern, abridge(columns))
+		if err := checkPatterns("node "+o.name, []string{patterns}, columns); err != nil {
+			return nil, err
+		}
+		for _, column := range filter(columns, func(column string) bool { return matchesAny(o.patterns, column) }) {
+			if other, _ := all.of(column); other >= 0 {
+				return nil, fmt.Errorf("`node` gives column %s to both %s and %s: a column has one owner, "+
+					"so narrow one of them", quote(column), all[other].name, o.name)
 			}
 		}
 		all = append(all, o)
@@ -67,47 +60,9 @@ func parseOwners(flags, columns []string) (owners, error) {
 // for that very column rather than for a glob.
 func (all owners) of(column string) (index int, byName bool) {
 	index = slices.IndexFunc(all, func(o owner) bool { return matchesAny(o.patterns, column) })
-	return index, index >= 0 && slices.ContainsFunc(all[index].patterns, func(pattern string) bool { return table.Key(pattern) == table.Key(column) })
-}
-
-func splitPatterns(lists ...string) []string {
-	var patterns []string
-	for pattern := range strings.SplitSeq(strings.Join(lists, ","), ",") {
-		if pattern = strings.TrimSpace(pattern); pattern != "" {
-			patterns = append(patterns, pattern)
-		}
-	}
-	return patterns
-}
-
-// literal disarms what path.Match would give a meaning, stars and question
-// marks aside.
-var literal = strings.NewReplacer("/", "\x00", "[", `\[`, `\`, `\\`)
-
-// matcher returns a test of column names against a name or a glob. Only * and
-// ? are special, since names such as "speed [m/s]" are common. In a folder, a
-// pattern with no file in it applies to every file.
-func matcher(pattern string) func(column string) bool {
-	glob := literal.Replace(table.Key(pattern))
-	match := func(name string) bool {
-		ok, _ := path.Match(glob, strings.ReplaceAll(table.Key(name), "/", "\x00"))
-		return ok
-	}
-	return func(column string) bool { return match(column) || match(ownName(column)) }
-}
-
-func matchesAny(lists []string, column string) bool {
-	return slices.ContainsFunc(splitPatterns(lists...), func(pattern string) bool { return matcher(pattern)(column) })
-}
-
-// checkIgnored catches a mistyped --ignore, which would let a column leak.
-func checkIgnored(flags, columns []string) error {
-	for _, pattern := range splitPatterns(flags...) {
-		if !slices.ContainsFunc(columns, matcher(pattern)) {
-			return fmt.Errorf("--ignore %q matches no column: use one of %s", pattern, abridge(columns))
-		}
-	}
-	return nil
+	return index, index >= 0 && slices.ContainsFunc(all[index].patterns, func(pattern string) bool {
+		return table.Key(pattern) == table.Key(column)
+	})
 }
 
 func (s *Set) groupByOwner(all owners) error {
@@ -117,12 +72,24 @@ func (s *Set) groupByOwner(all owners) error {
 		s.groups[i].columns = append(s.groups[i].columns, column)
 	}
 	for i, o := range all {
-		if s.groups[i].name = o.name; len(s.groups[i].columns) == 0 {
-			return fmt.Errorf("--node %s has no column left, after leaving out %s: give it others, or name a column in full to keep it",
-				o.name, strings.Join(append(s.ignored, "the label"), "; "))
+		s.groups[i].name = o.name
+		if len(s.groups[i].columns) == 0 {
+			return fmt.Errorf("`node %s` has no column left, after leaving out %s: "+
+				"give it others, or name a column in full to keep it", o.name, s.describeLeftOut())
 		}
 	}
 	return nil
+}
+
+// prefixMarks end the part of a column's name that may name its sensor.
+const prefixMarks = "_ .-:/"
+
+// prefixOf returns what comes before the first of some marks in a name, or all of it.
+func prefixOf(name, marks string) string {
+	if end := strings.IndexAny(name, marks); end > 0 {
+		return name[:end]
+	}
+	return name
 }
 
 // groupByPrefix groups columns by what comes before the first of some marks.
@@ -130,10 +97,7 @@ func groupByPrefix(columns []Column, marks string) []group {
 	var groups []group
 	byPrefix, taken := map[string]int{}, map[string]bool{}
 	for _, column := range columns {
-		prefix := column.Name
-		if end := strings.IndexAny(prefix, marks); end > 0 {
-			prefix = prefix[:end]
-		}
+		prefix := prefixOf(column.Name, marks)
 		i, ok := byPrefix[table.Key(prefix)]
 		if !ok {
 			name := strings.Trim(unsafeInName.ReplaceAllString(prefix, "-"), "-")
@@ -152,13 +116,13 @@ func groupByPrefix(columns []Column, marks string) []group {
 // groupColumns settles which node gets which columns.
 func (s *Set) groupColumns(nodes int) ([]group, error) {
 	const (
-		marks        = "_ .-:/"
-		defaultNodes = 4
-		mostPrefixes = 256
+		defaultNodes = 4   // enough to show the mesh outlive a node, and few enough to train quickly
+		mostPrefixes = 256 // with more, the prefixes are unlikely to be sensors
 	)
 	if s.groups != nil {
 		if nodes != 0 && nodes != len(s.groups) {
-			return nil, fmt.Errorf("--nodes is %d, but --node or the folder's files make %d nodes: leave --nodes out", nodes, len(s.groups))
+			return nil, fmt.Errorf("`nodes` is %d, but `node` or the folder's files make %d nodes: leave `nodes` out",
+				nodes, len(s.groups))
 		}
 		return s.groups, nil
 	}
@@ -166,12 +130,13 @@ func (s *Set) groupColumns(nodes int) ([]group, error) {
 	// Prefixes are taken to name sensors if nearly all columns have one.
 	columns, prefixed := s.Train.columns, 0
 	for _, column := range columns {
-		if strings.IndexAny(column.Name, marks) > 0 {
+		if prefixOf(column.Name, prefixMarks) != column.Name {
 			prefixed++
 		}
 	}
-	groups := groupByPrefix(columns, marks)
-	if 4*prefixed >= 3*len(columns) && len(groups) > 1 && (nodes == len(groups) || nodes == 0 && len(groups) <= mostPrefixes) {
+	groups := groupByPrefix(columns, prefixMarks)
+	fits := nodes == len(groups) || (nodes == 0 && len(groups) <= mostPrefixes)
+	if 4*prefixed >= 3*len(columns) && len(groups) > 1 && fits {
 		return groups, nil
 	}
 
@@ -179,7 +144,8 @@ func (s *Set) groupColumns(nodes int) ([]group, error) {
 		nodes = min(defaultNodes, len(columns))
 	}
 	if nodes > len(columns) {
-		return nil, fmt.Errorf("%d columns cannot be dealt over %d nodes: lower --nodes to %d or fewer", len(columns), nodes, len(columns))
+		return nil, fmt.Errorf("%d columns cannot be dealt over %d nodes: lower `nodes` to %d or fewer",
+			len(columns), nodes, len(columns))
 	}
 	groups = make([]group, nodes)
 	for slot, name := range Names(nodes) {

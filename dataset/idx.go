@@ -41,7 +41,8 @@ func readIDX(s *Set, train, test, _ []file) error {
 		if err != nil {
 			return err
 		}
-		if arrays[i], err = decodeIDX(data); err != nil {
+		arrays[i], err = decodeIDX(data)
+		if err != nil {
 			return files[i].damaged(err)
 		}
 		arrays[i].name = files[i].name
@@ -50,11 +51,13 @@ func readIDX(s *Set, train, test, _ []file) error {
 	if err != nil {
 		return err
 	}
-	if s.Train, err = idxPart(arrays[0], arrays[1]); err != nil {
+	s.Train, err = idxPart(arrays[0], arrays[1])
+	if err != nil {
 		return err
 	}
 	if len(test) > 0 {
-		if s.Test, err = idxPart(arrays[2], arrays[3]); err != nil {
+		s.Test, err = idxPart(arrays[2], arrays[3])
+		if err != nil {
 			return err
 		}
 		if s.Test.shape != s.Train.shape {
@@ -73,12 +76,15 @@ func idxPair(files []file) ([]file, error) {
 	for _, kind := range []string{"images", "labels"} {
 		found := filter(files, func(f file) bool { return idxName.FindStringSubmatch(f.base())[1] == kind })
 		if len(found) == 0 {
-			want := strings.NewReplacer("images", "labels", "labels", "images", "idx3", "idx1", "idx1", "idx3").Replace(files[0].base())
-			return nil, fmt.Errorf("%s has no %s: put %s, gzipped or not, beside it and give --data their folder", files[0].name, kind, want)
+			twin := strings.NewReplacer("images", "labels", "labels", "images", "idx3", "idx1", "idx1", "idx3")
+			want := twin.Replace(files[0].base())
+			return nil, fmt.Errorf("%s has no %s: put %s, gzipped or not, beside it and give `data` their folder",
+				files[0].name, kind, want)
 		}
 		for _, other := range found[1:] {
 			if other.path != found[0].path+".gz" {
-				return nil, fmt.Errorf("%s and %s both hold %s: give --data a folder with one data set", found[0].name, other.name, kind)
+				return nil, fmt.Errorf("%s and %s both hold %s: give `data` a folder with one data set",
+					found[0].name, other.name, kind)
 			}
 		}
 		pair = append(pair, found[0])
@@ -99,8 +105,9 @@ func decodeIDX(data []byte) (idxArray, error) {
 	total := int64(1)
 	for at := 4; at < start; at += 4 {
 		length := int64(binary.BigEndian.Uint32(data[at:]))
-		if total *= length; total == 0 || total > MaxBytes {
-			return idxArray{}, fmt.Errorf("its header declares no values, or more than %d", MaxBytes)
+		total *= length
+		if total == 0 || total > maxBytes {
+			return idxArray{}, fmt.Errorf("its header declares no values, or more than %d", maxBytes)
 		}
 		array.dimensions = append(array.dimensions, int(length))
 	}
@@ -116,14 +123,18 @@ func idxPart(images, labels idxArray) (Part, error) {
 		d = append(d, 1)
 	}
 	switch {
-	case len(d) != 4 || d[3] != 1 && d[3] != 3:
-		return Part{}, fmt.Errorf("%s holds an array of %v, not grey or colour images: check that the files were not swapped", images.name, d)
+	case len(d) != 4 || (d[3] != 1 && d[3] != 3):
+		return Part{}, fmt.Errorf("%s holds an array of %v, not grey or colour images: "+
+			"check that the files were not swapped", images.name, d)
 	case len(labels.dimensions) != 1:
-		return Part{}, fmt.Errorf("%s holds an array of %v, not labels: check that the files were not swapped", labels.name, labels.dimensions)
+		return Part{}, fmt.Errorf("%s holds an array of %v, not labels: check that the files were not swapped",
+			labels.name, labels.dimensions)
 	case d[0] != len(labels.values):
-		return Part{}, fmt.Errorf("%s has %d images but %s has %d labels: use files of one data set", images.name, d[0], labels.name, len(labels.values))
+		return Part{}, fmt.Errorf("%s has %d images but %s has %d labels: use files of one data set",
+			images.name, d[0], labels.name, len(labels.values))
 	}
-	part := Part{Targets: make([]float32, d[0]), shape: learner.Shape{Height: d[1], Width: d[2], Channels: d[3]}, pixels: images.values}
+	shape := learner.Shape{Height: d[1], Width: d[2], Channels: d[3]}
+	part := Part{Targets: make([]float32, d[0]), shape: shape, pixels: images.values}
 	for row, label := range labels.values {
 		part.Targets[row] = float32(label)
 	}

@@ -29,13 +29,16 @@ func isImage(f file) bool {
 }
 
 func loadImages(options Options, files []file) (*Set, error) {
-	found := slices.IndexFunc(imageFormats, func(format imageFormat) bool { return slices.ContainsFunc(files, format.owns) })
+	found := slices.IndexFunc(imageFormats, func(f imageFormat) bool { return slices.ContainsFunc(files, f.owns) })
 	if found < 0 {
-		return nil, fmt.Errorf("%s holds no data that Patchwork reads: give --data IDX files (train-images-idx3-ubyte and the like), "+
-			"CIFAR binary batches, PNG or JPEG images in a folder for each class, or CSV tables", options.Path)
+		return nil, fmt.Errorf("%s holds no data that Patchwork reads: "+
+			"give `data` IDX files (train-images-idx3-ubyte and the like), "+
+			"CIFAR binary batches, PNG or JPEG images in a folder for each class, or tables (CSV, .dat or .xlsx)",
+			options.Path)
 	}
-	if options.Label+options.Time != "" || options.Task == "value" || len(options.Nodes)+len(options.Ignore) > 0 {
-		return nil, fmt.Errorf("%s holds images, which have no columns: leave out --label, --time, --task, --node and --ignore", options.Path)
+	if options.AboutTables() {
+		return nil, fmt.Errorf("%s holds images, which have no columns: "+
+			"leave out `label`, `node` and the other options for tables", options.Path)
 	}
 	format := imageFormats[found]
 	train := filter(files, func(f file) bool { return format.owns(f) && !isTest(f) })
@@ -43,29 +46,32 @@ func loadImages(options Options, files []file) (*Set, error) {
 	if options.Test != "" {
 		others, err := list(options.Test)
 		if err != nil {
-			return nil, fmt.Errorf("--test: %w", err)
+			return nil, fmt.Errorf("`test`: %w", err)
 		}
 		test = filter(others, format.owns)
 		if marked := filter(test, isTest); len(marked) > 0 {
 			test = marked
 		}
 		if len(test) == 0 {
-			return nil, fmt.Errorf("%s holds no images of the kind that %s does: give --test the same format as --data", options.Test, options.Path)
+			return nil, fmt.Errorf("%s holds no images of the kind that %s does: give `test` the same format as `data`",
+				options.Test, options.Path)
 		}
 	}
 	if len(train) == 0 {
-		return nil, fmt.Errorf("%s holds only test data: put the training files (train-*) beside it, and give --data their folder", options.Path)
+		return nil, fmt.Errorf("%s holds only test data: "+
+			"put the training files (train-*) beside it, and give `data` their folder", options.Path)
 	}
 
 	s := &Set{Scene: Scene{Target: Target{Name: "label"}, Block: 1}, Unsplit: len(test) == 0}
 	if err := format.read(s, train, test, files); err != nil {
 		return nil, err
 	}
-	if int64(len(s.Train.pixels))+int64(len(s.Test.pixels)) > MaxBytes {
+	if int64(len(s.Train.pixels))+int64(len(s.Test.pixels)) > maxBytes {
 		return nil, tooLarge(options.Path)
 	}
 	if classes := len(s.Scene.Target.Classes); classes < 2 || classes > MaxClasses {
-		return nil, fmt.Errorf("%s has %d classes of image: give it from 2 to %d (for PNG and JPEG files, a folder each)", options.Path, classes, MaxClasses)
+		return nil, fmt.Errorf("%s has %d classes of image: "+
+			"give it from 2 to %d (for PNG and JPEG files, a folder each)", options.Path, classes, MaxClasses)
 	}
 	if s.Unsplit {
 		s.whole = s.Train.Pick(shuffled(s.Train.Len()))
@@ -83,8 +89,8 @@ func isTest(f file) bool {
 	if isPicture(f) {
 		at = path.Dir(path.Dir(at))
 	}
-	words := strings.FieldsFunc(strings.ToLower(at), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-	for _, word := range slices.Backward(words) {
+	isBreak := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+	for _, word := range slices.Backward(strings.FieldsFunc(strings.ToLower(at), isBreak)) {
 		switch word {
 		case "test", "testing", "t10k":
 			return true

@@ -6,6 +6,7 @@ import (
 	"image"
 	"image/color"
 	"image/draw"
+	"image/jpeg"
 	"image/png"
 	"maps"
 	"slices"
@@ -41,7 +42,8 @@ func idxFiles() files {
 func TestIDX(t *testing.T) {
 	both := idxFiles()
 	both["set.tar.gz"] = gzipped(tarred(idxFiles()))
-	for name, contents := range map[string]files{"folder": idxFiles(), "tar": {"set.tar.gz": both["set.tar.gz"]}, "both": both} {
+	packed := files{"set.tar.gz": both["set.tar.gz"]}
+	for name, contents := range map[string]files{"folder": idxFiles(), "tar": packed, "both": both} {
 		set := load(t, contents, dataset.Options{})
 		names, views, err := set.Split(4)
 		if err != nil {
@@ -66,7 +68,8 @@ func TestBadIDX(t *testing.T) {
 		{images, idx(3, 5, 5), "images of 5x5x1 but"},
 	} {
 		contents := idxFiles()
-		if contents[c.file] = c.content; c.content == "" {
+		contents[c.file] = c.content
+		if c.content == "" {
 			delete(contents, c.file)
 		}
 		_, err := dataset.Load(dataset.Options{Path: folder(t, contents)})
@@ -100,7 +103,7 @@ func TestPatchesTileTheImage(t *testing.T) {
 		}
 	}
 	_, _, err := set.Split(785)
-	refused(t, err, "lower --nodes")
+	refused(t, err, "lower `nodes`")
 }
 
 // cifarRecord is an image of one colour, (1, 2, 3).
@@ -158,7 +161,9 @@ func TestPictures(t *testing.T) {
 		shape    string
 	}{
 		{"folders", folders, "{4 4 3}"},
-		{"tars", files{"a_train.tar": tarred(classFolders("", 16, grey)), "a_test.tar": tarred(classFolders("./", 4, grey))}, "{4 4 1}"},
+		{"tars", files{
+			"a_train.tar": tarred(classFolders("", 16, grey)), "a_test.tar": tarred(classFolders("./", 4, grey)),
+		}, "{4 4 1}"},
 		{"unsplit", classFolders("", 20, grey), "{4 4 1}"},
 	} {
 		set := load(t, c.contents, dataset.Options{})
@@ -176,6 +181,37 @@ func TestPictures(t *testing.T) {
 	folders["train/dark/cut.png"] = picture(4, red)[:50]
 	_, err := dataset.Load(dataset.Options{Path: folder(t, folders)})
 	refused(t, err, "cut.png: the image is truncated")
+}
+
+// sideways is a JPEG of 16x8 pixels, white on the left, whose EXIF says to turn it clockwise.
+func sideways() string {
+	frame := image.NewGray(image.Rect(0, 0, 16, 8))
+	draw.Draw(frame, image.Rect(0, 0, 8, 8), image.White, image.Point{}, draw.Src)
+	var out strings.Builder
+	_ = jpeg.Encode(&out, frame, &jpeg.Options{Quality: 100})
+	const exif = "\xff\xe1\x00\x22Exif\x00\x00MM\x00\x2a\x00\x00\x00\x08" +
+		"\x00\x01\x01\x12\x00\x03\x00\x00\x00\x01\x00\x06\x00\x00\x00\x00\x00\x00"
+	return out.String()[:2] + exif + out.String()[2:]
+}
+
+func TestPicturesAreReadAsAViewerShowsThem(t *testing.T) {
+	contents := files{}
+	for i := range 5 {
+		contents[fmt.Sprintf("a/%d.jpg", i)] = sideways()
+		contents[fmt.Sprintf("b/%d.jpg", i)] = sideways()
+	}
+	set := load(t, contents, dataset.Options{})
+	equal(t, "height, width and channels", *set.Scene.Image, "{16 8 1}")
+	pixels := set.Train.Readings(set.Whole()).Pixels
+	equal(t, "top right and bottom left", []uint8{pixels[7], pixels[15*8]}, "[255 0]")
+
+	for c, want := range map[color.NRGBA]string{{}: "{255 255 255 255}", {R: 255, A: 128}: "{255 127 127 255}"} {
+		frame, err := dataset.DecodeFrame([]byte(picture(2, c)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		equal(t, "a transparent pixel", frame.At(0, 0), want)
+	}
 }
 
 func TestFrameIsScaledThenCut(t *testing.T) {
@@ -198,7 +234,9 @@ func FuzzImageFiles(f *testing.F) {
 	f.Add([]byte(cifarRecord(1)), []byte("a b"))
 	f.Add([]byte(tarred(idxFiles())), []byte{})
 	f.Fuzz(func(_ *testing.T, a, b []byte) {
-		for _, names := range [][2]string{{"images-idx3-ubyte", "labels-idx1-ubyte"}, {"data_batch_1.bin", "batches.meta.txt"}, {"a.tar", "b"}} {
+		for _, names := range [][2]string{
+			{"images-idx3-ubyte", "labels-idx1-ubyte"}, {"data_batch_1.bin", "batches.meta.txt"}, {"a.tar", "b"},
+		} {
 			if set, err := dataset.LoadFS(fstest.MapFS{names[0]: {Data: a}, names[1]: {Data: b}}, "fuzz"); err == nil {
 				set.Train.Readings(set.Whole())
 			}

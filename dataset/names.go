@@ -48,13 +48,26 @@ func findName(names []string, text string) int {
 	}
 	text = fold(text)
 	i = slices.IndexFunc(names, func(name string) bool { return fold(name) == text })
-	state, isSwitch := table.Switch(text)
-	if i >= 0 || !isSwitch {
-		return i
+	if alike := sameState(names, text); i < 0 && len(alike) > 0 {
+		return slices.Index(names, alike[0])
 	}
-	return slices.IndexFunc(names, func(name string) bool {
+	return i
+}
+
+// sameState returns the names that mean the same state of a switch as text does.
+func sameState(names []string, text string) []string {
+	state, isSwitch := table.Switch(text)
+	return filter(names, func(name string) bool {
 		on, ok := table.Switch(name)
-		return ok && on == state
+		return isSwitch && ok && on == state
+	})
+}
+
+// areSwitches reports whether every value is a state of a switch.
+func areSwitches(values []string) bool {
+	return !slices.ContainsFunc(values, func(value string) bool {
+		_, ok := table.Switch(value)
+		return !ok
 	})
 }
 

@@ -40,7 +40,8 @@ const (
 // by station.
 func (s *Set) Partition(participants int, skew string, seed uint64) (*Set, []Silo, error) {
 	if participants < 1 || participants > s.Train.Len() {
-		return nil, nil, fmt.Errorf("cannot deal %d rows over %d participants: change --nodes", s.Train.Len(), participants)
+		return nil, nil, fmt.Errorf("cannot deal %d rows over %d participants: change `nodes`",
+			s.Train.Len(), participants)
 	}
 	if s.stations != nil || skew == "stations" {
 		silos, err := s.dealStations(participants, skew)
@@ -61,11 +62,13 @@ func (s *Set) Partition(participants int, skew string, seed uint64) (*Set, []Sil
 		silos[i].Train = rows
 	}
 	// Test rows with no label still need someone to answer for them.
-	test = append(test, slices.DeleteFunc(upTo(s.Test.Len()), func(row int) bool { return !isGap(s.Test.Targets[row]) }))
+	test = append(test, filter(upTo(s.Test.Len()), func(row int) bool { return isGap(s.Test.Targets[row]) }))
 	shares = append(shares, slices.Repeat([]float64{1}, participants))
 	for i, rows := range deal(test, shares, rng) {
-		if silos[i].Test = rows; len(silos[i].Train) == 0 {
-			return nil, nil, fmt.Errorf("participant %d of %d gets no training rows: lower --nodes, or use a milder --skew", i, participants)
+		silos[i].Test = rows
+		if len(silos[i].Train) == 0 {
+			return nil, nil, fmt.Errorf("participant %d of %d gets no training rows: "+
+				"lower `nodes`, or use a milder `skew`", i, participants)
 		}
 	}
 	return s, silos, nil
@@ -130,7 +133,7 @@ func classShares(skew string, classes [][]int, silos int, rng *rand.Rand) ([][]f
 	case "manual":
 		skewManual(shares)
 	default:
-		return nil, fmt.Errorf("--skew is %q: use none, base, high, manual or stations", skew)
+		return nil, fmt.Errorf("`skew` is %q: use none, base, high, manual or stations", skew)
 	}
 	return shares, nil
 }
@@ -203,11 +206,13 @@ func deal(classes [][]int, shares [][]float64, rng *rand.Rand) [][]int {
 func (s *Set) dealStations(participants int, skew string) ([]Silo, error) {
 	switch {
 	case s.stations == nil:
-		return nil, errors.New("--skew stations needs time series: give --data a folder with one table for each station")
+		return nil, errors.New("`skew stations` needs time series: " +
+			"give `data` a folder with one table for each station")
 	case skew != "" && skew != "stations":
-		return nil, fmt.Errorf("--skew is %q, but stations are dealt whole: use --skew stations", skew)
+		return nil, fmt.Errorf("`skew` is %q, but stations are dealt whole: use `skew stations`", skew)
 	case participants > len(s.stations):
-		return nil, fmt.Errorf("%d stations cannot be dealt over %d participants: lower --nodes to %d or fewer", len(s.stations), participants, len(s.stations))
+		return nil, fmt.Errorf("%d stations cannot be dealt over %d participants: lower `nodes` to %d or fewer",
+			len(s.stations), participants, len(s.stations))
 	}
 	silos := make([]Silo, participants)
 	for i, station := range s.stations {

@@ -54,7 +54,8 @@ func TestEvenAndManualSkews(t *testing.T) {
 
 func TestDirichletSkewsAreSeededAndOrdered(t *testing.T) {
 	set := balanced(t, 10)
-	if a := census(t, set, 4, "base", 1); !reflect.DeepEqual(a, census(t, set, 4, "base", 1)) || reflect.DeepEqual(a, census(t, set, 4, "base", 2)) {
+	a := census(t, set, 4, "base", 1)
+	if !reflect.DeepEqual(a, census(t, set, 4, "base", 1)) || reflect.DeepEqual(a, census(t, set, 4, "base", 2)) {
 		t.Error("the partition does not follow its seed")
 	}
 	spread := func(skew string) (squares int) {
@@ -72,7 +73,9 @@ func TestDirichletSkewsAreSeededAndOrdered(t *testing.T) {
 
 func TestWindowsCrossNoGapOrBorder(t *testing.T) {
 	_, afterGap, _ := strings.Cut(station(6, 15, 0), "\n")
-	dir := folder(t, files{"a.csv": station(0, 5, 0) + afterGap, "b.csv": station(100, 10, 0), "c.csv": station(200, 10, 0)})
+	dir := folder(t, files{
+		"a.csv": station(0, 5, 0) + afterGap, "b.csv": station(100, 10, 0), "c.csv": station(200, 10, 0),
+	})
 	set, err := dataset.LoadStations(dataset.Options{Path: dir, Label: "power"}, dataset.Window{Steps: 3})
 	if err != nil {
 		t.Fatal(err)

@@ -32,7 +32,8 @@ func readPictures(s *Set, train, test, _ []file) error {
 	}
 	for _, f := range test {
 		if _, ok := classes[classOf(f)]; !ok {
-			return fmt.Errorf("%s is of class %q, which has no training images: add some, or remove that folder", f.name, classOf(f))
+			return fmt.Errorf("%s is of class %q, which has no training images: add some, or remove that folder",
+				f.name, classOf(f))
 		}
 	}
 
@@ -48,7 +49,7 @@ func readPictures(s *Set, train, test, _ []file) error {
 	if err != nil {
 		return err
 	}
-	if int64(len(files))*int64(shape.Size()) > MaxBytes {
+	if int64(len(files))*int64(shape.Size()) > maxBytes {
 		return tooLarge(fmt.Sprintf("a set of %d images of %s", len(files), describeShape(shape)))
 	}
 	targets, pixels := make([]float32, len(files)), make([]uint8, len(files)*shape.Size())
@@ -104,7 +105,8 @@ func commonShape(s *Set, files []file) (learner.Shape, error) {
 		common = image.Pt(common.Y, common.X)
 	}
 	longest := max(common.X, common.Y, maxSide)
-	shape := learner.Shape{Height: max(1, common.Y*maxSide/longest), Width: max(1, common.X*maxSide/longest), Channels: channels}
+	scaled := common.Mul(maxSide).Div(longest)
+	shape := learner.Shape{Height: max(1, scaled.Y), Width: max(1, scaled.X), Channels: channels}
 	if len(bySize) > 1 || longest > maxSide {
 		s.note("images are scaled to %dx%d", shape.Width, shape.Height)
 	}

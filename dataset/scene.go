@@ -2,7 +2,6 @@ package dataset
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -90,18 +89,4 @@ func (t Target) count(targets []float32) []int {
 		}
 	}
 	return counts
-}
-
-// abridge lists names for a person to read. It keeps the last ones, since that
-// is where a table's label tends to be.
-func abridge(names []string) string {
-	const first, last = 17, 3
-	if skipped := len(names) - first - last; skipped > 1 {
-		names = slices.Concat(names[:first], []string{fmt.Sprintf("(%d more)", skipped)}, names[first+skipped:])
-	}
-	shown := make([]string, len(names))
-	for i, name := range names {
-		shown[i] = table.Printable(name)
-	}
-	return strings.Join(shown, ", ")
 }

@@ -21,11 +21,11 @@ func (s *Set) Whole() View {
 
 // Split deals the scene over nodes, so that each feature has one owner, and
 // returns their names and views by slot. Zero nodes means the default: 16
-// patches of an image, and for a table the nodes that --node or the columns'
-// names give.
+// patches of an image, and for a table the nodes that [Options.Nodes] or the
+// columns' names give.
 func (s *Set) Split(nodes int) (names []string, views []View, err error) {
 	if nodes < 0 {
-		return nil, nil, fmt.Errorf("cannot split data over %d nodes: give --nodes a positive number", nodes)
+		return nil, nil, fmt.Errorf("cannot split data over %d nodes: give `nodes` a positive number", nodes)
 	}
 	if s.Declared() {
 		return s.declared.split(nodes)
@@ -62,7 +62,7 @@ func Names(nodes int) []string {
 func patches(image learner.Shape, nodes int) ([]View, error) {
 	rows, columns := topology.Shape(min(nodes, image.Height*image.Width+1))
 	if rows > image.Height || columns > image.Width {
-		return nil, fmt.Errorf("a %dx%d image cannot be cut into patches for %d nodes: lower --nodes to %d or fewer",
+		return nil, fmt.Errorf("a %dx%d image cannot be cut into patches for %d nodes: lower `nodes` to %d or fewer",
 			image.Width, image.Height, nodes, min(image.Width, image.Height)*min(image.Width, image.Height))
 	}
 	views := make([]View, nodes)
@@ -70,7 +70,8 @@ func patches(image learner.Shape, nodes int) ([]View, error) {
 		row, column := slot/columns, slot%columns
 		across := min(columns, nodes-row*columns)
 		x, y := column*image.Width/across, row*image.Height/rows
-		views[slot].Patch = &Patch{X: x, Y: y, Width: (column+1)*image.Width/across - x, Height: (row+1)*image.Height/rows - y}
+		right, bottom := (column+1)*image.Width/across, (row+1)*image.Height/rows
+		views[slot].Patch = &Patch{X: x, Y: y, Width: right - x, Height: bottom - y}
 	}
 	return views, nil
 }

@@ -1,11 +1,10 @@
 package dataset
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
-
-	"patchwork/learner"
 )
 
 // A Window is the past that a forecast is made from.
@@ -27,14 +26,16 @@ func LoadStations(options Options, window Window) (*Set, error) {
 	case window.Steps < 1 || window.Stride < 0:
 		return nil, fmt.Errorf("a window of %d steps, every %d: both must be positive", window.Steps, window.Stride)
 	case options.Test != "" || len(options.Nodes) > 0:
-		return nil, errors.New("stations hold the same columns and are each split in time: leave out --test and --node")
+		return nil, errors.New("stations hold the same columns and are each split in time: leave out `test` and `node`")
 	}
-	files, err := list(options.Path)
-	if err != nil {
-		return nil, err
-	}
-	if files = tablesOf(options.Path, options, files); len(files) == 0 {
-		return nil, fmt.Errorf("%s holds no tables: give --data a folder with one for each station", options.Path)
+	return load(options, func(files []file) (*Set, error) {
+		return loadStations(options, window, tablesOf(options.Path, options, files))
+	})
+}
+
+func loadStations(options Options, window Window, files []file) (*Set, error) {
+	if len(files) == 0 {
+		return nil, fmt.Errorf("%s holds no tables: give `data` a folder with one for each station", options.Path)
 	}
 	s := &Set{Steps: window.Steps}
 	sheets, err := s.readFolder(options, files)
@@ -49,12 +50,14 @@ func LoadStations(options Options, window Window) (*Set, error) {
 	// ends has, by station and part, the row that follows each window.
 	ends, samples := make([][2][]int, len(sheets)), 0
 	for i, sheet := range sheets {
-		if ends[i] = sheet.windowEnds(window); len(ends[i][0]) == 0 {
-			return nil, fmt.Errorf("%s has no %d rows in a run without a gap: use a shorter window, or remove the file", sheet.Name, window.Steps+1)
+		ends[i] = sheet.windowEnds(window)
+		if len(ends[i][0]) == 0 {
+			return nil, fmt.Errorf("%s has no %d rows in a run without a gap: use a shorter window, or remove the file",
+				sheet.Name, window.Steps+1)
 		}
 		samples += len(ends[i][0]) + len(ends[i][1])
 	}
-	if 4*int64(samples)*int64(window.Steps)*int64(View{Columns: columns}.width()) > MaxBytes {
+	if 4*int64(samples)*int64(window.Steps)*int64(View{Columns: columns}.width()) > maxBytes {
 		return nil, tooLarge(fmt.Sprintf("%s in windows of %d steps", options.Path, window.Steps))
 	}
 	series := make([][][]float32, len(sheets))
@@ -72,12 +75,14 @@ func LoadStations(options Options, window Window) (*Set, error) {
 	}
 	for back := window.Steps; back > 0; back-- {
 		for _, column := range columns {
-			s.Train.columns = append(s.Train.columns, Column{fmt.Sprintf("%s[-%d]", column.Name, back), column.Categories, column.Missing})
+			column.Name = fmt.Sprintf("%s[-%d]", column.Name, back)
+			s.Train.columns = append(s.Train.columns, column)
 		}
 	}
 	s.Test.columns = s.Train.columns
 	s.Scene.Block = int64(max(window.Steps, s.Train.Len()/len(sheets)/timeBlocks))
-	s.note("%d stations, in windows of %d steps; the last %.0f%% of each are its test rows", len(sheets), window.Steps, 100*rowsTestShare)
+	s.note("%d stations, in windows of %d steps; the last %.0f%% of each are its test rows",
+		len(sheets), window.Steps, 100*rowsTestShare)
 	return s, nil
 }
 
@@ -86,47 +91,56 @@ func LoadStations(options Options, window Window) (*Set, error) {
 func (s *Set) stationColumns(options Options, sheets []*sheet) ([]Column, error) {
 	labels := make([]field, len(sheets))
 	for i, sheet := range sheets {
-		var ok bool
-		if labels[i], ok = sheet.findLabel(options.Label); !ok {
-			return nil, noColumn(sheet, "--label", options.Label)
+		label, ok := sheet.findLabel(options.Label)
+		if !ok {
+			return nil, sheet.noColumn("label", options.Label)
 		}
+		labels[i] = label
 	}
-	var err error
-	if s.Scene.Target, err = readTarget(labels[0].name(), options.Task, labels); err != nil {
-		return nil, err
-	}
-	if err := checkIgnored(options.Ignore, sheets[0].Header); err != nil {
+	header := sheets[0].Header
+	target, report, err := readTarget(options, labels[0].name(), labels)
+	err = cmp.Or(err, checkPatterns("ignore", options.Ignore, header), checkMissing(options.Missing, header))
+	if err != nil {
 		return nil, err
 	}
 	var columns []Column
-	for i, name := range sheets[0].Header {
-		column, reason, err := field{sheets[0], i}.judge(false)
-		if matchesAny(options.Ignore, name) {
-			reason = "--ignore"
+	reports, wanted := []codeReport{report}, sheets[0].fieldsBut(options.Ignore)
+	for _, f := range filter(sheets[0].fields(), func(f field) bool { return f != labels[0] }) {
+		fields, _ := fieldsNamed(sheets, f.name()) // A station that lacks a wanted column is reported when it is read.
+		report := blankCodes(options.Missing, f.name(), fields)
+		categories, reason, err := f.judge(false)
+		if !slices.Contains(wanted, f) {
+			reason = "`ignore`"
 		}
 		switch {
 		case err != nil:
 			return nil, err
-		case i == labels[0].column:
 		case reason != "":
-			s.ignored = append(s.ignored, fmt.Sprintf("%s (%s)", name, reason))
+			s.ignored = append(s.ignored, remarked(f.name(), "%s", reason))
 		default:
-			columns = append(columns, column)
+			columns = append(columns, Column{f.name(), categories, report.codes})
+			reports = append(reports, report)
 		}
 	}
-	return append(columns, s.Scene.Target.column()), nil
+	s.Scene.Target = target
+	s.noteCodes(reports)
+	return append(columns, target.column()), nil
 }
 
 // series reads the given columns in time order.
 func (s *sheet) series(columns []Column) ([][]float32, error) {
-	order := s.inTimeOrder()
+	order := s.clock.Order()
 	series := make([][]float32, len(columns))
 	for i, column := range columns {
-		cells, err := s.read(column.Name, column.Categories)
+		fields, err := fieldsNamed([]*sheet{s}, column.Name)
 		if err != nil {
 			return nil, err
 		}
-		series[i] = learner.Readings{Width: 1, Values: cells}.Pick(order).Values
+		cells, err := fields[0].cells(column)
+		if err != nil {
+			return nil, err
+		}
+		series[i] = pickCells(cells, order)
 	}
 	return series, nil
 }
@@ -134,12 +148,13 @@ func (s *sheet) series(columns []Column) ([][]float32, error) {
 // windowEnds returns, for the training and the test part, the places in time
 // order that have a whole window before them in the same part.
 func (s *sheet) windowEnds(window Window) (ends [2][]int) {
-	order, step := s.inTimeOrder(), s.step()
+	order, times, step := s.clock.Order(), s.clock.Elapsed(), s.clock.Step
 	border := s.Len() - int(rowsTestShare*float64(s.Len()))
 	run := 0 // steps since the last gap or the border
 	for at := 1; at < len(order); at++ {
 		// A row with no time makes this NaN, which also counts as a gap.
-		if elapsed := s.times[order[at]] - s.times[order[at-1]]; at != border && elapsed > step/2 && elapsed < 1.5*step {
+		elapsed := times[order[at]] - times[order[at-1]]
+		if at != border && elapsed > step/2 && elapsed < 1.5*step {
 			run++
 		} else {
 			run = 0

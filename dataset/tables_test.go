@@ -74,9 +74,12 @@ func TestColumnsGoToNodes(t *testing.T) {
 		want     string
 	}{
 		{log, dataset.Options{Label: "State"}, 3, "n00=hall_temp n01=hall_door n02=lab_co2"},
-		{log, dataset.Options{Label: "State", Nodes: []string{"b=*_co2,badge_id", "a=hall_t*"}}, 0, "b=badge_id,lab_co2 a=hall_temp"},
-		{log, dataset.Options{Label: "State", Nodes: []string{"all=*"}, Ignore: []string{"*door"}}, 1, "all=hall_temp,lab_co2"},
-		{files{"log.csv": strings.NewReplacer("hall", "Küche", "lab", "厨房").Replace(office(0, 50))}, dataset.Options{Label: "State"}, 0, "Küche=Küche_temp,Küche_door 厨房=厨房_co2"},
+		{log, dataset.Options{Label: "State", Nodes: []string{"b=*_co2,badge_id", "a=hall_t*"}},
+			0, "b=badge_id,lab_co2 a=hall_temp"},
+		{log, dataset.Options{Label: "State", Nodes: []string{"all=*"}, Ignore: []string{"*door"}},
+			1, "all=hall_temp,lab_co2"},
+		{files{"log.csv": strings.NewReplacer("hall", "Küche", "lab", "厨房").Replace(office(0, 50))},
+			dataset.Options{Label: "State"}, 0, "Küche=Küche_temp,Küche_door 厨房=厨房_co2"},
 		{plain, dataset.Options{Label: "y"}, 0, "n00=a n01=b n02=c n03=d,e"},
 	} {
 		equal(t, fmt.Sprint(c.options), layout(t, load(t, c.contents, c.options), c.nodes), c.want)
@@ -101,14 +104,16 @@ func TestTaskIsInferred(t *testing.T) {
 		{"lab_co2", "", "[400 401 402 403 404 405 406]"},
 		{"lab_co2", "value", "[]"},
 	} {
-		equal(t, c.label, load(t, files{"log.csv": office(0, 50)}, dataset.Options{Label: c.label, Task: c.task}).Scene.Target.Classes, c.want)
+		set := load(t, files{"log.csv": office(0, 50)}, dataset.Options{Label: c.label, Task: c.task})
+		equal(t, c.label, set.Scene.Target.Classes, c.want)
 	}
 }
 
 func TestTestRowsAreWholeBlocksOfTime(t *testing.T) {
 	lines := strings.Split(strings.TrimSpace(office(0, 1000)), "\n")
 	slices.Reverse(lines[1:])
-	set := load(t, files{"log.csv": strings.Join(lines, "\n")}, dataset.Options{Label: "State", Nodes: []string{"a=seq"}})
+	options := dataset.Options{Label: "State", Nodes: []string{"a=seq"}}
+	set := load(t, files{"log.csv": strings.Join(lines, "\n")}, options)
 	equal(t, "sizes", []int{set.Train.Len(), set.Test.Len(), int(set.Scene.Block)}, "[800 200 10]")
 	minutes := set.Test.Readings(set.Whole()).Values
 	for row, m := range minutes {
@@ -133,7 +138,8 @@ func TestSpellingsOfATableAgree(t *testing.T) {
 		return fmt.Sprint(set.Scene, layout(t, set, 0), set.Train.Targets, set.Train.Readings(set.Whole()))
 	}
 	for name, text := range map[string]string{
-		"spreadsheet": "\ufeffOffice log;;\r\n\r\n" + strings.NewReplacer(",", ";", ".", ",", "\n", ";\r\n").Replace(clean),
+		"spreadsheet": "\ufeffOffice log;;\r\n\r\n" +
+			strings.NewReplacer(",", ";", ".", ",", "\n", ";\r\n").Replace(clean),
 		"day first":   strings.NewReplacer("2024-01-31", "31/01/2024", "2024-02-01", "01/02/2024").Replace(clean),
 		"month first": strings.NewReplacer("2024-01-31", "1/31/24", "2024-02-01", "2/1/24").Replace(clean),
 		"day numbers": strings.NewReplacer("2024-01-31", "45322", "2024-02-01", "45323").Replace(clean),
@@ -150,14 +156,16 @@ func TestSpellingsOfATableAgree(t *testing.T) {
 func station(from, n, late int) string {
 	return rows("time,wind,power", n, func(i int) string {
 		i += from
-		return fmt.Sprintf("%s,%d.5,%d.25", minute(i).Add(time.Duration(late)*time.Second).Format(time.DateTime), i, i+late)
+		at := minute(i).Add(time.Duration(late) * time.Second)
+		return fmt.Sprintf("%s,%d.5,%d.25", at.Format(time.DateTime), i, i+late)
 	})
 }
 
 func TestFolderIsJoinedOnTime(t *testing.T) {
 	contents := files{
-		"train/east.csv": station(2, 10, 20), "train/west.csv": station(0, 12, 0), "train/metadata.csv": "name,built\neast,2020-01-01\n",
-		"test/east.csv": station(21, 1, 20), "test/west.csv": station(20, 3, 0),
+		"train/east.csv": station(2, 10, 20), "train/west.csv": station(0, 12, 0),
+		"train/metadata.csv": "name,built\neast,2020-01-01\n",
+		"test/east.csv":      station(21, 1, 20), "test/west.csv": station(20, 3, 0),
 	}
 	set := load(t, contents, dataset.Options{Label: "west:power"})
 	equal(t, "nodes", layout(t, set, 0), "east=east:wind west=west:wind")
@@ -167,7 +175,7 @@ func TestFolderIsJoinedOnTime(t *testing.T) {
 	equal(t, "targets", set.Test.Targets, "[20.25 21.25 22.25]")
 
 	_, err := dataset.Load(dataset.Options{Path: folder(t, contents), Label: "power"})
-	refused(t, err, "as in --label east:power")
+	refused(t, err, "as in `label east:power`")
 	contents["train/east.csv"] = station(500, 10, 0)
 	_, err = dataset.Load(dataset.Options{Path: folder(t, contents), Label: "west:power"})
 	refused(t, err, "shares no moment")
@@ -183,7 +191,7 @@ func TestBadTables(t *testing.T) {
 		options dataset.Options
 		want    string
 	}{
-		{clean, dataset.Options{}, "pass --label"},
+		{clean, dataset.Options{}, "pass `label`"},
 		{clean, dataset.Options{Label: "Stat"}, `no column "Stat"`},
 		{clean, dataset.Options{Label: "State", Time: "when"}, `no column "when"`},
 		{clean, dataset.Options{Label: "State", Task: "guess"}, "use classes or value"},
@@ -191,11 +199,13 @@ func TestBadTables(t *testing.T) {
 		{clean, dataset.Options{Label: "State", Ignore: []string{"attic"}}, "matches no column"},
 		{clean, dataset.Options{Label: "State", Ignore: []string{"hall*,lab*"}}, "no column is left"},
 		{clean, dataset.Options{Label: "State", Nodes: []string{"a=hall*", "b=*temp"}}, "both a and b"},
-		{clean, dataset.Options{Label: "State", Nodes: []string{"a=hall*", "b=State"}}, "b has no column left"},
+		{clean, dataset.Options{Label: "State", Nodes: []string{"a=hall*", "b=State"}}, "`node b` has no column left"},
 		{clean, dataset.Options{Label: "State", Nodes: []string{"../a=hall*"}}, "use letters"},
 		{clean, dataset.Options{Label: "State", Nodes: []string{"hall"}}, "NAME=COLUMNS"},
-		{strings.Replace(clean, ",3.5,", ",hot,", 1), dataset.Options{Label: "State"}, `line 5: "hot" in column hall_temp`},
-		{strings.ReplaceAll(clean, "2024-01-31", "01/02/2024"), dataset.Options{Label: "State"}, "1 February or 2 January"},
+		{strings.Replace(clean, ",3.5,", ",hot,", 1),
+			dataset.Options{Label: "State"}, `line 5: "hot" in column hall_temp`},
+		{strings.ReplaceAll(clean, "2024-01-31", "01/02/2024"),
+			dataset.Options{Label: "State"}, "1 February or 2 January"},
 		{strings.ReplaceAll(clean, "busy", "idle"), dataset.Options{Label: "State"}, "nothing to learn"},
 		{office(8, 4), dataset.Options{Label: "State"}, "at least 10"},
 	} {

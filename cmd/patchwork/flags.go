@@ -9,6 +9,8 @@ import (
 
 	"patchwork/dataset"
 	"patchwork/dataset/sample"
+	"patchwork/dataset/table"
+	_ "patchwork/dataset/table/xlsx" // The operator's files may be workbooks.
 	"patchwork/learner/models"
 	"patchwork/manifest"
 	"patchwork/manifest/kit"
@@ -26,34 +28,45 @@ func addDataFlags(cmd *cobra.Command) *dataFlags {
 	flags.StringVar(&d.Path, "data", "", "`PATH` of images or tables (default: the embedded MNIST sample)")
 	flags.StringVar(&d.Test, "test", "", "`FILE` of test rows, if they are kept apart")
 	flags.StringVar(&d.Label, "label", "", "the `COLUMN` to predict")
-	flags.StringArrayVar(&d.Nodes, "node", nil, "a node and its columns, as `NAME=COLUMN,GLOB`; repeatable (default: by name prefix)")
+	flags.StringArrayVar(&d.Nodes, "node", nil,
+		"a node and its columns, as `NAME=COLUMN,GLOB`; repeatable (default: by name prefix)")
 	flags.StringArrayVar(&d.Ignore, "ignore", nil, "a `COLUMN` or glob to leave out; repeatable")
-	flags.StringVar(&d.Time, "time", "", "the `COLUMN` that orders the rows in time")
+	flags.StringVar(&d.Time, "time", "", "the `COLUMN` that orders the rows in time, or several, as DATE,TIME")
+	flags.StringArrayVar(&d.Missing, "missing", nil,
+		"a `[COLUMN=]CODE` that stands for no reading, in files and live; none stops the search for codes; repeatable")
+	flags.StringArrayVar(&d.Zone, "zone", nil,
+		"the `[FILE=]ZONE` of times that name none, in files and live, as Europe/Berlin or +08:00; repeatable")
+	orders := []string{string(table.DayFirst), string(table.MonthFirst)}
+	choiceFlag(cmd, &d.Dates, "dates", "how to read 01/02/2024", orders, "as the other dates show")
+	flags.StringVar(&d.Sheet, "sheet", "", "the `NAME` of the sheet to read, in a workbook that has several")
 	choiceFlag(cmd, &d.Task, "task", "what the label is", []string{"classes", "value"}, "inferred")
-	flags.IntVar(&d.window.Steps, "lookback", 0, "split by rows: read a table for each station, and forecast the label from the last `N` rows")
+	flags.IntVar(&d.window.Steps, "lookback", 0,
+		"split by rows: read a table for each station, and forecast the label from the last `N` rows")
 	flags.IntVar(&d.window.Stride, "stride", 0, "start a --lookback every `N` rows (default 1)")
 	return d
 }
 
-func (d *dataFlags) given() bool {
-	return d.Path+d.Test+d.Label+d.Time+d.Task != "" || len(d.Nodes)+len(d.Ignore) > 0
-}
+// given reports whether any flag describes data of the user's own.
+func (d *dataFlags) given() bool { return d.Path+d.Test+d.Task != "" || d.AboutTables() }
 
 // load reads the data, or the embedded sample if none is named.
 func (d *dataFlags) load() (*dataset.Set, error) {
-	if d.window != (dataset.Window{}) {
-		if d.Path == "" || d.window.Steps == 0 {
-			return nil, errors.New("forecasting needs both --lookback and --data, a folder with a table for each station")
-		}
+	forecasts := d.window != dataset.Window{}
+	switch {
+	case forecasts && (d.Path == "" || d.window.Steps == 0):
+		return nil, errors.New("forecasting needs both --lookback and --data, a folder with a table for each station")
+	case forecasts:
 		return dataset.LoadStations(d.Options, d.window)
-	}
-	if d.Path != "" {
+	case d.Path != "":
 		return dataset.Load(d.Options)
+	case d.given():
+		return nil, errors.New("--test, --label, --node and the other flags for tables describe your own files: " +
+			"name those with --data")
 	}
-	if d.given() {
-		return nil, errors.New("--test, --label, --node, --ignore, --time and --task describe your own files: name those with --data")
-	}
-	return sample.Load(), nil
+	set := sample.Load()
+	zone, err := d.SceneZone()
+	set.Scene.Zone = zone
+	return set, err
 }
 
 // graphFlags say how many nodes there are and who neighbours whom.
@@ -64,8 +77,10 @@ type graphFlags struct {
 
 func addGraphFlags(cmd *cobra.Command) *graphFlags {
 	g := new(graphFlags)
-	cmd.Flags().IntVar(&g.nodes, "nodes", 0, "`N` nodes (default: 16 for images; for tables, as the columns group; 4 with --split rows)")
-	choiceFlag(cmd, &g.topology, "topology", "who neighbours whom", topology.Kinds(), "grid, or complete with --split rows")
+	cmd.Flags().IntVar(&g.nodes, "nodes", 0,
+		"`N` nodes (default: 16 for images; for tables, as the columns group; 4 with --split rows)")
+	choiceFlag(cmd, &g.topology, "topology", "who neighbours whom", topology.Kinds(),
+		"grid, or complete with --split rows")
 	cmd.Flags().StringVar(&g.edges, "edges", "", "`FILE` of your own links, two nodes a line, by name or number")
 	return g
 }
@@ -89,17 +104,23 @@ func addMethodFlags(cmd *cobra.Command) *manifest.Method {
 	flags.IntVar(&m.Hidden, "hidden", 0, "`WIDTH` of the head (default: by method)")
 	flags.IntVar(&m.Trainers, "trainers", 0, "relay: `N` nodes train the head together (default 4)")
 	flags.IntVar(&m.Hops, "hops", 0, "relay: pass a latent on for at most `N` hops (default: no limit)")
-	flags.IntVar(&m.Gossip, "gossip", 0, "mvfl, dmvfl, mags: `N` rounds of averaging predictions (default: 4 for mags, else none)")
+	flags.IntVar(&m.Gossip, "gossip", 0,
+		"mvfl, dmvfl, mags: `N` rounds of averaging predictions (default: 4 for mags, else none)")
 	choiceFlag(cmd, &m.Rule, "rule", "how --gossip averages", manifest.Rules, manifest.Rules[0])
 	flags.IntVar(&m.Depth, "depth", 0, "dmvfl: `N` further exchanges of latents (default 2)")
-	choiceFlag(cmd, &m.TrainFault, "train-fault", "what fails at --train-rate", manifest.TrainFaults, manifest.TrainFaults[0])
-	flags.Float64Var(&m.TrainRate, "train-rate", 0, "all but relay: the `SHARE` that fails in training (default: 0.3 for mags, else none)")
-	choiceFlag(cmd, &m.Aggregate, "aggregate", "rows: how the nodes learn together", manifest.Aggregates, manifest.Aggregates[0])
+	choiceFlag(cmd, &m.TrainFault, "train-fault", "what fails at --train-rate",
+		manifest.TrainFaults, manifest.TrainFaults[0])
+	flags.Float64Var(&m.TrainRate, "train-rate", 0,
+		"all but relay: the `SHARE` that fails in training (default: 0.3 for mags, else none)")
+	choiceFlag(cmd, &m.Aggregate, "aggregate", "rows: how the nodes learn together",
+		manifest.Aggregates, manifest.Aggregates[0])
 	addSiloFlags(cmd, m)
 
 	// Zero means the default, so mags would silently overrule an explicit one.
 	cmd.PreRunE = func(*cobra.Command, []string) error {
-		if m.Name == "mags" && (flags.Changed("gossip") && m.Gossip == 0 || flags.Changed("train-rate") && m.TrainRate == 0) {
+		noGossip := flags.Changed("gossip") && m.Gossip == 0
+		noFaults := flags.Changed("train-rate") && m.TrainRate == 0
+		if m.Name == "mags" && (noGossip || noFaults) {
 			return errors.New("mags is mvfl with train-time faults and gossip: to do without either, use --method mvfl")
 		}
 		return nil
@@ -110,12 +131,15 @@ func addMethodFlags(cmd *cobra.Command) *manifest.Method {
 // addSiloFlags adds the flags that shape a mesh split by rows, whatever its aggregation.
 func addSiloFlags(cmd *cobra.Command, m *manifest.Method) {
 	cmd.Flags().StringVar(&m.Model, "model", "", "rows: the net, by `NAME`: "+models.Names+" (default mlp)")
-	choiceFlag(cmd, &m.Skew, "skew", "rows: how unevenly they are dealt", manifest.Skews, "none, or stations with --lookback")
+	choiceFlag(cmd, &m.Skew, "skew", "rows: how unevenly they are dealt", manifest.Skews,
+		"none, or stations with --lookback")
 }
 
 // choiceFlag adds a flag that lists and completes its choices. It stays empty
 // unless given, so that its default lives in the package that applies it.
 func choiceFlag(cmd *cobra.Command, value *string, name, usage string, choices []string, byDefault string) {
-	cmd.Flags().StringVar(value, name, "", fmt.Sprintf("%s: %s (default %s)", usage, strings.Join(choices, ", "), byDefault))
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
+	usage = fmt.Sprintf("%s: %s (default %s)", usage, strings.Join(choices, ", "), byDefault)
+	cmd.Flags().StringVar(value, name, "", usage)
+	complete := cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, complete))
 }

@@ -64,6 +64,7 @@ func (l *liveFlags) load(data *dataFlags) (*dataset.Set, error) {
 		return data.load()
 	}
 	d.Nodes, d.Label, d.Task = data.Nodes, data.Label, data.Task
+	d.Missing, d.Zone = data.Missing, data.Zone
 	return dataset.Declare(d)
 }
 

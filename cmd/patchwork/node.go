@@ -86,10 +86,13 @@ func newcomersData(data *dataFlags, m *manifest.Manifest) (*dataset.Set, error) 
 	case !data.given():
 		return nil, nil
 	case data.Path != "" || m.Rows.Train > 0:
+		if m.Scene.Zone != "" { // A later --zone overrules it.
+			data.Zone = append([]string{m.Scene.Zone}, data.Zone...)
+		}
 		return data.load()
 	}
 	// Only the views of a declared set are used, so any target will do.
-	return dataset.Declare(dataset.Declaration{Nodes: data.Nodes, Task: "value"})
+	return dataset.Declare(dataset.Declaration{Nodes: data.Nodes, Missing: data.Missing, Task: "value"})
 }
 
 func revokeCommand() *cobra.Command {

@@ -1,15 +1,57 @@
 package table
 
 import (
-	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 )
 
-// Unnamed starts the name given to a column that has none, as in pandas.
-const Unnamed = "Unnamed: "
+// A layout says where a file's data is.
+type layout struct {
+	header      []string
+	start       int // the first line that may hold data
+	fewestCells int // that a row of data must have
+	// heading is the rows above the data. Files that were joined end to end repeat them.
+	heading []record
+}
+
+// findLayout judges a file's layout from its first records, and notes what it skips.
+func (t *Table) findLayout(top []record, expect []string) layout {
+	at := findHeader(top, expect)
+	if at > 0 {
+		t.note("skipped the lines above the header on line %d", top[at].line)
+	}
+	header, below := top[at].cells, top[at+1:]
+	if hasRowNames(header, below) {
+		header = slices.Insert(slices.Clone(header), 0, "")
+	}
+	last := at + countUnitRows(below)
+	t.titles, t.units = top[:at], top[at+1:last+1]
+	switch last - at {
+	case 0:
+	case 1:
+		t.note("skipped line %d, which holds units", top[last].line)
+	default:
+		t.note("skipped lines %d to %d, which describe the columns", top[at+1].line, top[last].line)
+	}
+	// Some loggers end a row before the columns that they fill only on an event.
+	fewest := len(trimEnd(header))
+	if data := top[last+1:]; len(data) > 0 && t.separator != ' ' {
+		width, _ := usualWidth(data)
+		fewest = min(fewest, max(width, 2))
+	}
+	return layout{header: header, start: top[last].line + 1, fewestCells: fewest, heading: top[:last+1]}
+}
+
+// repeatsHeading reports whether a row is the header or a line of the heading again,
+// or an annotation such as "#datatype" that the heading also has.
+func (l layout) repeatsHeading(row record) bool {
+	first := row.cells[0]
+	isAnnotation := strings.HasPrefix(first, "#") && !isErrorCell(first)
+	return slices.Equal(row.cells, l.header) || slices.ContainsFunc(l.heading, func(above record) bool {
+		return first == above.cells[0] && (isAnnotation || slices.Equal(row.cells, above.cells))
+	})
+}
 
 // topRecords returns enough of a file's start to judge its layout by.
 func topRecords(text []byte, separator rune) []record {
@@ -27,6 +69,20 @@ func topRecords(text []byte, separator rune) []record {
 	return top
 }
 
+// usualWidth returns the most common number of cells among the records that have
+// more than one, and how many records have it.
+func usualWidth(records []record) (width, rows int) {
+	rowsOfWidth := map[int]int{}
+	for _, row := range records {
+		n := len(row.cells)
+		rowsOfWidth[n]++
+		if n > 1 && rowsOfWidth[n] > rows {
+			width, rows = n, rowsOfWidth[n]
+		}
+	}
+	return width, rows
+}
+
 // findSeparator picks the separator that cuts the most rows to one width.
 // Commas lose ties, since they may be decimal marks, and spaces count only if
 // nothing else cuts most rows.
@@ -34,12 +90,11 @@ func findSeparator(text []byte) rune {
 	best, bestRows := ',', 0
 	for _, separator := range "\t;|, " {
 		top := topRecords(text, separator)
-		rowsOfWidth, cut, rows := map[int]int{}, 0, 0
+		_, rows := usualWidth(top)
+		cut := 0
 		for _, row := range top {
-			if width := len(row.cells); width > 1 {
+			if len(row.cells) > 1 {
 				cut++
-				rowsOfWidth[width]++
-				rows = max(rows, rowsOfWidth[width])
 			}
 		}
 		if 2*cut >= len(top) && rows > bestRows && (separator != ' ' || bestRows == 0) {
@@ -49,22 +104,29 @@ func findSeparator(text []byte) rune {
 	return best
 }
 
-// findHeader picks the first of the records with the most distinct names,
-// preferring those with an expected one. Titles and rows of group names have
-// fewer than the header has, and so have rows of numbers.
+// findHeader picks the record that has an expected name, or else the one with the
+// most distinct names above the data. Titles and rows of group names have fewer than
+// the header has, and so have rows of numbers. A tie goes to the first record that is
+// no wider than the data.
 func findHeader(top []record, expect []string) int {
+	width, _ := usualWidth(top[len(top)/2:])
+	width = max(width, 1)
 	best, bestScore := 0, 0
 	for i, row := range top {
 		names := map[string]bool{}
-		for column, cell := range row.cells {
+		for column, cell := range row.cells[:min(width, len(row.cells))] {
 			// An index column has no name, and must not cost the header a point.
-			if isWord(cell) || column == 0 && cell == "" {
+			if isWord(cell) || (column == 0 && cell == "") {
 				names[cell] = true
 			}
 		}
-		score := len(names)
-		if row.names(expect) {
-			score += MaxColumns
+		score := 2 * len(names)
+		if len(trimEnd(row.cells)) > width {
+			score--
+		}
+		// A file with a row for each reading has the expected name in its data, beside a time.
+		if row.names(expect) && !row.hasTime() {
+			score += 2 * maxColumns
 		}
 		if score > bestScore {
 			best, bestScore = i, score
@@ -73,8 +135,15 @@ func findHeader(top []record, expect []string) int {
 	return best
 }
 
+// hasTime reports whether a record holds a date, a time of day or Unix time.
+func (r record) hasTime() bool {
+	return slices.ContainsFunc(r.cells, func(cell string) bool {
+		return strings.ContainsAny(cell, "0123456789") && (IsTime(cell) || readMoment(cell).zoned)
+	})
+}
+
 func isWord(cell string) bool {
-	return strings.ContainsFunc(cell, unicode.IsLetter) && !Missing(cell) && !IsNumber(cell)
+	return strings.ContainsFunc(cell, unicode.IsLetter) && !Missing(cell) && !IsNumber(cell) && !IsTime(cell)
 }
 
 // names reports whether a record holds one of the given column names.
@@ -99,67 +168,41 @@ func hasRowNames(header []string, rows []record) bool {
 	return filled
 }
 
-// isUnits reports whether a row has no number and no time, and has text above
-// most of the numbers in the row after it.
-func isUnits(row record, below []record) bool {
-	if len(below) == 0 || slices.ContainsFunc(row.cells, IsNumber) || slices.ContainsFunc(row.cells, IsTime) {
-		return false
+// countUnitRows returns how many of the rows under a header describe its columns, as
+// units do, and are not data. Such rows have no time, and between them they have
+// words above most of the numbers in the first row of data.
+func countUnitRows(below []record) int {
+	const most = 8 // more would risk taking sparse rows of text for units
+	below = below[:min(len(below), most+1)]
+	count := slices.IndexFunc(below, record.hasTime)
+	if count < 0 {
+		count = slices.IndexFunc(below, func(r record) bool { return slices.ContainsFunc(r.cells, IsNumber) })
 	}
-	numbers, units := 0, 0
-	for column, cell := range below[0].cells {
-		if IsNumber(cell) {
-			numbers++
-			if column < len(row.cells) && !Missing(row.cells[column]) {
-				units++
+	if count <= 0 {
+		return 0
+	}
+	data := below[count].cells
+	described := map[int]bool{}
+	for i, row := range below[:count] {
+		words, numbers := 0, 0
+		for column, cell := range row.cells[:min(len(row.cells), len(data))] {
+			switch {
+			case !IsNumber(data[column]) || Missing(cell):
+			case IsNumber(cell):
+				numbers++
+			default:
+				words++
+				described[column] = true
 			}
 		}
-	}
-	return 2*units > numbers
-}
-
-var isTotals = regexp.MustCompile(`(?i)^(grand )?(totals?|sum):?$`).MatchString
-
-// dropTotals removes a last row that starts with "Total", unless that is a
-// value like any other in its column.
-func (t *Table) dropTotals() {
-	last := t.Len() - 1
-	if last < 1 || !isTotals(t.Cell(last, 0)) {
-		return
-	}
-	for row := range last {
-		if isTotals(t.Cell(row, 0)) {
-			return
+		if words <= numbers {
+			count = i
+			break
 		}
 	}
-	t.note("skipped line %d, which holds totals", t.lines[last])
-	t.lines = t.lines[:last]
-}
-
-// nameColumns sets the header, less the empty columns at its end.
-func (t *Table) nameColumns(header []string) error {
-	width := len(trimEnd(header))
-	for row := range t.Len() {
-		for column := width; column < t.stride; column++ {
-			if t.Cell(row, column) != "" {
-				width = column + 1
-			}
-		}
+	numbers := slices.DeleteFunc(slices.Clone(data), func(cell string) bool { return !IsNumber(cell) })
+	if 2*len(described) <= len(numbers) {
+		return 0
 	}
-	seen := map[string]int{}
-	t.byKey = map[string]int{}
-	for column, name := range header[:width] {
-		// NumPy writes its header as a comment.
-		if name = strings.Join(strings.Fields(strings.TrimPrefix(name, "# ")), " "); name == "" {
-			name = fmt.Sprint(Unnamed, column)
-		}
-		if first, ok := seen[name]; ok {
-			return fmt.Errorf("%s: columns %d and %d are both named %q: start the file with a row of distinct column names", t.Name, first+1, column+1, name)
-		}
-		if _, taken := t.byKey[Key(name)]; !taken {
-			t.byKey[Key(name)] = column
-		}
-		seen[name] = column
-		t.Header = append(t.Header, name)
-	}
-	return nil
+	return count
 }

@@ -1,9 +1,11 @@
 package table
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -93,7 +95,8 @@ func scanNumber(cell string) (r numeral, ok bool) {
 	if decimals == 3 && 1 <= at && at <= 3 && text[0] != '0' {
 		asThousands = v
 	}
-	if v /= math.Pow10(decimals); text[at] == ',' {
+	v /= math.Pow10(decimals)
+	if text[at] == ',' {
 		return numeral{asThousands, v}, true
 	}
 	return numeral{v, asThousands}, true
@@ -116,8 +119,12 @@ func (r numeral) ambiguous() bool { return r.point < r.comma || r.point > r.comm
 // IsNumber reports whether a cell is a number under either decimal mark.
 func IsNumber(cell string) bool { return parseNumber(cell).valid() }
 
+var withUnit = regexp.MustCompile(`^[-+]?(\p{Sc} ?-?\d[\d.,]*` +
+	`|\d[\d.,]*[ \x{a0}]?[\pL\p{Sc}°℃℉][\pL/²³]{0,5}` +
+	`|\d[\d.,]* \pL+/m[23])$`)
+
 // HasUnit reports whether a cell is a number with a unit, as 21.5 °C and $3 are.
-var HasUnit = regexp.MustCompile(`^[-+]?(\p{Sc} ?-?\d[\d.,]*|\d[\d.,]*[ \x{a0}]?[\pL\p{Sc}°℃℉][\pL/²³]{0,5}|\d[\d.,]* \pL+/m[23])$`).MatchString
+func HasUnit(cell string) bool { return withUnit.MatchString(cell) }
 
 // Number parses a lone cell, with no column around it to show the decimal
 // mark: 1.234 has a decimal point, and 1,234 is refused. Missing is NaN.
@@ -135,41 +142,43 @@ func Number(cell string) (float64, error) {
 }
 
 func (r numeral) ambiguity(cell string) error {
-	return fmt.Errorf("%q could be %v or %v: write numbers without thousands separators, and with other than three decimals", cell, r.point, r.comma)
+	return fmt.Errorf("%q could be %v or %v: write numbers without thousands separators, "+
+		"and with other than three decimals", cell, r.point, r.comma)
 }
+
+// ErrWord ends the error for a word in a column of numbers.
+var ErrWord = errors.New("correct the cell, or empty it")
 
 // Numbers parses a column. Missing cells are NaN. The decimal mark is the one
 // that the column's cells prove, or else the one that the whole file's do.
 func (t *Table) Numbers(column int) ([]float64, error) {
 	var proved marks
-	numerals, doubt := make([]numeral, t.Len()), -1
+	numerals := make([]numeral, t.Len())
 	for row := range numerals {
 		cell := t.Cell(row, column)
 		r := parseNumber(cell)
-		if !r.valid() && HasUnit(cell) {
-			return nil, t.Errorf(row, "%.40q in column %s is not a number, since it has a unit: keep units to the header", cell, t.Header[column])
+		numerals[row], proved = r, proved.or(r.proves())
+		switch {
+		case !r.valid() && HasUnit(cell):
+			return nil, t.badCell(row, column, "is not a number, since it has a unit: keep units to the header")
+		case !r.valid() && !NoNumber(cell):
+			return nil, fmt.Errorf("%w: %w", t.badCell(row, column, "is not a number"), ErrWord)
+		case proved.point && proved.comma:
+			return nil, t.badCell(row, column, "has another decimal mark than the cells above it: use one throughout")
 		}
-		if !r.valid() && !NoNumber(cell) {
-			return nil, t.Errorf(row, "%.40q in column %s is not a number: correct the cell, or empty it", cell, t.Header[column])
-		}
-		if proved = proved.or(r.proves()); proved.point && proved.comma {
-			return nil, t.Errorf(row, "%.40q in column %s has another decimal mark than the cells above it: use one throughout", cell, t.Header[column])
-		}
-		if r.ambiguous() && doubt < 0 {
-			doubt = row
-		}
-		numerals[row] = r
 	}
-	if doubt >= 0 && proved == (marks{}) {
-		cell := t.Cell(doubt, column)
+	if row := slices.IndexFunc(numerals, numeral.ambiguous); row >= 0 && proved == (marks{}) {
+		cell := t.Cell(row, column)
+		proved = t.fileMarks()
 		// Only where semicolons separate cells is 1.234 likely to be a thousand.
-		if proved = t.fileMarks(); proved.point == proved.comma && (t.separator == ';' || strings.Contains(cell, ",")) {
-			return nil, t.Errorf(doubt, "in column %s, %w", t.Header[column], numerals[doubt].ambiguity(cell))
+		if proved.point == proved.comma && (t.separator == ';' || strings.Contains(cell, ",")) {
+			return nil, t.cellErrorf(row, column, "in column %s, %w", t.Header[column], numerals[row].ambiguity(cell))
 		}
 	}
 	values := make([]float64, len(numerals))
 	for row, r := range numerals {
-		if values[row] = r.point; proved.comma && !proved.point {
+		values[row] = r.point
+		if proved.comma && !proved.point {
 			values[row] = r.comma
 		}
 	}
@@ -182,17 +191,22 @@ func (t *Table) Float32s(column int) ([]float32, error) {
 	cells := make([]float32, len(values))
 	for row, v := range values {
 		if math.Abs(v) > math.MaxFloat32 {
-			return nil, t.Errorf(row, "%.40q in column %s is too large: correct the cell, or empty it", t.Cell(row, column), t.Header[column])
+			return nil, t.badCell(row, column, "is too large: correct the cell, or empty it")
 		}
 		cells[row] = float32(v)
 	}
 	return cells, err
 }
 
+// badCell returns an error that quotes a cell, and goes on to say what is wrong with it.
+func (t *Table) badCell(row, column int, fault string) error {
+	return t.cellErrorf(row, column, "%.40q in column %s %s", t.Cell(row, column), t.Header[column], fault)
+}
+
 func (t *Table) scanMarks() (all marks) {
 	for row := range t.Len() {
 		for column := range t.Header {
-			all = all.or(parseNumber(t.Cell(row, column)).proves())
+			all = all.or(parseNumber(t.written(row, column)).proves())
 		}
 	}
 	return all

@@ -7,7 +7,10 @@ import (
 )
 
 func FuzzTheScanAgreesWithTheMarks(f *testing.F) {
-	for _, cell := range []string{"", "-", ".", "-0", "5.", ",5", "1.234", "-12,345", "0.123", "1234.567", ".123", "0.1", "999999999999999", "1.2.3"} {
+	for _, cell := range []string{
+		"", "-", ".", "-0", "5.", ",5", "1.234", "-12,345", "0.123", "1234.567",
+		".123", "0.1", "999999999999999", "1.2.3",
+	} {
 		f.Add(cell)
 	}
 	f.Fuzz(func(t *testing.T, cell string) {

@@ -10,113 +10,77 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
-	"unicode/utf8"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-	"golang.org/x/text/unicode/norm"
-
-	"patchwork/dataset/internal/unzip"
 )
 
-// Read reads the table in a file, gzipped or not. Names of columns that the
-// caller expects, if any, help to tell the header from titles above it.
+// Hints settle what a file leaves open. Each may be left out.
+type Hints struct {
+	// Columns are names that the caller expects. They tell the header from titles above it.
+	Columns []string
+	// Sheet names the sheet to read, in a workbook that has several.
+	Sheet string
+	// Dates is the order of day and month in a column where no cell shows it.
+	Dates DateOrder
+}
+
+// Read reads the table in a file, gzipped or not. For expect, see [Hints.Columns].
 func Read(path string, expect ...string) (*Table, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }()
-	return Parse(path, file, expect...)
+	return Parse(path, file, Hints{Columns: expect})
 }
 
 // Parse is [Read] for a stream, which messages call name.
-func Parse(name string, r io.Reader, expect ...string) (*Table, error) {
-	text, err := decode(name, r)
+func Parse(name string, r io.Reader, hints Hints) (*Table, error) {
+	t := &Table{Name: name, dates: hints.Dates}
+	text, err := t.decode(r, hints)
 	if err != nil {
 		return nil, err
 	}
-	t := &Table{Name: name, separator: findSeparator(text)}
+	t.separator = findSeparator(text)
 	top := topRecords(text, t.separator)
 	if len(top) == 0 {
 		return nil, fmt.Errorf("%s is empty: it needs a row of column names, and rows of data", name)
 	}
-	at := findHeader(top, expect)
-	if at > 0 {
-		t.note("skipped the lines above the header on line %d", top[at].line)
-	}
-	header, start := top[at].cells, top[at].line+1
-	if below := top[at+1:]; len(below) > 0 {
-		if hasRowNames(header, below) {
-			header = slices.Insert(header, 0, "")
-		}
-		if isUnits(below[0], below[1:]) {
-			t.note("skipped line %d, which holds units", below[0].line)
-			start = below[0].line + 1
-		}
-	}
-	if err := t.fill(text, header, start, len(trimEnd(header))); err != nil {
-		return nil, err
-	}
-	t.dropTotals()
-	return t, t.nameColumns(header)
+	return t, t.fill(text, t.findLayout(top, hints.Columns))
 }
 
-var comment = regexp.MustCompile(`(?m)^[ \t]*#.*$`)
+var (
+	comment   = regexp.MustCompile(`(?m)^[ \t]*#.*$`)
+	firstWord = regexp.MustCompile(`#[^\s,;|]*`)
+)
 
 // ReadList reads a short hand-typed file with known columns, such as a list of
 // edges. A header is optional: with none, the columns are the given ones in
-// that order. Rows may stop early, and lines that start with # are comments.
+// that order. Rows may stop early. A line that starts with # is a comment, unless
+// it starts with a spreadsheet's error, such as #DIV/0!.
 func ReadList(path string, columns ...string) (*Table, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }()
-	text, err := decode(path, file)
+	t := &Table{Name: path}
+	text, err := t.decode(file, Hints{Columns: columns})
 	if err != nil {
 		return nil, err
 	}
-	text = comment.ReplaceAll(text, nil)
-	t := &Table{Name: path, separator: findSeparator(text)}
-	header, start := columns, 1
+	text = comment.ReplaceAllFunc(text, func(line []byte) []byte {
+		if isErrorCell(string(firstWord.Find(line))) {
+			return line
+		}
+		return nil
+	})
+	t.separator = findSeparator(text)
+	l := layout{header: columns, start: 1}
 	if top := topRecords(text, t.separator); len(top) > 0 {
 		if found := top[findHeader(top, columns)]; found.names(columns) {
-			header, start = found.cells, found.line+1
+			l = layout{header: found.cells, start: found.line + 1}
 		}
 	}
-	if err := t.fill(text, header, start, 0); err != nil {
-		return nil, err
-	}
-	t.dropTotals()
-	return t, t.nameColumns(header)
-}
-
-// decode returns a stream's text as UTF-8, with \n for every line end.
-func decode(name string, r io.Reader) ([]byte, error) {
-	text, err := unzip.ReadAll(r, MaxBytes)
-	if err == nil {
-		text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
-	}
-	switch {
-	case errors.Is(err, unzip.ErrTooLarge):
-		return nil, fmt.Errorf("%s is larger than the limit of %d MiB: use a part of it", name, MaxBytes>>20)
-	case err != nil:
-		return nil, fmt.Errorf("cannot read %s (%w): if it is truncated or damaged, copy it again", name, err)
-	case bytes.HasPrefix(text, []byte("PK\x03\x04")) || bytes.HasPrefix(text, []byte("\xd0\xcf\x11\xe0")):
-		return nil, fmt.Errorf("%s is a workbook or a zip archive: save or unpack it as CSV", name)
-	}
-	if bytes.ContainsRune(text, '\r') {
-		text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
-	}
-	number := 0
-	for line := range bytes.Lines(text) {
-		if number++; !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
-			return nil, fmt.Errorf("%s, line %d: this is not UTF-8 text: save the file as CSV UTF-8", name, number)
-		}
-	}
-	return norm.NFC.Bytes(text), nil
+	return t, t.fill(text, l)
 }
 
 // A record is one row of the file, and the line that it starts on.
@@ -157,34 +121,35 @@ func trimEnd(cells []string) []string {
 	return cells
 }
 
-// fill stores the rows from line start on. Each needs at least least cells.
-func (t *Table) fill(text []byte, header []string, start, least int) error {
-	if t.stride = len(header); t.stride > MaxColumns {
-		return fmt.Errorf("%s has %d columns, and the limit is %d: use a part of them", t.Name, t.stride, MaxColumns)
+// fill stores the rows of data, and completes the table.
+func (t *Table) fill(text []byte, l layout) error {
+	t.stride = len(l.header)
+	if t.stride > maxColumns {
+		return fmt.Errorf("%s has %d columns, and the limit is %d: use a part of them", t.Name, t.stride, maxColumns)
 	}
 	var cells strings.Builder
 	cells.Grow(len(text))
-	t.bounds = make([]uint32, 1, 1+min(int64(t.stride)*int64(1+bytes.Count(text, []byte("\n"))), int64(len(text)), MaxCells))
+	lines := int64(1 + bytes.Count(text, []byte("\n")))
+	t.bounds = make([]uint32, 1, 1+min(int64(t.stride)*lines, int64(len(text)), maxCells))
 	reader := newReader(text, t.separator)
 	reader.ReuseRecord = true
+	widest := 0
 	for {
 		row, err := next(reader)
+		if errors.Is(err, io.EOF) {
+			break
+		}
 		syntax, malformed := errors.AsType[*csv.ParseError](err)
 		switch {
-		case malformed && syntax.Line >= start:
-			return fmt.Errorf(`%s, line %d: a quote is misplaced or never closed: put the cell in quotes, and double ("") those within it`, t.Name, syntax.StartLine)
-		case malformed:
+		case malformed && syntax.Line >= l.start:
+			return fmt.Errorf(`%s, line %d: a quote is misplaced or never closed: put the cell in quotes, `+
+				`and double ("") those within it`, t.Name, syntax.StartLine)
+		case malformed || row.line < l.start || l.repeatsHeading(row):
 			continue
-		case err != nil: // Text in memory can only end.
-			t.text, t.fileMarks = cells.String(), sync.OnceValue(t.scanMarks)
-			return nil
-		case row.line < start || slices.Equal(row.cells, header): // Files joined end to end repeat it.
-			continue
-		case len(row.cells) < least && !isTotals(row.cells[0]), len(trimEnd(row.cells)) > t.stride:
-			return fmt.Errorf("%s, line %d: found %d cells for %d columns: complete or remove the line, and put cells that contain %q in quotes",
-				t.Name, row.line, len(row.cells), t.stride, t.separator)
-		case len(t.bounds)+t.stride > MaxCells:
-			return fmt.Errorf("%s has more than the limit of %d cells: use a part of it", t.Name, MaxCells)
+		case len(row.cells) < l.fewestCells && !isTotals(row.cells[0]), len(trimEnd(row.cells)) > t.stride:
+			return t.wrongWidth(row.line, len(row.cells))
+		case len(t.bounds)+t.stride > maxCells:
+			return fmt.Errorf("%s has more than the limit of %d cells: use a part of it", t.Name, maxCells)
 		}
 		for column := range t.stride {
 			if column < len(row.cells) {
@@ -193,9 +158,36 @@ func (t *Table) fill(text []byte, header []string, start, least int) error {
 			t.bounds = append(t.bounds, uint32(cells.Len()))
 		}
 		t.lines = append(t.lines, row.line)
+		widest = max(widest, len(row.cells))
 	}
+	// If no row is as wide as the header, the cells may not be under their names.
+	if l.fewestCells > 0 && t.Len() > 0 && widest < len(trimEnd(l.header)) {
+		return t.wrongWidth(t.lines[0], widest)
+	}
+	t.text = cells.String()
+	t.dropTotals()
+	return t.finish(l.header)
 }
 
-func (t *Table) note(format string, args ...any) {
-	t.Notes = append(t.Notes, t.Name+": "+fmt.Sprintf(format, args...))
+func (t *Table) wrongWidth(line, cells int) error {
+	return fmt.Errorf("%s, line %d: found %d cells for %d columns: complete or remove the line, "+
+		"and put cells that contain %q in quotes", t.Name, line, cells, t.stride, t.separator)
+}
+
+var isTotals = regexp.MustCompile(`(?i)^(grand )?(totals?|sum):?$`).MatchString
+
+// dropTotals removes a last row that starts with "Total", unless that is a
+// value like any other in its column.
+func (t *Table) dropTotals() {
+	last := t.Len() - 1
+	if last < 1 || !isTotals(t.written(last, 0)) {
+		return
+	}
+	for row := range last {
+		if isTotals(t.written(row, 0)) {
+			return
+		}
+	}
+	t.note("skipped line %d, which holds totals", t.lines[last])
+	t.bounds = slices.Clip(t.bounds[:1+last*t.stride])
 }

@@ -1,6 +1,8 @@
 package table
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"regexp"
@@ -18,10 +20,26 @@ type Stamp struct {
 	Zoned bool
 }
 
+// A DateOrder says how to read a date such as 01/02/2024.
+type DateOrder string
+
+// These are the orders of a date whose year comes last.
+const (
+	DayFirst   DateOrder = "day-first"
+	MonthFirst DateOrder = "month-first"
+)
+
+// ErrDateOrder ends the error for a date that could be in either [DateOrder].
+var ErrDateOrder = errors.New("write dates year first, as in 2024-01-31")
+
 var (
+	// The name of a column may give the order, as "Date (MM/DD/YYYY)" does.
+	dayFirstName   = regexp.MustCompile(`(?i)dd[-/.]mm[-/.]yy`)
+	monthFirstName = regexp.MustCompile(`(?i)mm[-/.]dd[-/.]yy`)
 	// clockAtEnd matches a time of day and its zone at the end of a cell. The time
 	// may have dots for colons only after a date, since 10.03.04 alone is a date.
-	clockAtEnd = regexp.MustCompile(`(?:(?:^|[T _,]+)(\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?)|[T _]+(\d{1,2}\.\d\d(?:\.\d\d)?))` +
+	clockAtEnd = regexp.MustCompile(`(?:(?:^|[T _,]+)(\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?)` +
+		`|[T _]+(\d{1,2}\.\d\d(?:\.\d\d)?))` +
 		`( ?[AP]M)? ?(Z|UTC|GMT|(?:UTC|GMT)?[-+]\d\d?(?::?\d\d)?)?( UTC)?$`)
 	dottedDate = regexp.MustCompile(`^\d{1,2}\.\d{1,2}\.`)
 	endOfDay   = regexp.MustCompile(`^24:00(:00([.,]0+)?)?$`)
@@ -59,8 +77,8 @@ func (m moment) ambiguous() bool {
 
 func (m moment) ambiguity(cell string) error {
 	const layout = "2 January"
-	return fmt.Errorf("%q could be %s or %s: write dates year first, as in 2024-01-31",
-		cell, m.dayFirst.Format(layout), m.monthFirst.Format(layout))
+	return fmt.Errorf("%q could be %s or %s: %w",
+		cell, m.dayFirst.Format(layout), m.monthFirst.Format(layout), ErrDateOrder)
 }
 
 func (m moment) stamp(dayFirst bool) Stamp {
@@ -202,12 +220,17 @@ func (t *Table) Stamps(column int) ([]Stamp, error) {
 		dayFirst = dayFirst && !moments[row].dayFirst.IsZero()
 		monthFirst = monthFirst && !moments[row].monthFirst.IsZero()
 		if !dayFirst && !monthFirst {
-			return nil, t.Errorf(row, "%.40q in column %s is not a time, or not in the order of those above it: "+
-				"write it as in 2024-01-31 14:30:00", cell, t.Header[column])
+			return nil, t.badCell(row, column,
+				"is not a time, or not in the order of those above it: write it as in 2024-01-31 14:30:00")
 		}
 	}
-	if row := slices.IndexFunc(moments, moment.ambiguous); dayFirst && monthFirst && row >= 0 {
-		return nil, t.Errorf(row, "in column %s, %w", t.Header[column], moments[row].ambiguity(t.Cell(row, column)))
+	name, doubtful := t.Header[column], slices.IndexFunc(moments, moment.ambiguous)
+	switch {
+	case !dayFirst || !monthFirst || doubtful < 0 || dayFirstName.MatchString(name):
+	case monthFirstName.MatchString(name) || t.dates == MonthFirst:
+		dayFirst = false
+	case t.dates != DayFirst:
+		return nil, t.Errorf(doubtful, "in column %s, %w", name, moments[doubtful].ambiguity(t.Cell(doubtful, column)))
 	}
 	stamps := make([]Stamp, len(moments))
 	for row, m := range moments {
@@ -217,11 +240,8 @@ func (t *Table) Stamps(column int) ([]Stamp, error) {
 }
 
 // Times returns the moments of a column's [Table.Stamps]. A stamp with no zone
-// is in the one that the column's name gives, or else in zone.
+// is in the one that [Table.Zone] gives, or else in zone.
 func (t *Table) Times(column int, zone *time.Location) ([]time.Time, error) {
 	stamps, err := t.Stamps(column)
-	if named := ZoneInName(t.Header[column]); named != nil {
-		zone = named
-	}
-	return Moments(stamps, zone), err
+	return Moments(stamps, cmp.Or(t.Zone(column), zone)), err
 }

@@ -11,7 +11,10 @@ import (
 
 var (
 	offsetText = regexp.MustCompile(`^(?:Z|UTC|GMT)?(?: ?([-+])(\d\d?)(?::?([0-5]\d))?)?$`)
-	zoneInName = regexp.MustCompile(`(?:^|[^A-Z])((?:UTC|GMT)(?: ?[-+]\d\d?(?::?\d\d)?)?)(?:$|[^A-Z\d])`)
+	// zoneInText matches UTC with or without an offset, an offset alone, or a zone's name.
+	zoneInText = regexp.MustCompile(`(?i:(?:^|[^a-z])((?:utc|gmt)(?: ?[-+]\d\d?(?::?\d\d)?)?)(?:$|[^a-z\d]))` +
+		`|[ (\[]([-+]\d\d:\d\d)|\b((?:Africa|America|Asia|Atlantic|Australia|Europe|Indian|Pacific)/[\w/-]+)`)
+	aboutZone = regexp.MustCompile(`(?i)time[ _]?zone`)
 )
 
 // parseOffset reads UTC, +01:00 or GMT-5 as the time that a zone is ahead of UTC.
@@ -43,15 +46,28 @@ func Zone(name string) (*time.Location, error) {
 	return zone, nil
 }
 
-// ZoneInName returns the zone that a column's name gives, as "Time, GMT-05:00"
-// and "time_utc" do, or nil.
-func ZoneInName(name string) *time.Location {
-	match := zoneInName.FindStringSubmatch(strings.ToUpper(typography.Replace(name)))
-	if match == nil {
-		return nil
+// Zone returns the zone that the file gives for a column's times, or nil. It may do so
+// in the column's name, as "Time, GMT-05:00" and "time_utc" do, in the units under that,
+// or in a title that has the words "time zone".
+func (t *Table) Zone(column int) *time.Location {
+	texts := []string{t.Header[column]}
+	for _, row := range t.units {
+		if column < len(row.cells) {
+			texts = append(texts, row.cells[column])
+		}
 	}
-	zone, _ := Zone(match[1]) // An impossible offset gives nil.
-	return zone
+	for _, row := range t.titles {
+		if line := strings.Join(row.cells, " "); aboutZone.MatchString(line) {
+			texts = append(texts, line[aboutZone.FindStringIndex(line)[1]:])
+		}
+	}
+	for _, text := range texts {
+		if match := zoneInText.FindStringSubmatch(typography.Replace(text)); match != nil {
+			zone, _ := Zone(strings.Join(match[1:], "")) // One that does not exist gives nil.
+			return zone
+		}
+	}
+	return nil
 }
 
 // In returns the moment of a stamp whose clock, unless it is zoned, is in zone.

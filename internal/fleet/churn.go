@@ -52,7 +52,8 @@ func (f Fleet) Churn(ctx context.Context, c Churn, report func(step int64, kille
 				killed.Add(slot)
 			}
 		}
-		if err := errors.Join(f.Kill(killed), f.Freeze(frozen), f.revive(steady, local.Minus(killed).Minus(frozen))); err != nil {
+		up := local.Minus(killed).Minus(frozen)
+		if err := errors.Join(f.Kill(killed), f.Freeze(frozen), f.revive(steady, up)); err != nil {
 			return errors.Join(err, f.revive(steady, local))
 		}
 		report(step, killed.Clone(), frozen.Clone())
@@ -68,7 +69,8 @@ func (f Fleet) Churn(ctx context.Context, c Churn, report func(step int64, kille
 const reviveTimeout = 2 * time.Minute
 
 func (f Fleet) revive(ctx context.Context, slots topology.Set) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, reviveTimeout, errors.New("a daemon did not start listening: see the daemon.log in its kit"))
+	ctx, cancel := context.WithTimeoutCause(ctx, reviveTimeout, errors.New("a daemon did not start listening: "+
+		"see the daemon.log in its kit"))
 	defer cancel()
 	return errors.Join(f.Thaw(slots), f.Start(ctx, slots, nil))
 }

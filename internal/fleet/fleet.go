@@ -106,7 +106,8 @@ func signal(daemons []*daemon, send func(*process.Process) error) (failures erro
 	for _, d := range daemons {
 		if p := d.process(); p != nil {
 			if err := send(p); err != nil && d.process() != nil {
-				failures = errors.Join(failures, fmt.Errorf("cannot signal process %d: %w: run this as the user who started it", d.Pid, err))
+				failures = errors.Join(failures, fmt.Errorf("cannot signal process %d: %w: "+
+					"run this as the user who started it", d.Pid, err))
 			}
 		}
 	}

@@ -127,7 +127,8 @@ func TestABusyPortUndoesTheStart(t *testing.T) {
 	never := func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() }
 	for _, ready := range []func(context.Context) error{nil, never} {
 		got := fmt.Sprint(f.Start(t.Context(), all, ready))
-		if !strings.HasPrefix(got, "n02 stopped") || strings.Count(got, "address already in use") != 1 || strings.Contains(got, "earlier") {
+		if !strings.HasPrefix(got, "n02 stopped") || strings.Count(got, "address already in use") != 1 ||
+			strings.Contains(got, "earlier") {
 			t.Errorf("got %s", got)
 		}
 		f.wantRunning(t, topology.SetOf(0))
@@ -178,7 +179,8 @@ func TestChurnFollowsItsDrawsAndLeavesAllRunning(t *testing.T) {
 	f := newFleet(t)
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
-	churn := Churn{Fault: topology.Fault{Kind: "device", Rate: 0.5, Seed: 1}, Freeze: 0.5, Step: time.Millisecond, Length: time.Hour}
+	fault := topology.Fault{Kind: "device", Rate: 0.5, Seed: 1}
+	churn := Churn{Fault: fault, Freeze: 0.5, Step: time.Millisecond, Length: time.Hour}
 	var kills, freezes int
 	check(f.Churn(ctx, churn, func(step int64, killed, frozen topology.Set) {
 		f.wantRunning(t, all.Minus(killed))
@@ -187,7 +189,8 @@ func TestChurnFollowsItsDrawsAndLeavesAllRunning(t *testing.T) {
 				t.Errorf("step %d killed %v and froze %v", step, killed, frozen)
 			}
 		}
-		if kills, freezes = kills+killed.Len(), freezes+frozen.Len(); kills > 2 && freezes > 2 {
+		kills, freezes = kills+killed.Len(), freezes+frozen.Len()
+		if kills > 2 && freezes > 2 {
 			interrupt()
 		}
 	}))

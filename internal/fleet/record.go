@@ -37,10 +37,12 @@ func recordPath(dir string, slot int) string {
 // been waited for, so that the pid is still its own.
 func record(dir string, slot, pid int) (err error) {
 	d := daemon{Format: recordFormat, Pid: int32(pid)}
-	if d.Born, err = born(&process.Process{Pid: d.Pid}); err != nil {
+	d.Born, err = born(&process.Process{Pid: d.Pid})
+	if err != nil {
 		return err
 	}
-	if d.Dir, err = filepath.Abs(dir); err != nil {
+	d.Dir, err = filepath.Abs(dir)
+	if err != nil {
 		return err
 	}
 	text, err := json.Marshal(d)
@@ -54,7 +56,10 @@ func record(dir string, slot, pid int) (err error) {
 func find(dir string, slot int) *daemon {
 	var d daemon
 	text, err := os.ReadFile(recordPath(dir, slot))
-	if err != nil || json.Unmarshal(text, &d) != nil || d.Format != recordFormat || d.Pid < 1 || copied(d.Dir, dir) || d.process() == nil {
+	if err != nil || json.Unmarshal(text, &d) != nil || d.Format != recordFormat || d.Pid < 1 {
+		return nil
+	}
+	if copied(d.Dir, dir) || d.process() == nil {
 		return nil
 	}
 	return &d

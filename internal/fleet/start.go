@@ -55,13 +55,14 @@ func (f Fleet) Start(ctx context.Context, slots topology.Set, ready func(context
 }
 
 // launchAll holds a lock, so that two Starts cannot both find a slot idle.
-func (f Fleet) launchAll(ctx context.Context, slots topology.Set, exited func(error)) (started topology.Set, err error) {
+func (f Fleet) launchAll(ctx context.Context, slots topology.Set, exited func(error)) (topology.Set, error) {
 	local, err := f.Local()
 	if err != nil {
 		return nil, err
 	}
 	if absent := slots.Minus(local); absent.Len() > 0 {
-		return nil, fmt.Errorf("%s has no kit of a member for %q: start only the nodes whose kits are there", f.Folder.Dir, f.Folder.Manifest.Names(absent))
+		return nil, fmt.Errorf("%s has no kit of a member for %q: start only the nodes whose kits are there",
+			f.Folder.Dir, f.Folder.Manifest.Names(absent))
 	}
 	if err := os.MkdirAll(filepath.Join(f.Folder.Dir, runDir), 0o700); err != nil {
 		return nil, err
@@ -71,6 +72,7 @@ func (f Fleet) launchAll(ctx context.Context, slots topology.Set, exited func(er
 		return nil, err
 	}
 	defer func() { _ = lock.Unlock() }()
+	var started topology.Set
 	for slot := range slots.All() {
 		if find(f.Folder.Dir, slot) != nil {
 			continue
@@ -106,7 +108,8 @@ func (f Fleet) launch(slot int, exited func(error)) error {
 			runtime.LockOSThread() // Linux ties a child to the thread that started it
 		}
 		err := f.startRecorded(cmd, slot)
-		if launched <- err; err == nil {
+		launched <- err
+		if err == nil {
 			_ = cmd.Wait() // the state and the log say more
 			exited(exitError{name, cmd.ProcessState, log.Name(), logStart})
 		}

@@ -25,7 +25,8 @@ func ReadAll(r io.Reader, limit int64) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		if size = info.Size(); size > limit {
+		size = info.Size()
+		if size > limit {
 			return nil, ErrTooLarge
 		}
 	}
