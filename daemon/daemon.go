@@ -1,13 +1,12 @@
-// Package daemon is one node at work. It hosts a [gossip.Node] on libp2p, gives
-// it a store, a clock and readings, and answers sinks.
+// Package daemon is one node at work. It hosts a [gossip.Node] on a network, gives it a store, a clock and readings,
+// and answers sinks. It decides nothing about learning, and reads no kit but its own.
 //
-// One goroutine owns the node (loop.go). It never computes: jobs run on two
-// others, one for training and one for predictions, so heartbeats wait for neither.
-// The daemon decides nothing about learning, and reads no kit but its own.
+// One goroutine, the loop, owns the node (loop.go). The loop never computes and never waits for a disk. Jobs run on
+// other goroutines (lanes.go), and so do writes (flusher.go) and sinks' requests (serve.go). So a node that is busy, or
+// whose card has stalled, still answers its neighbours.
 package daemon
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"log/slog"
@@ -18,61 +17,57 @@ import (
 	"patchwork/daemon/live"
 	"patchwork/daemon/store"
 	"patchwork/gossip"
-	"patchwork/gossip/wire"
 	"patchwork/manifest"
 	"patchwork/manifest/kit"
 	"patchwork/p2p"
-	"patchwork/topology"
 )
 
 // StoreDir is the folder in a kit that the daemon writes.
 const StoreDir = "store"
 
+// daemon ties the parts of a running node together.
 type daemon struct {
 	log     *slog.Logger
-	kit     *kit.Kit
-	store   *store.Store
-	host    *p2p.Host
 	options Options
-	feed    *live.Feed
+	kit     *kit.Kit
 	// manifest is the one in force. Only the loop changes it.
 	manifest atomic.Pointer[manifest.Manifest]
 	// saving has the goroutines that are writing it to the kit.
 	saving sync.WaitGroup
-	// calls carries functions to the loop, and flush wakes the flusher.
+
+	store   *store.Store
+	feed    *live.Feed
+	data    *trainingData
+	flusher flusher
+	// calls carries functions to the loop.
 	calls chan func()
-	flush chan struct{}
 
 	// The rest belongs to the loop.
 	node *gossip.Node
-	// up has the neighbours with an open link.
-	up      topology.Set
-	lanes   lanes
-	waiters []waiter
-	// rebooted is closed when node is replaced, and its jobs are abandoned.
-	rebooted chan struct{}
-	// replays are the rows that this life of the node was last given.
-	replays []wire.Span
-	ticks   int
+	// replaced is closed when node is replaced, and its jobs are abandoned.
+	replaced chan struct{}
+	links    links
+	lanes    lanes
+	replays  replays
+	heap     heap
+	ticks    int
 	// revoked counts the ticks since the node learned that it is no member.
 	revoked int
-	heap    heap
-	// packet gathers the messages for one neighbour.
-	packet bytes.Buffer
 }
 
 // Run runs the node whose kit is in dir, until ctx ends.
 func (o Options) Run(ctx context.Context, dir string, log *slog.Logger) (err error) {
-	kit, err := kit.Open(dir)
+	own, err := kit.Open(dir)
 	if err != nil {
 		return err
 	}
-	m := kit.Manifest
-	d := &daemon{log: log.With("node", m.Nodes[kit.Slot].Name), kit: kit, calls: make(chan func()), flush: make(chan struct{}, 1)}
+	m, storeDir := own.Manifest, filepath.Join(dir, StoreDir)
+	self := m.Nodes[own.Slot]
+	d := &daemon{log: log.With("node", self.Name), options: o, kit: own, calls: make(chan func()), flusher: newFlusher()}
 	d.manifest.Store(m)
-	d.options = o
 
-	if d.store, err = store.Open(filepath.Join(dir, StoreDir), int64(m.StoreMB)<<20, m.Shape()); err != nil {
+	d.store, err = store.Open(storeDir, int64(m.StoreMB)<<20, m.Shape())
+	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, d.store.Close()) }()
@@ -80,32 +75,39 @@ func (o Options) Run(ctx context.Context, dir string, log *slog.Logger) (err err
 		d.log.Error("the store needed mending", "cause", trouble)
 	}
 
+	d.data = &trainingData{kit: own, store: d.store, manifest: d.manifest.Load}
 	d.feed = live.New(live.Host{
-		Slot: kit.Slot, Kit: d.kit, StoreDir: filepath.Join(dir, StoreDir), Log: d.log, SystemTime: o.SystemTime,
-		Do: d.do, Queued: func() int { return len(d.lanes.short.queue) }, FlushSoon: d.flushSoon, Labelled: d.labelled,
+		Slot: own.Slot, Kit: own, StoreDir: storeDir, Log: d.log, SystemTime: o.SystemTime,
+		Do: d.do, Queued: d.lanes.queued, FlushSoon: d.flusher.soon, Labelled: d.data.labelled,
 	}, m)
+	d.data.feed = d.feed
 	defer func() { err = errors.Join(err, d.feed.Close()) }()
 
-	d.host, err = p2p.Listen(p2p.Config{
-		Key: kit.Key, Listen: m.Nodes[kit.Slot].ListenAddrs(), Members: members(m, kit.Slot),
-		Serve: d.serve, MDNS: !m.Nodes[kit.Slot].Local(), Log: d.log,
+	host, err := p2p.Listen(p2p.Config{
+		Key: own.Key, Listen: self.ListenAddrs(), Members: members(m, own.Slot),
+		Serve: d.serve, MDNS: !self.Local(), Log: d.log,
 	})
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, d.host.Close()) }()
-	d.log.Info("listening", "addrs", d.host.Addrs())
+	defer func() { err = errors.Join(err, host.Close()) }()
+	d.links = links{transport: host, paces: map[int]*dailyPace{}, troubles: map[int]error{}}
+	d.log.Info("listening", "addrs", host.Addrs())
 
+	return d.work(ctx)
+}
+
+// work starts the daemon's other goroutines, and runs the loop until it ends.
+func (d *daemon) work(ctx context.Context) error {
 	var background sync.WaitGroup
 	defer background.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	background.Go(func() { d.keepFlushing(ctx) })
+	background.Go(func() { d.flusher.run(ctx, d.log, d.store.Flush, d.feed.Flush) })
 	d.lanes.start(ctx)
-
-	d.saving.Go(func() { _ = d.saveManifest() }) // It sets space aside for later manifests, and logs a failure.
+	// Saving the manifest sets space aside for later ones. It logs its own failure.
+	d.saving.Go(func() { _ = d.saveManifest() })
 	defer d.saving.Wait()
-
 	defer d.feed.Stop()
 	d.boot()
 	d.observe()

@@ -2,17 +2,18 @@ package daemon
 
 import (
 	"context"
+	"slices"
 
 	"patchwork/gossip"
 )
 
-// lanes run the node's jobs off the loop: short ones in one, long ones in the other.
+// lanes run the node's jobs off the loop, with one goroutine for each [gossip.Lane].
 type lanes struct {
-	short, long lane
-	done        chan task
+	all  [gossip.Lanes]lane
+	done chan task
 }
 
-// task is a job, and the life of the node that asked for it.
+// task is a job, and the node that asked for it.
 type task struct {
 	gossip.Job
 	node *gossip.Node
@@ -24,18 +25,19 @@ type lane struct {
 	next  chan task
 }
 
-// start's goroutines end with ctx, though not in mid-job. Nobody waits for them,
-// since a job holds nothing that a stop would lose.
+// start starts the goroutines. They end with ctx, though not in the middle of a job. Nobody waits for them, since a job
+// holds nothing that a stop would lose.
 func (l *lanes) start(ctx context.Context) {
-	l.done = make(chan task, 2)
-	for _, lane := range []*lane{&l.short, &l.long} {
-		lane.next = make(chan task, 1)
+	l.done = make(chan task, len(l.all))
+	for i := range l.all {
+		next := make(chan task, 1)
+		l.all[i].next = next
 		go func() {
 			for {
 				select {
 				case <-ctx.Done():
 					return
-				case t := <-lane.next:
+				case t := <-next:
 					t.Run()
 					l.done <- t
 				}
@@ -44,27 +46,32 @@ func (l *lanes) start(ctx context.Context) {
 	}
 }
 
-func (l *lanes) of(job gossip.Job) *lane {
-	if job.Long {
-		return &l.long
-	}
-	return &l.short
-}
-
 func (l *lanes) add(node *gossip.Node, jobs []gossip.Job) {
 	for _, job := range jobs {
-		lane := l.of(job)
-		if lane.queue = append(lane.queue, task{job, node}); len(lane.queue) == 1 {
+		lane := &l.all[job.Lane]
+		lane.queue = append(lane.queue, task{job, node})
+		if len(lane.queue) == 1 {
 			lane.next <- lane.queue[0]
 		}
 	}
 }
 
-func (l *lanes) finish(t task) {
-	lane := l.of(t.Job)
-	if lane.queue[0], lane.queue = (task{}), lane.queue[1:]; len(lane.queue) > 0 {
+// finish starts the next task of a finished one's lane. It hands the job back to the node, unless that has been replaced.
+func (l *lanes) finish(t task, node *gossip.Node) {
+	lane := &l.all[t.Lane]
+	lane.queue[0] = task{}
+	lane.queue = lane.queue[1:]
+	if len(lane.queue) > 0 {
 		lane.next <- lane.queue[0]
+	}
+	if t.node == node {
+		node.Finish(t.Job)
 	}
 }
 
-func (l *lanes) idle() bool { return len(l.short.queue)+len(l.long.queue) == 0 }
+// queued returns how many short jobs have not finished.
+func (l *lanes) queued() int { return len(l.all[gossip.Short].queue) }
+
+func (l *lanes) idle() bool {
+	return !slices.ContainsFunc(l.all[:], func(lane lane) bool { return len(lane.queue) > 0 })
+}

@@ -73,8 +73,7 @@ func (d *daemon) mergeManifest(theirs *manifest.Manifest) {
 		if next.Role(key) != manifest.Member {
 			d.revoked = 1
 		} else {
-			d.host.SetMembers(members(next, d.kit.Slot))
-			d.boot()
+			d.obey(next, current)
 		}
 	}
 	entry := wire.Entry{Kind: wire.KindManifest, Version: merged.Rank()}

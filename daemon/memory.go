@@ -21,6 +21,7 @@ type heap struct {
 	trained bool
 }
 
+// slack reports whether enough of the heap may be garbage to be worth a collection.
 func (h *heap) slack() bool {
 	samples := []metrics.Sample{
 		{Name: "/gc/heap/allocs:bytes"},
@@ -32,7 +33,10 @@ func (h *heap) slack() bool {
 	return h.allocated-h.trimmed > trimAfter && samples[1].Value.Uint64()+samples[2].Value.Uint64() > slackHeap
 }
 
+// trim hands the heap's garbage back, if there is enough of it.
 func (h *heap) trim() {
-	h.trimmed = h.allocated
-	go debug.FreeOSMemory()
+	if h.slack() {
+		h.trimmed = h.allocated
+		go debug.FreeOSMemory()
+	}
 }

@@ -11,9 +11,9 @@ import (
 func (d *daemon) ask(ctx context.Context, question gossip.Question) ([]byte, error) {
 	var answer []byte
 	done := make(chan error, 1)
-	var rebooted chan struct{}
+	var replaced chan struct{}
 	err := d.do(ctx, func() error {
-		rebooted = d.rebooted
+		replaced = d.replaced
 		d.node.Ask(question, func(answered []byte, err error) {
 			answer = answered
 			done <- err
@@ -26,8 +26,8 @@ func (d *daemon) ask(ctx context.Context, question gossip.Question) ([]byte, err
 	select {
 	case err := <-done:
 		return answer, err
-	case <-rebooted:
-		return nil, errors.New("the node took a new manifest meanwhile: ask again")
+	case <-replaced:
+		return nil, errors.New("the node started afresh meanwhile: ask again")
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}

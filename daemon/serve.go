@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/ed25519"
 	"errors"
-	"slices"
 
 	"patchwork/gossip"
 	"patchwork/gossip/wire"
@@ -30,14 +29,14 @@ func (d *daemon) serve(ctx context.Context, from ed25519.PublicKey, data []byte)
 }
 
 func permit(role manifest.Role, request wire.Request) error {
+	writes := request.Replay != nil || request.Offer != nil || request.Upload != nil || request.Time != nil
 	switch {
 	case role < manifest.Reader:
 		return errors.New("this key is not a sink of the mesh")
-	case role < manifest.Operator && request.Train != nil:
+	case role < manifest.Operator && request.Offer != nil && request.Offer.Entry.Kind == wire.KindOrder:
 		return errors.New("only the operator's key may start training")
-	case role < manifest.Writer && (request.Replay != nil || request.Offer != nil || request.Upload != nil ||
-		request.Label != nil || request.Time != nil):
-		return errors.New("this sink is read-only: use one that was added without --read-only")
+	case role < manifest.Writer && writes:
+		return errors.New("this sink is read-only: use one that may write")
 	}
 	return nil
 }
@@ -45,9 +44,9 @@ func permit(role manifest.Role, request wire.Request) error {
 func (d *daemon) answer(ctx context.Context, role manifest.Role, request wire.Request) (reply wire.Reply, err error) {
 	switch {
 	case request.Status != nil:
-		err = d.do(ctx, func() error { reply.Status = d.status(*request.Status); return nil })
+		reply.Status, err = d.survey(ctx, *request.Status)
 	case request.List != nil:
-		_ = d.store.Flush() // a full disk shows in the status, and must not hide what is stored
+		_ = d.store.Flush() // A full disk shows in the status, and must not hide what is stored.
 		reply.Index, err = d.store.List(*request.List)
 	case request.Fetch != nil:
 		reply.Records, err = d.store.Fetch(request.Fetch)
@@ -56,16 +55,12 @@ func (d *daemon) answer(ctx context.Context, role manifest.Role, request wire.Re
 	case request.Replay != nil:
 		reply.Replayed, err = d.replay(ctx, *request.Replay)
 	case request.Offer != nil:
-		err = d.store.Deliver(*request.Offer, func(item wire.Item) error {
-			if item.Entry.Kind == wire.KindManifest {
-				return d.takeManifest(ctx, item.Body)
-			}
-			return d.do(ctx, func() error { return d.takeOffer(item) })
+		err = d.store.Deliver(*request.Offer, func(item wire.Item) (err error) {
+			reply.Labelled, err = d.takeOffer(ctx, item)
+			return err
 		})
 	case request.Upload != nil:
 		reply.Uploaded, err = d.store.Upload(*request.Upload)
-	case len(request.Label) > 0:
-		reply.Labelled, err = d.takeLabels(ctx, request.Label)
 	case request.Time != nil:
 		err = d.do(ctx, func() error {
 			err := d.feed.GiveTime(*request.Time)
@@ -74,39 +69,29 @@ func (d *daemon) answer(ctx context.Context, role manifest.Role, request wire.Re
 		})
 	case request.Question != nil:
 		reply.Answer, err = d.ask(ctx, gossip.Question{Body: request.Question, Trusted: role >= manifest.Writer})
-	case request.Train != nil:
-		err = d.do(ctx, func() error { return d.node.Train(*request.Train) })
 	default:
 		err = errors.New("the node does not know this request: upgrade it")
 	}
 	return reply, err
 }
 
-func (d *daemon) status(ask wire.Ask) *wire.StatusReply {
-	d.node.SetHealth(d.health())
-	status := &wire.StatusReply{Node: d.node.Status(), Manifest: d.node.Held(wire.KindManifest, 0)}
-	status.ManifestID = d.manifest.Load().ID()
-	if ask.Others.Len() > 0 {
-		status.Others = slices.DeleteFunc(d.node.Reports(), func(r *wire.Report) bool { return !ask.Others.Has(r.Slot) })
+// takeOffer admits an item that a sink has brought, and returns once it is durable. A sink is only a courier, so the
+// node checks the item as it would a neighbour's. For labels, takeOffer counts the recorded readings that they cover.
+func (d *daemon) takeOffer(ctx context.Context, item wire.Item) (labelled int, err error) {
+	switch {
+	case item.Entry.Kind == wire.KindManifest:
+		return 0, d.takeManifest(ctx, item.Body)
+	case item.Entry.Kind == wire.KindLabels && d.manifest.Load().Live == nil:
+		return 0, manifest.ErrNotLive
 	}
-	if ask.Brief {
-		status.Manifest, status.Node.Head = nil, nil
+	if err := d.do(ctx, func() error { return d.node.Accept(item) }); err != nil {
+		return 0, err
 	}
-	return status
-}
-
-// takeOffer admits what a sink carries. A neighbour is trusted for what it
-// relays; a sink is only a courier, so the author must have signed.
-func (d *daemon) takeOffer(item wire.Item) error {
-	m, entry := d.manifest.Load(), item.Entry
-	switch entry.Kind {
-	case wire.KindHead:
-		if !m.Members().Has(entry.Author) || entry.Body != wire.HashOf(item.Body) ||
-			!ed25519.Verify(ed25519.PublicKey(m.Nodes[entry.Author].Key), entry.Signed(), entry.Signature) {
-			return errors.New("the head does not bear the signature of a current member")
-		}
-	default:
-		return errors.New("a sink may carry only manifests and heads")
+	if err := d.store.FlushItems(); err != nil {
+		return 0, err
 	}
-	return d.node.Publish(entry, item.Body)
+	if item.Entry.Kind == wire.KindLabels {
+		labelled = d.data.covered(item)
+	}
+	return labelled, nil
 }

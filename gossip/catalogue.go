@@ -2,7 +2,6 @@ package gossip
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -10,184 +9,216 @@ import (
 	"patchwork/topology"
 )
 
-// maxRefused caps the memory of items that were fetched and found wanting.
-const maxRefused = 256
+const (
+	// maxRefused caps the memory of items that were fetched and found wanting.
+	maxRefused = 256
+	// MaxItems caps the catalogue. Only batches of labels can add up to it.
+	MaxItems = 16 << 10
+	// maxUnsignedOrder is the highest run of an unsigned order that a store may hold. No operator has given more
+	// orders than that, so a higher one was forged, and obeying it could leave no number for the next.
+	maxUnsignedOrder = 1 << 32
+)
 
-// catalogue is the set of items that a node holds, and those it is fetching.
-// A node offers only what it holds and has vetted, so a bad item gets no
+// catalogue holds the best item under each key. A node offers only what it holds and has vetted, so a bad item gets no
 // further than its author's neighbours.
 type catalogue struct {
-	held    map[wire.Key]*wire.Entry
-	digest  uint64
-	fetches []*fetch // sorted by key
-	// refused goes by the whole entry, or a false one would bar a good body.
+	self int
+	Membership
+	store Store
+	// vet judges a body.
+	vet func(entry *wire.Entry, body []byte) error
+
+	held map[wire.Key]*wire.Entry
+	// order is the body of the order that is held.
+	order wire.Order
+	// routed has the kinds that do not go to every node.
+	routed map[wire.Kind]route
+	// digest is the XOR of the digests of the items that every node should hold.
+	digest uint32
+	// refused goes by the hash of the whole entry, so that a false entry cannot bar a good body.
 	refused map[wire.Hash]bool
-	order   wire.Order
-	// loaded is whether the items of the store have all been taken in.
-	loaded bool
-	routed map[wire.Kind]topology.Set
-	// crew are the nodes that the order is likely to have send weights.
-	crew topology.Set
+
+	// trouble is the last failure of the store, until it next takes an item. Before retryAt the node fetches only
+	// manifests, and nobody relies on it.
+	trouble error
+	retryAt Ticks
 }
 
-// Train orders a run. Giving the same order to many nodes is harmless.
-func (n *Node) Train(order wire.Order) error {
-	return n.Publish(wire.Entry{Kind: wire.KindOrder, Version: order.Run, Run: order.Run}, wire.Marshal(order))
+// route says which neighbours are offered the items of a kind, apart from each item's owner.
+type route struct {
+	// keepers get this node's own item, and onward gets everybody's.
+	keepers, onward topology.Set
 }
 
-func (n *Node) order() wire.Order { return n.catalogue.order }
+func (c *catalogue) paused(now Ticks) bool { return now < c.retryAt }
 
-// Held returns the entry that the node holds for a kind and slot, or nil.
-func (n *Node) Held(kind wire.Kind, slot int) *wire.Entry {
-	return n.catalogue.held[wire.Key{Kind: kind, Slot: slot}]
+// entries lists the catalogue by key.
+func (c *catalogue) entries() []*wire.Entry {
+	return slices.SortedFunc(maps.Values(c.held), compareKeys)
 }
 
-// Entries lists the catalogue by kind and slot.
-func (n *Node) Entries() []*wire.Entry {
-	return slices.SortedFunc(maps.Values(n.catalogue.held), func(a, b *wire.Entry) int { return a.Key().Compare(b.Key()) })
-}
+func compareKeys(a, b *wire.Entry) int { return a.Key().Compare(b.Key()) }
 
-// Body reads a whole item. Jobs may call it.
-func (n *Node) Body(entry *wire.Entry) ([]byte, error) {
-	return n.Store.Read(entry.Body, 0, entry.Size)
-}
-
-// Publish adds an item to the mesh's catalogue, unless a better one is held. It
-// fills in the entry's Body and Size.
-func (n *Node) Publish(entry wire.Entry, body []byte) error {
-	entry.Body, entry.Size = wire.HashOf(body), len(body)
-	if !entry.Plausible(len(n.Graph)) {
-		return fmt.Errorf("an item of %d bytes, version %d, is outside the limits", entry.Size, entry.Version)
+// improves reports whether an entry is within the limits, and better than the one that is held.
+func (c *catalogue) improves(entry *wire.Entry) bool {
+	if entry == nil || !entry.Plausible(len(c.Graph)) {
+		return false
 	}
-	if !entry.Beats(n.catalogue.held[entry.Key()], n.Members) {
+	held := c.held[entry.Key()]
+	hasRoom := held != nil || entry.Kind != wire.KindLabels || len(c.held) < MaxItems
+	return hasRoom && entry.Beats(held, c.Members)
+}
+
+// wanted reports whether an entry would improve the catalogue, and has not been refused before.
+func (c *catalogue) wanted(entry *wire.Entry) bool {
+	return c.improves(entry) && (len(c.refused) == 0 || !c.refused[wire.HashOf(wire.Marshal(entry))])
+}
+
+// verify checks an entry's signature.
+func (c *catalogue) verify(entry *wire.Entry) error {
+	if c.Keys == nil {
 		return nil
 	}
-	if entry.Kind == wire.KindHead && entry.Signature == nil && n.Sign != nil {
-		entry.Author = n.Self
-		entry.Signature = n.Sign(entry.Signed())
+	return c.Keys.Verify(entry)
+}
+
+// spreads reports whether other nodes would take an item that is held. They would not take one that was stored before
+// items were signed, or the labels of a sink that has since been revoked.
+func (c *catalogue) spreads(entry *wire.Entry) bool {
+	if c.Keys == nil || entry.Kind == wire.KindManifest {
+		return true
 	}
-	return n.adopt(&entry, body, func(int) bool { return false })
+	return entry.Signature != nil && len(c.Keys.Signers(entry)) > 0
 }
 
-// NextVersion returns a version that beats this node's own item of a kind.
-func (n *Node) NextVersion(kind wire.Kind) uint64 {
-	if held := n.Held(kind, n.Self); held != nil {
-		return held.Version + 1
+// concerns reports whether a neighbour should be offered an item.
+func (c *catalogue) concerns(to int, entry *wire.Entry) bool {
+	route, routed := c.routed[entry.Kind]
+	onRoute := entry.Slot == to || route.onward.Has(to) || (entry.Slot == c.self && route.keepers.Has(to))
+	return c.spreads(entry) && (!routed || onRoute)
+}
+
+// digests lists the items that this node need not be offered.
+func (c *catalogue) digests() []uint32 {
+	var digests []uint32
+	for _, entry := range c.entries() {
+		if c.spreads(entry) {
+			digests = append(digests, entry.Digest())
+		}
 	}
-	return 1
+	return digests
 }
 
-func (n *Node) loadCatalogue() {
-	entries := n.Store.Entries()
-	slices.SortFunc(entries, func(a, b *wire.Entry) int { return a.Key().Compare(b.Key()) })
-	for _, entry := range entries {
-		if !n.wanted(entry) {
-			continue
-		}
-		body, err := n.Body(entry)
-		if err == nil {
-			err = n.vet(entry, body)
-		}
-		if err != nil {
-			n.Log.Warn("ignoring a stored item", "kind", entry.Kind, "slot", entry.Slot, "cause", err)
-			continue
-		}
-		n.hold(entry, body)
+// offers lists the items that concern a neighbour, except those with the given digests.
+func (c *catalogue) offers(to int, except []uint32) []*wire.Entry {
+	except = slices.Sorted(slices.Values(except))
+	return slices.DeleteFunc(c.entries(), func(entry *wire.Entry) bool {
+		_, listed := slices.BinarySearch(except, entry.Digest())
+		return listed || !c.concerns(to, entry)
+	})
+}
+
+// share returns what an entry, which may be nil, adds to the catalogue's digest.
+func (c *catalogue) share(entry *wire.Entry) uint32 {
+	if entry == nil {
+		return 0
 	}
-	n.catalogue.loaded = true
+	if _, routed := c.routed[entry.Kind]; routed || !c.spreads(entry) {
+		return 0
+	}
+	return entry.Digest()
 }
 
-// wanted reports whether an entry is better than what the node holds.
-func (n *Node) wanted(entry *wire.Entry) bool {
-	return entry != nil && entry.Plausible(len(n.Graph)) && entry.Beats(n.catalogue.held[entry.Key()], n.Members) &&
-		(len(n.catalogue.refused) == 0 || !n.catalogue.refused[wire.HashOf(wire.Marshal(entry))])
-}
-
-func (n *Node) vet(entry *wire.Entry, body []byte) error {
-	switch entry.Kind {
-	case wire.KindManifest, wire.KindLabels:
-		if n.Vet == nil {
-			return nil
-		}
-		return n.Vet(entry, body)
-	case wire.KindOrder:
-		order, err := wire.Unmarshal[wire.Order](body)
-		if err != nil || order.Run != entry.Version {
-			return errors.New("malformed order")
-		}
-		return order.Validate()
-	default:
-		return n.method.Vet(entry, body)
+// redigest works the digest out afresh, after a change of the keys or of the routed kinds.
+func (c *catalogue) redigest() {
+	c.digest = 0
+	for _, entry := range c.held {
+		c.digest ^= c.share(entry)
 	}
 }
 
-// adopt vets and stores an item, and offers it to the neighbours that are not
-// known to have it.
-func (n *Node) adopt(entry *wire.Entry, body []byte, has func(slot int) bool) error {
+// check judges an item's body.
+func (c *catalogue) check(entry *wire.Entry, body []byte) error {
+	if entry.Kind != wire.KindOrder {
+		return c.vet(entry, body)
+	}
+	order, err := wire.Unmarshal[wire.Order](body)
+	if err != nil || order.Run != entry.Version {
+		return errors.New("malformed order")
+	}
+	return order.Validate()
+}
+
+var errAheadOfOrder = errors.New("the item is for a run that the operator has not ordered")
+
+// keep vets an item whose signature has been checked, stores it and holds it.
+func (c *catalogue) keep(entry *wire.Entry, body []byte, now Ticks) error {
+	if !entry.FitsOrder(c.order.Run) {
+		return errAheadOfOrder
+	}
 	if len(body) != entry.Size {
 		return ErrDamaged
 	}
-	if err := n.vet(entry, body); err != nil {
+	if err := c.check(entry, body); err != nil {
 		if wire.HashOf(body) != entry.Body {
 			return ErrDamaged
 		}
-		if len(n.catalogue.refused) >= maxRefused {
-			clear(n.catalogue.refused)
+		if len(c.refused) >= maxRefused {
+			clear(c.refused)
 		}
-		n.catalogue.refused[wire.HashOf(wire.Marshal(entry))] = true
+		c.refused[wire.HashOf(wire.Marshal(entry))] = true
 		return err
 	}
-	err := n.Store.Keep(entry, body)
-	if err != nil {
-		if !errors.Is(err, ErrDamaged) {
-			n.trouble, n.retryStore, n.catalogue.fetches = err, n.now+RetryAfter, nil
-		}
+	err := c.store.Keep(entry, body)
+	switch {
+	case errors.Is(err, ErrDamaged):
 		return err
+	case err != nil:
+		c.trouble, c.retryAt = err, now+RetryAfter
+		return err
+	case entry.Kind != wire.KindManifest: // A store takes a manifest even when its disk is full.
+		c.trouble, c.retryAt = nil, 0
 	}
-	n.trouble, n.retryStore = nil, 0
-	n.hold(entry, body)
-	n.out.Adopted = append(n.out.Adopted, entry)
-	for _, nb := range n.neighbours {
-		if nb.live && !has(nb.slot) && n.concerns(nb.slot, entry) {
-			nb.offers = append(nb.offers, entry)
-		}
-	}
+	c.hold(entry, body)
 	return nil
 }
 
-func (n *Node) hold(entry *wire.Entry, body []byte) {
-	c := &n.catalogue
-	for _, e := range []*wire.Entry{c.held[entry.Key()], entry} {
-		if e != nil && !n.routed(e) {
-			c.digest ^= e.Digest()
-		}
-	}
+func (c *catalogue) hold(entry *wire.Entry, body []byte) {
+	c.digest ^= c.share(c.held[entry.Key()]) ^ c.share(entry)
 	c.held[entry.Key()] = entry
-	if i, found := c.findFetch(entry.Key()); found && !c.fetches[i].entry.Beats(entry, n.Members) {
-		c.fetches = slices.Delete(c.fetches, i, i+1)
-	}
 	if entry.Kind == wire.KindOrder {
-		c.order, _ = wire.Unmarshal[wire.Order](body) // vetted
+		c.order, _ = wire.Unmarshal[wire.Order](body) // It has been checked.
 	}
-	n.method.Adopted(entry, body)
 }
 
-func (n *Node) routed(entry *wire.Entry) bool {
-	_, routed := n.catalogue.routed[entry.Kind]
-	return routed
-}
-
-func (n *Node) concerns(to int, entry *wire.Entry) bool {
-	return !n.routed(entry) || entry.Slot == n.Self || entry.Slot == to || n.catalogue.routed[entry.Kind].Has(to)
-}
-
-func (n *Node) offers(to int) []*wire.Entry {
-	return slices.DeleteFunc(n.Entries(), func(entry *wire.Entry) bool { return !n.concerns(to, entry) })
-}
-
-func (n *Node) recent() []wire.Holding {
-	if lister, ok := n.method.(interface{ Recent() []wire.Holding }); ok {
-		return lister.Recent()
+// restore holds a stored item again, and returns its body. The body is nil if a better item is held.
+func (c *catalogue) restore(entry *wire.Entry) ([]byte, error) {
+	if !c.improves(entry) {
+		return nil, nil
 	}
-	return nil
+	forged := entry.Kind == wire.KindOrder && c.Keys != nil && entry.Sink == nil && entry.Version > maxUnsignedOrder
+	if forged || !entry.FitsOrder(c.order.Run) {
+		return nil, errAheadOfOrder
+	}
+	body, err := c.store.Read(entry.Body, 0, entry.Size)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.check(entry, body); err != nil {
+		return nil, err
+	}
+	c.hold(entry, body)
+	return body, nil
+}
+
+// needsOwnSignature reports whether a stored item predates signatures, and is one that this node may sign so that it
+// spreads again. That is an item of its own slot, or a head whose author's key the manifest has forgotten.
+func (c *catalogue) needsOwnSignature(entry *wire.Entry) bool {
+	switch {
+	case c.Keys == nil || entry.Kind == wire.KindManifest || entry.Kind == wire.KindOrder:
+		return false
+	case entry.Kind == wire.KindHead:
+		return entry.Epoch == 0 && c.verify(entry) != nil
+	}
+	return entry.Signature == nil && entry.Slot == c.self
 }

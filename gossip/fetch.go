@@ -8,169 +8,169 @@ import (
 	"patchwork/topology"
 )
 
-const (
-	// ChunkSize keeps one message's time on a 250 kbit/s radio under the silence
-	// after which a neighbour counts as dead.
-	ChunkSize = 64 << 10
-	// maxFetching keeps the pipe full without holding many half items in memory.
-	maxFetching = 4
-	// A chunk is asked for again after fetchPatience, and a holder is given up
-	// after fetchTries. Its next offer brings it back.
-	fetchPatience = 3 * Second
-	fetchTries    = 3
-	// introductions is how long after its start a node waits for unheard neighbours.
-	introductions = 2 * Second
-)
+// maxFetching caps the items that a node downloads at once, and the half-fetched ones that it keeps while nobody in
+// reach has them. More would keep more links busy, and hold more memory.
+const maxFetching = 4
 
-// fetch pulls one item from one holder at a time, a chunk at a time. The
-// receiver sets the pace, so an item crosses into a node once and no queue grows.
+// fetch is an item that a neighbour has offered and this node lacks.
 type fetch struct {
-	entry   *wire.Entry
+	entry *wire.Entry
+	// holders are the neighbours that have offered it.
 	holders topology.Set
-	body    []byte
-	// from is the holder that was last asked, if active.
-	active bool
-	from   int
-	asked  Ticks
-	tries  int
+	// download is nil while the fetch waits. partial is then what earlier downloads brought.
+	download *download
+	partial  []byte
 }
 
-func (c *catalogue) findFetch(k wire.Key) (int, bool) {
-	return slices.BinarySearchFunc(c.fetches, k, func(f *fetch, k wire.Key) int { return f.entry.Key().Compare(k) })
+// fetcher decides which items to download, and from whom. An item crosses into a node once.
+type fetcher struct {
+	catalogue *catalogue
+	downloads *downloads
+	// fetched is given each body that has come whole, and the neighbours that are known to have it.
+	fetched func(entry *wire.Entry, body []byte, holders topology.Set) error
+
+	// fetches is sorted by key, which is also by urgency.
+	fetches []*fetch
+	// spared are busy nodes, from which an item is fetched only if no other neighbour has it.
+	spared topology.Set
 }
 
-func (n *Node) fetching() bool { return len(n.catalogue.fetches) > 0 }
-
-// caughtUp reports whether the node has all that its neighbours have. One that
-// has just started gives them a moment to say what that is, or it would set out
-// alone on work that they have done.
-func (n *Node) caughtUp() bool {
-	return !n.fetching() && (n.now >= introductions || !slices.ContainsFunc(n.neighbours, func(nb *neighbour) bool { return !nb.met }))
+// busy reports whether a neighbour has an item that this node lacks.
+func (fs *fetcher) busy() bool {
+	return slices.ContainsFunc(fs.fetches, func(f *fetch) bool { return f.holders.Len() > 0 })
 }
 
-func (n *Node) receiveOffer(from int, entry *wire.Entry) {
-	if n.now < n.retryStore || !n.wanted(entry) {
+// unfetched returns the bytes that are still to come.
+func (fs *fetcher) unfetched() (bytes int) {
+	for _, f := range fs.fetches {
+		switch {
+		case f.download != nil:
+			bytes += f.entry.Size - len(f.download.body)
+		case f.holders.Len() > 0:
+			bytes += f.entry.Size - len(f.partial)
+		}
+	}
+	return bytes
+}
+
+// offer notes that a neighbour has an item. It checks the signature first, so no false entry displaces a true one.
+func (fs *fetcher) offer(from int, entry *wire.Entry, now Ticks) {
+	c := fs.catalogue
+	if !c.wanted(entry) || (c.paused(now) && entry.Kind != wire.KindManifest) {
 		return
 	}
-	c := &n.catalogue
-	if held := c.held[entry.Key()]; held != nil && held.Body == entry.Body {
-		if body, err := n.Body(held); err == nil && n.adopt(entry, body, func(slot int) bool { return slot == from }) == nil {
+	i, found := slices.BinarySearchFunc(fs.fetches, entry, func(f *fetch, entry *wire.Entry) int {
+		return compareKeys(f.entry, entry)
+	})
+	if found && !entry.Beats(fs.fetches[i].entry, c.Members) {
+		known := fs.fetches[i]
+		if !known.entry.Beats(entry, c.Members) {
+			known.holders.Add(from)
+			return
+		}
+		if known.holders.Len() > 0 {
 			return
 		}
 	}
-	i, found := c.findFetch(entry.Key())
-	switch {
-	case !found:
-		c.fetches = slices.Insert(c.fetches, i, &fetch{entry: entry})
-	case entry.Beats(c.fetches[i].entry, n.Members):
-		c.fetches[i] = &fetch{entry: entry}
-	case c.fetches[i].entry.Beats(entry, n.Members):
+	if c.verify(entry) != nil {
 		return
 	}
-	c.fetches[i].holders.Add(from)
+	if found {
+		fs.downloads.cancel(fs.fetches[i].download)
+		fs.fetches = slices.Delete(fs.fetches, i, i+1)
+	}
+	fs.fetches = slices.Insert(fs.fetches, i, &fetch{entry: entry, holders: topology.SetOf(from)})
 }
 
-// startFetches asks for the most urgent items. The manifest and labels come
-// before all else, so that no node acts on an order without them.
-func (n *Node) startFetches() {
-	c := &n.catalogue
-	c.fetches = slices.DeleteFunc(c.fetches, func(f *fetch) bool { return f.holders.Len() == 0 })
+// advance drops the fetches that are of no more use, and starts the most urgent of the others.
+func (fs *fetcher) advance(ls links, now Ticks) {
+	if len(fs.fetches) == 0 {
+		return
+	}
+	fs.prune(ls.live(), now)
 	active := 0
-	for _, f := range c.fetches {
-		if f.active {
+	for _, f := range fs.fetches {
+		if f.download != nil {
 			active++
 		}
 	}
-	for _, f := range c.fetches {
-		if active >= maxFetching || f.entry.Kind > wire.KindLabels && c.fetches[0].entry.Kind <= wire.KindLabels {
+	// The manifest, the labels and the order come one kind after another, and before all else. So no node acts on an
+	// order without its labels, and every other item can be checked against the order.
+	barrier := wire.KindPart
+	for _, f := range fs.fetches {
+		if active >= maxFetching || f.entry.Kind > barrier {
 			return
 		}
-		if !f.active {
-			f.active, f.tries, f.from = true, 0, n.pickHolder(f)
+		if f.holders.Len() == 0 {
+			continue
+		}
+		if f.entry.Kind <= wire.KindOrder {
+			barrier = f.entry.Kind
+		}
+		if !f.entry.FitsOrder(fs.catalogue.order.Run) {
+			f.holders = nil
+		} else if f.download == nil {
+			fs.start(f, fs.pickHolder(f, ls))
 			active++
-			n.ask(f)
 		}
 	}
 }
 
-// pickHolder spreads the load: it spares the crew if it can, takes the holder that this
-// node has asked for least, and among equals differs from item to item and node to node.
-func (n *Node) pickHolder(f *fetch) int {
+func (fs *fetcher) prune(live topology.Set, now Ticks) {
+	parked := 0
+	fs.fetches = slices.DeleteFunc(fs.fetches, func(f *fetch) bool {
+		c := fs.catalogue
+		if !c.improves(f.entry) || (c.paused(now) && f.entry.Kind != wire.KindManifest) {
+			fs.downloads.cancel(f.download)
+			return true
+		}
+		if !live.Covers(f.holders) {
+			f.holders = f.holders.Intersect(live)
+		}
+		if f.holders.Len() > 0 || f.download != nil {
+			return false
+		}
+		if len(f.partial) > 0 {
+			parked++
+		}
+		return len(f.partial) == 0 || parked > maxFetching
+	})
+}
+
+// pickHolder spreads the load. It takes the holder whose link would be done soonest with all that has been asked of
+// it. Among equals the choice differs from item to item and from node to node.
+func (fs *fetcher) pickHolder(f *fetch, ls links) *link {
 	holders := f.holders
-	if others := holders.Minus(n.catalogue.crew); others.Len() > 0 {
+	if others := holders.Minus(fs.spared); others.Len() > 0 {
 		holders = others
 	}
-	lot := func(slot int) uint64 { return wire.Scramble(uint64(n.Self), uint64(slot), f.entry.Digest()) }
-	holder := slices.MinFunc(slices.Collect(holders.All()), func(a, b int) int {
-		return cmp.Or(cmp.Compare(n.neighbour(a).pulled, n.neighbour(b).pulled), cmp.Compare(lot(a), lot(b)))
-	})
-	n.neighbour(holder).pulled += int64(f.entry.Size)
-	return holder
-}
-
-func (n *Node) ask(f *fetch) {
-	f.asked = n.now
-	n.send(f.from, &wire.Message{Want: &wire.Want{Body: f.entry.Body, Offset: len(f.body), Size: n.Chunk}})
-}
-
-func (f *fetch) giveUpHolder() {
-	f.holders.Remove(f.from)
-	f.active = false
-}
-
-func (n *Node) tickFetches() {
-	if !n.fetching() {
-		return
+	load := func(slot int) float64 {
+		l := ls.to(slot)
+		return float64(l.window.fetched+int64(f.entry.Size)) / float64(cmp.Or(slower(0, l.measured.Rate), FastRate))
 	}
-	links := n.links()
-	for _, f := range n.catalogue.fetches {
-		f.holders = f.holders.Intersect(links)
-		switch {
-		case !f.active:
-		case !links.Has(f.from) || f.tries == fetchTries:
-			f.giveUpHolder()
-		case n.now-f.asked >= fetchPatience<<f.tries:
-			f.tries++
-			n.ask(f)
+	lot := func(slot int) uint64 {
+		return wire.Scramble(uint64(fs.catalogue.self), uint64(slot), uint64(f.entry.Digest()))
+	}
+	return ls.to(slices.MinFunc(slices.Collect(holders.All()), func(a, b int) int {
+		return cmp.Or(cmp.Compare(load(a), load(b)), cmp.Compare(lot(a), lot(b)))
+	}))
+}
+
+// start downloads what is missing of an item. If the holder fails, the next one carries on from there.
+func (fs *fetcher) start(f *fetch, holder *link) {
+	holder.window.fetched += int64(f.entry.Size)
+	d := &download{from: holder.slot, hash: f.entry.Body, size: f.entry.Size, body: f.partial}
+	d.done = func(whole bool) {
+		f.download, f.partial = nil, nil
+		if !whole {
+			f.partial = d.body
+		} else if fs.fetched(f.entry, d.body, f.holders) == nil {
+			f.holders = nil
+			return
 		}
+		f.holders.Remove(holder.slot)
+		holder.sync.noteGap()
 	}
-}
-
-func (n *Node) receiveWant(from int, want *wire.Want) {
-	if want.Offset < 0 || want.Size <= 0 {
-		return
-	}
-	// A body that cannot be read goes back empty, and the asker tries elsewhere.
-	data, _ := n.Store.Read(want.Body, want.Offset, min(want.Size, n.Chunk))
-	n.send(from, &wire.Message{Chunk: &wire.Chunk{Body: want.Body, Offset: want.Offset, Data: data}})
-}
-
-func (n *Node) receiveChunk(chunk *wire.Chunk) {
-	i := slices.IndexFunc(n.catalogue.fetches, func(f *fetch) bool {
-		return f.active && f.entry.Body == chunk.Body && len(f.body) == chunk.Offset
-	})
-	if i < 0 {
-		return
-	}
-	f := n.catalogue.fetches[i]
-	switch {
-	case len(chunk.Data) == 0:
-		f.giveUpHolder()
-		return
-	case len(f.body) == 0:
-		f.body = slices.Clip(chunk.Data)
-	default:
-		// Growing by what has arrived bounds what a false size can cost.
-		f.body = append(slices.Grow(f.body, min(f.entry.Size-len(f.body), 16*len(f.body))), chunk.Data...)
-	}
-	if len(f.body) < f.entry.Size {
-		f.tries = 0
-		n.ask(f)
-		return
-	}
-	if err := n.adopt(f.entry, f.body, f.holders.Has); err != nil {
-		n.Log.Warn("could not keep an item", "kind", f.entry.Kind, "slot", f.entry.Slot, "from", f.from, "cause", err)
-		f.body = nil
-		f.giveUpHolder()
-	}
+	f.download = d
+	fs.downloads.start(d)
 }

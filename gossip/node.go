@@ -1,228 +1,252 @@
 package gossip
 
 import (
+	"cmp"
+	"crypto/ed25519"
 	"log/slog"
-	"time"
+	"slices"
 
 	"patchwork/gossip/wire"
-	"patchwork/learner"
-	"patchwork/topology"
 )
 
-// TickPeriod is how often a host calls [Node.Tick]. A host that falls behind
-// skips ticks, so a starved or frozen node does not blame its neighbours.
-const TickPeriod = 100 * time.Millisecond
-
-// Ticks is a time since the node started, or a duration, in calls to Tick.
-type Ticks int64
-
-// Second is one second in ticks.
-const Second = Ticks(time.Second / TickPeriod)
-
-// Config places a node in its mesh.
-type Config struct {
-	Self      int
-	Graph     topology.Graph
-	Positions []topology.Point
-	// Members are the slots that are not revoked.
-	Members topology.Set
-	Method  Method
-	Data    Data
-	Store   Store
-	// Chunk is how many bytes of an item to ask for at once. Zero means ChunkSize.
-	Chunk int
-	// Sign signs the heads that this node authors, so that a sink can carry them.
-	// It may be nil.
-	Sign func(message []byte) []byte
-	// Vet judges the items that only the host understands: manifests and labels.
-	// It may be nil.
-	Vet func(entry *wire.Entry, body []byte) error
-	// Log may be nil.
-	Log *slog.Logger
-}
-
-// Method is a way to learn and predict, with its settings.
-type Method interface {
-	Start(mesh *Mesh) Protocol
-}
-
-// Protocol is a Method at work in one node.
-type Protocol interface {
-	// Vet judges an item of one of the method's kinds before it is kept.
-	Vet(entry *wire.Entry, body []byte) error
-	// Adopted is told of each item kept, and at start of each item held.
-	Adopted(entry *wire.Entry, body []byte)
-	Receive(from int, m *wire.Message)
-	Tick()
-	// Resting reports whether the method has no deadline finer than a heartbeat.
-	Resting() bool
-	// Advance starts whatever the events since its last call made possible.
-	Advance()
-	Play(p Play)
-	Settled(span wire.Span) bool
-	Progress() wire.Progress
-}
-
-// Play hands a node its own readings for a span of samples.
-type Play struct {
-	Span wire.Span
-	// Readings has a row for each sample, or none if the sensor had nothing.
-	Readings learner.Readings
-	// Others has, in a mesh split by rows, the rows of the span that are other nodes'.
-	Others topology.Set
-	// Players are the nodes that were given the same span. Nil means all.
-	Players topology.Set
-	// Fault cuts links for this span, which must then have a Take of its own.
-	Fault *topology.Fault
-}
-
-// Send is a message for one neighbour.
-type Send struct {
-	To      int
-	Message *wire.Message
-}
-
-// Job is work too slow for the goroutine that drives the node. The host calls
-// Run elsewhere and then hands the job to [Node.Finish]. Jobs of one kind run
-// one at a time, in order; a long job must not hold up the others.
-type Job struct {
-	Long bool
-	Run  func()
-	done func()
-}
-
-// Output is what a node asks of its host.
-type Output struct {
-	Sends []Send
-	Jobs  []Job
-	// Silent lists neighbours that just stopped answering on an open link.
-	Silent []int
-	// Adopted lists the items that the node has just kept.
-	Adopted []*wire.Entry
-}
+// introductions is how long after its start a node waits for neighbours that have not linked. Without the wait, it
+// would set out alone on work that they have done.
+const introductions = 2 * Second
 
 // Node is one member of the mesh. It is not safe for concurrent use.
 type Node struct {
-	Config
-	now, lastBeat Ticks
-	neighbours    []*neighbour
-	reports       reports
-	catalogue     catalogue
-	method        Protocol
-	health        wire.Health
-	// trouble is the last failure of the store, until a write succeeds. Before
-	// retryStore the node fetches nothing, and nobody relies on it.
-	trouble    error
-	retryStore Ticks
-	out        Output
+	self int
+	key  ed25519.PrivateKey
+	log  *slog.Logger
+	now  Ticks
+	out  outbox
+
+	links     links
+	trickle   trickle
+	view      view
+	reporter  reporter
+	downloads downloads
+	catalogue catalogue
+	fetcher   fetcher
+	protocol  Protocol
+
+	// started is whether the protocol has been told of every stored item.
+	started bool
+	// servedUntil is when a neighbour that has been asking for things can be taken to have finished.
+	servedUntil Ticks
 }
 
 // New starts a node from whatever its store holds.
 func New(config Config) *Node {
-	if config.Chunk == 0 {
-		config.Chunk = ChunkSize
+	n := &Node{self: config.Self, key: config.Key, log: cmp.Or(config.Log, slog.New(slog.DiscardHandler))}
+	n.view = view{self: n.self}
+	n.downloads = downloads{out: &n.out, store: config.Store, chunk: config.Chunk}
+	n.catalogue = catalogue{
+		self: n.self, store: config.Store,
+		held: map[wire.Key]*wire.Entry{}, routed: map[wire.Kind]route{}, refused: map[wire.Hash]bool{},
 	}
-	if config.Log == nil {
-		config.Log = slog.New(slog.DiscardHandler)
+	n.catalogue.vet = func(entry *wire.Entry, body []byte) error {
+		switch {
+		case entry.Kind > wire.KindOrder:
+			return n.protocol.Vet(entry, body)
+		case config.Vet != nil:
+			return config.Vet(entry, body)
+		}
+		return nil
 	}
-	n := &Node{Config: config}
-	for _, slot := range n.Graph[n.Self] {
-		n.neighbours = append(n.neighbours, &neighbour{slot: slot})
-	}
-	n.reports = newReports(len(n.Graph))
-	n.catalogue = catalogue{held: map[wire.Key]*wire.Entry{}, refused: map[wire.Hash]bool{}, routed: map[wire.Kind]topology.Set{}}
-	n.method = n.Method.Start(&Mesh{n})
-	n.loadCatalogue()
-	n.beat()
+	n.fetcher = fetcher{catalogue: &n.catalogue, downloads: &n.downloads, fetched: n.adopt}
+	n.setMembership(config.Membership)
+	n.protocol = config.Method.Start(&Mesh{node: n, store: config.Store, data: config.Data})
+	n.restoreItems()
 	return n
+}
+
+// Reconfigure puts a new manifest in force without disturbing the work in progress. The mesh may gain slots, but must
+// not lose any.
+func (n *Node) Reconfigure(membership Membership, method Method) {
+	n.setMembership(membership)
+	if adapter, ok := n.protocol.(Adapter); ok {
+		adapter.Adapt(method)
+	}
+	// Neighbours may hold reports and items that only the new manifest admits.
+	for _, l := range n.links {
+		l.sync.noteGap()
+		l.sync.helloDue = n.now
+	}
+}
+
+func (n *Node) setMembership(membership Membership) {
+	n.links = n.links.rewired(membership.Graph[n.self])
+	n.view.setMembership(membership)
+	n.view.setLinks(n.links.live())
+	n.catalogue.Membership = membership
+	n.catalogue.redigest()
+}
+
+// LinkUp tells the node that a new connection to a neighbour works. Whatever was sent on an earlier one may be lost.
+func (n *Node) LinkUp(slot int) {
+	if l := n.links.to(slot); l != nil {
+		l.reset()
+		n.hear(l)
+	}
+}
+
+// LinkDown tells the node that the connection to a neighbour has closed.
+func (n *Node) LinkDown(slot int) {
+	if l := n.links.to(slot); l != nil && l.live() {
+		l.reset()
+		n.view.setLinks(n.links.live())
+		n.log.Info("lost a neighbour", "slot", slot)
+	}
+}
+
+// Measure gives the node the host's latest measures of a link. Every wait on that link follows from them.
+func (n *Node) Measure(measured wire.Link) {
+	l := n.links.to(measured.Slot)
+	if l == nil {
+		return
+	}
+	if l.live() && measured.Received > l.measured.Received {
+		l.hear(n.now)
+	}
+	l.measured = measured
+}
+
+// hear counts any message as a sign of life, and greets a neighbour that has been down.
+func (n *Node) hear(l *link) {
+	wasLive := l.live()
+	l.hear(n.now)
+	if wasLive {
+		return
+	}
+	n.log.Info("linked to a neighbour", "slot", l.slot)
+	n.view.setLinks(n.links.live())
+	n.beat(l, wire.Beat{Probe: true})
+	n.trickle.hasten(n.now, l.timeout())
 }
 
 // Receive takes a message from a neighbour.
 func (n *Node) Receive(from int, m *wire.Message) {
-	sender := n.neighbour(from)
-	if sender == nil {
+	l := n.links.to(from)
+	if l == nil {
 		return
 	}
-	n.hear(sender)
+	n.hear(l)
+	if m.Synced {
+		l.sync.stage = synced
+	}
+	if !l.inSequence(m.Sequence) {
+		l.sync.noteGap()
+	}
 	for _, report := range m.Reports {
 		n.receiveReport(from, report)
 	}
 	for _, entry := range m.Offers {
-		n.receiveOffer(from, entry)
-	}
-	if m.Hello != nil {
-		sender.met = true
+		n.fetcher.offer(from, entry, n.now)
 	}
 	if m.Beat != nil {
-		n.receiveBeat(sender, m.Beat)
+		n.receiveBeat(l, m.Beat)
+	}
+	if m.Hello != nil {
+		n.receiveHello(l, m.Hello)
 	}
 	if m.Want != nil {
-		n.receiveWant(from, m.Want)
+		n.downloads.serve(l, m.Want, n.now)
 	}
 	if m.Chunk != nil {
-		n.receiveChunk(m.Chunk)
+		n.downloads.receiveChunk(l, m.Chunk, n.now)
 	}
-	n.method.Receive(from, m)
+	if m.Hello != nil || m.Want != nil || m.Pull != nil {
+		n.servedUntil = max(n.servedUntil, n.now+l.timeout())
+	}
+	n.protocol.Receive(from, m)
 }
 
 // Tick tells the node that one TickPeriod has passed.
 func (n *Node) Tick() {
 	n.now++
-	n.tickNeighbours()
-	n.tickReports()
-	n.tickFetches()
-	n.method.Tick()
+	phase, watched := n.protocol.Progress().Phase, n.view.watched()
+	training := phase != wire.Idle && phase != wire.Starved
+	for _, l := range n.links {
+		// A run waits on the whole island, and a sink that is looking should see it as it is.
+		if training || watched {
+			l.expect()
+		}
+		l.sync.urgent = l.sync.urgent || (watched && l.sync.reports != nil)
+		n.tickLink(l)
+	}
+	n.tickHeartbeat()
+	n.tickReport(watched)
+	n.downloads.tick(n.links, n.now)
+	if !training {
+		n.downloads.expireLoans(n.now)
+	}
+	if n.now == n.catalogue.retryAt {
+		// The offers that came while the store was failing were dropped.
+		for _, l := range n.links {
+			l.sync.noteGap()
+		}
+	}
+	n.protocol.Tick()
 }
 
-// Rest returns how many ticks a host may let pass, if nothing else happens, before
-// it delivers them all at once. It is at least 1.
-func (n *Node) Rest() int {
-	if n.fetching() || !n.method.Resting() || !n.reports.resting(n.Self) {
-		return 1
+// tickLink probes a neighbour that is overdue, or gives it up.
+func (n *Node) tickLink(l *link) {
+	switch {
+	case !l.overdue(n.now):
+	case l.probes < maxProbes:
+		n.beat(l, wire.Beat{Probe: true})
+	default:
+		n.LinkDown(l.slot)
+		n.out.Silent = append(n.out.Silent, l.slot)
 	}
-	rest := n.beatDue() - n.now
-	for _, nb := range n.neighbours {
-		if len(nb.reports) > 0 || nb.live != n.reports.bySlot[n.Self].Links.Has(nb.slot) {
-			return 1
-		}
-		if nb.live {
-			rest = min(rest, nb.heard+Silence+1-n.now)
+}
+
+// Resting reports whether the node waits for nothing, so that its host may deliver a second's ticks all at once.
+func (n *Node) Resting() bool {
+	own := n.view.reports[n.self]
+	if own == nil || !own.Links.Equal(n.view.links) || n.reporter.refute > 0 {
+		return false
+	}
+	waits := func(l *link) bool { return l.state == awaited || l.state == probed || l.sync.urgent }
+	return n.protocol.Resting() && len(n.downloads.active) == 0 && !slices.ContainsFunc(n.links, waits)
+}
+
+// Synced reports whether the node and its live neighbours have nothing left to trade.
+func (n *Node) Synced() bool { return n.caughtUp() && n.protocol.Resting() && n.now >= n.servedUntil }
+
+// caughtUp reports whether the node has all the items that its neighbours have.
+func (n *Node) caughtUp() bool {
+	for _, l := range n.links {
+		// A link that carries messages only one way never finishes joining, so the wait for it is bounded.
+		joins := l.live() && l.sync.stage == joining && l.sync.hellos <= maxProbes
+		if joins || (!l.live() && n.now < introductions) {
+			return false
 		}
 	}
-	return int(max(1, rest))
+	return !n.fetcher.busy()
 }
 
 // Finish takes back a job whose Run has returned.
 func (n *Node) Finish(job Job) { job.done() }
 
 // Play starts the prediction of a span.
-func (n *Node) Play(p Play) { n.method.Play(p) }
+func (n *Node) Play(p Play) { n.protocol.Play(p) }
 
-// Settled reports whether the node has stored its answers for a span that it
-// played, and expects nothing more for it.
-func (n *Node) Settled(span wire.Span) bool { return n.method.Settled(span) }
+// Settled reports whether the node has stored its answers for a span that it played, and expects nothing more for it.
+func (n *Node) Settled(span wire.Span) bool { return n.protocol.Settled(span) }
 
-// Drain returns what the events so far call for. A host that feeds in all the
-// events it has before draining gets fewer, larger messages.
+// BeatSoon has a heartbeat leave at the next tick, because the host has news to put in it.
+func (n *Node) BeatSoon() { n.trickle.hasten(n.now, 1) }
+
+// Drain returns what the events so far call for. A host that feeds in all the events it has before it drains gets
+// fewer and larger messages.
 func (n *Node) Drain() Output {
-	n.method.Advance()
-	n.startFetches()
+	n.fetcher.advance(n.links, n.now)
+	n.protocol.Advance()
+	n.downloads.ask(n.links, n.now)
 	n.flushNews()
-	out := n.out
-	n.out = Output{}
+	out := n.out.Output
+	n.out.Output = Output{}
 	return out
-}
-
-func (n *Node) send(to int, m *wire.Message) {
-	n.out.Sends = append(n.out.Sends, Send{To: to, Message: m})
-}
-
-// work queues a short job, and done for when it has run.
-func (n *Node) work(run, done func()) {
-	n.out.Jobs = append(n.out.Jobs, Job{Run: run, done: done})
-}
-
-// workLong queues a long job, and done for when it has run.
-func (n *Node) workLong(run, done func()) {
-	n.out.Jobs = append(n.out.Jobs, Job{Long: true, Run: run, done: done})
 }

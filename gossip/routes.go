@@ -1,8 +1,12 @@
 package gossip
 
-import "patchwork/topology"
+import (
+	"slices"
 
-// Routes is one node's view of the links that work.
+	"patchwork/topology"
+)
+
+// Routes is one node's view of the links that work. It never changes.
 type Routes struct {
 	// Island has the nodes that it can reach, and itself.
 	Island topology.Set
@@ -11,28 +15,57 @@ type Routes struct {
 	graph      topology.Graph
 	works      func(a, b int) bool
 	neighbours []int
-	// feeds has, for each neighbour, the sources whose latents it should get from
-	// this node: those to which this node is its first hop. Every node has one
-	// first hop to each source, so these sets form one tree for each source.
+
+	// These cost many searches, so they are nil until latents flow.
 	feeds []topology.Set
-	// knotted is nil until unknotted has been asked.
-	knotted *bool
+	tree  *Tree
 }
 
 // NewRoutes derives a node's routes from the links that it believes to work.
 func NewRoutes(graph topology.Graph, self int, works func(a, b int) bool) *Routes {
 	r := &Routes{self: self, graph: graph, works: works, neighbours: graph[self]}
-	for slot, hop := range r.firstHops(self) {
-		if hop >= 0 {
-			r.Island.Add(slot)
-		}
-	}
+	reached, _ := r.search(self)
+	r.Island = topology.SetOf(reached...)
 	return r
 }
 
-// Feed returns the sources that the i-th neighbour gets from this node. The
-// trees cost a search for each neighbour, so they wait until latents flow.
-func (r *Routes) Feed(i int) topology.Set {
+// FirstHop returns the neighbour that starts a shortest path to a node, or -1 if there is none.
+func (r *Routes) FirstHop(to int) int { return r.firstHops(r.self)[to] }
+
+// search goes breadth first from a node. It returns the nodes in the order reached, and by slot the node from which
+// each was reached. That is -1 for a node that was not reached, and start for start itself.
+func (r *Routes) search(start int) (reached, parents []int) {
+	parents = slices.Repeat([]int{-1}, len(r.graph))
+	parents[start] = start
+	reached = append(make([]int, 0, len(parents)), start)
+	for i := 0; i < len(reached) && len(reached) < len(parents); i++ {
+		at := reached[i]
+		for _, next := range r.graph[at] {
+			if parents[next] < 0 && r.works(at, next) {
+				parents[next] = at
+				reached = append(reached, next)
+			}
+		}
+	}
+	return reached, parents
+}
+
+// firstHops returns the first step of a shortest path from start to each node, or -1 where there is none.
+func (r *Routes) firstHops(start int) []int {
+	reached, hops := r.search(start)
+	for _, slot := range reached {
+		if parent := hops[slot]; parent == start {
+			hops[slot] = slot
+		} else {
+			hops[slot] = hops[parent]
+		}
+	}
+	return hops
+}
+
+// feed returns the sources whose latents the i-th neighbour should get from this node: those to which this node is its
+// first hop. Every node has one first hop to each source, so these sets form one shortest-path tree for each source.
+func (r *Routes) feed(i int) topology.Set {
 	if r.feeds == nil {
 		r.feeds = make([]topology.Set, len(r.neighbours))
 		for i, slot := range r.neighbours {
@@ -46,74 +79,50 @@ func (r *Routes) Feed(i int) topology.Set {
 	return r.feeds[i]
 }
 
-// firstHops returns the first step of a shortest path from start to each node,
-// or -1 where there is none.
-func (r *Routes) firstHops(start int) []int {
-	hops := make([]int, len(r.graph))
-	for slot := range hops {
-		hops[slot] = -1
-	}
-	hops[start] = start
-	queue := append(make([]int, 0, len(hops)), start)
-	for i := 0; i < len(queue) && len(queue) < len(hops); i++ {
-		at := queue[i]
-		for _, next := range r.graph[at] {
-			if hops[next] >= 0 || !r.works(at, next) {
-				continue
-			}
-			if hops[next] = hops[at]; at == start {
-				hops[next] = next
-			}
-			queue = append(queue, next)
-		}
-	}
-	return hops
+// Tree is one node's part in the island's spanning tree. The tree grows breadth first from the island's most central
+// node, so nodes that have the same view derive the same tree.
+type Tree struct {
+	// Neighbours are this node's parent and children.
+	Neighbours topology.Set
+	// Height is the hops from the root to the farthest node.
+	Height int
+	// beyond has, for each of those neighbours, the nodes on its side of the link.
+	beyond map[int]topology.Set
 }
 
-// maxBundlingNodes caps the meshes for which a node works out all the trees.
-const maxBundlingNodes = 64
-
-// Unknotted reports whether no link's bundle waits, by way of others, for itself.
-// That holds on a whole grid and on a tree, and not on a ring.
-func (r *Routes) Unknotted() bool {
-	if r.knotted == nil {
-		r.knotted = new(len(r.graph) > maxBundlingNodes || r.hasKnot())
+// Tree returns this node's part in the island's spanning tree.
+func (r *Routes) Tree() *Tree {
+	if r.tree != nil {
+		return r.tree
 	}
-	return !*r.knotted
+	tree := &Tree{Height: len(r.graph), beyond: map[int]topology.Set{}}
+	var reached, parents []int
+	for root := range r.Island.All() {
+		order, from := r.search(root)
+		height := 0
+		for at := order[len(order)-1]; at != root; at = from[at] {
+			height++
+		}
+		if height < tree.Height {
+			tree.Height, reached, parents = height, order, from
+		}
+	}
+	// A node lies beyond the child of this node's from which it descends, and otherwise beyond this node's parent.
+	via := slices.Repeat([]int{parents[r.self]}, len(parents))
+	for _, slot := range reached {
+		switch {
+		case slot == r.self:
+			continue
+		case parents[slot] == r.self:
+			via[slot] = slot
+		default:
+			via[slot] = via[parents[slot]]
+		}
+		side := tree.beyond[via[slot]]
+		side.Add(slot)
+		tree.beyond[via[slot]] = side
+		tree.Neighbours.Add(via[slot])
+	}
+	r.tree = tree
+	return tree
 }
-
-func (r *Routes) hasKnot() bool {
-	hops := make([][]int, len(r.graph))
-	for slot := range r.Island.All() {
-		hops[slot] = r.firstHops(slot)
-	}
-	finished := map[[2]int]bool{} // false while the link is being followed
-	var knotAt func(from, to int) bool
-	knotAt = func(from, to int) bool {
-		if done, met := finished[[2]int{from, to}]; met {
-			return !done
-		}
-		finished[[2]int{from, to}] = false
-		for source, hop := range hops[to] {
-			if hop == from && source != from && knotAt(hops[from][source], from) {
-				return true
-			}
-		}
-		finished[[2]int{from, to}] = true
-		return false
-	}
-	for to := range r.Island.All() {
-		for _, from := range r.graph[to] {
-			if r.Island.Has(from) && knotAt(from, to) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// Neighbours returns the node's neighbours in the manifest, by ascending slot.
-func (r *Routes) Neighbours() []int { return r.neighbours }
-
-// FirstHop returns the neighbour that starts a shortest path to a node, or -1 if there is none.
-func (r *Routes) FirstHop(to int) int { return r.firstHops(r.self)[to] }

@@ -7,55 +7,98 @@ import (
 	"patchwork/topology"
 )
 
-// repairTries is how often a node turns to a live neighbour that never announces
-// a latent, each time after twice the wait.
-const repairTries = 3
-
-// Spread is one node's grow-only set of parcels for one span.
+// Spread is one node's grow-only set of parcels for one span, and its part in bringing that set to every node.
 //
-// A new parcel goes at once along its source's shortest-path tree, so on a sound
-// mesh it reaches each node exactly once. When parcels stop coming the node
-// announces what it has, and a little later pushes to each neighbour whatever
-// that neighbour has not announced. Silence means that it lacks it, so latents
-// also cross links that work in one direction only.
+// A spread is in one of three stages. One from [NewSpread] is always flooding. One from [NewBundled] starts in the
+// cheaper stages, which use only the island's spanning tree and send no acknowledgements (spread_tree.go):
 //
-// A link that is steadily up or down gains nothing from a second copy, so it
-// carries each parcel once, until a gap in somebody's messages shows otherwise.
+//	bundling    --every awaited parcel has come-->                    forwarding
+//	bundling    --the wait has run out, or a neighbour is flooding--> flooding
+//	forwarding  --a neighbour is flooding-->                          flooding
+//
+// Flooding uses every link and repairs what is lost (spread_flood.go).
 type Spread struct {
 	span     wire.Span
+	stage    stage
 	routes   *Routes
 	hopLimit int
+	// step is the ticks in which a message crosses a link and is acted on. Every wait is a multiple of it.
+	step int
 
 	have    topology.Set
 	parcels []wire.Parcel
-	// fresh indexes the parcels that have not gone down their trees yet.
+	// fresh indexes the parcels that have come since the last Flush.
 	fresh []int
+	// links goes by the neighbours' order in routes.
 	links []spreadLink
 	// quiet counts the ticks since the last new parcel.
 	quiet int
+
+	// awaited are the nodes whose parcels a bundle waits for, and wait the ticks that it still may.
+	awaited topology.Set
+	wait    int
+
 	// lossy is whether some link is known to have lost one message and carried another.
 	lossy bool
-	// level is the Level of the messages that wait for Flush.
+	// level is the [wire.Latents.Level] of the messages that the next Flush sends.
 	level topology.Set
 }
 
+type stage int
+
+const (
+	flooding stage = iota
+	bundling
+	forwarding
+)
+
+// spreadLink is what a spread knows of one neighbour.
 type spreadLink struct {
-	// known is what the neighbour has announced, and pushed what it has been sent.
+	// known are the parcels that the neighbour has, and pushed those that it has been sent.
 	known, pushed topology.Set
-	// guessed is whether known only assumes that a stored span once reached it.
-	guessed bool
-	// sent and heard count the messages each way.
+	// assumed is whether known rests only on the assumption that stored parcels once reached the neighbour.
+	assumed bool
+	// sent and heard count the messages in each direction while flooding.
 	sent, heard int
-	// untold is whether it needs to hear what this node has.
-	untold bool
-	tries  int
-	// announce and repair are sends that wait for Flush.
-	announce, repair bool
+	// uninformed is whether the neighbour has yet to be told what this node now has.
+	uninformed bool
+	// repairs counts those since the set last grew.
+	repairs int
+	// due is what the next Flush sends besides fresh parcels.
+	due dueSend
 }
 
-// NewSpread returns an empty set. A hopLimit of zero means none.
+type dueSend int
+
+const (
+	nothingDue      dueSend = iota
+	announcementDue         // the set's slots
+	repairDue               // the set's slots, and every parcel that the neighbour is not known to have
+)
+
+// NewSpread returns an empty set that floods. A hopLimit of zero means none.
 func NewSpread(span wire.Span, routes *Routes, hopLimit int) *Spread {
-	return &Spread{span: span, routes: routes, hopLimit: hopLimit, links: make([]spreadLink, len(routes.neighbours))}
+	s := &Spread{span: span, routes: routes, hopLimit: hopLimit, links: make([]spreadLink, len(routes.neighbours))}
+	s.Pace(0)
+	return s
+}
+
+// Pace stretches the spread's waits for links that take so long to cross. Larger meshes have deeper trees and busier
+// nodes, so their waits are longer on any link.
+func (s *Spread) Pace(hop Ticks) { s.step = 1 + len(s.routes.graph)/32 + int(hop)*3/2 }
+
+// Reroute has the spread go on over other routes.
+func (s *Spread) Reroute(routes *Routes) {
+	if routes == s.routes {
+		return
+	}
+	links := make([]spreadLink, len(routes.neighbours))
+	for i, slot := range routes.neighbours {
+		if link := s.link(slot); link != nil {
+			links[i] = *link
+		}
+	}
+	s.routes, s.links = routes, links
 }
 
 // Have returns the slots whose parcels are in the set.
@@ -64,7 +107,22 @@ func (s *Spread) Have() topology.Set { return s.have }
 // Parcels returns the set, in order of arrival.
 func (s *Spread) Parcels() []wire.Parcel { return s.parcels }
 
-// Add puts a parcel in the set, in place of any that the slot has there.
+// Parcel returns the parcel of a slot that is in the set.
+func (s *Spread) Parcel(slot int) wire.Parcel { return s.parcels[s.index(slot)] }
+
+func (s *Spread) index(slot int) int {
+	return slices.IndexFunc(s.parcels, func(p wire.Parcel) bool { return p.Slot == slot })
+}
+
+func (s *Spread) link(slot int) *spreadLink {
+	i, found := slices.BinarySearch(s.routes.neighbours, slot)
+	if !found {
+		return nil
+	}
+	return &s.links[i]
+}
+
+// Add puts a parcel in the set, in place of any that its slot has there. The next Flush passes it on.
 func (s *Spread) Add(parcel wire.Parcel) {
 	at := len(s.parcels)
 	if s.have.Has(parcel.Slot) {
@@ -82,24 +140,23 @@ func (s *Spread) Add(parcel wire.Parcel) {
 	s.quiet, s.level = 0, nil
 }
 
-func (s *Spread) index(slot int) int {
-	for i := range s.parcels {
-		if s.parcels[i].Slot == slot {
-			return i
+// Restore adds parcels that were spread before. They are owed to no neighbour that does not say that it lacks them.
+func (s *Spread) Restore(parcels []wire.Parcel) {
+	for _, parcel := range parcels {
+		if !s.have.Has(parcel.Slot) {
+			s.have.Add(parcel.Slot)
+			s.parcels = append(s.parcels, parcel)
 		}
 	}
-	return -1
-}
-
-// Restore fills the set with parcels that were spread before, and so are owed to nobody.
-func (s *Spread) Restore(record wire.Record) {
-	s.parcels, s.have = append(s.parcels, record.Parcels...), record.Slots()
 	for i := range s.links {
-		s.links[i].known, s.links[i].guessed = s.have.Clone(), true
+		s.links[i].known, s.links[i].assumed = s.have.Clone(), true
+	}
+	if s.stage == bundling {
+		s.stage = forwarding
 	}
 }
 
-// Forget takes out parcels that have gone out of date.
+// Forget takes out the parcels that have gone out of date.
 func (s *Spread) Forget(outdated func(wire.Parcel) bool) {
 	s.parcels = slices.DeleteFunc(s.parcels, outdated)
 	s.have, s.fresh = wire.Record{Parcels: s.parcels}.Slots(), s.fresh[:0]
@@ -109,182 +166,33 @@ func (s *Spread) Forget(outdated func(wire.Parcel) bool) {
 	}
 }
 
-func (s *Spread) link(slot int) *spreadLink {
-	if i, found := slices.BinarySearch(s.routes.neighbours, slot); found {
-		return &s.links[i]
-	}
-	return nil
-}
-
-// Receive unites a neighbour's message with the set.
-func (s *Spread) Receive(from int, m *wire.Latents) {
-	for _, parcel := range m.Parcels {
-		if !s.have.Has(parcel.Slot) || s.hopLimit > 0 && parcel.Hops < s.parcels[s.index(parcel.Slot)].Hops {
-			s.Add(parcel)
-		}
-	}
-	link := s.link(from)
-	if link.heard == 0 {
-		link.known, link.guessed = nil, false // Its own word replaces hearsay and guesses.
-	}
-	link.known.Merge(m.Have)
-	link.untold = link.untold || len(m.Parcels) > 0
-	for slot := range m.Level.All() {
-		if other := s.link(slot); other != nil && other.heard == 0 {
-			other.known.Merge(m.Have)
-		}
-	}
-	if !s.lossy && (m.Lossy || m.Earlier > link.heard) {
-		s.lossy = true
-		for i := range s.links {
-			s.links[i].untold, s.links[i].tries = true, 0
-		}
-	}
-	link.heard = m.Earlier + 1
-}
-
-// Supply pushes a neighbour all that it says it lacks.
-func (s *Spread) Supply(to int, has topology.Set) {
-	link := s.link(to)
-	*link = spreadLink{known: has.Clone(), sent: link.sent, heard: link.heard, repair: true}
-	s.quiet = 0
-}
-
-// Step is the ticks of quiet after which the trees are taken to have
-// delivered all that they will. Larger meshes have deeper trees.
-func (s *Spread) Step() int { return 1 + len(s.routes.graph)/32 }
-
 // Tick tells the set that one tick has passed.
 func (s *Spread) Tick() {
 	s.quiet++
-	complete := s.have.Covers(s.routes.Island)
-	for i := range s.links {
-		if s.quiet == 2*s.Step() && s.unheard(i) {
-			s.vouch()
-			break
-		}
-	}
-	for i := range s.links {
-		link := &s.links[i]
-		link.announce = link.untold && (complete || s.quiet >= s.Step())
-		// What neighbours are known to lack goes first, and may make a push into silence needless.
-		if s.quiet >= 3*s.Step()<<link.tries && s.owes(i) && (s.quiet >= 4*s.Step() || !s.unheard(i)) {
-			link.repair, link.announce = true, true
-			link.tries++
-			if s.lossy {
-				link.pushed = nil
-			}
-		}
+	s.tickBundles()
+	if s.stage == flooding {
+		s.tickRepairs()
 	}
 }
 
-// unheard reports whether the i-th neighbour seems alive and has said nothing, and
-// a common neighbour could speak for it.
-func (s *Spread) unheard(i int) bool {
-	r, slot := s.routes, s.routes.neighbours[i]
-	return s.links[i].heard == 0 && r.works(r.self, slot) &&
-		slices.ContainsFunc(r.graph[slot], func(common int) bool { return r.graph.Linked(r.self, common) })
-}
-
-// vouch has the node tell each neighbour which of their common neighbours need
-// nothing, since where one link is silent others will be. That spares a dense graph
-// a push of the whole set on each of them.
-func (s *Spread) vouch() {
-	for i, slot := range s.routes.neighbours {
-		if !s.links[i].guessed && s.links[i].known.Covers(s.have) {
-			s.level.Add(slot)
-		}
-	}
-	for i, slot := range s.routes.neighbours {
-		s.links[i].untold = s.links[i].untold || slices.ContainsFunc(s.routes.graph[slot], s.level.Has)
-	}
-}
-
-// owes reports whether the i-th neighbour still has a repair coming. One that
-// seems dead gets a single push, in case it can hear without being heard.
-func (s *Spread) owes(i int) bool {
-	link := &s.links[i]
-	if link.known.Covers(s.have) || link.tries >= repairTries {
-		return false
-	}
-	return link.tries == 0 || s.routes.works(s.routes.self, s.routes.neighbours[i])
-}
-
-// Idle reports whether the set will send nothing more unless something arrives.
-func (s *Spread) Idle() bool {
-	for i, link := range s.links {
-		if link.untold || link.repair || s.owes(i) {
-			return false
-		}
-	}
-	return len(s.fresh) == 0
-}
-
-// Flush sends what is due.
-func (s *Spread) Flush(send func(to int, m *wire.Latents)) {
-	var have topology.Set
-	parcels := make([]wire.Parcel, 0, 16) // spares each message the garbage of a growing slice
-	for i, to := range s.routes.neighbours {
-		link := &s.links[i]
-		if len(s.fresh) > 0 {
-			link.untold, link.tries = true, 0
-		}
-		parcels = parcels[:0]
-		if link.repair {
-			parcels = slices.Grow(parcels, len(s.parcels))
-			for _, parcel := range s.parcels {
-				parcels = s.pack(parcels, parcel, link)
-			}
-		} else {
-			for _, at := range s.fresh {
-				if s.routes.Feed(i).Has(s.parcels[at].Slot) {
-					parcels = s.pack(parcels, s.parcels[at], link)
-				}
-			}
-		}
-		if len(parcels) > 0 || link.announce {
-			if have == nil {
-				have = s.have.Clone()
-			}
-			send(to, &wire.Latents{Span: s.span, Have: have, Parcels: append([]wire.Parcel(nil), parcels...), Earlier: link.sent, Lossy: s.lossy, Level: s.level})
-			link.untold = false
-			link.sent++
-		}
-		link.announce, link.repair = false, false
-	}
-	s.fresh, s.level = s.fresh[:0], nil
-}
-
-func (s *Spread) pack(parcels []wire.Parcel, parcel wire.Parcel, link *spreadLink) []wire.Parcel {
-	if link.known.Has(parcel.Slot) || link.pushed.Has(parcel.Slot) || s.hopLimit > 0 && parcel.Hops >= s.hopLimit {
-		return parcels
-	}
-	parcel.Hops++
-	link.pushed.Add(parcel.Slot)
-	return append(parcels, parcel)
-}
-
-// Parcel returns the parcel of a slot that the set has.
-func (s *Spread) Parcel(slot int) wire.Parcel { return s.parcels[s.index(slot)] }
-
-// Quiet returns the ticks since the last new parcel.
-func (s *Spread) Quiet() int { return s.quiet }
+// QuietSteps returns for how many whole steps no parcel has come. After four, the repairs have brought all they will.
+func (s *Spread) QuietSteps() int { return max(0, s.quiet-1) / s.step }
 
 // Touch starts the count of quiet ticks afresh.
 func (s *Spread) Touch() { s.quiet = 0 }
 
-// Fresh reports whether parcels have been added since the last Flush.
-func (s *Spread) Fresh() bool { return len(s.fresh) > 0 }
-
-// Reroute replaces the routes.
-func (s *Spread) Reroute(routes *Routes) { s.routes = routes }
-
-// Unconfirmed returns the neighbours that are not known to have the whole set.
-func (s *Spread) Unconfirmed() (slots topology.Set) {
+// Idle reports whether the set will send nothing more unless something arrives.
+func (s *Spread) Idle() bool {
+	if s.stage == bundling || len(s.fresh) > 0 {
+		return false
+	}
+	if s.stage == forwarding {
+		return true
+	}
 	for i, link := range s.links {
-		if !link.known.Covers(s.have) {
-			slots.Add(s.routes.neighbours[i])
+		if link.uninformed || link.due == repairDue || s.owes(i) {
+			return false
 		}
 	}
-	return slots
+	return true
 }

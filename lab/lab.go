@@ -158,12 +158,16 @@ func newNet(layout *kit.Layout, method gossip.Method, data []examples, seed uint
 	configs := make([]gossip.Config, len(data))
 	for slot := range configs {
 		configs[slot] = gossip.Config{
-			Self:      slot,
-			Graph:     layout.Graph,
-			Positions: layout.Positions,
-			Members:   topology.Full(len(data)),
-			Method:    method,
-			Data:      data[slot],
+			Self: slot,
+
+			Membership: gossip.Membership{
+				Graph:     layout.Graph,
+				Positions: layout.Positions,
+				Members:   topology.Full(len(data)),
+			},
+
+			Method: method,
+			Data:   data[slot],
 			// An item that travels in one chunk is shared and not copied, so hundreds of nodes fit in memory.
 			Chunk: wire.MaxItem,
 		}

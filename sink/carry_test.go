@@ -53,6 +53,6 @@ func TestASinkCarriesHeadsAndManifestsBetweenIslands(t *testing.T) {
 	sinktest.Collect(t, courier)
 	sinktest.Await(t, "the other island has both", func() bool {
 		node := statusOf(t, courier, 3).Node
-		return node.Head != nil && bytes.Equal(node.Head.Signed(), head.Signed()) && node.Report.Health.Manifest == 2
+		return node.Head != nil && bytes.Equal(node.Head.Signature, head.Signature) && node.Report.Health.Manifest == 2
 	})
 }

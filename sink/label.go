@@ -16,8 +16,8 @@ import (
 	"patchwork/topology"
 )
 
-// spreadPatience is how long Label waits for the nodes in reach to hold the labels.
-const spreadPatience = 30 * time.Second
+// spreadTimeout is how long Label waits for the nodes in reach to hold the labels.
+const spreadTimeout = 30 * time.Second
 
 // ReadLabels reads a table with the columns time and label, or from, to and label.
 // A time labels the window that it is in, and a range those that lie mostly within
@@ -120,6 +120,9 @@ func (s *Sink) Label(ctx context.Context, ranges []wire.Label) (result Labelled,
 	if err != nil {
 		return result, err
 	}
+	// They overrule all that the nodes have been given, whatever this machine's clock says.
+	given := max(time.Now().UnixMilli(), int64(s.latest(ctx, v, wire.KindLabels))+1)
+	item := labels.Set(ranges).Sign(s.key, given)
 	// The first node asked on an island should be one with readings to count.
 	slots := slices.Collect(v.Reached.All())
 	slices.SortStableFunc(slots, func(a, b int) int {
@@ -129,13 +132,13 @@ func (s *Sink) Label(ctx context.Context, ranges []wire.Label) (result Labelled,
 		if result.Holders.Has(slot) {
 			continue
 		}
-		reply, callErr := s.call(ctx, s.peer(slot), wire.Request{Label: ranges})
-		if callErr != nil || reply.Labelled == nil || reply.Labelled.Entry == nil {
-			err = fmt.Errorf("%s: %w", s.name(slot), cmp.Or(callErr, errNoReply))
+		reply, callErr := s.give(ctx, s.peer(slot), item.Entry, item.Body)
+		if callErr != nil {
+			err = fmt.Errorf("%s: %w", s.name(slot), callErr)
 			continue
 		}
-		result.Readings = max(result.Readings, reply.Labelled.Readings)
-		result.Holders.Merge(s.awaitItem(ctx, v.Status[slot].Node.Island.Intersect(v.Reached), reply.Labelled.Entry))
+		result.Readings = max(result.Readings, reply.Labelled)
+		result.Holders.Merge(s.awaitItem(ctx, v.Status[slot].Node.Island.Intersect(v.Reached), &item.Entry))
 	}
 	if result.Holders.Len() > 0 {
 		err = ctx.Err()
@@ -145,7 +148,7 @@ func (s *Sink) Label(ctx context.Context, ranges []wire.Label) (result Labelled,
 
 // awaitItem returns those of the nodes that come to hold an item.
 func (s *Sink) awaitItem(ctx context.Context, slots topology.Set, entry *wire.Entry) (holders topology.Set) {
-	ctx, cancel := context.WithTimeout(ctx, spreadPatience)
+	ctx, cancel := context.WithTimeout(ctx, spreadTimeout+4*s.Rest(slots)*time.Duration(1+entry.Size>>12))
 	defer cancel()
 	errs := s.inParallel(slots, func(slot int) error {
 		for {

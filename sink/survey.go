@@ -108,7 +108,33 @@ func (s *Sink) status(ctx context.Context, slot int, ask wire.Ask) (*wire.Status
 	if err == nil && reply.Status == nil {
 		err = errNoReply
 	}
-	return reply.Status, err
+	if err != nil {
+		return nil, err
+	}
+	// A head that no member has signed is neither used nor carried.
+	if head := reply.Status.Node.Head; head != nil && s.Folder.Manifest.Keyring().Verify(head) != nil {
+		reply.Status.Node.Head = nil
+	}
+	return reply.Status, nil
+}
+
+// latest returns the highest version of an order, or of labels, that a reached node can show a signature for. A node's
+// bare word would let it push the numbers of all later ones out of range.
+func (s *Sink) latest(ctx context.Context, v Survey, kind wire.Kind) uint64 {
+	keys, versions := v.Manifest.Keyring(), make([]uint64, len(v.Manifest.Nodes))
+	s.inParallel(v.Reached, func(slot int) error {
+		status, err := s.status(ctx, slot, wire.Ask{Latest: true, Brief: true})
+		if err != nil {
+			return err
+		}
+		for _, entry := range status.Latest {
+			if entry != nil && entry.Kind == kind && entry.Sink != nil && keys.Verify(entry) == nil {
+				versions[slot] = entry.Version
+			}
+		}
+		return nil
+	})
+	return slices.Max(versions)
 }
 
 // Err says why no node answered, and is nil if any did.

@@ -29,7 +29,7 @@ func (s *Sink) Train(ctx context.Context, order wire.Order, show func(Stage)) (T
 	if err != nil {
 		return Trained{}, err
 	}
-	order.Run = v.nextRun(order == wire.Order{})
+	order.Run = v.nextRun(s.latest(ctx, v, wire.KindOrder), order == wire.Order{})
 	members, heard := v.Manifest.Members(), time.Now()
 	var asked topology.Set
 	var redial time.Time
@@ -65,12 +65,16 @@ func (s *Sink) Train(ctx context.Context, order wire.Order, show func(Stage)) (T
 }
 
 // nextRun returns the number of a new run. With join, it returns that of the run that is
-// under way, if there is one.
-func (v Survey) nextRun(join bool) uint64 {
-	var ordered, started, installed uint64
-	underWay := false
+// under way, if there is one. It passes over nodes that claim a run which cannot have
+// followed from the last order that the operator is known to have signed.
+func (v Survey) nextRun(signed uint64, join bool) uint64 {
+	var started, installed uint64
+	ordered, underWay := signed, false
 	for slot := range v.Reached.All() {
 		node := v.Status[slot].Node
+		if max(node.Ordered, node.Progress.Training, node.Progress.Run) > signed+wire.MaxOwnRuns {
+			continue
+		}
 		ordered = max(ordered, node.Ordered)
 		started = max(started, node.Progress.Training)
 		installed = max(installed, node.Progress.Run)
@@ -87,11 +91,12 @@ func (v Survey) nextRun(join bool) uint64 {
 // giveOrder tells each node that has not heard, which covers every island and
 // every node that comes back. It fails only if all refuse.
 func (s *Sink) giveOrder(ctx context.Context, v Survey, order wire.Order) error {
+	item := wire.SignAsSink(s.key, wire.KindOrder, order.Run, wire.Marshal(order))
 	errs := s.inParallel(v.Reached, func(slot int) error {
 		if v.Status[slot].Node.Ordered >= order.Run {
 			return nil
 		}
-		_, err := s.call(ctx, s.peer(slot), wire.Request{Train: &order})
+		_, err := s.call(ctx, s.peer(slot), wire.Request{Offer: &item})
 		return err
 	})
 	var refusal error

@@ -278,8 +278,8 @@ func (f *Feed) Overhear(from int, m *wire.Message) {
 			f.time.Hear(f.time.uptime(), word)
 		}
 	}
-	if m.Latents != nil && len(m.Latents.Parcels) > 0 && f.current(m.Latents.Span) {
-		f.moment(m.Latents.Span.First)
+	if span, carries := m.Carries(); carries && f.current(span) {
+		f.moment(span.First)
 	}
 }
 

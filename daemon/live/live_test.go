@@ -16,7 +16,9 @@ func TestAHistoryIsSlowedWhileItsSamplesWaitForANeighbour(t *testing.T) {
 	relay := relay.Method{Recipe: learner.Recipe{Latent: 1}}
 	configs := make([]gossip.Config, len(graph))
 	for slot := range configs {
-		configs[slot] = gossip.Config{Self: slot, Graph: graph, Positions: positions, Members: topology.Full(2), Method: relay}
+		configs[slot] = gossip.Config{Self: slot,
+			Membership: gossip.Membership{Graph: graph, Positions: positions, Members: topology.Full(2)},
+			Method:     relay}
 	}
 	net := memnet.New(configs, memnet.Weather{}, 1)
 	f := &Feed{node: net.Nodes[0]}

@@ -3,7 +3,9 @@ package store
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -75,7 +77,7 @@ func readAll(t testing.TB, s *Store, count int) (found int) {
 			found++
 		}
 	}
-	s.Recent(count)
+	s.Holdings(0, math.MaxInt64, count)
 	if index, err := s.List(wire.List{Lines: wire.MaxPage}); err == nil {
 		for _, line := range index.Lines {
 			_, _ = s.Fetch([]wire.Pick{{Write: line.Write}})
@@ -119,7 +121,7 @@ func TestADamagedItemIsNeverServedAndCanBeKeptAgain(t *testing.T) {
 		if _, err := s.Read(entry.Body, block, block); err == nil || !slices.Equal(versions(s), []uint64{1}) {
 			t.Fatalf("reading gave %v, and the store lists %v", err, versions(s))
 		}
-		must(t, s.Keep(entry, body))
+		must(t, errors.Join(s.Keep(entry, body), s.FlushItems()))
 		if got, err := s.Read(entry.Body, 0, entry.Size); err != nil || !bytes.Equal(got, body) {
 			t.Errorf("kept again, it reads as %d bytes and %v", len(got), err)
 		}
@@ -254,7 +256,7 @@ func TestWriter(t *testing.T) {
 		t.Skip("runs only as a child")
 	}
 	s := open(t, dir, roomy)
-	for i := len(s.Recent(1 << 20)); ; i++ {
+	for i := len(s.Holdings(0, math.MaxInt64, 1<<20)); ; i++ {
 		keep(t, s, wire.KindTable, uint64(i), 2*block)
 		write(t, s, max(0, i-3), i+1)
 		fmt.Println(i)

@@ -42,14 +42,16 @@ func TestAFullDiskLosesNothingAndTheStoreGoesOnWhenThereIsRoom(t *testing.T) {
 	must(t, s.Close())
 
 	s = open(t, dir, roomy)
-	expectAdvice(t, s.Keep(newItem(wire.KindTable, 2, block)))
+	must(t, s.Keep(newItem(wire.KindTable, 2, 16*block))) // It waits in memory.
+	expectAdvice(t, s.FlushItems())
+	expectAdvice(t, s.Keep(newItem(wire.KindTable, 3, block)))
 	for i := 10; i < 500; i++ {
 		s.Put(record(i, 0))
 	}
 	expectAdvice(t, s.Flush())
 	expectAdvice(t, s.Trouble())
 	listed, _ := visit(t, s, &wire.Cursor{}, allPages)
-	if len(listed) != 10 || !slices.Equal(versions(s), []uint64{1}) {
+	if len(listed) != 10 || !slices.Equal(versions(s), []uint64{1, 2}) {
 		t.Errorf("the full store lists %d records and the items %v", len(listed), versions(s))
 	}
 

@@ -1,12 +1,8 @@
 package store
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,48 +11,33 @@ import (
 
 	"patchwork/gossip"
 	"patchwork/gossip/wire"
-	"patchwork/internal/disk"
 	"patchwork/internal/disk/boltfile"
 )
 
-const (
-	itemsDir   = "items"
-	itemSuffix = ".item"
-	// maxItemHeader caps the size that an item's file may declare for its header.
-	maxItemHeader = 64 << 10
-	// block is how much of a body one checksum covers, so that a chunk can be checked alone.
-	block = gossip.ChunkSize
-)
+// maxQueuedItems caps the bytes of the items that wait for a card which has stalled. One item may be larger.
+const maxQueuedItems = 64 << 20
 
-// items are files, not rows of the database, so that their megabytes are never
-// mapped into the daemon's memory. A file is the length of its header, the sealed
-// header, and the body.
+// items keeps the catalogue's items. Keep only queues an item, and a goroutine writes it. Until then it is read from
+// memory, so neither a stalled card nor a full one stops a node from obeying and passing on a manifest.
 type items struct {
 	dir    string
-	mu     sync.RWMutex
-	files  []item
 	losses *atomic.Int64
+	// needed reports whether a record names a head.
+	needed func(wire.Hash) bool
+	// flushing admits one FlushItems. It is held over the disk's work, and mu never is.
+	flushing sync.Mutex
+
+	mu    sync.Mutex
+	files []itemFile
+	// queue has the items that are not on the disk yet, oldest first.
+	queue []*queuedItem
+	// failure is why the last flush left some of them there.
+	failure error
 }
 
-type itemHeader struct {
-	Format int         `cbor:"1,keyasint"`
-	Entry  *wire.Entry `cbor:"2,keyasint"`
-}
-
-type item struct {
+type queuedItem struct {
 	entry *wire.Entry
-	path  string
-	// start is where the body begins.
-	start int64
-	// sums were taken when the body last matched its hash.
-	sums []uint32
-}
-
-func checksums(body []byte) (sums []uint32) {
-	for part := range slices.Chunk(body, block) {
-		sums = append(sums, crc32.ChecksumIEEE(part))
-	}
-	return sums
+	body  []byte
 }
 
 func openItems(dir string, losses *atomic.Int64) (*items, error) {
@@ -67,122 +48,160 @@ func openItems(dir string, losses *atomic.Int64) (*items, error) {
 	s := &items{dir: dir, losses: losses}
 	for _, name := range names {
 		path := filepath.Join(dir, name.Name())
-		data, err := os.ReadFile(path)
-		if err != nil {
-			return nil, fmt.Errorf("cannot read the store: %w: remove that file, and the node fetches it again", err)
+		file, err := openItemFile(path)
+		if errors.Is(err, boltfile.ErrDamaged) {
+			err = os.Remove(path)
+		} else if err == nil {
+			s.files = append(s.files, file)
 		}
-		header, start, err := parseItem(data)
-		switch {
-		case err != nil || filepath.Ext(path) != itemSuffix: // damaged, or the remains of a write that was cut short
-			if err := os.Remove(path); err != nil {
-				return nil, err
-			}
-		case header.Format != format:
-			return nil, laterFormat(path, header.Format)
-		default:
-			s.files = append(s.files, item{entry: header.Entry, path: path, start: int64(start), sums: checksums(data[start:])})
+		if err != nil {
+			return nil, err
 		}
 	}
 	return s, nil
 }
 
-func parseItem(data []byte) (header itemHeader, start int, err error) {
-	if len(data) < 4 {
-		return header, 0, boltfile.ErrDamaged
-	}
-	size := binary.LittleEndian.Uint32(data)
-	if size > maxItemHeader || int(size) > len(data)-4 {
-		return header, 0, boltfile.ErrDamaged
-	}
-	start = 4 + int(size)
-	header, err = boltfile.Unseal[itemHeader](data[4:start])
-	if err == nil && header.Format == format && (header.Entry == nil || header.Entry.Size != len(data)-start || wire.HashOf(data[start:]) != header.Entry.Body) {
-		err = boltfile.ErrDamaged
-	}
-	return header, start, err
-}
-
 // Entries implements [gossip.Store].
 func (s *items) Entries() []*wire.Entry {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	entries := make([]*wire.Entry, len(s.files))
-	for i, file := range s.files {
-		entries[i] = file.entry
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	entries := make([]*wire.Entry, 0, len(s.files)+len(s.queue))
+	for _, file := range s.files {
+		entries = append(entries, file.entry)
+	}
+	for _, queued := range s.queue {
+		entries = append(entries, queued.entry)
 	}
 	return entries
 }
 
-// keep writes the new file before it removes the ones that it supersedes, so a
-// power cut leaves at least one. It spares those that are still needed.
-func (s *items) keep(entry *wire.Entry, body []byte, needed func(wire.Hash) bool) error {
+// Keep implements [gossip.Store]. While the disk is failing or far behind, it takes only manifests.
+func (s *items) Keep(entry *wire.Entry, body []byte) error {
 	if len(body) != entry.Size || wire.HashOf(body) != entry.Body {
 		return gossip.ErrDamaged
 	}
-	header := boltfile.Seal(itemHeader{Format: format, Entry: entry})
-	header = append(binary.LittleEndian.AppendUint32(nil, uint32(len(header))), header...)
-	kept := item{entry: entry, start: int64(len(header)), sums: checksums(body)}
-	kept.path = filepath.Join(s.dir, fmt.Sprintf("%d-%d-%x%s", entry.Kind, entry.Slot, entry.Body[:], itemSuffix))
-	if err := disk.Write(kept.path, io.MultiReader(bytes.NewReader(header), bytes.NewReader(body))); err != nil {
-		return fmt.Errorf("%w: free some space or mend the card, and the node catches up by itself", err)
-	}
-
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	newest := true // the head just superseded may be answering a span at this moment
-	for i, old := range slices.Backward(s.files) {
-		if old.entry.Kind != entry.Kind || old.entry.Slot != entry.Slot {
-			continue
+	queued := 0
+	for _, item := range s.queue {
+		queued += len(item.body)
+	}
+	switch {
+	case entry.Kind == wire.KindManifest:
+		s.queue = slices.DeleteFunc(s.queue, func(q *queuedItem) bool { return q.entry.Kind == wire.KindManifest })
+	case s.failure != nil:
+		return s.failure
+	case queued > maxQueuedItems && queued > 4*len(body):
+		return errors.New("the card does not keep up with what must be written: replace it if this lasts")
+	}
+	s.queue = append(s.queue, &queuedItem{entry: entry, body: body})
+	go func() { _ = s.FlushItems() }() // A failure shows in Trouble, and the next flush tries again.
+	return nil
+}
+
+// FlushItems makes every item so far durable.
+func (s *items) FlushItems() error {
+	s.flushing.Lock()
+	defer s.flushing.Unlock()
+	s.mu.Lock()
+	queue := slices.Clone(s.queue)
+	s.mu.Unlock()
+	var failure error
+	for _, item := range queue {
+		file, err := writeItemFile(s.dir, item.entry, item.body)
+		if err != nil {
+			failure = fmt.Errorf("%w: free some space or mend the card, and the node catches up by itself", err)
+			break
 		}
-		spare := entry.Kind == wire.KindHead && newest || needed(old.entry.Body)
-		newest = false
-		if old.path == kept.path || !spare && os.Remove(old.path) == nil {
-			s.files = slices.Delete(s.files, i, i+1)
+		// The new file is written before those that it supersedes are removed, so a power cut leaves at least one.
+		for _, path := range s.list(item, file) {
+			_ = os.Remove(path) // One that stays is superseded again at the next start.
 		}
 	}
-	s.files = append(s.files, kept)
-	return nil
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.failure = failure
+	return failure
+}
+
+// list moves an item from the queue to the files, and returns the paths of those that are no longer needed.
+func (s *items) list(item *queuedItem, file itemFile) (superseded []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	// The head that has just been superseded may be answering a span at this moment.
+	spareNext := item.entry.Kind == wire.KindHead
+	for i, old := range slices.Backward(s.files) {
+		if old.entry.Key() != item.entry.Key() {
+			continue
+		}
+		if old.path != file.path {
+			spare := spareNext || s.needed(old.entry.Body)
+			spareNext = false
+			if spare {
+				continue
+			}
+			superseded = append(superseded, old.path)
+		}
+		s.files = slices.Delete(s.files, i, i+1)
+	}
+	s.files = append(s.files, file)
+	s.queue = slices.DeleteFunc(s.queue, func(queued *queuedItem) bool { return queued == item })
+	return superseded
 }
 
 // Read implements [gossip.Store]. It gives up an item that has rotted or vanished.
 func (s *items) Read(body wire.Hash, offset, size int) ([]byte, error) {
-	s.mu.RLock()
-	i := slices.IndexFunc(s.files, func(file item) bool { return file.entry.Body == body })
-	if i < 0 || offset < 0 || size < 0 || offset > s.files[i].entry.Size {
-		s.mu.RUnlock()
+	file, inMemory := s.find(body)
+	if file.entry == nil || offset < 0 || size < 0 || offset > file.entry.Size {
 		return nil, fmt.Errorf("the store has no item %s with a byte %d", body, offset)
 	}
-	file := s.files[i]
-	data, err := file.read(offset, offset+min(size, file.entry.Size-offset))
-	s.mu.RUnlock()
-	if errors.Is(err, boltfile.ErrDamaged) || errors.Is(err, os.ErrNotExist) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.files = slices.DeleteFunc(s.files, func(other item) bool { return other.entry == file.entry })
-		_ = os.Remove(file.path) // if it stays, the next start finds it damaged too
+	end := offset + min(size, file.entry.Size-offset)
+	if inMemory != nil {
+		return inMemory[offset:end], nil
+	}
+	data, err := file.read(offset, end)
+	if (errors.Is(err, boltfile.ErrDamaged) || errors.Is(err, os.ErrNotExist)) && s.unlist(file) {
+		_ = os.Remove(file.path) // If it stays, the next start finds it damaged too.
 		s.losses.Add(1)
 	}
 	return data, err
 }
 
-// read returns bytes from..to of the body, and checks the blocks that they lie in.
-func (f item) read(from, to int) ([]byte, error) {
-	file, err := os.Open(f.path)
-	if err != nil {
-		return nil, err
+// find returns an item's file. If the item is still queued, the file has only an entry, and the body comes with it.
+func (s *items) find(hash wire.Hash) (file itemFile, body []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, queued := range s.queue {
+		if queued.entry.Body == hash {
+			return itemFile{entry: queued.entry}, queued.body
+		}
 	}
-	defer func() { _ = file.Close() }()
-	first, end := from/block, (to+block-1)/block
-	data := make([]byte, min(end*block, f.entry.Size)-first*block)
-	if _, err := file.ReadAt(data, f.start+int64(first*block)); err != nil || !slices.Equal(checksums(data), f.sums[first:end]) {
-		return nil, errors.Join(fmt.Errorf("%s is %w", f.path, boltfile.ErrDamaged), err)
+	for _, file := range s.files {
+		if file.entry.Body == hash {
+			return file, nil
+		}
 	}
-	return data[from-first*block : to-first*block], nil
+	return itemFile{}, nil
+}
+
+// unlist forgets a file. It reports false if the file had been superseded already, and so is no loss.
+func (s *items) unlist(file itemFile) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	listed := len(s.files)
+	s.files = slices.DeleteFunc(s.files, func(other itemFile) bool { return other.entry == file.entry })
+	return len(s.files) < listed
+}
+
+func (s *items) trouble() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.failure
 }
 
 func (s *items) size() (size int64) {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	for _, file := range s.files {
 		size += file.start + int64(file.entry.Size)
 	}

@@ -2,7 +2,6 @@ package store
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -92,48 +91,18 @@ func (s *records) Have(span wire.Span) topology.Set {
 	if record := s.buffered(span); record != nil {
 		return record.Slots()
 	}
-	have, _ := promptly(s, func(tx *bolt.Tx) (topology.Set, error) {
-		key := tx.Bucket(spansBucket).Get(boltfile.SpanKey(span))
-		if key == nil {
-			return nil, nil
-		}
-		entry, err := readLine(key, tx.Bucket(linesBucket).Get(key))
-		if err != nil || entry.Summary.Span != span {
-			return nil, cmp.Or(err, errMisfiled)
-		}
-		return entry.Have, nil
-	})
+	have, _ := promptly(s, func(tx *bolt.Tx) (topology.Set, error) { return readHave(tx, span) })
 	return have
 }
 
-// Recent implements [gossip.Store].
-func (s *records) Recent(limit int) []wire.Holding {
-	var recent []wire.Holding
-	listed := map[wire.Span]bool{}
-	list := func(span wire.Span, have topology.Set) {
-		if span.Valid() && !listed[span] && len(recent) < limit {
-			listed[span] = true
-			recent = append(recent, wire.Holding{Span: span, Have: have})
-		}
+func readHave(tx *bolt.Tx, span wire.Span) (topology.Set, error) {
+	key := tx.Bucket(spansBucket).Get(boltfile.SpanKey(span))
+	if key == nil {
+		return nil, nil
 	}
-	s.mu.Lock()
-	for _, record := range slices.Backward(s.pending.queue) {
-		list(record.Span, record.Slots())
+	entry, err := readLine(key, tx.Bucket(linesBucket).Get(key))
+	if err != nil || entry.Summary.Span != span {
+		return nil, cmp.Or(err, errMisfiled)
 	}
-	s.mu.Unlock()
-	stored, _ := promptly(s, func(tx *bolt.Tx) (stored []line, err error) {
-		lines := tx.Bucket(linesBucket).Cursor()
-		for key, value := lines.Last(); key != nil && len(stored) < limit; key, value = lines.Prev() {
-			entry, err := readLine(key, value)
-			if err != nil {
-				return nil, err
-			}
-			stored = append(stored, entry)
-		}
-		return stored, nil
-	})
-	for _, entry := range stored {
-		list(entry.Summary.Span, entry.Have)
-	}
-	return recent
+	return entry.Have, nil
 }

@@ -2,7 +2,7 @@
 // each, and its records, in one database with a cap on its size. It knows
 // nothing of the network.
 //
-// An item is durable when Keep returns, and a record when Flush does. Whatever
+// Keep and Put wait for no disk. What they were given is durable when Flush returns. Whatever
 // is found damaged is set aside, and the node fetches it again from its neighbours.
 package store
 
@@ -53,13 +53,15 @@ func Open(dir string, limit int64, shape wire.Shape) (*Store, error) {
 	if err != nil {
 		return nil, errors.Join(err, s.lock.Unlock())
 	}
+	s.items.needed = s.namesModel
 	return s, nil
 }
 
-// Keep implements [gossip.Store].
-func (s *Store) Keep(entry *wire.Entry, body []byte) error {
-	return s.keep(entry, body, s.namesModel)
-}
+// Flush makes everything so far durable. Items go first, since a record names the head that answered it.
+func (s *Store) Flush() error { return errors.Join(s.FlushItems(), s.records.Flush()) }
+
+// Trouble returns what an operator should know about the store, or nil.
+func (s *Store) Trouble() error { return errors.Join(s.items.trouble(), s.records.Trouble()) }
 
 // Lost reports whether the store has given up a damaged item or its records since
 // the last call. A node that starts afresh from it gets them back from its neighbours.
@@ -71,8 +73,8 @@ func (s *Store) Lost() bool {
 // Size returns the bytes that the store takes on disk.
 func (s *Store) Size() int64 { return s.items.size() + s.db.Size() }
 
-// Close flushes the records and lets the store go.
-func (s *Store) Close() error { return errors.Join(s.close(), s.lock.Unlock()) }
+// Close flushes everything and lets the store go.
+func (s *Store) Close() error { return errors.Join(s.FlushItems(), s.close(), s.lock.Unlock()) }
 
 func laterFormat(path string, found int) error {
 	return fmt.Errorf("%s has format %d and this build reads %d: upgrade Patchwork", path, found, format)

@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"errors"
+	"math"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -102,7 +103,7 @@ func newItem(kind wire.Kind, version uint64, size int) (*wire.Entry, []byte) {
 func keep(t testing.TB, s *Store, kind wire.Kind, version uint64, size int) (*wire.Entry, []byte) {
 	t.Helper()
 	entry, body := newItem(kind, version, size)
-	must(t, s.Keep(entry, body))
+	must(t, errors.Join(s.Keep(entry, body), s.FlushItems()))
 	return entry, body
 }
 
@@ -124,10 +125,10 @@ func TestRecordsReadBackBufferedFlushedAndReopened(t *testing.T) {
 		expectRecord(t, s, record(0, 0))
 		expectRecord(t, s, record(1, 0, 1))
 		want := []wire.Holding{
-			{Span: record(1).Span, Have: topology.SetOf(0, 1)},
 			{Span: record(2).Span, Have: topology.SetOf(0)},
+			{Span: record(1).Span, Have: topology.SetOf(0, 1)},
 		}
-		if got := s.Recent(2); !reflect.DeepEqual(got, want) {
+		if got := s.Holdings(0, math.MaxInt64, 2); !reflect.DeepEqual(got, want) {
 			t.Errorf("the recent spans are %v, want %v", got, want)
 		}
 	}

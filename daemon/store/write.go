@@ -31,6 +31,8 @@ type line struct {
 	Bytes   int
 }
 
+func (l line) holding() wire.Holding { return wire.Holding{Span: l.Summary.Span, Have: l.Have} }
+
 // errMisfiled is damage to a key, which has no checksum of its own.
 var errMisfiled = fmt.Errorf("%w: a row is under another's key", boltfile.ErrDamaged)
 
@@ -65,11 +67,12 @@ type writer struct {
 	tx                    *bolt.Tx
 	records, lines, spans *bolt.Bucket
 	meta                  *meta
+	digests               digestChanges
 }
 
 func newWriter(tx *bolt.Tx, meta *meta) writer {
 	w := writer{
-		tx: tx, meta: meta,
+		tx: tx, meta: meta, digests: digestChanges{},
 		records: tx.Bucket(recordsBucket), lines: tx.Bucket(linesBucket), spans: tx.Bucket(spansBucket),
 	}
 	// These keys only ever rise, so their pages can be filled.
@@ -91,6 +94,7 @@ func (w writer) append(record *wire.Record) error {
 	key, sealed := boltfile.Key(w.meta.Write), boltfile.Seal(record)
 	entry := line{Summary: summarise(w.meta.Write, record), Have: record.Slots(), Bytes: len(sealed) + rowOverhead}
 	w.meta.Bytes += int64(entry.Bytes)
+	w.digests.toggle(entry.holding())
 	w.meta.Models[record.Answers.Model] = w.meta.Write
 	return cmp.Or(w.records.Put(key, sealed), w.lines.Put(key, boltfile.Seal(entry)), w.spans.Put(span, key))
 }
@@ -118,6 +122,7 @@ func (w writer) remove(key []byte) (wire.Summary, error) {
 		return wire.Summary{}, err
 	}
 	w.meta.Bytes -= int64(entry.Bytes)
+	w.digests.toggle(entry.holding())
 	span := boltfile.SpanKey(entry.Summary.Span)
 	return entry.Summary, cmp.Or(w.records.Delete(key), w.lines.Delete(key), w.spans.Delete(span))
 }
@@ -138,6 +143,9 @@ func (w writer) finish(limit int64) error {
 		w.meta.Evicted = max(w.meta.Evicted, dropped.Write)
 		w.meta.EvictedBefore = max(w.meta.EvictedBefore, dropped.Span.End())
 		maps.DeleteFunc(w.meta.Models, func(_ wire.Hash, last uint64) bool { return last <= dropped.Write })
+	}
+	if err := w.digests.write(w.tx); err != nil {
+		return err
 	}
 	return w.tx.Bucket(metaBucket).Put(metaBucket, boltfile.Seal(w.meta))
 }

@@ -63,7 +63,9 @@ func newWorld(t *testing.T, plan lockstep.Plan, weather memnet.Weather) *world {
 	configs := make([]gossip.Config, nodes)
 	for slot := range configs {
 		configs[slot] = gossip.Config{
-			Self: slot, Graph: w.plan.Graph, Positions: w.plan.Positions, Members: topology.Full(nodes),
+			Self:       slot,
+			Membership: gossip.Membership{Graph: w.plan.Graph, Positions: w.plan.Positions, Members: topology.Full(nodes)},
+
 			Method: lockstep.Method{Plan: plan}, Data: examples{w, slot},
 		}
 	}

@@ -1,7 +1,9 @@
 package memnet
 
 import (
+	"cmp"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 
@@ -18,9 +20,10 @@ type Store struct {
 	checked *sync.Map
 	mu      sync.Mutex
 	bodies  map[wire.Hash][]byte
-	entries map[[2]int]*wire.Entry
+	entries map[wire.Key]*wire.Entry
 	records map[wire.Span]wire.Record
-	written []wire.Span
+	// spans lists the records by their first sample.
+	spans []wire.Span
 }
 
 // newStore takes the bodies that the network's stores have checked so far. They
@@ -28,7 +31,7 @@ type Store struct {
 func newStore(checked *sync.Map) *Store {
 	return &Store{
 		checked: checked, bodies: map[wire.Hash][]byte{},
-		entries: map[[2]int]*wire.Entry{}, records: map[wire.Span]wire.Record{},
+		entries: map[wire.Key]*wire.Entry{}, records: map[wire.Span]wire.Record{},
 	}
 }
 
@@ -43,7 +46,7 @@ func (s *Store) Entries() []*wire.Entry {
 
 // Keep implements [gossip.Store].
 func (s *Store) Keep(entry *wire.Entry, body []byte) error {
-	if s.Full {
+	if s.Full && entry.Kind != wire.KindManifest {
 		return errors.New("no space left on device")
 	}
 	known, _ := s.checked.Load(entry.Body)
@@ -57,10 +60,11 @@ func (s *Store) Keep(entry *wire.Entry, body []byte) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	key := [2]int{int(entry.Kind), entry.Slot}
+	key := entry.Key()
 	old := s.entries[key]
 	s.bodies[entry.Body], s.entries[key] = shared, entry
-	if old != nil && old.Kind != wire.KindHead && !slices.ContainsFunc(s.Entries(), func(e *wire.Entry) bool { return e.Body == old.Body }) {
+	stillHeld := func(e *wire.Entry) bool { return e.Body == old.Body }
+	if old != nil && old.Kind != wire.KindHead && !slices.ContainsFunc(s.Entries(), stillHeld) {
 		delete(s.bodies, old.Body)
 	}
 	return nil
@@ -85,17 +89,47 @@ func (s *Store) Record(span wire.Span) (wire.Record, bool) {
 
 // Put implements [gossip.Store].
 func (s *Store) Put(record wire.Record) {
-	if _, revised := s.records[record.Span]; revised {
-		s.written = slices.DeleteFunc(s.written, func(span wire.Span) bool { return span == record.Span })
+	if _, revised := s.records[record.Span]; !revised {
+		at, _ := slices.BinarySearchFunc(s.spans, record.Span.First, startsAt)
+		s.spans = slices.Insert(s.spans, at, record.Span)
 	}
-	s.records[record.Span], s.written = record, append(s.written, record.Span)
+	s.records[record.Span] = record
 }
 
-// Recent implements [gossip.Store].
-func (s *Store) Recent(limit int) []wire.Holding {
-	var recent []wire.Holding
-	for _, span := range slices.Backward(s.written[max(0, len(s.written)-limit):]) {
-		recent = append(recent, wire.Holding{Span: span, Have: s.records[span].Slots()})
+func startsAt(span wire.Span, sample int64) int { return cmp.Compare(span.First, sample) }
+
+// Holdings implements [gossip.Store].
+func (s *Store) Holdings(from, to int64, limit int) []wire.Holding {
+	var holdings []wire.Holding
+	end, _ := slices.BinarySearchFunc(s.spans, to, startsAt)
+	for _, span := range slices.Backward(s.spans[:end]) {
+		if span.First < from || len(holdings) == limit {
+			break
+		}
+		if holding := (wire.Holding{Span: span, Have: s.records[span].Slots()}); holding.Shared() {
+			holdings = append(holdings, holding)
+		}
 	}
-	return recent
+	return holdings
+}
+
+// Summarise implements [gossip.Store].
+func (s *Store) Summarise(from, to int64) (stretch wire.Stretch) {
+	for _, holding := range s.Holdings(from, to, len(s.spans)) {
+		stretch.From = holding.Span.First
+		stretch.To = max(stretch.To, holding.Span.First+1)
+		stretch.Digest ^= holding.Digest()
+	}
+	return stretch
+}
+
+// Floor implements [gossip.Store]. A store in memory has room for every record.
+func (s *Store) Floor() int64 { return 0 }
+
+// Image returns a copy of the store, as an image of a card is.
+func (s *Store) Image() *Store {
+	return &Store{
+		checked: s.checked, bodies: maps.Clone(s.bodies), entries: maps.Clone(s.entries),
+		records: maps.Clone(s.records), spans: slices.Clone(s.spans),
+	}
 }

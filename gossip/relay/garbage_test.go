@@ -155,9 +155,9 @@ func TestGarbageLatentsCountAsMissing(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			m := newGrid(t, 6).train()
 			m.garble(func(message *wire.Message) {
-				if message.Latents != nil {
-					for i := range message.Latents.Parcels {
-						spoil(&message.Latents.Parcels[i])
+				for _, parcels := range parcelsIn(message) {
+					for i := range parcels {
+						spoil(&parcels[i])
 					}
 				}
 			})
@@ -189,4 +189,17 @@ func TestGarbageReportsStopNothing(t *testing.T) {
 		m.train()
 	}
 	m.expectWhole()
+}
+
+// parcelsIn returns the lists of parcels that a message carries, other than in a bundle.
+func parcelsIn(message *wire.Message) (lists []wire.Parcels) {
+	if message.Latents != nil {
+		lists = append(lists, message.Latents.Parcels)
+	}
+	if message.Pulled != nil {
+		for _, lacked := range message.Pulled.Records {
+			lists = append(lists, lacked.Parcels)
+		}
+	}
+	return lists
 }

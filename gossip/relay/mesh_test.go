@@ -99,7 +99,9 @@ func meshConfigs(t testing.TB, kind string, nodes int) []gossip.Config {
 	configs := make([]gossip.Config, nodes)
 	for slot := range configs {
 		configs[slot] = gossip.Config{
-			Self: slot, Graph: graph, Positions: positions, Members: topology.Full(nodes),
+			Self:       slot,
+			Membership: gossip.Membership{Graph: graph, Positions: positions, Members: topology.Full(nodes)},
+
 			Method: relay.Method{Recipe: recipe, Trainers: 4}, Data: &notebook{slot: slot, rows: trainingRows},
 			Chunk: 1 << 10, // so that even these small items take several chunks
 		}
@@ -214,6 +216,16 @@ func (m *mesh) begin(count int, edit func(slot int, r learner.Readings)) wire.Sp
 			edit(slot, r)
 		}
 		m.Nodes[slot].Play(gossip.Play{Span: span, Readings: r, Players: players})
+	}
+	return span
+}
+
+// sense hands each running node its readings of new samples as live ones come: nobody is told who else has any.
+func (m *mesh) sense(count int) wire.Span {
+	span := wire.Span{First: m.next, Count: count}
+	m.next = span.End()
+	for slot := range m.running().All() {
+		m.Nodes[slot].Play(gossip.Play{Span: span, Readings: readings(slot, span.First, count)})
 	}
 	return span
 }

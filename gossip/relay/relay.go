@@ -30,14 +30,10 @@ type Method struct {
 type relay struct {
 	Method
 	n *gossip.Mesh
-	// model is the installed head, and sensor the encoder that it names for this
-	// node. Either may be nil.
-	model  *Model
-	sensor *Sensor
 
 	tabling
 	training
-	serving
+	*server
 }
 
 // Start implements [gossip.Method].
@@ -46,9 +42,17 @@ func (m Method) Start(n *gossip.Mesh) gossip.Protocol {
 		m.Decode = DecodeModel
 	}
 	if len(n.Graph()) > FullCopies {
-		n.Route(wire.KindTable, nil)
+		n.Route(wire.KindTable, topology.Full(len(n.Graph())), nil)
 	}
-	return &relay{Method: m, n: n, training: training{shares: average.NewExchange(n)}, serving: serving{open: map[wire.Span]*batch{}}}
+	return &relay{Method: m, n: n, training: training{shares: average.NewExchange(n)}, server: newServer(n, m)}
+}
+
+// Adapt implements [gossip.Adapter].
+func (r *relay) Adapt(method gossip.Method) {
+	next := method.(Method)
+	next.Decode = r.Decode
+	r.Method, r.server.method, r.catchUp.hops = next, next, next.Hops
+	r.due, r.review = nil, true
 }
 
 // recipe returns the recipe for the current order.
@@ -81,11 +85,8 @@ func (r *relay) Vet(entry *wire.Entry, body []byte) error {
 func (r *relay) Adopted(entry *wire.Entry, body []byte) {
 	switch {
 	case entry.Kind == wire.KindHead:
-		before := r.model
-		r.model, _ = r.Decode(body) // vetted
-		if r.n.Started() && (before == nil || !before.Covers().Covers(entry.Covers)) {
-			r.reconsider()
-		}
+		model, _ := r.Decode(body) // vetted
+		r.install(model)
 		r.n.Log().Info("installed a head", "model", r.model.Hash, "run", r.model.Run, "covers", entry.Covers.Len(), "loss", entry.Loss)
 		r.loadSensor()
 	case entry.Kind == wire.KindOrder:
@@ -97,12 +98,7 @@ func (r *relay) Adopted(entry *wire.Entry, body []byte) {
 }
 
 func (r *relay) Receive(from int, m *wire.Message) {
-	if m.Hello != nil {
-		r.receiveHoldings(from, m.Hello.Recent)
-	}
-	if m.Latents != nil {
-		r.receiveLatents(from, m.Latents)
-	}
+	r.server.receive(from, m)
 	if m.Share != nil {
 		r.shares.Receive(from, m.Share)
 	}
@@ -111,11 +107,11 @@ func (r *relay) Receive(from int, m *wire.Message) {
 func (r *relay) Tick() {
 	r.review = true
 	r.aimUphill()
-	r.tickBatches()
+	r.server.tick()
 }
 
 func (r *relay) Resting() bool {
-	return len(r.batches) == 0 && r.run == nil && !r.fitting && (len(r.n.Graph()) <= FullCopies || r.slope.run == r.n.Order().Run)
+	return r.server.resting() && r.run == nil && !r.fitting && (len(r.n.Graph()) <= FullCopies || r.slope.run == r.n.Order().Run)
 }
 
 func (r *relay) Advance() {
@@ -125,7 +121,7 @@ func (r *relay) Advance() {
 		r.planTraining()
 	}
 	r.advanceTraining()
-	r.advanceBatches()
+	r.server.advance()
 }
 
 func (r *relay) Progress() wire.Progress {
@@ -134,6 +130,7 @@ func (r *relay) Progress() wire.Progress {
 		p = wire.Progress{Model: r.model.Hash, Run: r.model.Run, Covers: r.model.Covers(), Trainers: r.model.Trainers, Loss: r.model.Loss}
 	}
 	p.Phase, p.Done = r.phase()
+	p.Tardy = r.tardy
 	p.FoldIn = len(r.n.Graph()) > FullCopies && r.dueRun() > r.n.Order().Run
 	if p.Failed = r.n.Now() < r.trainAfter; p.Failed && r.n.StoreWorks() {
 		p.Warnings = append(p.Warnings, wire.Warn(wire.WarnData, r.runFault))

@@ -11,244 +11,351 @@ import (
 )
 
 const (
-	// Each crowdedSpans incomplete spans stretch the waits once more, up to maxSlowdown times.
+	// Each crowdedSpans incomplete spans stretch the waits of all of them once more, up to maxSlowdown times. The mesh
+	// is then behind, and repairs and early answers would put it further behind.
 	crowdedSpans = 32
 	maxSlowdown  = 10
-	// playerPatience is how long a replayed span waits for a player that is alive
-	// and yet sends nothing.
-	playerPatience = int(5 * gossip.Second)
+	// tardySamples is how many samples in a row change whether a node counts as tardy. Each change is flooded, so fewer
+	// would cost more than the waiting that they save.
+	tardySamples = 3
 )
 
-// serving is the state of a node's predictions.
-type serving struct {
+// server turns readings into answers. It encodes this node's readings, spreads the latents over the island, runs the
+// head on whichever latents have come, and stores the result.
+type server struct {
+	mesh   *gossip.Mesh
+	method Method
+	// model is the installed head, and sensor has the encoder that it names for this node. Either may be nil.
+	model  *Model
+	sensor *Sensor
+
 	open map[wire.Span]*batch
-	// batches has the same, oldest first, because map order would not be repeatable.
+	// batches has the same, oldest first, because the order of a map would not be repeatable.
 	batches []*batch
-	// stirred are the batches that events have touched since the last advance.
-	stirred []*batch
-	backlog []supply
-	// unread are stored spans of which a new head may read more than the last did.
-	unread []wire.Span
+	// touched are the batches that events have changed since the last advance.
+	touched []*batch
+	catchUp catchUp
+
+	// tardy is [wire.Report.Tardy], and contrary counts the samples in a row that have said otherwise.
+	tardy    bool
+	contrary int
 	// verdict is on the node's latest reading, and drift on its latest answer.
 	verdict learner.Verdict
 	drift   bool
 }
 
-// batch is a span that is still in motion.
-type batch struct {
-	*gossip.Spread
-	span     wire.Span
-	routes   *gossip.Routes
-	hopLimit int
-	// players is nil unless the span is replayed.
-	players topology.Set
-	fault   *topology.Fault
-	// stored names the model of the answers in the store, if any.
-	stored wire.Hash
-	age    int
-	// waiting has, for each neighbour, the bundle that has not left yet.
-	waiting []*wire.Latents
-	// jobs counts the jobs at work on the batch, and unanswered is whether it has
-	// changed since the head last ran.
-	jobs                int
-	unanswered, stirred bool
+func newServer(mesh *gossip.Mesh, method Method) *server {
+	s := &server{mesh: mesh, method: method, open: map[wire.Span]*batch{}}
+	s.catchUp = catchUp{mesh: mesh, hops: method.Hops, merge: s.merge, sessions: map[int]*session{}}
+	return s
 }
 
-// batch returns the open batch of a span, loading it from the store if need be.
-func (r *relay) batch(span wire.Span) *batch {
-	b := r.open[span]
-	if b == nil {
-		b = &batch{span: span, routes: r.n.Routes(), hopLimit: r.Hops, Spread: gossip.NewSpread(span, r.n.Routes(), r.Hops)}
-		if record, found := r.n.Store().Record(span); found {
-			b.Restore(record)
-			b.stored = record.Answers.Model
-		}
-		r.open[span], r.batches = b, append(r.batches, b)
+// install has a new head answer from now on.
+func (s *server) install(model *Model) {
+	before := s.model
+	s.model = model
+	if s.mesh.Started() && (before == nil || !before.Covers().Covers(model.Covers())) {
+		s.answerAgain()
 	}
-	r.stir(b)
+}
+
+// batch returns the open batch of a span. If there is none, it opens one with what the store has.
+func (s *server) batch(span wire.Span) *batch {
+	b := s.open[span]
+	if b == nil {
+		record, found := s.mesh.Store().Record(span)
+		b = s.openBatch(span, record, found)
+	}
+	s.touch(b)
 	return b
 }
 
-func (r *relay) stir(b *batch) {
-	if !b.stirred {
-		b.stirred, r.stirred = true, append(r.stirred, b)
+func (s *server) openBatch(span wire.Span, record wire.Record, stored bool) *batch {
+	b := &batch{span: span, routes: s.mesh.Routes(), stored: record.Answers.Model}
+	if s.bundled(span) {
+		b.Spread = gossip.NewBundled(span, b.routes, s.punctualNodes(), s.mesh.Hop(0), s.mesh.Crossing())
+		b.punctuality = missed
+	} else {
+		b.Spread = gossip.NewSpread(span, b.routes, s.method.Hops)
+		b.Pace(s.mesh.Hop(span.Count * s.method.Recipe.Latent * b.routes.Island.Len()))
+	}
+	if stored {
+		b.Restore(record.Parcels)
+		b.punctuality = unjudged
+	}
+	s.open[span] = b
+	s.batches = append(s.batches, b)
+	return b
+}
+
+// bundled reports whether a span is a lone sample, whose parcels are too small to be worth a packet each.
+func (s *server) bundled(span wire.Span) bool {
+	return span.Count == 1 && span.Take == 0 && s.method.Hops == 0
+}
+
+// punctualNodes returns the nodes on the island whose parcels are worth holding a bundle for.
+func (s *server) punctualNodes() topology.Set {
+	nodes := s.mesh.Routes().Island.Clone()
+	for slot := range nodes.All() {
+		if report := s.mesh.Report(slot); report != nil && report.Tardy {
+			nodes.Remove(slot)
+		}
+	}
+	return nodes
+}
+
+func (s *server) touch(b *batch) {
+	if !b.touched {
+		b.touched = true
+		s.touched = append(s.touched, b)
 	}
 }
 
-func (r *relay) Play(p gossip.Play) {
-	b, sensor := r.batch(p.Span), r.sensor
+// Play implements [gossip.Protocol].
+func (s *server) Play(p gossip.Play) {
+	b, sensor := s.batch(p.Span), s.sensor
 	b.players, b.fault = p.Players, p.Fault
 	b.Touch()
-	parcel, verdict := wire.Parcel{Slot: r.n.Self()}, r.verdict
+	parcel, verdict := wire.Parcel{Slot: s.mesh.Self()}, s.verdict
 	b.jobs++
-	r.n.Work(func() {
+	s.mesh.Work(func() {
 		if sensor != nil && p.Readings.Len() == p.Span.Count && sensor.encoder.Fits(p.Readings) {
-			parcel, verdict = sensor.Pack(r.n.Self(), p.Readings)
+			parcel, verdict = sensor.Pack(s.mesh.Self(), p.Readings)
 		}
 	}, func() {
 		b.jobs--
-		if r.renew(b, parcel); !b.Have().Has(parcel.Slot) {
+		b.renew(s.model, parcel)
+		if !b.Have().Has(parcel.Slot) {
 			b.Add(parcel)
 		}
-		r.verdict, b.unanswered = verdict, true
-		r.stir(b)
+		if b.punctuality == missed && parcel.Encoder != 0 && b.InTime() {
+			b.punctuality = punctual
+		}
+		s.verdict, b.unanswered = verdict, true
+		s.touch(b)
 	})
 }
 
-// renew makes room for a parcel that the head reads, if the batch has one from
-// the same node that it does not. Then the samples are being played again after
-// training, so the batch waits afresh for the other nodes too.
-func (r *relay) renew(b *batch, parcel wire.Parcel) {
-	if r.model == nil || !b.Have().Has(parcel.Slot) || !r.model.Reads(parcel) || r.model.Reads(b.Parcel(parcel.Slot)) {
-		return
+// Settled implements [gossip.Protocol].
+func (s *server) Settled(span wire.Span) bool { return s.open[span] == nil || s.open[span].settled() }
+
+func (s *server) resting() bool { return len(s.batches) == 0 && s.catchUp.resting() }
+
+func (s *server) receive(from int, m *wire.Message) {
+	if m.Hello != nil && m.Hello.Missed {
+		for _, b := range s.batches {
+			if b.span.Take == 0 {
+				b.Resend(from)
+			}
+		}
 	}
-	b.Forget(func(old wire.Parcel) bool { return !r.model.Reads(old) })
+	if m.Bundle != nil {
+		s.receiveBundle(from, m.Bundle)
+	}
+	if m.Latents != nil {
+		s.receiveLatents(from, m.Latents)
+	}
+	s.catchUp.receive(from, m)
 }
 
-func (r *relay) receiveLatents(from int, m *wire.Latents) {
-	if !r.wellFormed(m) || r.open[m.Span] == nil && (len(m.Parcels) == 0 || len(r.open) >= gossip.MaxOpenSpans) {
+func (s *server) receiveBundle(from int, bundle *wire.Bundle) {
+	span := bundle.Span()
+	parcels, whole := bundle.Unpack(s.encoders(), s.method.Recipe.Latent)
+	if !s.wellFormed(span, parcels) || !s.hasRoom(from, span) {
 		return
 	}
-	b := r.batch(m.Span)
-	b.fault = cmp.Or(b.fault, m.Fault)
-	for _, parcel := range m.Parcels {
-		r.renew(b, parcel)
+	b := s.admit(span, parcels, func(b *batch) { b.ReceiveBundle(from, parcels) })
+	if !whole {
+		// The neighbour holds another head. The repairs of a flood bring the same parcels with their encoders named.
+		b.Flood()
 	}
-	b.Receive(from, m)
-	b.unanswered = b.unanswered || b.Fresh()
 }
 
-func (r *relay) wellFormed(m *wire.Latents) bool {
-	slots := len(r.n.Graph())
-	if !m.Span.Valid() || len(m.Have) > slots || len(m.Level) > slots || m.Fault != nil && (m.Span.Take == 0 || m.Fault.Validate(slots) != nil) {
+func (s *server) receiveLatents(from int, m *wire.Latents) {
+	slots := len(s.mesh.Graph())
+	badFault := m.Fault != nil && (m.Span.Take == 0 || m.Fault.Validate(slots) != nil)
+	if badFault || len(m.Have) > slots || len(m.Level) > slots || !s.wellFormed(m.Span, m.Parcels) {
+		return
+	}
+	if s.open[m.Span] == nil && len(m.Parcels) == 0 && !s.canSupply(m) {
+		return
+	}
+	if s.hasRoom(from, m.Span) {
+		b := s.admit(m.Span, m.Parcels, func(b *batch) { b.Receive(from, m) })
+		b.fault = cmp.Or(b.fault, m.Fault)
+	}
+}
+
+// canSupply reports whether an announcement is worth opening a batch for. That is so if it is about a lone sample
+// whose bundles did not all get through, and this node has stored a parcel that the neighbour lacks.
+func (s *server) canSupply(m *wire.Latents) bool {
+	if !s.bundled(m.Span) {
 		return false
 	}
-	return !slices.ContainsFunc(m.Parcels, func(p wire.Parcel) bool {
-		size := m.Span.Count * r.Recipe.Latent
+	record, _ := s.mesh.Store().Record(m.Span)
+	return !m.Have.Covers(record.Slots())
+}
+
+// hasRoom reports whether the node can take a neighbour's parcels for a span. If not, it pulls them later.
+func (s *server) hasRoom(from int, span wire.Span) bool {
+	if s.open[span] != nil || len(s.open) < gossip.MaxOpenSpans {
+		return true
+	}
+	s.catchUp.pullFrom(from)
+	return false
+}
+
+// admit opens the batch for some parcels, and has unite add them to it.
+func (s *server) admit(span wire.Span, parcels []wire.Parcel, unite func(*batch)) *batch {
+	b := s.batch(span)
+	for _, parcel := range parcels {
+		b.renew(s.model, parcel)
+	}
+	had := len(b.Parcels())
+	unite(b)
+	b.unanswered = b.unanswered || len(b.Parcels()) > had
+	return b
+}
+
+// merge adds parcels that catching up has brought, and returns the batch if any of them was new.
+func (s *server) merge(lacked wire.Lacked) *batch {
+	if lacked.Span.Take != 0 || !s.wellFormed(lacked.Span, lacked.Parcels) {
+		return nil
+	}
+	inMotion := s.open[lacked.Span] != nil
+	b := s.batch(lacked.Span)
+	parcels := slices.DeleteFunc(slices.Clone(lacked.Parcels), func(p wire.Parcel) bool { return b.Have().Has(p.Slot) })
+	if inMotion {
+		for _, parcel := range parcels {
+			b.Add(parcel)
+		}
+	} else {
+		// The other neighbours pull these for themselves, which sends nothing to one that has them.
+		b.Restore(parcels)
+		b.punctuality, b.overdue = unjudged, true
+	}
+	if len(parcels) == 0 {
+		return nil
+	}
+	b.unanswered = true
+	return b
+}
+
+func (s *server) wellFormed(span wire.Span, parcels []wire.Parcel) bool {
+	return span.Valid() && !slices.ContainsFunc(parcels, func(p wire.Parcel) bool {
+		size := span.Count * s.method.Recipe.Latent
 		if p.Encoder == 0 {
 			size = 0
 		}
-		return p.Slot < 0 || p.Slot >= slots || len(p.Data) != size || len(p.Suspect) > wire.MaxSpan/8
+		return p.Slot < 0 || p.Slot >= len(s.mesh.Graph()) || len(p.Data) != size || len(p.Suspect) > wire.MaxSpan/8
 	})
 }
 
-// complete reports whether the batch has a parcel from everyone who can send one.
-func (b *batch) complete() bool {
-	if b.players == nil {
-		return b.Have().Covers(b.routes.Island)
+// encoders returns those that the installed head names, by slot.
+func (s *server) encoders() []wire.EncoderID {
+	if s.model == nil {
+		return nil
 	}
-	return b.Have().Covers(b.routes.Island.Intersect(b.players))
+	return s.model.Encoders
 }
 
-// settled reports whether the batch's answers are stored and as good as they will get.
-func (b *batch) settled() bool {
-	switch {
-	case b.jobs > 0 || b.unanswered:
-		return false
-	case b.complete():
-		return true
-	case b.players != nil && b.fault == nil:
-		return b.Quiet() >= playerPatience*b.Step()
-	}
-	return b.Idle()
-}
-
-func (r *relay) Settled(span wire.Span) bool { return r.open[span] == nil || r.open[span].settled() }
-
-// tickBatches lets time pass more slowly for incomplete batches when there are many.
-// The mesh is then behind, and repairs and early answers would put it further behind.
-func (r *relay) tickBatches() {
-	waiting := func(b *batch) bool { return b.fault == nil && !b.complete() }
+// tick closes the batches that are done, and lets time pass for the others.
+func (s *server) tick() {
 	behind := 0
-	for _, b := range r.batches {
-		if waiting(b) {
+	for _, b := range s.batches {
+		if b.waiting() {
 			behind++
 		}
 	}
-	hold := r.n.Now()%gossip.Ticks(min(1+behind/crowdedSpans, maxSlowdown)) != 0
-	r.batches = slices.DeleteFunc(r.batches, func(b *batch) bool {
-		if !b.stirred && b.age > 0 && b.settled() && b.Idle() {
-			delete(r.open, b.span)
-			r.followUp(b)
+	slowdown := gossip.Ticks(min(1+behind/crowdedSpans, maxSlowdown))
+	s.batches = slices.DeleteFunc(s.batches, func(b *batch) bool {
+		if !b.touched && b.age > 0 && b.settled() && b.Idle() {
+			s.close(b)
 			return true
 		}
-		if !hold || !waiting(b) || b.age == 0 {
+		if s.mesh.Now()%slowdown == 0 || !b.waiting() || b.age == 0 {
 			b.age++
 			b.Tick()
-			r.stir(b)
+			s.touch(b)
+		}
+		if b.waiting() && !b.Bundling() && !b.overdue {
+			s.expect(b)
 		}
 		return false
 	})
+	s.catchUp.tick()
 }
 
-// advanceBatches runs the head when a batch is complete or has gone quiet, not
-// for each latent. A latent that comes after that revises the answer.
-func (r *relay) advanceBatches() {
-	r.advanceBacklog()
-	for _, b := range r.stirred {
-		b.stirred, b.routes = false, r.n.Routes()
-		b.Reroute(b.routes)
-		send := func(to int, m *wire.Latents) { r.sendLatents(b, to, m) }
-		if b.bundles() {
-			b.Flush(b.bundle)
-			b.release(send)
-		} else {
-			b.release(send)
-			b.Flush(send)
+// expect has the node check the neighbours through which a batch's missing parcels should come.
+func (s *server) expect(b *batch) {
+	through := s.mesh.Links()
+	if !b.Flooding() {
+		through = b.routes.Tree().Neighbours
+	}
+	for slot := range through.All() {
+		s.mesh.Expect(slot)
+	}
+}
+
+// close forgets a batch. A neighbour that may still lack some of it is told to pull, since an outage can outlast the
+// repairs and yet end before anybody counts as dead.
+func (s *server) close(b *batch) {
+	delete(s.open, b.span)
+	if b.span.Take == 0 {
+		doubtful := b.Unconfirmed()
+		if b.rerouted {
+			doubtful.Merge(b.routes.Tree().Neighbours)
 		}
-		if b.unanswered && b.jobs == 0 && (b.complete() || b.Quiet() > 4*b.Step()) {
-			r.answer(b)
+		s.catchUp.notify(doubtful)
+	}
+	if b.punctuality == unjudged {
+		return
+	}
+	s.contrary++
+	if s.tardy == (b.punctuality == missed) {
+		s.contrary = 0
+	} else if s.contrary == tardySamples {
+		s.tardy, s.contrary = !s.tardy, 0
+	}
+}
+
+// advance sends what the touched batches have for the neighbours, and answers those that are ready.
+func (s *server) advance() {
+	s.catchUp.advance()
+	for _, b := range s.touched {
+		b.touched = false
+		if routes := s.mesh.Routes(); routes != b.routes {
+			b.routes, b.rerouted = routes, true
+			b.Reroute(routes)
+		}
+		b.FlushBundles(func(to int, parcels []wire.Parcel) { s.sendBundle(b, to, parcels) })
+		b.Flush(func(to int, m *wire.Latents) { s.sendLatents(b, to, m) })
+		if b.answerable() {
+			s.answer(b)
 		}
 	}
-	clear(r.stirred)
-	r.stirred = r.stirred[:0]
+	clear(s.touched)
+	s.touched = s.touched[:0]
 }
 
-func (r *relay) sendLatents(b *batch, to int, m *wire.Latents) {
-	if b.fault != nil && !b.fault.Draw(b.span.First, r.n.Positions()).Link(b.age, r.n.Self(), to) {
+func (s *server) sendBundle(b *batch, to int, parcels []wire.Parcel) {
+	var shared []wire.EncoderID
+	if report := s.mesh.Report(to); report != nil && s.model != nil && report.Model == s.model.Hash {
+		shared = s.model.Encoders
+	}
+	s.mesh.Send(to, &wire.Message{Bundle: wire.NewBundle(b.span.First, parcels, shared)})
+}
+
+func (s *server) sendLatents(b *batch, to int, m *wire.Latents) {
+	if b.fault != nil && !b.fault.Draw(b.span.First, s.mesh.Positions()).Link(b.age, s.mesh.Self(), to) {
 		return
 	}
 	m.Fault = b.fault
-	perMessage := max(1, 2*gossip.ChunkSize/(b.span.Count*r.Recipe.Latent))
+	perMessage := max(1, gossip.MaxChunk/(b.span.Count*s.method.Recipe.Latent))
 	for len(m.Parcels) > perMessage {
 		part := *m
 		part.Parcels, m.Parcels = m.Parcels[:perMessage], m.Parcels[perMessage:]
-		r.n.Send(to, &wire.Message{Latents: &part})
+		s.mesh.Send(to, &wire.Message{Latents: &part})
 	}
-	r.n.Send(to, &wire.Message{Latents: m})
-}
-
-func (r *relay) answer(b *batch) {
-	record := wire.Record{Span: b.span, Parcels: slices.Clone(b.Parcels())}
-	slices.SortFunc(record.Parcels, func(a, b wire.Parcel) int { return cmp.Compare(a.Slot, b.Slot) })
-	members := slices.DeleteFunc(slices.Clone(record.Parcels), func(p wire.Parcel) bool { return !r.n.Members().Has(p.Slot) })
-	model, stored, drift := r.model, b.stored, false
-	b.unanswered = false
-	b.jobs++
-	r.n.Work(func() {
-		if model = r.modelFor(members, model, stored); model != nil {
-			record.Answers, drift = model.Answer(b.span.Count, members)
-		}
-	}, func() {
-		b.jobs--
-		b.stored, r.drift = record.Answers.Model, drift
-		r.n.Store().Put(record)
-		r.stir(b)
-	})
-}
-
-// modelFor returns the installed model, unless the one that last answered the
-// span reads more of its parcels because they predate a change of encoders.
-func (r *relay) modelFor(parcels []wire.Parcel, installed *Model, stored wire.Hash) *Model {
-	if installed == nil || stored == (wire.Hash{}) || stored == installed.Hash || installed.Readable(parcels) == len(parcels) {
-		return installed
-	}
-	body, err := r.n.Store().Read(stored, 0, wire.MaxItem)
-	if err != nil {
-		return installed
-	}
-	if old, err := r.Decode(body); err == nil && old.Readable(parcels) > installed.Readable(parcels) {
-		return old
-	}
-	return installed
+	s.mesh.Send(to, &wire.Message{Latents: m})
 }

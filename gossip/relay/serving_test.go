@@ -1,7 +1,6 @@
 package relay_test
 
 import (
-	"maps"
 	"slices"
 	"testing"
 
@@ -88,48 +87,33 @@ func TestAGridShrinksToALineAndThenToTwoIslands(t *testing.T) {
 	m.wait(30 * second)
 }
 
-func TestASilentNeighbourIsNoticedWithinFiveSecondsAndThenCostsNothing(t *testing.T) {
-	m := newGrid(t, 9).train()
-	m.Crash(4)
-	took := m.await("all know", func() bool {
-		return every(m.running(), func(slot int) bool { return !m.Nodes[slot].Status().Island.Has(4) })
-	})
-	if took > 5*second {
-		t.Errorf("it took %d ticks", took)
-	}
-	m.wait(5*second - took)
-
-	span := wire.Span{First: firstTest, Count: 200}
-	for slot := range m.running().All() { // as live readings come: nobody says who else has any
-		m.Nodes[slot].Play(gossip.Play{Span: span, Readings: readings(slot, span.First, span.Count)})
-	}
-	m.Settle()
-	m.expect(span, m.running(), m.running())
-	m.order(0)
-	if took := m.await("the rest are trained", func() bool { return m.agreed(m.running()) && m.progress(0).Run == 2 }); took > 0 {
-		t.Errorf("training waited %d ticks", took)
-	}
-}
-
-func TestHeartbeatsFallIntoStep(t *testing.T) {
-	m := newGrid(t, 9)
-	for slot := range m.Nodes { // They boot a tick apart.
-		m.Crash(slot)
-		m.Start(slot)
-		m.Tick()
-	}
-	m.wait(10 * second)
-	beats, now := map[int]int{}, 0
-	m.watch(func(_, _ int, message *wire.Message) {
-		if message.Beat != nil {
-			beats[now]++
+func TestASilentNeighbourIsNoticedWithinFiveSecondsOfASampleAndThenCostsNothing(t *testing.T) {
+	for _, count := range []int{1, 200} {
+		m := newGrid(t, 9).train()
+		m.wait(60 * second)
+		m.Crash(4)
+		span := m.sense(count)
+		repaired := m.await("the living have heard each other", func() bool {
+			return m.heard(span, m.running(), m.running())
+		})
+		noticed := repaired + m.await("all know", func() bool {
+			return every(m.running(), func(slot int) bool { return !m.Nodes[slot].Island().Has(4) })
+		})
+		if repaired > second || noticed > 5*second {
+			t.Errorf("%d samples were answered after %d ticks, and the death noticed after %d", count, repaired, noticed)
 		}
-	})
-	for ; now < 3*second; now++ {
-		m.Tick()
-	}
-	if counts := slices.Collect(maps.Values(beats)); !slices.Equal(counts, []int{24, 24, 24}) {
-		t.Errorf("heartbeats by tick: %v, want one on each of the 24 directed links at the same tick of each second", beats)
+
+		m.wait(second)
+		span = m.sense(count)
+		m.Settle()
+		if !m.heard(span, m.running(), m.running()) {
+			t.Errorf("the next %d samples waited for the dead", count)
+		}
+		m.order(0)
+		trained := func() bool { return m.agreed(m.running()) && m.progress(0).Run == 2 }
+		if took := m.await("the rest are trained", trained); took > 0 {
+			t.Errorf("training waited %d ticks", took)
+		}
 	}
 }
 
@@ -205,29 +189,17 @@ func TestWhenMostSensorsShiftTogetherTheMeshAnswersAndWarnsOfDrift(t *testing.T)
 	}
 }
 
-func TestANodeDoesNotVouchForANeighbourOnAGuess(t *testing.T) {
-	const keeper, bridge = 1, 2
+func TestCatchingUpCrossesANodeThatHadNothing(t *testing.T) {
 	m := newMesh(t, "complete", 4, 1).train()
-	near := topology.SetOf(0, keeper)
-	m.split(near)
-	m.wait(10 * second)
-	span := wire.Span{First: firstTest, Count: 1}
-	for slot := range near.All() {
-		m.Nodes[slot].Play(gossip.Play{Span: span, Readings: readings(slot, span.First, span.Count)})
-	}
+	near := topology.SetOf(0, 1)
+	m.Crash(2)
+	m.Crash(3)
+	span := m.sense(1)
 	m.wait(10 * second)
 
-	// The halves join as a line. The bridge is slow, so the keeper has time to speak of node 3.
+	// The others come back as a line.
 	m.Cut = func(from, to int) bool { return from-to != 1 && to-from != 1 }
-	supplied := false
-	m.watch(func(from, to int, message *wire.Message) {
-		if !supplied && from == keeper && to == bridge && message.Latents != nil {
-			supplied = true
-			m.Frozen.Add(bridge)
-		}
-	})
-	m.await("the keeper supplies the bridge", func() bool { return supplied })
-	m.wait(second / 2)
-	m.Frozen = nil
+	m.Start(2)
+	m.Start(3)
 	m.await("all have caught up", func() bool { return m.heard(span, m.all(), near) })
 }

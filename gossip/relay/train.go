@@ -199,7 +199,7 @@ func (r *relay) startRun(number uint64, crew []int) {
 			return
 		}
 		run.averaging = r.shares.Start(average.Plan{
-Lineage: run.lineage(), Model: run.trainer, Rounds: run.trainer.Rounds(),
+			Lineage: run.lineage(), Model: run.trainer, Rounds: run.trainer.Rounds(),
 			Partners: pickPartners(n.Graph(), crew, n.Self()), Rows: 1, Narrow: true,
 		})
 	})

@@ -46,19 +46,12 @@ func (r *relay) aimUphill() {
 	}
 	if !r.tablesWanted() {
 		s.run, s.aimed = run, false
-		n.Route(wire.KindTable, nil)
+		n.Route(wire.KindTable, topology.Full(len(n.Graph())), nil)
 		return
 	}
-	var again topology.Set
-	if n.Now()%reofferEvery == 0 {
-		again = n.Links()
-	}
-	if run != s.run || !s.aimed && (n.Now()-s.since >= gossip.Second || again != nil) {
+	if run != s.run || !s.aimed && (n.Now()-s.since >= gossip.Second || n.Now()%reofferEvery == 0) {
 		s.run, s.aimed = run, true
-		n.Route(wire.KindTable, r.uphill())
-	}
-	for slot := range again.All() {
-		n.Reoffer(slot)
+		n.Route(wire.KindTable, topology.Full(len(n.Graph())), r.uphill())
 	}
 }
 

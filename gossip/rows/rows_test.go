@@ -81,7 +81,9 @@ func newSilos(t *testing.T, kind, aggregate string, weather memnet.Weather) *sil
 	for slot := range graph {
 		s.data = append(s.data, newSiloData(uint64(slot), width, 160+40*slot, slot, 4))
 		configs = append(configs, gossip.Config{
-			Self: slot, Graph: graph, Positions: positions, Members: topology.Full(4),
+			Self:       slot,
+			Membership: gossip.Membership{Graph: graph, Positions: positions, Members: topology.Full(4)},
+
 			Method: rows.Method{Recipe: s.recipe}, Data: s.data[slot],
 		})
 	}

@@ -90,7 +90,9 @@ func newWorld(t *testing.T, nodes int) world {
 	var configs []gossip.Config
 	for slot := range nodes {
 		configs = append(configs, gossip.Config{
-			Self: slot, Graph: graph, Positions: positions, Members: topology.Full(nodes), Method: new(toy),
+			Self:       slot,
+			Membership: gossip.Membership{Graph: graph, Positions: positions, Members: topology.Full(nodes)},
+			Method:     new(toy),
 		})
 	}
 	w := world{Net: memnet.New(configs, memnet.Weather{}, 1), toy: configs[0].Method.(*toy), t: t}

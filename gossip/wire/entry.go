@@ -3,6 +3,7 @@ package wire
 import (
 	"bytes"
 	"cmp"
+	"crypto/ed25519"
 	"encoding/binary"
 	"math"
 	"slices"
@@ -16,7 +17,7 @@ type Kind uint8
 // The kinds, in the order in which a node fetches them.
 const (
 	KindManifest Kind = iota // the signed manifest
-	KindLabels               // the labels that sinks gave to one node
+	KindLabels               // one batch of labels from a sink
 	KindOrder                // the operator's last order to train
 	KindHead                 // the best head
 	KindTable                // one node's encoder and training latents
@@ -24,15 +25,24 @@ const (
 	kinds
 )
 
-// MaxItem caps the size of an item's body.
-const MaxItem = 256 << 20
+// The limits of an entry.
+const (
+	// MaxItem caps the size of an item's body.
+	MaxItem = 256 << 20
+	// MaxRun keeps a garbage run or version from wrapping round when it is counted up.
+	MaxRun = 1 << 48
+	// MaxOwnRuns caps the runs that a mesh starts by itself after one order. It is therefore also the most by which a
+	// member can raise the number of the operator's next order.
+	MaxOwnRuns = 1 << 12
+	// MaxTableEncoders allows a new encoder beside the one that the head names.
+	MaxTableEncoders = 2
+)
 
-// Entry describes an item well enough to tell whether it is worth fetching. A
-// catalogue holds the best item of each kind and slot. Entries never change.
+// Entry describes an item well enough to tell whether it is worth fetching. A catalogue holds the best item under each
+// [Key]. Entries never change.
 type Entry struct {
 	Kind Kind `cbor:"1,keyasint,omitempty"`
-	// Slot is the node that the item belongs to, or zero for a kind of which the
-	// mesh has only one.
+	// Slot is the node that the item belongs to, or zero if it belongs to the whole mesh.
 	Slot    int    `cbor:"2,keyasint,omitempty"`
 	Version uint64 `cbor:"3,keyasint,omitempty"`
 	Body    Hash   `cbor:"4,keyasint"`
@@ -41,62 +51,92 @@ type Entry struct {
 	Run uint64 `cbor:"6,keyasint,omitempty"`
 	// Encoders are those in a table, newest first.
 	Encoders []EncoderID `cbor:"7,keyasint,omitempty"`
-
 	// A head names the nodes whose data it learned from, and its validation loss.
-	// Its author signs them.
-	Covers    topology.Set `cbor:"8,keyasint,omitempty"`
-	Loss      float64      `cbor:"9,keyasint,omitempty"`
-	Author    int          `cbor:"10,keyasint,omitempty"`
-	Signature []byte       `cbor:"11,keyasint,omitempty"`
+	Covers topology.Set `cbor:"8,keyasint,omitempty"`
+	Loss   float64      `cbor:"9,keyasint,omitempty"`
+
+	// Author is the node that signed the item, unless Sink is the key of the sink or the operator that did.
+	Author    int               `cbor:"10,keyasint,omitempty"`
+	Signature []byte            `cbor:"11,keyasint,omitempty"`
+	Sink      ed25519.PublicKey `cbor:"12,keyasint,omitempty"`
+	// Epoch is the [Keyring.Epoch] in which a node signed the item.
+	Epoch uint64 `cbor:"13,keyasint,omitempty"`
 }
 
 // Key is an item's place in the catalogue.
 type Key struct {
 	Kind Kind
 	Slot int
+	// Batch is the body of a batch of labels. Each batch has a place of its own, so none can displace another.
+	Batch Hash
 }
 
-func (e *Entry) Key() Key { return Key{e.Kind, e.Slot} }
+// Key returns the entry's place in the catalogue.
+func (e *Entry) Key() Key {
+	if e.Kind == KindLabels && e.Sink != nil {
+		return Key{Kind: e.Kind, Batch: e.Body}
+	}
+	return Key{Kind: e.Kind, Slot: e.Slot}
+}
 
+// Compare orders keys by how urgently their items are needed.
 func (k Key) Compare(other Key) int {
-	return cmp.Or(cmp.Compare(k.Kind, other.Kind), cmp.Compare(k.Slot, other.Slot))
+	return cmp.Or(
+		cmp.Compare(k.Kind, other.Kind),
+		cmp.Compare(k.Slot, other.Slot),
+		bytes.Compare(k.Batch[:], other.Batch[:]),
+	)
 }
 
-func (e *Entry) Digest() uint64 {
-	return Scramble(uint64(e.Kind), uint64(e.Slot), e.Version, binary.LittleEndian.Uint64(e.Body[:]))
+// Digest tells the entry from any other under the same key.
+func (e *Entry) Digest() uint32 {
+	return uint32(Scramble(uint64(e.Kind), uint64(e.Slot), e.Epoch, e.Version, binary.LittleEndian.Uint64(e.Body[:])))
 }
 
-// Beats reports whether e should replace other, which may be nil. The order is
-// total, so all nodes that have met end with the same item. Heads go by the
-// current members covered, then run, then loss.
+// Beats reports whether e should replace other, which may be nil. The order is total, so all nodes that have met end
+// with the same item.
+//
+// The epoch counts first, so whatever members make after a revocation replaces whatever the revoked device made. Heads
+// then go by the number of current members that they cover, then by run, then by loss.
 func (e *Entry) Beats(other *Entry, members topology.Set) bool {
 	return other == nil || cmp.Or(
+		cmp.Compare(e.Epoch, other.Epoch),
 		cmp.Compare(e.Covers.Intersect(members).Len(), other.Covers.Intersect(members).Len()),
 		cmp.Compare(e.Version, other.Version),
 		cmp.Compare(other.Loss, e.Loss),
 		bytes.Compare(e.Body[:], other.Body[:]),
+		cmp.Compare(len(e.Signature), len(other.Signature)),
 	) > 0
 }
 
-// Signed returns the bytes that Signature signs.
-func (e *Entry) Signed() []byte {
-	unsigned := *e
-	unsigned.Signature = nil
-	return append([]byte("patchwork entry 1\n"), Marshal(unsigned)...)
-}
-
-// MaxRun keeps a garbage run or version from wrapping round when it is counted up.
-const MaxRun = 1 << 48
-
-// Plausible checks what can be checked without the body.
+// Plausible checks what can be checked without the body or any key, in a mesh of so many slots.
 func (e *Entry) Plausible(slots int) bool {
-	shared := e.Kind == KindManifest || e.Kind == KindOrder || e.Kind == KindHead
-	return e.Kind < kinds && e.Slot >= 0 && e.Slot < slots && (!shared || e.Slot == 0) &&
-		e.Size > 0 && e.Size <= MaxItem && e.Version < MaxRun && e.Run < MaxRun &&
-		len(e.Encoders) <= MaxTableEncoders && !slices.Contains(e.Encoders, 0) &&
-		len(e.Covers) <= slots && len(e.Signature) <= 64 &&
-		(e.Kind == KindHead || len(e.Covers) == 0) && e.Loss >= 0 && !math.IsInf(e.Loss, 0)
+	ownedByMesh := e.Kind == KindManifest || e.Kind == KindOrder || e.Kind == KindHead
+	switch {
+	case e.Kind >= kinds || e.Slot < 0 || e.Slot >= slots || (ownedByMesh && e.Slot != 0):
+		return false
+	case e.Size <= 0 || e.Size > MaxItem || e.Version >= MaxRun || e.Run >= MaxRun:
+		return false
+	case len(e.Encoders) > MaxTableEncoders || slices.Contains(e.Encoders, 0):
+		return false
+	case len(e.Signature) > ed25519.SignatureSize || len(e.Sink) > ed25519.PublicKeySize:
+		return false
+	case e.Kind == KindHead:
+		return len(e.Covers) <= slots && e.Loss >= 0 && !math.IsInf(e.Loss, 0)
+	}
+	return len(e.Covers) == 0 && e.Loss == 0
 }
 
-// MaxTableEncoders allows a new encoder beside the one that the head names.
-const MaxTableEncoders = 2
+// FitsOrder reports whether an item can have been made under the given order, whose run is zero if it is not known.
+// Only a head may be of a later run, because the mesh starts runs by itself to fold in late nodes.
+func (e *Entry) FitsOrder(ordered uint64) bool {
+	switch {
+	case e.Kind <= KindOrder:
+		return true
+	case e.Kind == KindHead:
+		return max(e.Run, e.Version) <= ordered+MaxOwnRuns
+	case ordered == 0:
+		return e.Run <= MaxOwnRuns
+	}
+	return e.Run <= ordered
+}

@@ -75,13 +75,6 @@ func (r Record) Slice(from, to int) Record {
 	return part
 }
 
-// Holding says whose parcels a node has for a span.
-type Holding struct {
-	_    struct{} `cbor:",toarray"`
-	Span Span
-	Have topology.Set
-}
-
 // Answers are the predictions for a run of samples. The zero value is what an
 // untrained node has to say.
 type Answers struct {

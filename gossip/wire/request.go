@@ -40,17 +40,12 @@ type Request struct {
 
 	// A read-only sink may not send these.
 	Replay *Replay `cbor:"5,keyasint,omitempty"`
-	// Offer hands over a manifest or a head, which must bear its author's signature. If
-	// it has no body, that has gone before in Uploads.
+	// Offer hands over a manifest, a head or labels, or for the operator an order. The item must bear its author's
+	// signature. If it has no body, that has gone before in Uploads.
 	Offer  *Item   `cbor:"6,keyasint,omitempty"`
 	Upload *Upload `cbor:"9,keyasint,omitempty"`
-	// Label hands over labels for live samples, and Time the sink's time, to which
-	// the reply is a Status.
-	Label []Label `cbor:"10,keyasint,omitempty"`
-	Time  *Time   `cbor:"11,keyasint,omitempty"`
-
-	// Only the operator may send this.
-	Train *Order `cbor:"7,keyasint,omitempty"`
+	// Time hands over the sink's time, and the reply is a Status.
+	Time *Time `cbor:"11,keyasint,omitempty"`
 }
 
 // Reply has an error, or the part that answers the request.
@@ -61,8 +56,9 @@ type Reply struct {
 	Records  []Record     `cbor:"4,keyasint,omitempty"`
 	Data     []byte       `cbor:"5,keyasint,omitempty"`
 	Replayed *Replayed    `cbor:"6,keyasint,omitempty"`
-	Labelled *Labelled    `cbor:"10,keyasint,omitempty"`
 	Answer   []byte       `cbor:"20,keyasint,omitempty"`
+	// Labelled counts the node's recorded readings that offered labels cover.
+	Labelled int `cbor:"10,keyasint,omitempty"`
 	// Uploaded is how many bytes of an Upload's body the node now has.
 	Uploaded int `cbor:"9,keyasint,omitempty"`
 	// Deflated is a whole reply, compressed. See [MarshalReply].
@@ -73,6 +69,8 @@ type Reply struct {
 type Ask struct {
 	// Others also asks for the last reports of these nodes, if they are on its island.
 	Others topology.Set `cbor:"1,keyasint,omitempty"`
+	// Latest also asks for the entries of the latest order and the latest labels.
+	Latest bool `cbor:"3,keyasint,omitempty"`
 	// Brief leaves out the entries, which a sink that is only polling does not need.
 	Brief bool `cbor:"2,keyasint,omitempty"`
 }
@@ -83,6 +81,9 @@ type StatusReply struct {
 	// Manifest is the entry under which its manifest can be read.
 	Manifest *Entry    `cbor:"2,keyasint,omitempty"`
 	Others   []*Report `cbor:"3,keyasint,omitempty"`
+	// Latest has the entries that [Ask.Latest] asks for. Their signatures let a sink number its own after them
+	// without taking the node's word.
+	Latest []*Entry `cbor:"4,keyasint,omitempty"`
 	// ManifestID names the manifest that the node obeys.
 	ManifestID string `cbor:"9,keyasint,omitempty"`
 }
@@ -106,14 +107,6 @@ type Time struct {
 	UnixMS int64 `cbor:"1,keyasint"`
 	// Insist overrules a mesh that is sure of another time.
 	Insist bool `cbor:"2,keyasint,omitempty"`
-}
-
-// Labelled says that labels are durable, and on their way through the island.
-type Labelled struct {
-	// Entry is the item that they went into.
-	Entry *Entry `cbor:"1,keyasint"`
-	// Readings counts the node's recorded readings that they cover.
-	Readings int `cbor:"2,keyasint,omitempty"`
 }
 
 // Replay makes a node play its own slice of the test rows From..From+Count.

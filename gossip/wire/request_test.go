@@ -23,7 +23,7 @@ func stable[T any](t *testing.T, data []byte) (value T) {
 func FuzzRequest(f *testing.F) {
 	fault := &topology.Fault{Kind: "link", Rate: 0.3}
 	f.Add(Marshal(Request{Replay: &Replay{Count: 1, Players: topology.Full(4), Fault: fault}}))
-	f.Add(Marshal(Request{Offer: &Item{Body: []byte("head")}, Train: &Order{Run: 1}}))
+	f.Add(Marshal(Request{Offer: &Item{Body: []byte("head")}}))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		replay := stable[Request](t, data).Replay
 		if replay != nil && replay.Fault != nil && replay.Fault.Validate(2) == nil {

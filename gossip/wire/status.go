@@ -1,6 +1,10 @@
 package wire
 
-import "patchwork/topology"
+import (
+	"time"
+
+	"patchwork/topology"
+)
 
 // Phase is what a node is doing about training.
 type Phase string
@@ -29,9 +33,10 @@ type Progress struct {
 	Covers   topology.Set `cbor:"6,keyasint,omitempty"`
 	Trainers topology.Set `cbor:"7,keyasint,omitempty"`
 	Loss     float64      `cbor:"8,keyasint,omitempty"`
-	// Failed, FoldIn and Warnings go into the node's report.
+	// Failed, FoldIn, Tardy and Warnings go into the node's report.
 	Failed   bool      `cbor:"-"`
 	FoldIn   bool      `cbor:"-"`
+	Tardy    bool      `cbor:"-"`
 	Warnings []Warning `cbor:"-"`
 }
 
@@ -46,4 +51,25 @@ type Status struct {
 	Fetching bool `cbor:"5,keyasint,omitempty"`
 	// Head is the entry of the best head that the node holds, if any.
 	Head *Entry `cbor:"6,keyasint,omitempty"`
+	// Links has a Link for each neighbour, dead or alive, by ascending slot.
+	Links []Link `cbor:"7,keyasint,omitempty"`
+	// Unfetched is the bytes of the items that the node knows of and still lacks.
+	Unfetched int `cbor:"8,keyasint,omitempty"`
+}
+
+// Link is what a node has measured of the path to one neighbour. Zero means not measured.
+type Link struct {
+	Slot int `cbor:"1,keyasint,omitempty"`
+	// RoundTrip is smoothed and includes the time in queues. MinRoundTrip is that of an empty path.
+	RoundTrip    time.Duration `cbor:"2,keyasint,omitempty"`
+	MinRoundTrip time.Duration `cbor:"3,keyasint,omitempty"`
+	// Rate is the bytes a second that the path can carry.
+	Rate int `cbor:"4,keyasint,omitempty"`
+	// Sent is the IP bytes that the node has sent on the link since it started, and BytesADay its recent pace.
+	Sent      int64 `cbor:"5,keyasint,omitempty"`
+	BytesADay int64 `cbor:"6,keyasint,omitempty"`
+	// Received grows with every byte that arrives, even in the middle of a message.
+	Received int64 `cbor:"-"`
+	// Trouble is [WarnClone], [WarnVersion], [WarnWrongKey] or empty.
+	Trouble string `cbor:"7,keyasint,omitempty"`
 }

@@ -5,6 +5,7 @@ package labels
 
 import (
 	"cmp"
+	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"math"
@@ -18,7 +19,7 @@ import (
 const (
 	// format is the version of a labels item's body.
 	format = 1
-	// MaxRanges caps the labels that one node takes from sinks.
+	// MaxRanges caps the labels that are given at once.
 	MaxRanges = 100_000
 
 	// Validation takes one in heldOneIn blocks of blockWindows.
@@ -66,6 +67,19 @@ func Unite(ranges []wire.Label) Set {
 		}
 	}
 	return set
+}
+
+// Overrule unites a set with ranges that count before all of it, whenever its own were given.
+func Overrule(s Set, ranges []wire.Label) Set {
+	earliest := int64(math.MaxInt64)
+	for _, r := range ranges {
+		earliest = min(earliest, r.Given)
+	}
+	all := slices.Concat(s, ranges)
+	for i := range s {
+		all[i].Given = min(all[i].Given, earliest-1)
+	}
+	return Unite(all)
 }
 
 // find returns the range that has a sample, or an empty one with no target.
@@ -121,7 +135,7 @@ func (s Set) Has(sample int64) bool {
 // Check reports whether ranges are within the limits, and fit a task.
 func Check(ranges []wire.Label, task learner.Task) error {
 	if len(ranges) > MaxRanges {
-		return fmt.Errorf("%d labels, and a node takes %d: label ranges of time instead of single moments",
+		return fmt.Errorf("%d labels, and the limit is %d at once: label ranges of time instead of single moments",
 			len(ranges), MaxRanges)
 	}
 	for _, r := range ranges {
@@ -138,14 +152,25 @@ type body struct {
 	Ranges []wire.Label `cbor:"2,keyasint"`
 }
 
-// Encode returns the body of a catalogue item.
-func (s Set) Encode() []byte { return wire.Marshal(body{Format: format, Ranges: s}) }
+// Sign returns the labels as an item of the catalogue. They are all stamped as given at one time, which is also the
+// item's version.
+func (s Set) Sign(key ed25519.PrivateKey, given int64) wire.Item {
+	ranges := slices.Clone(s)
+	for i := range ranges {
+		ranges[i].Given = given
+	}
+	return wire.SignAsSink(key, wire.KindLabels, uint64(given), wire.Marshal(body{Format: format, Ranges: ranges}))
+}
 
-// Decode reads and checks the body of a catalogue item.
-func Decode(data []byte, task learner.Task) ([]wire.Label, error) {
+// Decode reads and checks the body of an item of the catalogue.
+func Decode(entry *wire.Entry, data []byte, task learner.Task) ([]wire.Label, error) {
 	decoded, err := wire.Unmarshal[body](data)
 	if err != nil || decoded.Format != format {
 		return nil, fmt.Errorf("the labels are not in format %d", format)
+	}
+	misdated := func(r wire.Label) bool { return uint64(r.Given) != entry.Version }
+	if entry.Sink != nil && slices.ContainsFunc(decoded.Ranges, misdated) {
+		return nil, errors.New("the labels were not given when their entry says")
 	}
 	return decoded.Ranges, Check(decoded.Ranges, task)
 }

@@ -1,6 +1,7 @@
 package labels
 
 import (
+	"crypto/ed25519"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -79,19 +80,33 @@ func TestDecodeRefusesLabelsThatDoNotFit(t *testing.T) {
 		{From: 7, To: at, Target: 1, Given: at}:                 false,
 		{From: at, To: wire.FirstUndated, Target: 1, Given: at}: false,
 	} {
-		if _, err := Decode(Set{r}.Encode(), learner.Task{Classes: 2}); (err == nil) != fits {
+		item := Set{r}.Sign(sinkKey, r.Given)
+		if _, err := Decode(&item.Entry, item.Body, learner.Task{Classes: 2}); (err == nil) != fits {
 			t.Errorf("%v: %v", r, err)
 		}
 	}
 }
 
 func FuzzDecode(f *testing.F) {
-	f.Add(Set{{From: wire.FirstDated, To: wire.FirstDated + 9, Given: wire.FirstDated}}.Encode())
+	f.Add(Set{{From: wire.FirstDated, To: wire.FirstDated + 9}}.Sign(sinkKey, wire.FirstDated).Body)
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if ranges, err := Decode(data, learner.Task{Classes: 2}); err == nil {
+		if ranges, err := Decode(&wire.Entry{}, data, learner.Task{Classes: 2}); err == nil {
 			if target, _ := Unite(ranges).At(wire.FirstDated); target < 0 || target > 1 {
 				t.Errorf("the class %g got through", target)
 			}
 		}
 	})
+}
+
+var sinkKey = ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
+
+func TestSignedLabelsOverruleOlderUnsignedOnesWhateverTheirDates(t *testing.T) {
+	const at = wire.FirstDated
+	forged := Set{{From: at, To: at + 10, Target: 1, Given: wire.FirstUndated - 1}}
+	set := Overrule(forged, []wire.Label{{From: at, To: at + 5, Target: 0, Given: at}})
+	corrected, _ := set.At(at)
+	untouched, _ := set.At(at + 5)
+	if corrected != 0 || untouched != 1 {
+		t.Errorf("got the targets %g and %g, want 0 and 1", corrected, untouched)
+	}
 }

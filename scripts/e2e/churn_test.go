@@ -220,7 +220,7 @@ func TestJunkOnTheWireHarmsNobody(t *testing.T) {
 		}
 		if packet.Up {
 			host.Send(1, noise)
-			host.Send(1, wire.Marshal(&wire.Message{Beat: &wire.Beat{Unmet: true}}))
+			host.Send(1, wire.Marshal(&wire.Message{Beat: &wire.Beat{Probe: true}}))
 		} else if finished {
 			break
 		} else if greeted {
