@@ -70,7 +70,9 @@ func newCrew(t *testing.T, edges []topology.Edge, rows []float64, rounds, size i
 		m.weights[slot] = 1
 		c.mixers = append(c.mixers, m)
 		configs = append(configs, gossip.Config{
-			Self: slot, Graph: graph, Positions: topology.GridPoints(nodes), Members: topology.Full(nodes), Method: m,
+			Self:       slot,
+			Membership: gossip.Membership{Graph: graph, Positions: topology.GridPoints(nodes), Members: topology.Full(nodes)},
+			Method:     m,
 		})
 	}
 	c.Net = memnet.New(configs, memnet.Weather{}, 1)
