@@ -65,7 +65,7 @@ func (m Method) Resolve(nodes int) (Method, error) {
 		m.Model = cmp.Or(m.Model, "mlp")
 		m.Skew = cmp.Or(m.Skew, Skews[0])
 	case m.Name == "relay":
-		m.Latent, m.Trainers = cmp.Or(m.Latent, learner.DefaultLatent(nodes)), cmp.Or(m.Trainers, 4)
+		m.Latent = cmp.Or(m.Latent, learner.DefaultLatent(nodes))
 	case m.Name == "dmvfl":
 		m.Depth = cmp.Or(m.Depth, 2)
 	case m.Name == "mags":

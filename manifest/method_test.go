@@ -4,7 +4,7 @@ import "testing"
 
 func TestMethodDefaults(t *testing.T) {
 	for given, want := range map[Method]Method{
-		{}:                             {Name: "relay", Split: "features", Latent: 4, Trainers: 4},
+		{}:                             {Name: "relay", Split: "features", Latent: 4},
 		{Name: "vfl"}:                  {Name: "vfl", Split: "features"},
 		{Name: "dmvfl", Gossip: 2}:     {Name: "dmvfl", Split: "features", Gossip: 2, Rule: "gm", Depth: 2},
 		{Name: "mvfl", TrainRate: 0.1}: {Name: "mvfl", Split: "features", TrainFault: "link", TrainRate: 0.1},

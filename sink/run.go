@@ -34,13 +34,15 @@ func (v Survey) stage(run uint64) Stage {
 	overAll := func(phase wire.Phase) Stage {
 		return Stage{Phase: phase, Done: 1 - (count[phase]-done[phase])/float64(v.Reached.Len())}
 	}
+	// Only the crew trains, and on a slow link only the crew gathers.
+	overThoseIn := func(phase wire.Phase) Stage { return Stage{Phase: phase, Done: done[phase] / count[phase]} }
 	switch {
 	case count[wire.Fitting] > 0:
 		return overAll(wire.Fitting)
 	case count[wire.Training] > 0:
-		return Stage{Phase: wire.Training, Done: done[wire.Training] / count[wire.Training]}
+		return overThoseIn(wire.Training)
 	case count[wire.Gathering] > 0:
-		return overAll(wire.Gathering)
+		return overThoseIn(wire.Gathering)
 	}
 	return overAll(wire.Waiting)
 }

@@ -102,7 +102,7 @@ func addMethodFlags(cmd *cobra.Command) *manifest.Method {
 	choiceFlag(cmd, &m.Split, "split", "what the nodes hold different parts of", manifest.Splits, manifest.Splits[0])
 	flags.IntVar(&m.Latent, "latent", 0, "`WIDTH` of a node's latent (default: by method and node count)")
 	flags.IntVar(&m.Hidden, "hidden", 0, "`WIDTH` of the head (default: by method)")
-	flags.IntVar(&m.Trainers, "trainers", 0, "relay: `N` nodes train the head together (default 4)")
+	flags.IntVar(&m.Trainers, "trainers", 0, "relay: `N` nodes train the head together (default: by data and link)")
 	flags.IntVar(&m.Hops, "hops", 0, "relay: pass a latent on for at most `N` hops (default: no limit)")
 	flags.IntVar(&m.Gossip, "gossip", 0,
 		"mvfl, dmvfl, mags: `N` rounds of averaging predictions (default: 4 for mags, else none)")

@@ -11,115 +11,120 @@ import (
 	"patchwork/learner"
 )
 
-// corpus is the tables of all nodes, joined on their labelled samples.
+// corpus is the tables of all nodes, joined on their labelled samples. It holds one table in memory at a time.
 type corpus struct {
 	store gossip.Store
 	// tables has an entry for each slot, or nil.
-	tables  []*wire.Entry
-	width   int
+	tables []*wire.Entry
+	width  int
+
 	samples []int64
 	targets []float32
 	held    []bool
-	// lost is why the store failed to give a table back. A head trained without
-	// it would claim a node that it has not learned.
-	lost error
 }
 
-// table returns a slot's table, which is empty if it is absent or garbage.
-func (c *corpus) table(slot int) table {
-	t, err := readTable(c.store, c.tables[slot])
-	if err != nil && !errors.Is(err, errTableFormat) {
-		c.lost = err
-	}
-	return t
-}
-
-func joinTables(store gossip.Store, data gossip.Data, tables []*wire.Entry, width int) (*corpus, error) {
-	c := &corpus{store: store, tables: tables, width: width}
-	var seen []byte
-	for slot := range tables {
-		t := c.table(slot)
-		if bytes.Equal(t.Samples, seen) {
-			continue
-		}
-		if samples, ok := c.samplesOf(t); ok {
-			seen = t.Samples
-			c.samples = append(c.samples, samples...)
-			slices.Sort(c.samples)
-			c.samples = slices.Compact(c.samples)
-		}
-	}
-	targets, held, err := data.Labels(c.samples)
+// joinTables finds the labelled samples of the tables. A job may call it.
+func joinTables(mesh *gossip.Mesh, tables []*wire.Entry, width int) (*corpus, error) {
+	c := &corpus{store: mesh.Store(), tables: tables, width: width}
+	samples, err := c.allSamples(mesh.Self())
 	if err != nil {
 		return nil, err
 	}
-	labelled := c.samples[:0]
-	for i, sample := range c.samples {
+	targets, held, err := mesh.Data().Labels(samples)
+	if err != nil {
+		return nil, err
+	}
+	c.samples, c.targets, c.held = samples[:0], targets[:0], held[:0]
+	for i, sample := range samples {
 		if !math.IsNaN(float64(targets[i])) {
-			labelled, c.targets, c.held = append(labelled, sample), append(c.targets, targets[i]), append(c.held, held[i])
+			c.samples = append(c.samples, sample)
+			c.targets, c.held = append(c.targets, targets[i]), append(c.held, held[i])
 		}
 	}
-	if c.samples = labelled; len(labelled) == 0 {
+	if len(c.samples) == 0 {
 		return nil, errors.New("none of the training latents has a label")
 	}
 	return c, nil
 }
 
-// heldAndNew returns the rows on which to compare a head with one that knows only some of
-// the samples. A few new labels may include no held row, and the head that learned them would
-// get no credit, so they count too. If they outnumber the held rows, those can speak for them.
-func (c *corpus) heldAndNew(packed []byte) []bool {
-	known, _ := wire.UnpackSamples(packed, 2*len(c.samples))
-	judged, spare := slices.Clone(c.held), 0
-	for row, sample := range c.samples {
-		if c.held[row] {
-			spare++
-		} else if _, found := slices.BinarySearch(known, sample); !found {
-			judged[row] = true
-			spare--
+// allSamples returns the union of the tables' samples. A few bytes of a table can claim millions of rows, so a table
+// that is far longer than both this node's own and the median one is thinned.
+func (c *corpus) allSamples(self int) ([]int64, error) {
+	var lists [][]byte
+	var counts []int
+	limit := trustedRows
+	for slot, entry := range c.tables {
+		t, err := c.table(slot)
+		if err != nil {
+			return nil, err
+		}
+		count := countSamples(t.Samples)
+		if slot == self {
+			limit = max(limit, 2*count)
+		}
+		if entry != nil {
+			counts = append(counts, count)
+		}
+		if !slices.ContainsFunc(lists, func(list []byte) bool { return bytes.Equal(list, t.Samples) }) {
+			lists = append(lists, t.Samples)
 		}
 	}
-	if spare < 0 {
+	if len(counts) > 0 {
+		slices.Sort(counts)
+		limit = max(limit, 2*counts[(len(counts)-1)/2])
+	}
+	var samples []int64
+	for _, list := range lists {
+		samples = append(samples, thinSamples(list, limit)...)
+		slices.Sort(samples)
+		samples = slices.Compact(samples)
+	}
+	return samples, nil
+}
+
+// table returns a slot's table, which is empty if it is absent or garbage. It fails if the store cannot give the table
+// back, because the table may then be sound and the run should be tried again.
+func (c *corpus) table(slot int) (table, error) {
+	t, err := readTable(c.store, c.tables[slot])
+	if errors.Is(err, errTableFormat) {
+		return table{}, nil
+	}
+	return t, err
+}
+
+// latents gathers each slot's latents under the given encoder. They are missing where a table lacks that encoder.
+func (c *corpus) latents(encoders []wire.EncoderID) (learner.Latents, error) {
+	latents := learner.NewLatents(len(c.samples), len(encoders), c.width)
+	for slot, id := range encoders {
+		t, err := c.table(slot)
+		if err != nil {
+			return latents, err
+		}
+		if column, found := t.column(id); found {
+			t.fill(latents, slot, column, c.samples)
+		}
+	}
+	return latents, nil
+}
+
+// heldAndNew marks the rows on which to compare a new head with one that knows only some of the samples. A few new
+// labels may include no held row, and the head that learned them would get no credit. So the new rows are marked as
+// well as the held ones, unless they outnumber those. Then enough of the new rows are held anyway.
+func (c *corpus) heldAndNew(known []int64) []bool {
+	marked := slices.Clone(c.held)
+	var heldRows, newRows int
+	for row, sample := range c.samples {
+		_, found := slices.BinarySearch(known, sample)
+		switch {
+		case c.held[row]:
+			heldRows++
+		case !found:
+			marked[row] = true
+			newRows++
+		}
+	}
+	if newRows > heldRows {
 		return c.held
 	}
-	return judged
-}
-
-// samplesOf returns a table's samples, if it has the latents to go with them.
-func (c *corpus) samplesOf(t table) ([]int64, bool) {
-	if len(t.Columns) == 0 {
-		return nil, false
-	}
-	samples, err := wire.UnpackSamples(t.Samples, min(gossip.MaxExamples, len(t.Columns[0].latents())/c.width))
-	return samples, err == nil
-}
-
-// latents gathers each slot's latents under the given encoder. It holds one
-// table in memory at a time. A table that lacks the encoder, or is garbage,
-// counts as missing.
-func (c *corpus) latents(encoders []wire.EncoderID) learner.Latents {
-	latents := learner.NewLatents(len(c.samples), len(encoders), c.width)
-	all := wire.PackSamples(c.samples)
-	for slot, id := range encoders {
-		t := c.table(slot)
-		column, found := t.column(id)
-		if !found {
-			continue
-		}
-		own := column.latents()
-		if bytes.Equal(t.Samples, all) && len(own) == len(c.samples)*c.width {
-			latents.Fill(slot, own)
-			continue
-		}
-		samples, _ := c.samplesOf(t)
-		if len(own) != len(samples)*c.width {
-			continue
-		}
-		for i, sample := range samples {
-			if row, found := slices.BinarySearch(c.samples, sample); found {
-				latents.Put(row, slot, own[i*c.width:][:c.width])
-			}
-		}
-	}
-	return latents
+	return marked
 }

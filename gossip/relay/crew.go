@@ -2,19 +2,14 @@ package relay
 
 import (
 	"math"
-	"slices"
 
 	"patchwork/gossip/wire"
 	"patchwork/topology"
 )
 
-// maxPartners caps the neighbours to which a crew member sends its weights.
-const maxPartners = 4
-
-// pickCrew chooses up to size of the able nodes to train a head. The crew is
-// connected and compact, so that its averages mix fast, and starts from a node
-// that the run draws by lot. Nodes with the same view of their island pick the
-// same crew without a word.
+// pickCrew chooses up to size of the able nodes to train a head. The first, its anchor, is drawn by lot from the run's
+// number, so that the work drains no battery in particular. The others are added one at a time, each as near to the
+// crew as it can be, so that averages mix fast and a smaller crew is always the start of a larger one.
 func pickCrew(graph topology.Graph, at []topology.Point, able topology.Set, run uint64, size int) []int {
 	anchor, lowest := -1, uint64(math.MaxUint64)
 	for slot := range able.All() {
@@ -32,7 +27,8 @@ func pickCrew(graph topology.Graph, at []topology.Point, able topology.Set, run 
 			distance, linked := 0.0, false
 			for _, member := range crew {
 				dx, dy := at[slot].X-at[member].X, at[slot].Y-at[member].Y
-				distance += float64(dx*dx) + float64(dy*dy) // the conversions forbid fused rounding, which differs between CPUs
+				// The conversions forbid fused rounding, which differs between CPUs.
+				distance += float64(dx*dx) + float64(dy*dy)
 				linked = linked || graph.Linked(slot, member)
 			}
 			if linked && distance < nearest {
@@ -45,11 +41,10 @@ func pickCrew(graph topology.Graph, at []topology.Point, able topology.Set, run 
 		crew = append(crew, next)
 		left.Remove(next)
 	}
-	slices.Sort(crew)
 	return crew
 }
 
-// pickPartners returns the crew members with which self averages. The choice is mutual.
+// pickPartners returns the members of a sorted crew with which self averages. The choice is mutual.
 func pickPartners(graph topology.Graph, crew []int, self int) topology.Set {
 	partners := make([]topology.Set, len(graph))
 	for gap := 1; gap < len(crew); gap++ {

@@ -4,72 +4,95 @@ import (
 	"slices"
 
 	"patchwork/gossip"
+	"patchwork/gossip/run"
 	"patchwork/gossip/wire"
-	"patchwork/topology"
+	"patchwork/learner"
 )
 
-// Each head that is offered crosses the whole mesh, and every node that installs it
-// tells all the others. So in a large mesh trainers speak in turn, this far apart, and
-// one that has heard another keeps quiet unless its loss is lower by this share.
-const (
-	offerSpacing  = 3 * gossip.Second
-	worthOffering = 0.02
-)
-
-// candidate is a head that has been judged, and the time of its turn.
-type candidate struct {
-	entry wire.Entry
-	body  []byte
-	turn  gossip.Ticks
+// verdict is the head that a run will offer, or the reason why it has none.
+type verdict struct {
+	result *run.Result
+	err    error
+	at     gossip.Ticks
 }
 
-func (r *relay) startJudging(run *run) {
-	run.judging = true
-	var c candidate
-	r.n.WorkLong(func() { c.entry, c.body = run.judge() }, func() {
-		c.turn = r.n.Now() + offerSpacing*gossip.Ticks(slices.Index(run.crew, r.n.Self()))
-		run.candidate = &c
-		r.offerCandidate(run)
+func (h *headRun) startJudging() {
+	h.judging = true
+	var v verdict
+	h.mesh.WorkLong(func() { v.result, v.err = h.judge() }, func() {
+		v.at = h.mesh.Now()
+		h.verdict = &v
 	})
 }
 
-func (r *relay) offerCandidate(run *run) {
-	n, c := r.n, run.candidate
-	if len(n.Graph()) > FullCopies {
-		rival := n.Held(wire.KindHead, 0)
-		if rival == nil || rival.Run < run.number {
-			if n.Now() < c.turn {
-				return
-			}
-		} else if rival.Covers.Covers(c.entry.Covers) && c.entry.Loss > (1-worthOffering)*rival.Loss {
-			r.endRun(run, nil)
-			return
-		}
+// offer returns the head to publish. Where heads are costly to spread, a trainer waits for its turn, and offers nothing
+// if another has offered a head that is about as good.
+func (h *headRun) offer() (result *run.Result, done bool, err error) {
+	v := h.verdict
+	if v.err != nil || h.plan.fullCopies() {
+		return v.result, true, v.err
 	}
-	r.endRun(run, n.Publish(c.entry, c.body))
+	own, rival := v.result.Entry, h.mesh.Held(wire.KindHead, 0)
+	if rival == nil || rival.Run < own.Run {
+		spacing := offerSpacing + h.plan.transferTime(int64(len(v.result.Body)))
+		turn := v.at + spacing*gossip.Ticks(slices.Index(h.crew, h.mesh.Self()))
+		return v.result, h.mesh.Now() >= turn, nil
+	}
+	if rival.Covers.Covers(own.Covers) && own.Loss > (1-worthOffering)*rival.Loss {
+		return nil, true, nil
+	}
+	return v.result, true, nil
 }
 
-// judge returns the head to offer: the new one, unless the parent does better on
-// the same rows and masks. Then it is the parent again, under the new run's
-// number, so that the run is over.
-func (run *run) judge() (wire.Entry, []byte) {
-	c, head := run.corpus, run.trainer.Head()
-	header := Header{Run: run.number, Encoders: run.encoders, Trainers: topology.SetOf(run.crew...), Unrehearsed: run.unrehearsed}
-	judged := c.held
-	if run.parent != nil {
-		judged = c.heldAndNew(run.parent.Samples)
+// judge returns the new head, unless the parent is still valid and does better on the same rows and masks. Then it
+// returns the parent under the new run's number, so that the run is over.
+func (h *headRun) judge() (*run.Result, error) {
+	c, head, header := h.corpus, h.trainer.Head(), h.header
+	header.Samples, header.Labels = wire.PackSamples(c.samples), hashLabels(c.targets)
+	if h.parent == nil {
+		header.Loss = head.Loss(h.latents, c.targets, c.held, header.Run)
+		return marshalModel(header, head), nil
 	}
-	header.Samples, header.Loss = wire.PackSamples(c.samples), head.Loss(run.latents, c.targets, judged, run.number)
-	if run.parent == nil {
-		return marshalModel(header, head)
+	known := thinSamples(h.parent.Samples, max(trustedRows, 2*len(c.samples)))
+	rows := c.heldAndNew(known)
+	header.Loss = head.Loss(h.latents, c.targets, rows, header.Run)
+
+	labels, _, err := h.mesh.Data().Labels(known)
+	if err != nil {
+		return nil, err
 	}
-	header.Parent = run.parent.Hash
-	latents, parent := run.latents, run.widenedParent()
-	if !slices.Equal(run.encoders, run.fallback) {
-		latents = c.latents(run.fallback)
+	// A parent is no longer valid if a label that it learned has been corrected or withdrawn, or if there is a node
+	// that it cannot read. The validation loss hardly shows either fault.
+	encoders, readsAll := h.parentEncoders()
+	if hashLabels(labels) != h.parent.Labels || !readsAll {
+		return marshalModel(header, head), nil
 	}
-	if loss := parent.Loss(latents, c.targets, judged, run.number); !(header.Loss <= loss) {
-		head, header.Encoders, header.Samples, header.Loss = parent, run.fallback, run.parent.Samples, loss
+	latents := h.latents
+	if !slices.Equal(encoders, header.Encoders) {
+		latents, err = c.latents(encoders)
+		if err != nil {
+			return nil, err
+		}
 	}
-	return marshalModel(header, head)
+	parent := h.parent.Head.Widen(len(encoders), func(slot int) bool { return encoders[slot] != 0 })
+	if loss := parent.Loss(latents, c.targets, rows, header.Run); loss < header.Loss {
+		head, header.Encoders, header.Loss = parent, encoders, loss
+		header.Samples, header.Labels = h.parent.Samples, h.parent.Labels
+	}
+	return marshalModel(header, head), nil
 }
+
+// parentEncoders returns the encoders that the parent names for the new head's slots. It also reports whether the
+// parent can read every table that the new head has learned from.
+func (h *headRun) parentEncoders() (encoders []wire.EncoderID, readsAll bool) {
+	encoders = slices.Clone(h.header.Encoders)
+	for slot := range h.header.Named().Minus(h.header.Unrehearsed).All() {
+		encoders[slot] = h.parent.Encoder(slot)
+		if !slices.Contains(h.tables[slot].Encoders, encoders[slot]) {
+			return nil, false
+		}
+	}
+	return encoders, true
+}
+
+func hashLabels(targets []float32) wire.Hash { return wire.HashOf(learner.Floats(targets).Bytes()) }

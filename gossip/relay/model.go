@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"patchwork/gossip/run"
 	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/topology"
@@ -18,39 +19,31 @@ type Header struct {
 	Format int       `cbor:"1,keyasint"`
 	Run    uint64    `cbor:"2,keyasint"`
 	Parent wire.Hash `cbor:"3,keyasint"`
-	// Encoders has, by slot, the encoder whose latents the head reads.
+	// Encoders has, for each slot, the encoder whose latents the head takes, or zero.
 	Encoders []wire.EncoderID `cbor:"4,keyasint"`
 	Loss     float64          `cbor:"5,keyasint"`
 	Trainers topology.Set     `cbor:"6,keyasint"`
-	// Unrehearsed are the slots that the head reads as its parent taught it, because
-	// their tables were out of reach. Another run follows when one turns up.
+	// Unrehearsed are the slots that the head reads only as its parent did, because the run had no latents of theirs.
+	// Another run follows when a table of theirs turns up.
 	Unrehearsed topology.Set `cbor:"7,keyasint,omitempty"`
-	// Samples are the labelled ones that it was trained or validated on, packed by PackSamples.
-	Samples []byte `cbor:"8,keyasint,omitempty"`
+	// Samples are those that the head was trained or validated on, packed by [wire.PackSamples]. Labels is the hash of
+	// their targets, by which a later run can tell that one has been corrected.
+	Samples []byte    `cbor:"8,keyasint,omitempty"`
+	Labels  wire.Hash `cbor:"9,keyasint"`
+	// Declined are the tables in which the run found nothing to learn from. They do not start another run.
+	Declined []wire.Hash `cbor:"10,keyasint,omitempty"`
+	// Rate is the bytes a second of the slowest link during the run, or zero if no link was slow.
+	Rate int `cbor:"11,keyasint,omitempty"`
 }
 
-// Encoder returns the encoder that the head expects of a slot, or zero.
-func (h Header) Encoder(slot int) wire.EncoderID {
-	if slot < 0 || slot >= len(h.Encoders) {
-		return 0
-	}
-	return h.Encoders[slot]
-}
-
-// Covers returns the slots whose latents the head reads.
-func (h Header) Covers() topology.Set {
-	var covers topology.Set
+// Named returns the slots for which the header names an encoder.
+func (h Header) Named() (slots topology.Set) {
 	for slot, encoder := range h.Encoders {
 		if encoder != 0 {
-			covers.Add(slot)
+			slots.Add(slot)
 		}
 	}
-	return covers
-}
-
-// Reads reports whether the head was trained on the parcel's encoder.
-func (h Header) Reads(parcel wire.Parcel) bool {
-	return parcel.Encoder != 0 && parcel.Encoder == h.Encoder(parcel.Slot)
+	return slots
 }
 
 // Model is a finished relay head under its header. It never changes, but Answer
@@ -66,10 +59,11 @@ type modelBody struct {
 	Head   []byte `cbor:"2,keyasint"`
 }
 
-func marshalModel(header Header, head *learner.Head) (wire.Entry, []byte) {
+func marshalModel(header Header, head *learner.Head) *run.Result {
 	header.Format = modelFormat
-	entry := wire.Entry{Kind: wire.KindHead, Version: header.Run, Run: header.Run, Covers: header.Covers(), Loss: header.Loss}
-	return entry, wire.Marshal(modelBody{Header: header, Head: head.Marshal()})
+	entry := wire.Entry{Kind: wire.KindHead, Version: header.Run, Run: header.Run, Covers: header.Named(),
+		Loss: header.Loss}
+	return &run.Result{Entry: entry, Body: wire.Marshal(modelBody{Header: header, Head: head.Marshal()})}
 }
 
 // DecodeModel reads the body of a head item, and checks that its weights are sane.
@@ -79,7 +73,8 @@ func DecodeModel(body []byte) (*Model, error) {
 		return nil, fmt.Errorf("malformed head: %w", err)
 	}
 	if stored.Header.Format != modelFormat {
-		return nil, fmt.Errorf("the head has format %d and this build reads %d: upgrade Patchwork", stored.Header.Format, modelFormat)
+		return nil, fmt.Errorf("the head has format %d and this build reads %d: upgrade Patchwork",
+			stored.Header.Format, modelFormat)
 	}
 	head, err := learner.UnmarshalHead(stored.Head)
 	if err != nil {
@@ -93,6 +88,36 @@ func DecodeModel(body []byte) (*Model, error) {
 
 // Share returns a model that may answer at the same time as m, from the same weights.
 func (m *Model) Share() *Model { return &Model{Header: m.Header, Hash: m.Hash, Head: m.Head.Share()} }
+
+// Encoder returns the encoder whose latents the model reads for a slot, or zero if it reads none. A model reads no slot
+// for which its head has no weights, whatever its header names.
+func (m *Model) Encoder(slot int) wire.EncoderID {
+	if slot < 0 || slot >= len(m.Encoders) || !m.Head.Reads(slot) {
+		return 0
+	}
+	return m.Encoders[slot]
+}
+
+// Covers returns the slots whose latents the model reads.
+func (m *Model) Covers() (slots topology.Set) {
+	for slot := range m.Encoders {
+		if m.Encoder(slot) != 0 {
+			slots.Add(slot)
+		}
+	}
+	return slots
+}
+
+// Reads reports whether the model was trained on the parcel's encoder.
+func (m *Model) Reads(parcel wire.Parcel) bool {
+	return parcel.Encoder != 0 && parcel.Encoder == m.Encoder(parcel.Slot)
+}
+
+// accountsFor reports whether the model has learned from one of a table's encoders, or has declined the table.
+func (m *Model) accountsFor(table *wire.Entry) bool {
+	learned := slices.Contains(table.Encoders, m.Encoder(table.Slot)) && !m.Unrehearsed.Has(table.Slot)
+	return learned || slices.Contains(m.Declined, table.Body)
+}
 
 // Readable counts the parcels that the model reads.
 func (m *Model) Readable(parcels []wire.Parcel) int {
@@ -112,10 +137,12 @@ func (m *Model) Readable(parcels []wire.Parcel) int {
 // suspect. Then it is the scene that changed, and drift is true.
 func (m *Model) Answer(count int, parcels []wire.Parcel) (answers wire.Answers, drift bool) {
 	width := m.Head.Latent()
-	parcels = slices.DeleteFunc(slices.Clone(parcels), func(p wire.Parcel) bool { return !m.Reads(p) || len(p.Data) != count*width })
+	parcels = slices.DeleteFunc(slices.Clone(parcels), func(p wire.Parcel) bool {
+		return !m.Reads(p) || len(p.Data) != count*width
+	})
 	latents := learner.NewLatents(count, m.Head.Slots(), width)
 	answers.Model = m.Hash
-	// all is who is heard at every row but the odd ones.
+	// The odd rows have a missing or suspect latent. At every other row, all the parcels are heard.
 	var all, odd topology.Set
 	for _, parcel := range parcels {
 		all.Add(parcel.Slot)
@@ -151,12 +178,13 @@ func (m *Model) Answer(count int, parcels []wire.Parcel) (answers wire.Answers, 
 	return answers, drift
 }
 
-// sift takes a row's suspect latents out, unless they are most of them, and returns who is left.
+// sift removes a row's suspect latents, unless most are suspect, and returns the slots that are left.
 func sift(latents learner.Latents, row int, parcels []wire.Parcel) (heard topology.Set, drift bool) {
 	var suspect topology.Set
 	for _, parcel := range parcels {
 		if latents.Has(row, parcel.Slot) {
-			if heard.Add(parcel.Slot); parcel.Suspect.Has(row) {
+			heard.Add(parcel.Slot)
+			if parcel.Suspect.Has(row) {
 				suspect.Add(parcel.Slot)
 			}
 		}

@@ -1,65 +1,66 @@
 package relay
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 
 	"patchwork/gossip"
 	"patchwork/gossip/average"
+	"patchwork/gossip/run"
 	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/topology"
 )
 
-// Method is Patchwork's own method. Each node fits an encoder alone and publishes
-// its training latents (table.go). A crew of neighbours trains the head on them
-// and averages it (relay_train.go). To predict, nodes relay their latents to
-// the whole island, and each runs the head on what reached it (relay_serve.go).
+// Method holds relay's settings, and implements [gossip.Method].
 type Method struct {
 	// Recipe's Epochs and Effort give way to those of the order.
 	Recipe learner.Recipe
-	// Trainers is the size of the crew.
+	// Trainers is the size of the crew. Zero lets the data and the links decide.
 	Trainers int
 	// Hops limits how far a latent travels. Zero means no limit.
 	Hops int
-	// Decode reads a head item. Nil means [DecodeModel]; nodes in one process can share the work.
+	// Decode reads a head item. Nil means [DecodeModel]. Nodes in one process can use it to share the work.
 	Decode func(body []byte) (*Model, error)
 }
 
+// relay is the method at work in one node. It passes each event on to the part that it concerns.
 type relay struct {
-	Method
-	n *gossip.Mesh
-
-	tabling
-	training
 	*server
+	tables *tableMaker
+	plan   *planner
+	router *router
+	runner *run.Runner[*headRun]
+	shares *average.Exchange
 }
 
 // Start implements [gossip.Method].
-func (m Method) Start(n *gossip.Mesh) gossip.Protocol {
+func (m Method) Start(mesh *gossip.Mesh) gossip.Protocol {
 	if m.Decode == nil {
 		m.Decode = DecodeModel
 	}
-	if len(n.Graph()) > FullCopies {
-		n.Route(wire.KindTable, topology.Full(len(n.Graph())), nil)
+	plan := &planner{mesh: mesh, method: m}
+	r := &relay{
+		server: newServer(mesh, m), tables: &tableMaker{mesh: mesh}, plan: plan,
+		router: &router{mesh: mesh, plan: plan}, shares: average.NewExchange(mesh),
 	}
-	return &relay{Method: m, n: n, training: training{shares: average.NewExchange(n)}, server: newServer(n, m)}
+	r.runner = run.New(mesh, r)
+	mesh.Route(wire.KindTable, nil, nil)
+	return r
 }
 
 // Adapt implements [gossip.Adapter].
 func (r *relay) Adapt(method gossip.Method) {
 	next := method.(Method)
-	next.Decode = r.Decode
-	r.Method, r.server.method, r.catchUp.hops = next, next, next.Hops
-	r.due, r.review = nil, true
+	next.Decode = r.method.Decode
+	r.method, r.plan.method, r.catchUp.hops = next, next, next.Hops
+	r.replan()
 }
 
-// recipe returns the recipe for the current order.
-func (r *relay) recipe() learner.Recipe {
-	recipe, order := r.Recipe, r.n.Order()
-	recipe.Epochs, recipe.Effort = cmp.Or(order.Epochs, recipe.Epochs), cmp.Or(order.Effort, recipe.Effort)
-	return recipe
+// replan brings the plan and the routes of tables up to date.
+func (r *relay) replan() {
+	r.plan.update()
+	r.router.aim()
 }
 
 func (r *relay) Vet(entry *wire.Entry, body []byte) error {
@@ -69,14 +70,15 @@ func (r *relay) Vet(entry *wire.Entry, body []byte) error {
 	if entry.Kind != wire.KindHead {
 		return errors.New("relay has no use for this kind of item")
 	}
-	model, err := r.Decode(body)
+	model, err := r.method.Decode(body)
 	if err != nil {
 		return err
 	}
-	if model.Head.Task() != r.Recipe.Task || model.Head.Latent() != r.Recipe.Latent || model.Head.Slots() > len(r.n.Graph()) {
+	head, recipe := model.Head, r.method.Recipe
+	if head.Task() != recipe.Task || head.Latent() != recipe.Latent || head.Slots() > len(r.mesh.Graph()) {
 		return errors.New("the head is for another mesh")
 	}
-	if model.Run != entry.Version || model.Loss != entry.Loss || !model.Covers().Equal(entry.Covers) {
+	if model.Run != entry.Version || model.Loss != entry.Loss || !model.Named().Equal(entry.Covers) {
 		return fmt.Errorf("head %s is not what its entry promised", model.Hash)
 	}
 	return nil
@@ -85,16 +87,19 @@ func (r *relay) Vet(entry *wire.Entry, body []byte) error {
 func (r *relay) Adopted(entry *wire.Entry, body []byte) {
 	switch {
 	case entry.Kind == wire.KindHead:
-		model, _ := r.Decode(body) // vetted
+		model, _ := r.method.Decode(body) // Vet has read it.
+		r.mesh.Log().Info("installed a head",
+			"model", model.Hash, "run", model.Run, "covers", model.Covers().Len(), "loss", model.Loss)
 		r.install(model)
-		r.n.Log().Info("installed a head", "model", r.model.Hash, "run", r.model.Run, "covers", entry.Covers.Len(), "loss", entry.Loss)
 		r.loadSensor()
-	case entry.Kind == wire.KindOrder:
-		r.n.Spare(topology.SetOf(r.crew()...))
-	case entry.Kind == wire.KindTable && entry.Slot == r.n.Self():
+	case entry.Kind == wire.KindTable && entry.Slot == r.mesh.Self():
 		r.loadSensor()
 	}
-	r.lastNews, r.due, r.review = r.n.Now(), nil, true
+	r.plan.parent, r.plan.lastNews = r.model, r.mesh.Now()
+	r.replan()
+	if r.plan.due != 0 {
+		r.mesh.Spare(topology.SetOf(r.plan.trainers()...))
+	}
 }
 
 func (r *relay) Receive(from int, m *wire.Message) {
@@ -105,41 +110,39 @@ func (r *relay) Receive(from int, m *wire.Message) {
 }
 
 func (r *relay) Tick() {
-	r.review = true
-	r.aimUphill()
+	r.replan()
 	r.server.tick()
 }
 
 func (r *relay) Resting() bool {
-	return r.server.resting() && r.run == nil && !r.fitting && (len(r.n.Graph()) <= FullCopies || r.slope.run == r.n.Order().Run)
+	return r.server.resting() && r.tables.resting() && r.runner.Resting() && !r.router.runDue()
 }
 
 func (r *relay) Advance() {
-	if r.review && !r.n.Fetching() {
-		r.review = false
-		r.advanceTable()
-		r.planTraining()
+	if r.tables.due() {
+		var installed wire.EncoderID
+		if r.model != nil {
+			installed = r.model.Encoder(r.mesh.Self())
+		}
+		r.tables.start(r.plan.recipe(), installed)
 	}
-	r.advanceTraining()
+	r.runner.Advance()
 	r.server.advance()
 }
 
 func (r *relay) Progress() wire.Progress {
 	var p wire.Progress
-	if r.model != nil {
-		p = wire.Progress{Model: r.model.Hash, Run: r.model.Run, Covers: r.model.Covers(), Trainers: r.model.Trainers, Loss: r.model.Loss}
+	if m := r.model; m != nil {
+		p = wire.Progress{Model: m.Hash, Run: m.Run, Covers: m.Covers(), Trainers: m.Trainers, Loss: m.Loss}
 	}
-	p.Phase, p.Done = r.phase()
-	p.Tardy = r.tardy
-	p.FoldIn = len(r.n.Graph()) > FullCopies && r.dueRun() > r.n.Order().Run
-	if p.Failed = r.n.Now() < r.trainAfter; p.Failed && r.n.StoreWorks() {
-		p.Warnings = append(p.Warnings, wire.Warn(wire.WarnData, r.runFault))
+	p.Phase, p.Done = r.plan.phase()
+	if r.tables.busy {
+		p.Phase, p.Done = wire.Fitting, 0
 	}
-	if r.run != nil {
-		p.Training = r.run.number
-	}
-	if r.dataFault != nil {
-		p.Warnings = append(p.Warnings, wire.Warn(wire.WarnData, r.dataFault))
+	p.FoldIn, p.Tardy = r.plan.foldingIn(), r.tardy
+	r.runner.Report(&p)
+	if r.tables.fault != nil {
+		p.Warnings = append(p.Warnings, wire.Warn(wire.WarnData, r.tables.fault))
 	}
 	p.Warnings = append(p.Warnings, r.sensorWarnings()...)
 	return p

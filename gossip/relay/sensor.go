@@ -1,62 +1,102 @@
 package relay
 
 import (
-	"slices"
-
+	"patchwork/gossip"
 	"patchwork/gossip/wire"
 	"patchwork/learner"
 )
 
-// Sensor turns this node's readings into parcels. Only short jobs use it.
+// Sensor turns one node's readings into parcels. It is not safe for concurrent use, so a node uses it only in short
+// jobs, which run one at a time and in order.
 type Sensor struct {
-	id      wire.EncoderID
+	id wire.EncoderID
+	// table is the body that the encoder is read from. The encoder is nil until then, or if that fails.
+	table   wire.Hash
 	encoder learner.Encoder
 	watch   *learner.Watch
+	// loaded is set on the node's goroutine once the encoder has been read, and fault if it could not be.
+	loaded bool
+	fault  error
 }
 
-// loadSensor picks the encoder that the installed head names for this node. It
-// comes from the node's own table, which a replacement gets from its neighbours.
-func (r *relay) loadSensor() {
-	if r.model == nil || r.sensor != nil && r.sensor.id == r.model.Encoder(r.n.Self()) {
-		return
+// Installed returns the head and the sensor that a relay node answers with, or nil for what it lacks. The caller may
+// use them only while the node has no job running.
+func Installed(node *gossip.Node) (*Model, *Sensor) {
+	r, ok := node.Protocol().(*relay)
+	switch {
+	case !ok:
+		return nil, nil
+	case r.sensor == nil || !r.sensor.loaded:
+		return r.model, nil
 	}
-	r.sensor, r.verdict = nil, learner.Healthy
-	id := r.model.Encoder(r.n.Self())
-	t, err := readTable(r.n.Store(), r.n.Held(wire.KindTable, r.n.Self()))
-	if column, found := t.column(id); found {
-		var encoder learner.Encoder
-		if encoder, err = learner.UnmarshalEncoder(column.Encoder); err == nil {
-			r.sensor = &Sensor{id: id, encoder: encoder, watch: encoder.Watch()}
-		}
-	}
-	if err != nil {
-		r.dataFault = err
-	}
+	return r.model, r.sensor
 }
 
-// Pack encodes a span's readings, and says what it makes of the last one.
+// Pack encodes some readings, marks those that are suspect, and returns the verdict on the last one. The parcel is
+// empty if the sensor has no encoder for such readings.
 func (s *Sensor) Pack(slot int, readings learner.Readings) (wire.Parcel, learner.Verdict) {
-	parcel := wire.Parcel{Slot: slot, Encoder: s.id, Data: slices.Clone(s.encoder.Encode(readings))}
-	last := learner.Healthy
+	parcel, last := wire.Parcel{Slot: slot}, learner.Healthy
+	if s.encoder == nil || !s.encoder.Fits(readings) {
+		return parcel, last
+	}
+	parcel.Encoder, parcel.Data = s.id, s.encoder.Encode(readings)
 	for row, verdict := range s.watch.Check(readings) {
-		if last = verdict; verdict != learner.Healthy {
+		if verdict != learner.Healthy {
 			parcel.Suspect.Add(row)
 		}
+		last = verdict
 	}
 	return parcel, last
 }
 
+// Parameters returns the number of weights in the sensor's encoder.
+func (s *Sensor) Parameters() int { return s.encoder.Parameters() }
+
+// load reads the encoder from a table. It is no fault if the table lacks it, since a newer table may be on its way.
+func (s *Sensor) load(store gossip.Store, entry *wire.Entry) error {
+	t, err := readTable(store, entry)
+	c, found := t.column(s.id)
+	if !found {
+		return err
+	}
+	s.encoder, err = learner.UnmarshalEncoder(c.Encoder)
+	if err == nil {
+		s.watch = s.encoder.Watch()
+	}
+	return err
+}
+
+// loadSensor switches to the encoder that the installed head names for this node. It comes from the node's own table,
+// which a replacement device gets from its neighbours. Readings that are played from now on queue behind the job that
+// loads it, so none of them meets the old encoder.
+func (r *relay) loadSensor() {
+	table := r.mesh.Held(wire.KindTable, r.mesh.Self())
+	if r.model == nil || table == nil {
+		return
+	}
+	s := &Sensor{id: r.model.Encoder(r.mesh.Self()), table: table.Body}
+	if old := r.sensor; old != nil && old.id == s.id && (old.loaded || (old.table == s.table && old.fault == nil)) {
+		return
+	}
+	r.sensor, r.verdict = s, learner.Healthy
+	var err error
+	r.mesh.Work(func() { err = s.load(r.mesh.Store(), table) }, func() { s.loaded, s.fault = s.encoder != nil, err })
+}
+
 func (r *relay) sensorWarnings() []wire.Warning {
+	warn := func(code, cause string) []wire.Warning { return []wire.Warning{{Code: code, Cause: cause}} }
 	switch {
+	case r.sensor != nil && r.sensor.fault != nil:
+		return []wire.Warning{wire.Warn(wire.WarnData, r.sensor.fault)}
 	case r.drift:
-		return []wire.Warning{{Code: wire.WarnDrift, Cause: "most sensors read far from anything seen in training; answers go on, but label the new conditions and train again"}}
+		return warn(wire.WarnDrift, "most sensors read far from anything seen in training; "+
+			"answers go on, but label the new conditions and train again")
 	case r.verdict == learner.Stuck:
-		return []wire.Warning{{Code: wire.WarnStuck, Cause: "the reading has not changed for ten times its longest steady run in training, so it counts as missing; check the sensor"}}
+		return warn(wire.WarnStuck, "the reading has not changed for ten times its longest steady run in training, "+
+			"so it counts as missing; check the sensor")
 	case r.verdict == learner.OutOfRange:
-		return []wire.Warning{{Code: wire.WarnOutOfRange, Cause: "the reading is far outside the range seen in training, so it counts as missing; check the sensor"}}
+		return warn(wire.WarnOutOfRange, "the reading is far outside the range seen in training, so it counts as "+
+			"missing; check the sensor, and if it is sound, label the new conditions and train again")
 	}
 	return nil
 }
-
-// Parameters returns the number of weights in the sensor's encoder.
-func (s *Sensor) Parameters() int { return s.encoder.Parameters() }

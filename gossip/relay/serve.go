@@ -119,7 +119,7 @@ func (s *server) Play(p gossip.Play) {
 	parcel, verdict := wire.Parcel{Slot: s.mesh.Self()}, s.verdict
 	b.jobs++
 	s.mesh.Work(func() {
-		if sensor != nil && p.Readings.Len() == p.Span.Count && sensor.encoder.Fits(p.Readings) {
+		if sensor != nil && p.Readings.Len() == p.Span.Count {
 			parcel, verdict = sensor.Pack(s.mesh.Self(), p.Readings)
 		}
 	}, func() {

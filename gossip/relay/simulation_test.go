@@ -155,8 +155,8 @@ func (s *simulation) checkHeads() {
 			s.t.Fatalf("node %d went from head %+v to %+v", slot, before, head)
 		}
 		model, _ := relay.Installed(s.Nodes[slot])
-		if parent := (relay.Header{Encoders: s.encoders[model.Parent]}); !model.Covers().Covers(parent.Covers()) {
-			s.t.Fatalf("a head covers %v, and its parent %v", slots(model.Covers()), slots(parent.Covers()))
+		if parent := (relay.Header{Encoders: s.encoders[model.Parent]}); !model.Covers().Covers(parent.Named()) {
+			s.t.Fatalf("a head covers %v, and its parent %v", slots(model.Covers()), slots(parent.Named()))
 		}
 		s.heads[slot], s.encoders[model.Hash] = head, model.Encoders
 	}

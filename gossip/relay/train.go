@@ -5,241 +5,175 @@ import (
 
 	"patchwork/gossip"
 	"patchwork/gossip/average"
+	"patchwork/gossip/run"
 	"patchwork/gossip/wire"
 	"patchwork/learner"
 	"patchwork/topology"
 )
 
-const (
-	// tablePatience is how long a crew waits for the next table from a node that is
-	// alive but slow. A table that comes later is folded in by another run.
-	tablePatience = 120 * gossip.Second
-	// foldInDelay lets the other nodes that came back together publish their tables,
-	// so that one run folds them all in.
-	foldInDelay = gossip.Second
-)
-
-// training is the state of a node's work on the head.
-type training struct {
-	// review is whether anything has happened that could start a run.
-	review bool
-	// lastNews is when the catalogue last changed.
-	lastNews gossip.Ticks
-	// due is nil until dueRun has been asked since then.
-	due *uint64
-	// runFault is why the last run failed here, and trainAfter when to try again.
-	runFault   error
-	trainAfter gossip.Ticks
-	shares     *average.Exchange
-	slope      slope
-	run        *run
-}
-
-// run is one crew member's attempt at a head.
-type run struct {
-	number uint64
+// headRun is one crew member's part in training a head. It implements [run.Run].
+type headRun struct {
+	mesh   *gossip.Mesh
+	plan   *planner
+	shares *average.Exchange
+	recipe learner.Recipe
 	crew   []int
-	// parent is the installed model when the run began, or nil.
+	epoch  uint64
+	// tables has each member's table, or nil, and parent the installed model, or nil, as they were when the run began.
+	tables []*wire.Entry
 	parent *Model
-	// encoders are those that the new head will read. fallback differs where the
-	// parent reads an older one.
-	encoders, fallback []wire.EncoderID
-	unrehearsed        topology.Set
+	// header describes the new head. Prepare and judge complete it.
+	header Header
 
-	// The rest is nil until the tables have been joined.
-	corpus    *corpus
-	latents   learner.Latents
-	trainer   *learner.HeadTrainer
+	// Prepare sets these.
+	corpus  *corpus
+	latents learner.Latents
+	trainer *learner.HeadTrainer
+
+	// A run is averaging until judging is set, and is then waiting for its turn once it has a verdict.
 	averaging *average.Averaging
 	judging   bool
-	candidate *candidate
+	verdict   *verdict
 }
 
-// dueRun returns the run that the mesh needs next, or zero. One is due if the
-// operator has ordered it, or if a member has a table that the head has not learned from.
-func (r *relay) dueRun() uint64 {
-	if r.due == nil {
-		r.due = new(r.findDueRun())
-	}
-	return *r.due
-}
+// Due implements [run.Method].
+func (r *relay) Due() uint64 { return r.plan.due }
 
-func (r *relay) findDueRun() uint64 {
-	ordered := r.n.Order().Run
-	if r.model == nil || r.model.Run < ordered {
-		return ordered
+// Begin implements [run.Method].
+func (r *relay) Begin(number uint64) (*headRun, bool) {
+	if r.tables.busy || !r.plan.ready() {
+		return nil, false
 	}
-	for slot := range r.n.Members().All() {
-		if t := r.n.Held(wire.KindTable, slot); t != nil && len(t.Encoders) > 0 &&
-			(!slices.Contains(t.Encoders, r.model.Encoder(slot)) || r.model.Unrehearsed.Has(slot)) {
-			return r.model.Run + 1
+	h := &headRun{
+		mesh: r.mesh, plan: r.plan, shares: r.shares, recipe: r.plan.recipe(), epoch: r.mesh.Epoch(),
+		crew: slices.Sorted(slices.Values(r.plan.trainers())), tables: r.heldTables(len(r.mesh.Graph())),
+	}
+	h.header = Header{Run: number, Trainers: topology.SetOf(h.crew...), Rate: r.plan.rate()}
+	h.recipe.Seed += number - 1
+	if len(h.crew) == 1 { // The members of a larger crew must agree on the head's width, and may not on the rate.
+		h.recipe.MaxHeadBytes = r.plan.rate() * int(maxHeadTime/gossip.Second)
+	}
+	h.header.Encoders = make([]wire.EncoderID, len(h.tables))
+	// A head from before a key was retired may be a stolen device's, so it is neither trained on from nor kept.
+	if r.model != nil && r.mesh.Held(wire.KindHead, 0).Epoch >= h.epoch {
+		h.parent, h.header.Parent = r.model.Share(), r.model.Hash
+		copy(h.header.Encoders, r.model.Encoders)
+	}
+	for slot := range h.header.Encoders {
+		if !r.mesh.Members().Has(slot) {
+			h.header.Encoders[slot] = 0
 		}
 	}
-	return 0
+	r.mesh.Log().Info("training the head", "run", number, "crew", h.crew)
+	return h, true
 }
 
-// gathered counts the able nodes whose table for the current order is here.
-func (r *relay) gathered() (have, want int) {
-	for slot := range r.n.Able().All() {
-		want++
-		if t := r.n.Held(wire.KindTable, slot); t != nil && t.Run >= r.n.Order().Run {
-			have++
+// heldTables returns the entries of the members' tables for so many slots, with nil where there is none.
+func (r *relay) heldTables(slots int) []*wire.Entry {
+	tables := make([]*wire.Entry, slots)
+	for slot := range tables {
+		if r.mesh.Members().Has(slot) {
+			tables[slot] = r.mesh.Held(wire.KindTable, slot)
 		}
 	}
-	return have, want
+	return tables
 }
 
-// starved reports whether no table has any latents.
-func (r *relay) starved() bool {
-	for slot := range r.n.Members().All() {
-		if t := r.n.Held(wire.KindTable, slot); t != nil && len(t.Encoders) > 0 {
-			return false
-		}
-	}
-	return true
-}
-
-func (r *relay) phase() (wire.Phase, float64) {
-	switch {
-	case r.run != nil && r.run.averaging != nil:
-		return wire.Training, float64(r.run.averaging.Round()) / float64(r.run.averaging.Rounds)
-	case r.run != nil:
-		return wire.Training, 0
-	case r.fitting:
-		return wire.Fitting, 0
-	case r.dueRun() == 0:
-		return wire.Idle, 0
-	}
-	if have, want := r.gathered(); have < want {
-		return wire.Gathering, float64(have) / float64(want)
-	}
-	if r.starved() {
-		return wire.Starved, 0
-	}
-	return wire.Waiting, 0
-}
-
-// planTraining starts a run if one is due and this node is in its crew. A crew
-// that loses members goes on with the rest. If it loses all, the island picks another.
-func (r *relay) planTraining() {
-	n, number := r.n, r.dueRun()
-	if r.run != nil && !r.run.judging && number != r.run.number && !r.run.nearlyDone() {
-		n.Log().Info("another head made this run needless", "run", r.run.number)
-		r.run = nil
-	}
-	if r.run != nil || number == 0 || r.fitting || n.Now() < r.trainAfter || !n.CaughtUp() || r.starved() {
-		return
-	}
-	quiet := n.Now() - r.lastNews
-	if have, want := r.gathered(); have < want && quiet < tablePatience || number > n.Order().Run && quiet < foldInDelay {
-		return
-	}
-	crew := r.crew()
-	if !slices.Contains(crew, n.Self()) {
-		return
-	}
-	for slot := range n.Able().All() {
-		if report := n.Report(slot); report != nil && report.Training == number && !slices.Contains(crew, slot) && slot != n.Self() {
-			return
-		}
-	}
-	r.startRun(number, crew)
-}
-
-// nearlyDone reports whether the run may as well offer its head beside its partners'.
-// Each link of the crew can put a member one round behind the first to finish.
-func (run *run) nearlyDone() bool {
-	return run.averaging != nil && run.averaging.Round() >= run.averaging.Rounds-len(run.crew)
-}
-
-func (r *relay) startRun(number uint64, crew []int) {
-	n := r.n
-	run := &run{number: number, crew: crew}
-	var parent Header
-	if r.model != nil {
-		run.parent = r.model.Share()
-		parent = r.model.Header
-	}
-	tables := make([]*wire.Entry, len(n.Graph()))
-	run.encoders, run.fallback = make([]wire.EncoderID, len(tables)), make([]wire.EncoderID, len(tables))
-	for slot := range n.Members().All() {
-		// A slot whose table is out of reach keeps its place, so no head covers less than its parent.
-		run.encoders[slot], run.fallback[slot] = parent.Encoder(slot), parent.Encoder(slot)
-		if tables[slot] = n.Held(wire.KindTable, slot); tables[slot] != nil && len(tables[slot].Encoders) > 0 {
-			run.encoders[slot] = tables[slot].Encoders[0]
-			if !slices.Contains(tables[slot].Encoders, parent.Encoder(slot)) {
-				run.fallback[slot] = run.encoders[slot]
-			}
-		} else if parent.Encoder(slot) != 0 {
-			run.unrehearsed.Add(slot)
-		}
-	}
-	r.run = run
-	n.Log().Info("training the head", "run", number, "crew", crew)
-
-	recipe := r.recipe()
-	recipe.Seed += number - 1
-	var err error
-	n.WorkLong(func() {
-		if run.corpus, err = joinTables(n.Store(), n.Data(), tables, recipe.Latent); err != nil {
-			return
-		}
-		if run.latents = run.corpus.latents(run.encoders); run.corpus.lost != nil {
-			err = run.corpus.lost
-			return
-		}
-		var start *learner.Head
-		if run.parent != nil && slices.Equal(run.encoders, run.fallback) {
-			start = run.widenedParent()
-		}
-		run.trainer = learner.NewHeadTrainer(recipe, run.latents, run.corpus.targets, run.corpus.held, start, slices.Index(crew, n.Self()), len(crew))
-	}, func() {
-		if err != nil {
-			r.endRun(run, err)
-			return
-		}
-		run.averaging = r.shares.Start(average.Plan{
-			Lineage: run.lineage(), Model: run.trainer, Rounds: run.trainer.Rounds(),
-			Partners: pickPartners(n.Graph(), crew, n.Self()), Rows: 1, Narrow: true,
-		})
-	})
-}
-
-// lineage is the same for crew members that start from the same weights and inputs.
-func (run *run) lineage() wire.Hash {
-	header := Header{Run: run.number, Encoders: run.encoders}
-	if run.parent != nil {
-		header.Parent = run.parent.Hash
-	}
-	return wire.HashOf(wire.Marshal(header))
-}
-
-// widenedParent is the parent with zero weights for the inputs that are new to it.
-func (run *run) widenedParent() *learner.Head {
-	return run.parent.Head.Widen(len(run.fallback), func(slot int) bool {
-		return run.fallback[slot] != 0 && run.fallback[slot] == run.parent.Encoder(slot)
-	})
-}
-
-func (r *relay) advanceTraining() {
-	run := r.run
-	switch {
-	case run == nil || run.averaging == nil:
-	case run.candidate != nil:
-		r.offerCandidate(run)
-	case !run.judging:
-		if run.averaging.Advance(); run.averaging.Finished() {
-			r.startJudging(run)
-		}
-	}
-}
-
-func (r *relay) endRun(run *run, err error) {
-	if r.run == run {
-		r.run, r.review = nil, true
-	}
+// Prepare joins the tables and makes the trainer.
+func (h *headRun) Prepare() (err error) {
+	h.corpus, err = joinTables(h.mesh, h.tables, h.recipe.Latent)
 	if err != nil {
-		r.n.Log().Error("the run failed here", "run", run.number, "cause", err)
-		r.runFault, r.trainAfter = err, r.n.Now()+gossip.RetryAfter
+		return err
 	}
+	newest := make([]wire.EncoderID, len(h.tables))
+	for slot, t := range h.tables {
+		if hasLatents(t) {
+			newest[slot] = t.Encoders[0]
+		}
+	}
+	h.latents, err = h.corpus.latents(newest)
+	if err != nil {
+		return err
+	}
+	fit, _ := learner.Labelled(h.corpus.targets, h.corpus.held)
+	h.chooseEncoders(newest, fit)
+	rank := slices.Index(h.crew, h.mesh.Self())
+	h.trainer = learner.NewHeadTrainer(
+		h.recipe, h.latents, h.corpus.targets, h.corpus.held, h.startingHead(len(fit)), rank, len(h.crew))
+	return nil
+}
+
+// chooseEncoders names the newest encoder of each slot that has latents to fit on. Any other slot keeps the encoder
+// that the parent names, so that no head covers fewer members than its parent.
+func (h *headRun) chooseEncoders(newest []wire.EncoderID, fit []int) {
+	for slot, id := range newest {
+		if h.latents.Covers(slot, fit) {
+			h.header.Encoders[slot] = id
+			continue
+		}
+		if id != 0 {
+			h.header.Declined = append(h.header.Declined, h.tables[slot].Body)
+		}
+		if h.header.Encoders[slot] != 0 {
+			h.header.Unrehearsed.Add(slot)
+		}
+	}
+}
+
+// startingHead returns the parent to train on from, or nil if a fresh start is better. A fresh start is better after a
+// node has changed its encoder, or when the head should change its width. But it would forget the unrehearsed slots.
+func (h *headRun) startingHead(rows int) *learner.Head {
+	if h.parent == nil {
+		return nil
+	}
+	unchanged := func(slot int) bool { return h.header.Encoders[slot] == h.parent.Encoder(slot) }
+	fresh := !h.recipe.Continues(h.parent.Head, rows)
+	for slot := range h.parent.Covers().Intersect(h.header.Named()).All() {
+		fresh = fresh || !unchanged(slot)
+	}
+	if fresh && h.header.Unrehearsed.Len() == 0 {
+		return nil
+	}
+	return h.parent.Head.Widen(len(h.tables), unchanged)
+}
+
+// Train averages the head with the crew's, judges it, and then waits for its turn to offer it.
+func (h *headRun) Train() (result *run.Result, done bool, err error) {
+	if h.averaging == nil {
+		// Crew members have one lineage if they start from the same weights and inputs.
+		lineage := Header{Run: h.header.Run, Parent: h.header.Parent, Encoders: h.header.Encoders}
+		h.averaging = h.shares.Start(average.Plan{
+			Lineage: wire.HashOf(wire.Marshal(lineage)), Model: h.trainer, Rounds: h.trainer.Rounds(),
+			Partners: pickPartners(h.mesh.Graph(), h.crew, h.mesh.Self()), Rows: 1, Narrow: true,
+		})
+	}
+	switch {
+	case h.verdict != nil:
+		return h.offer()
+	case !h.judging:
+		h.averaging.Advance()
+		if h.averaging.Finished() {
+			h.startJudging()
+		}
+	}
+	return nil, false, nil
+}
+
+// Needed reports whether the run is still due, or so nearly done that it may as well offer its head beside its
+// partners'. Each link of the crew can put a member one round behind the first to finish. A run starts again
+// if a key has been retired, because it may have learned from that key's items.
+func (h *headRun) Needed(due uint64) bool {
+	nearlyDone := h.round() >= h.trainer.Rounds()-len(h.crew)
+	return h.epoch == h.mesh.Epoch() && (due == h.header.Run || nearlyDone)
+}
+
+func (h *headRun) Progress() (wire.Phase, float64) {
+	return wire.Training, float64(h.round()) / float64(h.trainer.Rounds())
+}
+
+func (h *headRun) round() int {
+	if h.averaging == nil {
+		return 0
+	}
+	return h.averaging.Round()
 }

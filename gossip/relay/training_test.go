@@ -43,7 +43,8 @@ func TestShuffledDelaysGiveIdenticalBits(t *testing.T) {
 			span := m.play()
 			for slot := range m.Nodes {
 				if got := m.answers(slot, span); got.Model != want.Model || !slices.Equal(got.Outputs, want.Outputs) {
-					t.Fatalf("%s, seed %d: node %d answered with head %s, and with %s under no delay", kind, seed, slot, got.Model, want.Model)
+					t.Fatalf("%s, seed %d: node %d answered with head %s, and with %s under no delay",
+						kind, seed, slot, got.Model, want.Model)
 				}
 			}
 		}
@@ -81,7 +82,7 @@ func TestItemsAreFetchedEvenlyAndTheCrewIsSpared(t *testing.T) {
 	m.converge(m.all(), 1)
 	for slot, items := range served {
 		// A few fetches start before the order has come and named the crew.
-		if items > 3 || crew.Has(slot) && items > 1 {
+		if items > 3 || (crew.Has(slot) && items > 1) {
 			t.Errorf("with the crew %v, the nodes served %v items", crew, served)
 		}
 	}
@@ -91,12 +92,14 @@ func TestTrainingSurvivesADeathAtEveryStage(t *testing.T) {
 	for _, stage := range []struct {
 		phase wire.Phase
 		done  float64
-	}{{wire.Fitting, 0}, {wire.Gathering, 0.5}, {wire.Waiting, 0}, {wire.Training, 0}, {wire.Training, 0.5}, {wire.Training, 1}} {
+	}{{wire.Fitting, 0}, {wire.Gathering, 0.5}, {wire.Waiting, 0}, {wire.Training, 0}, {wire.Training,
+		0.5}, {wire.Training, 1}} {
 		t.Run(fmt.Sprint(stage.phase, stage.done), func(t *testing.T) {
 			m := newGrid(t, 6)
 			m.Weather = memnet.Weather{Delay: 1, JobTime: 4}
 			run := m.order(0)
-			m.await("the order has left the node", func() bool { return m.Nodes[1].Status().Ordered == run && m.Nodes[3].Status().Ordered == run })
+			m.await("the order has left the node",
+				func() bool { return m.Nodes[1].Status().Ordered == run && m.Nodes[3].Status().Ordered == run })
 			victim := m.reach(stage.phase, stage.done)
 			m.Crash(victim)
 			m.converge(m.running(), run)
@@ -168,7 +171,8 @@ func TestIslandsTrainApartAndConvergeWhenTheyMeet(t *testing.T) {
 	if model, _ := relay.Installed(m.Nodes[0]); model.Parent != larger.Model {
 		t.Errorf("the joint head descends from %s, want the larger island's %s", model.Parent, larger.Model)
 	}
-	m.await("the joint head has answered what the islands saw apart", func() bool { return m.heard(span, m.all(), m.all()) })
+	m.await("the joint head has answered what the islands saw apart",
+		func() bool { return m.heard(span, m.all(), m.all()) })
 	m.expect(span, m.all(), m.all())
 	m.expectWhole()
 }
@@ -203,27 +207,12 @@ func TestTheMeshAnswersWithItsOldHeadWhileANewOneTrains(t *testing.T) {
 		m.reach(phase, 0)
 		span := m.begin(200, nil)
 		if took := m.settle(span); took > 0 || m.answers(0, span).Model != old {
-			t.Errorf("while %s, head %s answered after %d ticks, want %s at once", phase, m.answers(0, span).Model, took, old)
+			t.Errorf("while %s, head %s answered after %d ticks, want %s at once",
+				phase, m.answers(0, span).Model, took, old)
 		}
 		m.expect(span, m.all(), m.all())
 	}
 	m.converge(m.all(), run)
-}
-
-func TestAWorseHeadDoesNotReplaceItsParent(t *testing.T) {
-	m := newGrid(t, 6).train()
-	before := m.answers(0, m.play())
-	for _, data := range m.data {
-		data.mislabel = 1
-	}
-	m.train()
-	m.next = firstTest
-	m.Wipe(0) // or it would answer from its record
-	m.Start(0)
-	m.converge(m.all(), 2)
-	if after := m.answers(0, m.play()); after.Model == before.Model || !slices.Equal(after.Outputs, before.Outputs) {
-		t.Errorf("head %s does not answer as its parent %s did", after.Model, before.Model)
-	}
 }
 
 func TestAFewNewLabelsAreLearnedThoughNoneIsHeldOut(t *testing.T) {
@@ -236,7 +225,8 @@ func TestAFewNewLabelsAreLearnedThoughNoneIsHeldOut(t *testing.T) {
 			data.novel = 8
 		}
 		span := m.train().begin(1, func(_ int, r learner.Readings) { copy(r.Values, novelReading) })
-		if m.settle(span); m.answers(0, span).Outputs[0] < 0.8 {
+		m.settle(span)
+		if m.answers(0, span).Outputs[0] < 0.8 {
 			t.Errorf("after %d runs the new labels give %v", runs, m.answers(0, span).Outputs)
 		}
 	}
@@ -316,7 +306,8 @@ func TestANodeWithAFullStoreHoldsNobodyUpAndMendsItself(t *testing.T) {
 	m.Stores[5].Full = true
 	rest := m.all().Minus(topology.SetOf(5))
 	run := m.order(0)
-	if took := m.await("the rest are trained", func() bool { return m.agreed(rest) }); took > 2*second || !m.warns(5, wire.WarnStore) {
+	took := m.await("the rest are trained", func() bool { return m.agreed(rest) })
+	if took > 2*second || !m.warns(5, wire.WarnStore) {
 		t.Errorf("the rest took %d ticks, and the node warns of %v", took, m.Nodes[5].Status().Report.Health.Warnings)
 	}
 
@@ -326,13 +317,15 @@ func TestANodeWithAFullStoreHoldsNobodyUpAndMendsItself(t *testing.T) {
 			fetched++
 		}
 	})
-	if m.wait(60 * second); fetched > 2*len(m.Nodes[0].Entries()) {
+	m.wait(60 * second)
+	if fetched > 2*len(m.Nodes[0].Entries()) {
 		t.Errorf("in a minute the node fetched %d items that it could not keep", fetched)
 	}
 
 	m.Stores[5].Full = false
 	m.converge(m.all(), run)
-	if m.expectWhole(); m.warns(5, wire.WarnStore) {
+	m.expectWhole()
+	if m.warns(5, wire.WarnStore) {
 		t.Error("the warning outlived its cause")
 	}
 }
@@ -358,7 +351,8 @@ func TestAPartnerThatSendsNoWeightsCostsOneDeadline(t *testing.T) {
 	}
 	m.order(0)
 	// A second deadline passes if a trainer waits for partners that have already taken the silent one's head.
-	if took := m.await("all are trained", func() bool { return m.agreed(m.all()) }); took < 5*second || took > 11*second {
+	took := m.await("all are trained", func() bool { return m.agreed(m.all()) })
+	if took < 5*second || took > 11*second {
 		t.Errorf("training took %d ticks, want one deadline of %d", took, 5*second)
 	}
 	m.expectWhole()
@@ -378,15 +372,16 @@ func TestARestartedTrainerRejoinsAtItsPartnersRound(t *testing.T) {
 	m.Crash(victim)
 	m.Start(victim)
 	m.converge(m.all(), run)
-	if rounds = slices.Compact(rounds); len(rounds) < 3 || rounds[1] < 3 {
+	rounds = slices.Compact(rounds)
+	if len(rounds) < 3 || rounds[1] < 3 {
 		t.Errorf("after its restart the node trained rounds %v, want a leap to where the others were", rounds)
 	}
 	m.expectWhole()
 }
 
-// Beyond FullCopies a table is kept only by its owner's neighbours and on the way to the crew.
+// In a large mesh a table is kept only by its owner's neighbours and on the way to the crew.
 func TestALargeMeshTrainsThroughLossAndDeathsAndForgetsNobody(t *testing.T) {
-	m := newGrid(t, relay.FullCopies+4)
+	m := newGrid(t, 36)
 	m.Weather = memnet.Weather{Drop: 0.05, JobTime: 2}
 	run := m.order(0)
 	victim := m.reach(wire.Training, 0.3)

@@ -51,6 +51,8 @@ type Entry struct {
 	Run uint64 `cbor:"6,keyasint,omitempty"`
 	// Encoders are those in a table, newest first.
 	Encoders []EncoderID `cbor:"7,keyasint,omitempty"`
+	// Rows is the number of samples in a table.
+	Rows int `cbor:"14,keyasint,omitempty"`
 	// A head names the nodes whose data it learned from, and its validation loss.
 	Covers topology.Set `cbor:"8,keyasint,omitempty"`
 	Loss   float64      `cbor:"9,keyasint,omitempty"`

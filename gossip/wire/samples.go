@@ -2,8 +2,7 @@ package wire
 
 import (
 	"encoding/binary"
-	"errors"
-	"slices"
+	"iter"
 )
 
 // PackSamples writes ascending samples as (step, repeats) pairs of varints, so
@@ -22,22 +21,24 @@ func PackSamples(samples []int64) []byte {
 	return packed
 }
 
-// UnpackSamples refuses to produce more than limit samples.
-func UnpackSamples(packed []byte, limit int) ([]int64, error) {
-	var samples []int64
-	last := int64(-1)
-	for len(packed) > 0 {
-		step, a := binary.Uvarint(packed)
-		repeats, b := binary.Uvarint(packed[max(a, 0):])
-		if a <= 0 || b <= 0 || step == 0 || repeats > uint64(limit-len(samples)) || repeats > uint64(1<<62-last)/step {
-			return nil, errors.New("malformed list of samples")
+// UnpackSamples yields the samples that PackSamples wrote. It stops after limit samples, or where the list is malformed.
+func UnpackSamples(packed []byte, limit int) iter.Seq[int64] {
+	return func(yield func(int64) bool) {
+		last, left := int64(-1), limit
+		for rest := packed; len(rest) > 0; {
+			step, a := binary.Uvarint(rest)
+			repeats, b := binary.Uvarint(rest[max(a, 0):])
+			if a <= 0 || b <= 0 || step == 0 || repeats > uint64(1<<62-last)/step {
+				return
+			}
+			for range repeats {
+				last += int64(step)
+				if left == 0 || !yield(last) {
+					return
+				}
+				left--
+			}
+			rest = rest[a+b:]
 		}
-		samples = slices.Grow(samples, int(repeats))
-		for range repeats {
-			last += int64(step)
-			samples = append(samples, last)
-		}
-		packed = packed[a+b:]
 	}
-	return samples, nil
 }

@@ -54,14 +54,16 @@ func TestALargeMeshOutlivesItsCrew(t *testing.T) {
 		return tables
 	}
 	if holds(head) != crew.Len()-1 {
-		t.Fatalf("the new crew has %d tables of the dead, want all but that of the one whose neighbours died with it", holds(head))
+		t.Fatalf("the new crew has %d tables of the dead, want all but that of the one whose neighbours died with it",
+			holds(head))
 	}
 
 	// When that one is back, the head learns from it again.
 	for slot := range crew.All() {
 		m.Start(slot)
 	}
-	if head = m.converge(m.all(), 3); holds(head) != crew.Len() {
+	head = m.converge(m.all(), 3)
+	if holds(head) != crew.Len() {
 		t.Errorf("run 3 had %d tables of the old crew, want all", holds(head))
 	}
 
@@ -99,7 +101,8 @@ func TestANewCrewGetsEveryTableToFoldInALateNode(t *testing.T) {
 	m.wait(10 * second)
 	m.Start(late)
 	first := slots(m.running())[0]
-	if took := m.await("the late node is covered", func() bool { return m.progress(first).Covers.Has(late) }); took > 30*second {
+	took := m.await("the late node is covered", func() bool { return m.progress(first).Covers.Has(late) })
+	if took > 30*second {
 		t.Errorf("the crew waited %d s for tables", took/second)
 	}
 }
@@ -112,7 +115,8 @@ func TestOneHeadCrossesALargeMesh(t *testing.T) {
 		}
 		return message
 	}
-	if m.train(); len(heads) != 1 {
+	m.train()
+	if len(heads) != 1 {
 		t.Errorf("%d heads were installed", len(heads))
 	}
 }
