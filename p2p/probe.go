@@ -31,10 +31,14 @@ const (
 	// probeOverhead is what the padding's packet carries besides: 30 bytes of
 	// yamux and Noise, and its headers.
 	probeOverhead = 30 + packetHeaders
-	// Each driftCheck, the rate is measured anew if the round trip has changed by
-	// a factor of driftFactor. The factor ignores the noise of ordinary queues.
-	driftCheck  = 15 * time.Second
+	// The rate is measured anew if the round trip has changed by driftFactor, which
+	// is more than ordinary queues do. The checks are driftCheck apart at first, and
+	// twice as far after each new measurement, so an unsteady path costs little.
 	driftFactor = 8
+	driftCheck  = 15 * time.Second
+	// A link that has moved more than quietBytes since the last check is not probed,
+	// because the probe would only measure its share of the path.
+	quietBytes = 64 << 10
 )
 
 // prober measures a connection's rate, and lets the other end do the same.
@@ -46,12 +50,15 @@ type prober struct {
 
 	needed int // gaps still to measure; a request is outstanding while positive
 	best   int // the highest rate of the present measurement
-	// roundTrip is what the path had when it was last measured.
-	roundTrip time.Duration
+
+	roundTrip  time.Duration // of the path when it was last measured
+	checkEvery time.Duration
+	moved      int64 // the socket's bytes at the last check
 }
 
 // run returns when the stream fails.
 func (p *prober) run() error {
+	p.checkEvery = driftCheck
 	err := p.begin()
 	for err == nil {
 		err = p.handleNext()
@@ -59,11 +66,12 @@ func (p *prober) run() error {
 	return err
 }
 
-// begin starts a measurement, unless the path is local.
+// begin starts a measurement. A local path needs none.
 func (p *prober) begin() error {
 	path := p.socket.measure()
 	p.roundTrip = path.RoundTrip
 	if p.socket.isLocal(path) {
+		p.socket.setRate(LocalRate)
 		return nil
 	}
 	p.needed, p.best = probesNeeded, 0
@@ -76,13 +84,13 @@ func (p *prober) ask(order byte) error {
 }
 
 func (p *prober) handleNext() error {
-	_ = p.stream.SetReadDeadline(time.Now().Add(driftCheck))
+	_ = p.stream.SetReadDeadline(time.Now().Add(p.checkEvery))
 	header, err := readByte(p.stream)
 	arrived := time.Now()
 	_ = p.stream.SetReadDeadline(time.Time{})
 	order := header &^ askBit
 	switch {
-	case os.IsTimeout(err):
+	case os.IsTimeout(err) && !p.stream.Conn().IsClosed():
 		return p.checkDrift()
 	case err != nil:
 		return err
@@ -123,16 +131,25 @@ func (p *prober) receive(order byte, headerArrived time.Time) error {
 	return nil
 }
 
-// checkDrift begins a measurement if the path has changed since the last one.
+// checkDrift begins a measurement if the link is quiet and its path has changed.
 func (p *prober) checkDrift() error {
 	path := p.socket.measure()
-	// Below congestedRoundTrip, a change says more about the machines than the path.
-	then, now := p.roundTrip+congestedRoundTrip/driftFactor, path.RoundTrip+congestedRoundTrip/driftFactor
-	drifted := now > driftFactor*then || then > driftFactor*now
-	if p.needed <= 0 && (drifted || path.Rate == 0) {
-		return p.begin()
+	moved := path.Sent + path.Received
+	quarterLoad := int64(path.Rate) * int64(p.checkEvery/time.Second) / 4
+	quiet := moved-p.moved <= min(quietBytes, quarterLoad)
+	p.moved = moved
+	if p.needed > 0 || !quiet || !hasDrifted(p.roundTrip, path.RoundTrip) {
+		return nil
 	}
-	return nil
+	p.checkEvery *= 2
+	return p.begin()
+}
+
+// hasDrifted ignores changes among short round trips, which say more about the two
+// machines than about the path.
+func hasDrifted(then, now time.Duration) bool {
+	longer, shorter := max(then, now), min(then, now)
+	return longer >= congestedRoundTrip && longer > driftFactor*shorter
 }
 
 // rateOf returns the bytes a second at which a body of this size arrived.
