@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"patchwork/daemon"
+	"patchwork/internal/fleet"
 )
 
 func daemonCommand() *cobra.Command {
@@ -17,7 +18,11 @@ is stopped. It logs to stderr, and resumes from its store when started again.`,
 		Args:              exactArgs("KIT"),
 		ValidArgsFunction: completeDir,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return daemon.Run(cmd.Context(), args[0], slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)))
+			ctx, err := fleet.UntilStopped(cmd.Context())
+			if err != nil {
+				return err
+			}
+			return daemon.Run(ctx, args[0], slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)))
 		},
 	}
 }

@@ -25,13 +25,13 @@ type Churn struct {
 // leaves them all running.
 func (f Fleet) Churn(ctx context.Context, c Churn, report func(step int64, killed, frozen topology.Set)) error {
 	// An interrupt takes effect between steps, or it would undo a revival.
-	steady := context.WithoutCancel(ctx)
+	uninterrupted := context.WithoutCancel(ctx)
 	positions := f.Folder.Manifest.Positions()
 	local, err := f.Local()
 	if err := cmp.Or(err, c.Fault.Validate(len(positions))); err != nil {
 		return err
 	}
-	if err := f.revive(steady, local); err != nil {
+	if err := f.revive(uninterrupted, local); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.Length)
@@ -53,8 +53,8 @@ func (f Fleet) Churn(ctx context.Context, c Churn, report func(step int64, kille
 			}
 		}
 		up := local.Minus(killed).Minus(frozen)
-		if err := errors.Join(f.Kill(killed), f.Freeze(frozen), f.revive(steady, up)); err != nil {
-			return errors.Join(err, f.revive(steady, local))
+		if err := errors.Join(f.Kill(killed), f.Freeze(frozen), f.revive(uninterrupted, up)); err != nil {
+			return errors.Join(err, f.revive(uninterrupted, local))
 		}
 		report(step, killed.Clone(), frozen.Clone())
 		select {
@@ -62,11 +62,8 @@ func (f Fleet) Churn(ctx context.Context, c Churn, report func(step int64, kille
 		case <-ctx.Done():
 		}
 	}
-	return f.revive(steady, local)
+	return f.revive(uninterrupted, local)
 }
-
-// reviveTimeout bounds the wait for daemons that neither listen nor exit.
-const reviveTimeout = 2 * time.Minute
 
 func (f Fleet) revive(ctx context.Context, slots topology.Set) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, reviveTimeout, errors.New("a daemon did not start listening: "+

@@ -20,10 +20,14 @@ import (
 )
 
 const (
-	// stopGrace is how long a daemon may take over SIGTERM before it is killed.
-	// It has only its last batch to write, but perhaps to a slow card.
-	stopGrace = 10 * time.Second
-	// pollEvery paces the waits for processes that need not be our children.
+	// stopTimeout is how long a daemon may take to end before it is killed. A shorter one
+	// could cut off its last write to a slow card, and a longer one delays the user.
+	stopTimeout = 10 * time.Second
+	// reviveTimeout bounds the wait for daemons that neither listen nor exit. It must
+	// allow for hundreds that start at once on a busy machine.
+	reviveTimeout = 2 * time.Minute
+	// pollEvery paces the waits for processes, which need not be our children. More often
+	// would cost processor time, and less often would slow every start and stop.
 	pollEvery = 10 * time.Millisecond
 )
 
@@ -66,7 +70,7 @@ func (f Fleet) Running() topology.Set {
 // Start revives them.
 func (f Fleet) Kill(slots topology.Set) error { return kill(findAll(f.Folder.Dir, slots)) }
 
-// Stop asks daemons to end, kills any that dawdle, and returns once they are gone.
+// Stop asks daemons to end, kills any that take too long, and returns once they are gone.
 func (f Fleet) Stop(slots topology.Set) error { return stop(findAll(f.Folder.Dir, slots)) }
 
 // Freeze suspends daemons, which fall silent with their sockets open.
@@ -87,9 +91,9 @@ func Down(dir string) (int, error) {
 }
 
 func stop(daemons []*daemon) error {
-	// The kill deals with whoever is left, so only its error counts.
+	// Any daemon that these steps miss is killed afterwards, so only that error counts.
 	_ = signal(daemons, (*process.Process).Resume) // a frozen daemon would not see the request
-	if signal(daemons, (*process.Process).Terminate) == nil {
+	if signal(daemons, askToEnd) == nil {
 		_ = awaitEnd(daemons)
 	}
 	return kill(daemons)
@@ -115,7 +119,7 @@ func signal(daemons []*daemon, send func(*process.Process) error) (failures erro
 }
 
 func awaitEnd(daemons []*daemon) error {
-	ctx, cancel := context.WithTimeout(context.Background(), stopGrace)
+	ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)
 	defer cancel()
 	for _, d := range daemons {
 		if await(ctx, func() bool { return d.process() == nil }) != nil {

@@ -22,8 +22,8 @@ const (
 	logFile = "daemon.log"
 	// maxLogBytes is the size at which a start moves the log to daemon.log.old.
 	maxLogBytes = 4 << 20
-	// lastWordsBytes is how much of a failed daemon's log its error quotes.
-	lastWordsBytes = 1 << 10
+	// logTailBytes is how much of a failed daemon's log its error quotes.
+	logTailBytes = 1 << 10
 )
 
 // LogPath returns the file that a slot's daemon logs to.
@@ -177,16 +177,16 @@ type exitError struct {
 }
 
 func (e exitError) Error() string {
-	return fmt.Sprintf("%s stopped as it started (%s), and %s ends:\n%s", e.name, e.state, e.log, e.lastWords())
+	return fmt.Sprintf("%s stopped as it started (%s), and %s ends:\n%s", e.name, e.state, e.log, e.logTail())
 }
 
-func (e exitError) lastWords() string {
+func (e exitError) logTail() string {
 	log, err := os.Open(e.log)
 	if err != nil {
 		return err.Error()
 	}
 	defer func() { _ = log.Close() }()
 	size, _ := log.Seek(0, io.SeekEnd) // whatever cannot be read is left out
-	text, _ := io.ReadAll(io.NewSectionReader(log, max(e.logStart, size-lastWordsBytes), lastWordsBytes))
+	text, _ := io.ReadAll(io.NewSectionReader(log, max(e.logStart, size-logTailBytes), logTailBytes))
 	return strings.TrimSpace(string(text))
 }
