@@ -33,19 +33,26 @@ for target; do
 	echo "$target" >&2
 	os=${target%-*} cpu=${target#*-} commands=./cmd/patchwork
 	case $cpu in
-	armv?) platform="GOARCH=arm GOARM=${cpu#armv}" deb_arch=armhf ;;
+	# ARMv6 and ARMv7 are both armhf to apt, which could not choose between two packages.
+	# So the one armhf package has the ARMv6 build, which runs on both.
+	armv6) platform="GOARCH=arm GOARM=6" deb_arch=armhf ;;
+	armv7) platform="GOARCH=arm GOARM=7" deb_arch= ;;
 	*) platform="GOARCH=$cpu" deb_arch=$cpu ;;
 	esac
 	[ "$os" != linux ] || commands="$commands ./cmd/patchworkd"
 	name=patchwork_${VERSION}_$target
 	# shellcheck disable=SC2086
-	env CGO_ENABLED=0 GOOS="$os" $platform go build -trimpath -ldflags="-s -w -X patchwork/cmd/internal/build.release=$VERSION" -o "$stage/$name/" $commands
+	env CGO_ENABLED=0 GOOS="$os" $platform go build -trimpath \
+		-ldflags="-s -w -X patchwork/cmd/internal/build.release=$VERSION" -o "$stage/$name/" $commands
 
 	if [ "$os" = linux ]; then
 		if [ "$(wc -c <"$stage/$name/patchworkd")" -gt $max_daemon_bytes ]; then
-			echo "release.sh: patchworkd for $target is over $max_daemon_bytes bytes: find what it has come to import" >&2 && exit 1
+			echo "release.sh: patchworkd for $target is over $max_daemon_bytes bytes: find what it has come to import" >&2
+			exit 1
 		fi
 		cp scripts/deb/patchworkd.service "$stage/$name/"
+	fi
+	if [ "$os" = linux ] && [ -n "$deb_arch" ]; then
 		for package in patchworkd patchwork; do
 			ARCH=$deb_arch BUILT=$stage/$name go run $nfpm package --packager deb \
 				--config scripts/deb/$package.yaml --target "$DIST/${package}_${VERSION}_$target.deb" >/dev/null
