@@ -77,7 +77,8 @@ func TestOnlyP2PImportsLibp2p(t *testing.T) {
 
 func TestTheSensorsBinaryStaysLean(t *testing.T) {
 	for _, path := range list(t, `{{join .Deps "\t"}}`, "patchwork/cmd/patchworkd")["patchwork/cmd/patchworkd"] {
-		if within(path, "patchwork/dataset/sample", "patchwork/lab", "patchwork/sink", "gonum.org/v1/plot", "github.com/pion") {
+		if within(path, "patchwork/dataset/sample", "patchwork/lab", "patchwork/sink",
+			"gonum.org/v1/plot", "github.com/pion", "github.com/xuri") {
 			t.Errorf("patchworkd links %s", path)
 		}
 	}
