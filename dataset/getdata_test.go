@@ -29,6 +29,8 @@ func TestGetDataScript(t *testing.T) {
 			_, _ = fmt.Fprint(w, "right")
 		case "/stale/toy.bin":
 			_, _ = fmt.Fprint(w, "wrong")
+		case "/guarded/toy.bin":
+			w.WriteHeader(http.StatusAccepted)
 		default:
 			http.NotFound(w, r)
 		}
@@ -63,6 +65,7 @@ func TestGetDataScript(t *testing.T) {
 	}
 	for _, c := range []struct{ name, mirror, want string }{
 		{"toy", server.URL + "/stale", "has MD5"},
+		{"toy", server.URL + "/guarded", "sent an empty file"},
 		{"toy", server.URL + "/nowhere", "cannot download"},
 		{"typo", server.URL, "NAME is one of: toy"},
 	} {

@@ -38,6 +38,8 @@ while read -r file want url; do
 	echo "fetching $url" >&2
 	curl --fail --location --retry 2 --progress-bar --output "$partial" "$url" ||
 		fail "cannot download $url: check the connection, or set PATCHWORK_MIRROR to a URL that serves $file"
+	[ -s "$partial" ] ||
+		fail "$url sent an empty file, as sites that only serve browsers do: save it from a browser as $folder/$file"
 	got=$(checksum "$partial")
 	[ "$got" = "$want" ] ||
 		fail "$url has MD5 $got, not $want: try again, or set PATCHWORK_MIRROR to another source"
