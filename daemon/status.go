@@ -53,7 +53,10 @@ func (d *daemon) status(ask wire.Ask) *wire.StatusReply {
 		status.Latest = latestFromSinks(d.node.Entries(), d.manifest.Load().Keyring())
 	}
 	if ask.Brief {
-		status.Manifest, status.Node.Head, status.Node.Links = nil, nil, nil
+		status.Manifest, status.Node.Head = nil, nil
+	}
+	if !ask.Links {
+		status.Node.Links = nil
 	}
 	return status
 }

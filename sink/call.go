@@ -87,7 +87,7 @@ func (l *links) endContact(to p2p.Peer) { l.update(to, func(p *pace) { p.inConta
 // call sends one request and returns the reply. It waits for as long as bytes keep
 // moving, and learns from the call how fast the link is.
 func (s *Sink) call(ctx context.Context, to p2p.Peer, request wire.Request) (wire.Reply, error) {
-	request.Deflate = s.links.pace(to).poll > slowPoll
+	request.Deflate = s.links.pace(to).isSlow()
 	sent, start := wire.Marshal(request), s.now()
 	received, err := s.exchange(ctx, to, sent, s.timeout(request))
 	if err != nil {
@@ -161,7 +161,7 @@ func (s *Sink) inParallel(slots topology.Set, visit func(slot int) error) []erro
 // restPerNode leaves most of a machine to the daemons on it, however many there are.
 // A mesh counts as at least minRestNodes.
 const (
-	restPerNode  = 6 * time.Millisecond
+	restPerNode  = 4 * time.Millisecond
 	minRestNodes = 16
 )
 

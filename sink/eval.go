@@ -15,12 +15,12 @@ import (
 	"patchwork/learner/silo"
 	"patchwork/manifest"
 	"patchwork/manifest/kit"
-	"patchwork/p2p"
 	"patchwork/topology"
 )
 
 const (
-	// shapleyOrders is all the orders of four nodes. Each coalition costs every node a pass over its validation rows.
+	// shapleyOrders is how many orders of joining are sampled, which for four nodes is all
+	// of them. Each coalition costs every node a pass over its validation rows.
 	shapleyOrders = 24
 )
 
@@ -39,7 +39,8 @@ type Evaluation struct {
 // of different models are never merged: a node that holds another counts as missing.
 func (s *Sink) Evaluate(ctx context.Context) (Evaluation, error) {
 	if !s.Folder.Manifest.Method.Traits().OwnRows {
-		return Evaluation{}, errors.New(`eval merges the scores of nodes that hold different rows, and this mesh is split by features: ` +
+		return Evaluation{}, errors.New(`eval merges the scores of nodes that hold different rows, ` +
+			`and this mesh is split by features: ` +
 			`"patchwork sink impact DIR" gives the score to expect from today's survivors`)
 	}
 	v, err := s.gather(ctx)
@@ -91,22 +92,25 @@ func (s *Sink) tally(ctx context.Context, slot int, weights []float32, model wir
 		return learner.Tally{}, err
 	case answer.Model != model:
 		return learner.Tally{}, errors.New("holds another model")
-	case !sound(answer.Tally, m.Scene.Target.Task(), m.Nodes[slot].Silo.Held):
+	case !fits(answer.Tally, m.Scene.Target.Task(), m.Nodes[slot].Silo.Held):
 		return learner.Tally{}, errors.New("sent a malformed tally")
 	}
 	return answer.Tally, nil
 }
 
-func sound(t learner.Tally, task learner.Task, rows int64) bool {
+// fits reports whether a tally could be one of a node with so many validation rows.
+func fits(t learner.Tally, task learner.Task, rows int64) bool {
 	var counted int64
 	for _, count := range t.Confusion {
-		if counted += count; count < 0 || count > rows {
+		counted += count
+		if count < 0 || count > rows {
 			return false
 		}
 	}
 	sums := []float64{math.Abs(t.Mean), t.Variation, t.SquaredErrors, t.AbsoluteErrors}
+	isAbsurd := func(sum float64) bool { return !(sum >= 0 && sum < 1e300) }
 	return t.Task == task && len(t.Confusion) == task.Classes*task.Classes && t.Samples >= 0 && t.Samples <= rows &&
-		(task.Numeric() || counted == t.Samples) && !slices.ContainsFunc(sums, func(sum float64) bool { return !(sum >= 0 && sum < 1e300) })
+		(task.Numeric() || counted == t.Samples) && !slices.ContainsFunc(sums, isAbsurd)
 }
 
 // Shapley returns, by slot, the values of an evaluation's scored nodes for a first
@@ -119,8 +123,9 @@ func (s *Sink) Shapley(ctx context.Context, e Evaluation) ([]float64, error) {
 	if err != nil {
 		return nil, err
 	}
-	if size := 4 * len(first.Weights()); size > p2p.MaxRequest-wire.MaxRead {
-		return nil, fmt.Errorf("a model of %d MB does not fit in a request: use `patchwork lab impact` for its Shapley values", size>>20)
+	if size := 4 * len(first.Weights()); size > wire.MaxOffer {
+		return nil, fmt.Errorf("a model of %d MB does not fit in a request: "+
+			`use "patchwork lab impact" for its Shapley values`, size>>20)
 	}
 	everyone := func(visit func(slot int) error) {
 		for slot, failure := range s.inParallel(e.Scored, visit) {
@@ -135,7 +140,8 @@ func (s *Sink) Shapley(ctx context.Context, e Evaluation) ([]float64, error) {
 		if err != nil {
 			return err
 		}
-		if updates[slot] = answer.Update; len(answer.Update.Weights) != len(first.Weights()) || answer.Update.Rows < 1 {
+		updates[slot] = answer.Update
+		if len(answer.Update.Weights) != len(first.Weights()) || answer.Update.Rows < 1 {
 			return errNoReply
 		}
 		return nil

@@ -31,16 +31,19 @@ func ReadLabels(path string, m *manifest.Manifest) ([]wire.Label, error) {
 	if err != nil {
 		return nil, err
 	}
-	from, to := findColumn(t, "from", "start", "start_time", "begin"), findColumn(t, "to", "end", "end_time", "until", "stop")
-	if from >= 0 && to < 0 { // taking its rows for moments would drop nearly all of their labels
-		return nil, fmt.Errorf("%s has the column %s, and none where its ranges end: name that one to, or for single moments name the first time", path, t.Header[from])
+	from := findColumn(t, "from", "start", "start_time", "begin")
+	to := findColumn(t, "to", "end", "end_time", "until", "stop")
+	if from >= 0 && to < 0 { // Taking its rows for moments would drop nearly all of their labels.
+		return nil, fmt.Errorf("%s has the column %s, and none where its ranges end: "+
+			"name that one to, or for single moments name the first time", path, t.Header[from])
 	}
 	if from < 0 {
 		from = findColumn(t, "time", "timestamp", "datetime", "date_time", "sample")
 	}
 	label := findColumn(t, target.Name, "label", "value")
 	if from < 0 || label < 0 {
-		return nil, fmt.Errorf("%s has the columns %.200s: name them time and label, or from, to and label", path, strings.Join(t.Header, ", "))
+		return nil, fmt.Errorf("%s has the columns %.200s: name them time and label, or from, to and label",
+			path, strings.Join(t.Header, ", "))
 	}
 	if t.Len() == 0 {
 		return nil, fmt.Errorf("%s has no labels: add a row for each time or range", path)
@@ -65,7 +68,8 @@ func ReadLabels(path string, m *manifest.Manifest) ([]wire.Label, error) {
 		r := wire.Label{From: start / window * window, To: (start/window + 1) * window, Target: values[row], Given: given}
 		switch {
 		case !wire.Dated(start):
-			return nil, t.Errorf(row, "%.40q is not a time since 2020: give the date too, as in 2024-01-31 14:30:00+01:00", t.Cell(row, from))
+			return nil, t.Errorf(row, "%.40q is not a time since 2020: "+
+				"give the date too, as in 2024-01-31 14:30:00+01:00", t.Cell(row, from))
 		case to < 0:
 		case ends[row].IsZero():
 			return nil, t.Errorf(row, "the range has no end: give one, or repeat its start for a single moment")
@@ -95,7 +99,8 @@ func readTargets(t *table.Table, column int, m *manifest.Manifest) (targets []fl
 	}
 	targets = make([]float32, t.Len())
 	for row := range targets {
-		if targets[row], err = m.Scene.Target.Parse(t.Cell(row, column)); err != nil {
+		targets[row], err = m.Scene.Target.Parse(t.Cell(row, column))
+		if err != nil {
 			return nil, t.Errorf(row, "%w", err)
 		}
 	}
@@ -108,13 +113,15 @@ type Labelled struct {
 	Holders topology.Set
 	// Readings is the most that any one node asked has recorded under them.
 	Readings int
+	// Failure says why some node in reach lacks them, and is nil if all have them.
+	Failure error
 }
 
 // Label gives labels to one node of each island in reach, and returns when they
 // have spread to the others in reach, so that training may start at once.
 func (s *Sink) Label(ctx context.Context, ranges []wire.Label) (result Labelled, err error) {
 	if s.role() < manifest.Writer {
-		return result, errors.New("this sink is read-only: give labels from one that was added without --read-only")
+		return result, errors.New("this sink is read-only: give labels from one that was added without `read-only`")
 	}
 	v, err := s.gather(ctx)
 	if err != nil {
@@ -140,10 +147,14 @@ func (s *Sink) Label(ctx context.Context, ranges []wire.Label) (result Labelled,
 		result.Readings = max(result.Readings, reply.Labelled)
 		result.Holders.Merge(s.awaitItem(ctx, v.Status[slot].Node.Island.Intersect(v.Reached), &item.Entry))
 	}
-	if result.Holders.Len() > 0 {
-		err = ctx.Err()
+	if result.Holders.Len() == 0 || ctx.Err() != nil {
+		return result, cmp.Or(ctx.Err(), err, errors.New("no node in reach kept the labels"))
 	}
-	return result, err
+	if without := v.Reached.Minus(result.Holders); without.Len() > 0 {
+		names := strings.Join(v.Manifest.Names(without), ", ")
+		result.Failure = errors.Join(fmt.Errorf("%s did not get the labels: give them again", names), err)
+	}
+	return result, nil
 }
 
 // awaitItem returns those of the nodes that come to hold an item.
@@ -153,7 +164,7 @@ func (s *Sink) awaitItem(ctx context.Context, slots topology.Set, entry *wire.En
 	errs := s.inParallel(slots, func(slot int) error {
 		for {
 			_, err := s.call(ctx, s.peer(slot), wire.Request{Read: &wire.Want{Body: entry.Body, Size: 1}})
-			if !errors.As(err, new(Refusal)) || Pause(ctx, s.Rest(topology.SetOf(slot))) != nil {
+			if !isRefusal(err) || Pause(ctx, s.Rest(topology.SetOf(slot))) != nil {
 				return err
 			}
 		}

@@ -13,30 +13,35 @@ import (
 )
 
 func TestReadLabelsSnapsToWindowsAndNamesWhatIsWrong(t *testing.T) {
-	m := &manifest.Manifest{Live: &manifest.Live{WindowMS: 60_000}, Scene: dataset.Scene{Target: dataset.Target{Name: "state", Classes: []string{"empty", "busy"}}}}
-	for text, want := range map[string]string{
-		"time,state\n2025-03-01 08:00:50,Busy\n":                                                      "08:00-08:01 1;",
-		"From;To;Label\n2025-03-01 09:00:40+01:00;2025-03-01 09:10:10+01:00;empty\n":                  "08:01-08:10 0;",
-		"from,to,label\n2025-03-01 08:00,2025-03-01 09:00,busy\n2025-03-01 08:30,2025-03-01 09:00,\n": "08:00-08:30 1;08:30-09:00 NaN;",
-		"from,to,label\n2025-03-01 08:00,2025-03-01 07:00,busy\n":                                     "ends before it starts",
-		"Start Time,Stop,label\n20250301080000,20250301081000,busy\n":                                 "08:00-08:10 1;",
-		"start,finish,label\n2025-03-01 08:00,2025-03-01 09:00,busy\n":                                "none where its ranges end",
-		"from,to,label\n2025-03-01 08:00,,busy\n":                                                     "has no end",
-		"time,label\n08:00,busy\n":                                                                    "give the date too",
-		"time,label\n2025-03-01 08:00,full\n":                                                         "not a class of state",
-		"when,what\n2025-03-01 08:00,busy\n":                                                          "name them time and label",
+	target := dataset.Target{Name: "state", Classes: []string{"empty", "busy"}}
+	m := &manifest.Manifest{Live: &manifest.Live{WindowMS: 60_000}, Scene: dataset.Scene{Target: target}}
+	for _, c := range []struct{ text, want string }{
+		{"time,state\n2025-03-01 08:00:50,Busy\n", "08:00-08:01 1;"},
+		{"From;To;Label\n2025-03-01 09:00:40+01:00;2025-03-01 09:10:10+01:00;empty\n", "08:01-08:10 0;"},
+		{
+			"from,to,label\n2025-03-01 08:00,2025-03-01 09:00,busy\n2025-03-01 08:30,2025-03-01 09:00,\n",
+			"08:00-08:30 1;08:30-09:00 NaN;",
+		},
+		{"from,to,label\n2025-03-01 08:00,2025-03-01 07:00,busy\n", "ends before it starts"},
+		{"Start Time,Stop,label\n20250301080000,20250301081000,busy\n", "08:00-08:10 1;"},
+		{"start,finish,label\n2025-03-01 08:00,2025-03-01 09:00,busy\n", "none where its ranges end"},
+		{"from,to,label\n2025-03-01 08:00,,busy\n", "has no end"},
+		{"time,label\n08:00,busy\n", "give the date too"},
+		{"time,label\n2025-03-01 08:00,full\n", "not a class of state"},
+		{"when,what\n2025-03-01 08:00,busy\n", "name them time and label"},
 	} {
 		path := filepath.Join(t.TempDir(), "labels.csv")
-		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		if err := os.WriteFile(path, []byte(c.text), 0o600); err != nil {
 			t.Fatal(err)
 		}
 		ranges, err := ReadLabels(path, m)
 		got := fmt.Sprint(err)
 		for _, r := range ranges {
-			got += fmt.Sprintf("%s-%s %g;", time.UnixMilli(r.From).UTC().Format("15:04"), time.UnixMilli(r.To).UTC().Format("15:04"), r.Target)
+			from, to := time.UnixMilli(r.From).UTC(), time.UnixMilli(r.To).UTC()
+			got += fmt.Sprintf("%s-%s %g;", from.Format("15:04"), to.Format("15:04"), r.Target)
 		}
-		if !strings.Contains(got, want) {
-			t.Errorf("%q gave %s, want %s", text, got, want)
+		if !strings.Contains(got, c.want) {
+			t.Errorf("%q gave %s, want %s", c.text, got, c.want)
 		}
 	}
 }

@@ -32,8 +32,13 @@ const (
 	maxPollRoundTrips = 8
 	// dialRoundTrips is about how many round trips the call that opens a link takes.
 	dialRoundTrips = 5
-	// slowPoll is the poll time from which deflating replies is worth a node's work.
-	slowPoll = 50 * time.Millisecond
+)
+
+// A link is slow if a poll takes over slowPoll and a step is under slowStepBytes. Deflating
+// replies is then worth a node's work.
+const (
+	slowPoll      = 50 * time.Millisecond
+	slowStepBytes = 64 << 10
 )
 
 // pace is what the calls to one node have shown of the link to it. A contact is a run
@@ -85,6 +90,8 @@ func (p pace) stepBytes() int {
 	}
 	return p.step
 }
+
+func (p pace) isSlow() bool { return p.poll > slowPoll && p.stepBytes() < slowStepBytes }
 
 // rest returns how long to leave the link alone after a poll.
 func (p pace) rest() time.Duration { return min(restPolls*p.poll, maxRest) }

@@ -18,12 +18,19 @@ type Stage struct {
 	Done float64
 }
 
-// stage sums up a run by the phase that the mesh is waiting on.
-func (v Survey) stage(run uint64) Stage {
+// runGauge measures one run's progress from one survey to the next.
+type runGauge struct {
+	run uint64
+	// modelBytes is the most that a node has had left to fetch since the training ended.
+	modelBytes int
+}
+
+// stage sums up the run by the phase that the mesh is waiting on.
+func (g *runGauge) stage(v Survey) Stage {
 	count, done := map[wire.Phase]float64{}, map[wire.Phase]float64{}
 	for slot := range v.Reached.All() {
 		node := v.Status[slot].Node
-		if node.Ordered < run {
+		if node.Ordered < g.run {
 			count[wire.Fitting]++
 			continue
 		}
@@ -44,7 +51,24 @@ func (v Survey) stage(run uint64) Stage {
 	case count[wire.Gathering] > 0:
 		return overThoseIn(wire.Gathering)
 	}
-	return overAll(wire.Waiting)
+	return Stage{Phase: wire.Waiting, Done: g.spread(v)}
+}
+
+// spread returns the share of the run's model that the reached nodes have, on average.
+func (g *runGauge) spread(v Survey) float64 {
+	for slot := range v.Reached.All() {
+		g.modelBytes = max(g.modelBytes, v.Status[slot].Node.Unfetched)
+	}
+	var sum float64
+	for slot := range v.Reached.All() {
+		switch node := v.Status[slot].Node; {
+		case node.Unfetched > 0:
+			sum += 1 - float64(node.Unfetched)/float64(g.modelBytes)
+		case node.Progress.Run >= g.run:
+			sum++
+		}
+	}
+	return sum / float64(v.Reached.Len())
 }
 
 // runIsOver reports whether each reached node that can hold a run's model holds it, is

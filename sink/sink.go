@@ -28,6 +28,8 @@ type Sink struct {
 	Collection *collection.Collection
 	// Radio is nil unless the air is simulated.
 	Radio Radio
+	// AskLinks makes a survey ask each node what it has measured of its links.
+	AskLinks bool
 
 	key      ed25519.PrivateKey
 	links    *links

@@ -43,11 +43,13 @@ type Survey struct {
 // Survey asks the given nodes how they are.
 func (s *Sink) Survey(ctx context.Context, slots topology.Set) Survey {
 	v := s.survey(ctx, slots, func(slot int) (*wire.StatusReply, error) {
-		status, err := s.status(ctx, slot, wire.Ask{})
+		status, err := s.status(ctx, slot, wire.Ask{Links: s.AskLinks})
 		if err != nil {
 			return nil, err
 		}
-		return s.offerTime(ctx, slot, status), nil
+		latest := s.offerTime(ctx, slot, status)
+		latest.Node.Links = status.Node.Links
+		return latest, nil
 	})
 	s.askAfter(ctx, v, slots)
 	return v

@@ -31,6 +31,8 @@ func (s *Sink) Train(ctx context.Context, order wire.Order, show func(Stage)) (T
 	}
 	order.Run = v.nextRun(s.latest(ctx, v, wire.KindOrder), order == wire.Order{})
 	members, heard := v.Manifest.Members(), time.Now()
+	gauge := runGauge{run: order.Run}
+	// asked are the nodes that the last poll called, and redial is when to call the silent again.
 	var asked topology.Set
 	var redial time.Time
 	for {
@@ -43,7 +45,7 @@ func (s *Sink) Train(ctx context.Context, order wire.Order, show func(Stage)) (T
 			return v.outcome(order.Run)
 		case v.Reached.Len() > 0:
 			heard = time.Now()
-			show(v.stage(order.Run))
+			show(gauge.stage(v))
 		case time.Since(heard) > silentMeshTimeout:
 			return Trained{}, fmt.Errorf("the run goes on when the nodes are back, but for now %w", v.Err())
 		}

@@ -27,7 +27,7 @@ nodes left out. Scores are accuracy, or R² for a numeric target.
 	}
 	format := addFormatFlags(cmd)
 	cmd.RunE = withSink(sink.Open, func(cmd *cobra.Command, s *sink.Sink, _ []string) error {
-		w, err := report.NewWriter(cmd.OutOrStdout(), format(), impact.Header...)
+		_, err := report.NewWriter(nil, format()) // The visit may be long, so check first.
 		if err := cmp.Or(err, impact.Supported(s.Folder.Manifest)); err != nil {
 			return err
 		}
@@ -46,10 +46,7 @@ nodes left out. Scores are accuracy, or R² for a numeric target.
 		if wantsDocument(cmd, format()) {
 			return json.NewEncoder(cmd.OutOrStdout()).Encode(found)
 		}
-		for _, node := range found.Nodes {
-			err = cmp.Or(err, w.Write(node))
-		}
-		err = cmp.Or(err, w.Flush())
+		err = report.Print(cmd.OutOrStdout(), format(), impact.Header, found.Nodes)
 		cmd.PrintErrln(found)
 		return err
 	})

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 
@@ -15,8 +16,9 @@ func labelCommand() *cobra.Command {
 		Use:   "label DIR FILE",
 		Short: "Tell the mesh what was true and when, for the next training",
 		Long: `FILE is a table with the columns time and label, or from, to and label. Times with
-no zone are in UTC. The labels spread by gossip, and overrule earlier ones for the
-same time. An empty label withdraws one. "patchwork train" then learns from them.`,
+no zone are in the mesh's zone, which is UTC by default. The labels spread by gossip,
+and overrule earlier ones for the same time. An empty label withdraws one.
+"patchwork train" then learns from them.`,
 		Example: `  from,to,label
   2025-03-01 08:00+01:00,2025-03-01 12:00+01:00,busy
   2025-03-01 12:00+01:00,2025-03-01 13:00+01:00,empty`,
@@ -38,16 +40,22 @@ same time. An empty label withdraws one. "patchwork train" then learns from them
 			To       string   `json:"to"`
 			Readings int      `json:"readings"`
 			Holders  []string `json:"holders"`
-		}{len(ranges), wire.FormatSample(ranges[0].From), wire.FormatSample(ranges[len(ranges)-1].To), given.Readings, s.Folder.Manifest.Names(given.Holders)}
+		}{
+			len(ranges), wire.FormatSample(ranges[0].From), wire.FormatSample(ranges[len(ranges)-1].To),
+			given.Readings, s.Folder.Manifest.Names(given.Holders),
+		}
 		if given.Readings == 0 {
-			cmd.PrintErrln("No recorded reading falls under these labels. Times with no zone are in UTC: write others as in 14:30+01:00.")
+			cmd.PrintErrln("No recorded reading falls under these labels. " +
+				"Check the zone of their times, and write one out if need be, as in 14:30+01:00.")
 		}
 		if *asJSON {
-			return json.NewEncoder(cmd.OutOrStdout()).Encode(outcome)
+			return cmp.Or(json.NewEncoder(cmd.OutOrStdout()).Encode(outcome), given.Failure)
 		}
-		_, err = fmt.Fprintf(cmd.OutOrStdout(), "%d nodes hold the labels: %d ranges from %s to %s, which cover %d recorded readings.\nNext: patchwork train %s\n",
+		_, err = fmt.Fprintf(cmd.OutOrStdout(),
+			"%d nodes hold the labels: %d ranges from %s to %s, which cover %d recorded readings.\n"+
+				"Next: patchwork train %s\n",
 			len(outcome.Holders), outcome.Ranges, outcome.From, outcome.To, outcome.Readings, s.Folder.Dir)
-		return err
+		return cmp.Or(err, given.Failure)
 	})
 	return cmd
 }

@@ -73,6 +73,8 @@ type Ask struct {
 	Latest bool `cbor:"3,keyasint,omitempty"`
 	// Brief leaves out the entries, which a sink that is only polling does not need.
 	Brief bool `cbor:"2,keyasint,omitempty"`
+	// Links also asks for the measures of the node's links.
+	Links bool `cbor:"3,keyasint,omitempty"`
 }
 
 // StatusReply is a node's state.

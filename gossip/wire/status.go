@@ -51,7 +51,7 @@ type Status struct {
 	Fetching bool `cbor:"5,keyasint,omitempty"`
 	// Head is the entry of the best head that the node holds, if any.
 	Head *Entry `cbor:"6,keyasint,omitempty"`
-	// Links has a Link for each neighbour, dead or alive, by ascending slot.
+	// Links has a Link for each neighbour, dead or alive, by ascending slot. A sink gets them if it asks.
 	Links []Link `cbor:"7,keyasint,omitempty"`
 	// Unfetched is the bytes of the items that the node knows of and still lacks.
 	Unfetched int `cbor:"8,keyasint,omitempty"`

@@ -99,6 +99,7 @@ func TestTheDashboardInABrowser(t *testing.T) {
 
 	// The switches cut the square into two islands.
 	page.click(`[data-slot="2"]`)
+	page.reads("#link-rows", "bit/s")
 	page.click("#switch.kill")
 	page.reads("#alive", "3of 4")
 	page.click(`[data-slot="1"]`)

@@ -51,7 +51,7 @@ func (d *Dashboard) handler() http.Handler {
 		}
 		state, _ := d.snapshot()
 		state.Controls = fromThisMachine(r)
-		reply(w, state)
+		reply(w, state.about(r.URL.Query().Get("node")))
 	})
 	mux.Handle("POST /switch", control(func(r *http.Request, o order) error {
 		_, survey := d.snapshot()

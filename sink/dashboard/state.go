@@ -3,6 +3,7 @@ package dashboard
 import (
 	"context"
 	"path/filepath"
+	"slices"
 
 	"patchwork/dataset"
 	"patchwork/internal/fleet"
@@ -76,10 +77,24 @@ type state struct {
 	Controls bool `json:"controls"`
 }
 
+// maxSentLinks is how many links a node may have for the state to carry their measures
+// unasked. Those of a dense graph would be most of the state.
+const maxSentLinks = 8
+
+// about returns the state for a viewer who has picked the named node.
+func (s state) about(name string) state {
+	s.Nodes = slices.Clone(s.Nodes)
+	for i, n := range s.Nodes {
+		if n.Name != name && len(n.LinkMeasures) > maxSentLinks {
+			s.Nodes[i].LinkMeasures = nil
+		}
+	}
+	return s
+}
+
 // node is a line of a status report, and what the map needs besides.
 type node struct {
 	report.Node
-	State string       `json:"state"`
 	Hears topology.Set `json:"hears"`
 	// Switch is whether its daemon can be killed, or if Running is false revived, from here.
 	Switch  bool `json:"switch"`
@@ -87,6 +102,7 @@ type node struct {
 }
 
 func (d *Dashboard) keepSurveying(ctx context.Context, s *sink.Sink) error {
+	s.AskLinks = true
 	for {
 		survey, silence := s.Refresh(ctx, s.Folder.Manifest.Members())
 		stale := s.Folder.Stale()
@@ -109,7 +125,7 @@ func describeNodes(v sink.Survey, daemons fleet.Fleet) (nodes []node) {
 	for slot := range v.Manifest.Members().All() {
 		line := status.Nodes[len(nodes)]
 		line.Neighbours = nil // The names would be most of the state, so the page gets Hears.
-		n := node{Node: line, State: line.State(), Running: running.Has(slot)}
+		n := node{Node: line, Running: running.Has(slot)}
 		canRevive := !n.Alive && v.Manifest.Nodes[slot].Local()
 		n.Switch = kits.Has(slot) && (n.Running || canRevive)
 		if n.Alive {

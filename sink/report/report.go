@@ -1,6 +1,6 @@
 // Package report prints what a sink knows, as a table for people or as CSV or
 // JSON Lines for programs. Names and labels are the user's own text, and stay
-// text in each format.
+// text in each format. The package calls no node.
 package report
 
 import (
@@ -57,7 +57,21 @@ func NewWriter(out io.Writer, format string, header ...string) (*Writer, error) 
 		w.json.SetEscapeHTML(false)
 		return w, nil
 	}
-	return nil, fmt.Errorf("unknown --format %q: use one of %s", format, strings.Join(Formats, ", "))
+	return nil, fmt.Errorf("unknown `format` %q: use one of %s", format, strings.Join(Formats, ", "))
+}
+
+// Print writes a whole report.
+func Print[R Row](out io.Writer, format string, header []string, rows []R) error {
+	w, err := NewWriter(out, format, header...)
+	if err != nil {
+		return err
+	}
+	for _, row := range rows {
+		if err := w.Write(row); err != nil {
+			return err
+		}
+	}
+	return w.Flush()
 }
 
 // Write prints one row.

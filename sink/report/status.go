@@ -2,11 +2,14 @@ package report
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
-	"strconv"
+	"slices"
 	"strings"
+	"syscall"
 
 	"patchwork/gossip/wire"
+	"patchwork/p2p"
 	"patchwork/sink"
 )
 
@@ -18,6 +21,8 @@ type Node struct {
 	Reachable bool   `json:"reachable"`
 	Alive     bool   `json:"alive"`
 	Error     string `json:"error,omitempty"`
+	// State is a word or two for how it is.
+	State string `json:"state"`
 
 	Trained bool   `json:"trained"`
 	Model   string `json:"model,omitempty"`
@@ -33,6 +38,8 @@ type Node struct {
 	StoreBytes int64          `json:"store_bytes"`
 	Manifest   uint64         `json:"manifest,omitempty"`
 	Warnings   []wire.Warning `json:"warnings"`
+	// LinkMeasures has its side of each link, if it is reachable.
+	LinkMeasures []Link `json:"link_measures,omitempty"`
 	// Live is nil unless the mesh takes live readings.
 	*Live
 }
@@ -53,66 +60,110 @@ func (s Status) Header() []string {
 
 // NewStatus describes each member.
 func NewStatus(v sink.Survey) Status {
+	// A node cannot tell that it has a clone, or that it speaks another version. Its neighbours can.
+	troubles := map[int]string{}
+	for slot := range v.Reached.All() {
+		for _, link := range v.Status[slot].Node.Links {
+			troubles[link.Slot] = cmp.Or(troubles[link.Slot], link.Trouble)
+		}
+	}
 	var status Status
 	graph := v.Manifest.Graph()
 	for slot := range v.Manifest.Members().All() {
-		node := Node{Name: v.Manifest.Nodes[slot].Name, Links: len(graph[slot]), Neighbours: []string{}, Warnings: []wire.Warning{}}
-		if err := v.Errors[slot]; err != nil {
-			node.Error = err.Error()
+		node := newNode(v, slot)
+		node.Links = len(graph[slot])
+		trouble := troubles[slot]
+		if errors.Is(v.Errors[slot], p2p.ErrVersion) {
+			trouble = wire.WarnVersion
 		}
-		if report := v.Reports[slot]; report != nil {
-			node.Alive, node.Neighbours, node.Run = true, v.Manifest.Names(report.Links), report.Run
-			if node.Trained = report.Model != (wire.Hash{}); node.Trained {
-				node.Model = report.Model.String()
-			}
-			node.BytesSent, node.StoreBytes, node.Manifest = report.Health.BytesSent, report.Health.StoreBytes, report.Health.Manifest
-			node.Warnings = append(node.Warnings, report.Health.Warnings...)
-		}
-		if v.Manifest.Live != nil {
-			node.Live = newLive(v.Reports[slot])
-		}
-		if node.Reachable = v.Reached.Has(slot); node.Reachable {
-			progress := v.Status[slot].Node.Progress
-			node.Phase, node.Done = progress.Phase, progress.Done
+		node.warn(trouble)
+		hasWitness := slices.ContainsFunc(graph[slot], func(neighbour int) bool { return v.Reports[neighbour] != nil })
+		switch {
+		case node.Reachable:
+			node.State = cmp.Or(string(node.Phase), stateUp)
+		case trouble == wire.WarnVersion:
+			node.State = stateOtherVersion
+		case node.Alive:
+			node.State = "out of reach"
+		case hasWitness || errors.Is(v.Errors[slot], syscall.ECONNREFUSED):
+			node.State = stateDown
+		default:
+			node.State = "no answer" // It may be well, since nobody who could hear it has been reached.
 		}
 		status.Nodes = append(status.Nodes, node)
 	}
 	return status
 }
 
-// State is a word or two for how the node is.
-func (n Node) State() string {
-	switch {
-	case !n.Alive:
-		return "down"
-	case !n.Reachable:
-		return "out of reach"
-	case n.Phase != wire.Idle:
-		return string(n.Phase)
+// newNode describes a node by what it has said of itself.
+func newNode(v sink.Survey, slot int) Node {
+	m, report := v.Manifest, v.Reports[slot]
+	node := Node{
+		Name: m.Nodes[slot].Name, Reachable: v.Reached.Has(slot), Alive: report != nil,
+		Neighbours: []string{}, Warnings: []wire.Warning{},
 	}
-	return "up"
+	if err := v.Errors[slot]; err != nil {
+		node.Error = err.Error()
+	}
+	if m.Live != nil {
+		node.Live = newLive(report)
+	}
+	if !node.Alive {
+		return node
+	}
+	node.Neighbours = m.Names(report.Links)
+	node.Trained = report.Model != wire.Hash{}
+	if node.Trained {
+		node.Model, node.Run = report.Model.String(), report.Run
+	}
+	node.BytesSent, node.StoreBytes = report.Health.BytesSent, report.Health.StoreBytes
+	node.Manifest = report.Health.Manifest
+	node.Warnings = append(node.Warnings, report.Health.Warnings...)
+	if node.Reachable {
+		status := v.Status[slot].Node
+		node.Phase, node.Done = status.Progress.Phase, status.Progress.Done
+		node.LinkMeasures = newLinks(m, slot, status)
+	}
+	return node
+}
+
+// troubleCauses explains, by its code, each trouble that others can see in a node.
+var troubleCauses = map[string]string{
+	wire.WarnClone:   "two devices use its key, as after a card is copied: stop one, or give it a kit of its own",
+	wire.WarnVersion: "it speaks another version of the protocol: run the same release on every node and sink",
+}
+
+func (n *Node) warn(code string) {
+	if cause, known := troubleCauses[code]; known {
+		n.Warnings = append(n.Warnings, wire.Warning{Code: code, Cause: cause})
+	}
 }
 
 // Cells implements Row.
 func (n Node) Cells(forPeople bool) []string {
+	cells := []string{n.Model, strings.Join(n.Neighbours, " "), fmt.Sprint(n.BytesSent), fmt.Sprint(n.StoreBytes)}
+	if forPeople {
+		neighbours := fmt.Sprintf("%d of %d", len(n.Neighbours), n.Links)
+		cells = []string{cmp.Or(n.Model, "not trained"), neighbours, Size(n.BytesSent), Size(n.StoreBytes)}
+	}
+	cells = append(cells, n.cells(forPeople)...)
 	if !n.Alive {
-		return append([]string{n.Name, n.State(), "", "", "", "", ""}, make([]string, len(n.cells(forPeople)))...)
+		clear(cells)
 	}
 	codes := make([]string, len(n.Warnings))
 	for i, warning := range n.Warnings {
 		codes[i] = warning.Code
 	}
-	cells := []string{n.Name, n.State(), n.Model, strings.Join(n.Neighbours, " "), strconv.FormatInt(n.BytesSent, 10), strconv.FormatInt(n.StoreBytes, 10)}
-	if forPeople {
-		cells = []string{n.Name, n.State(), cmp.Or(n.Model, "not trained"), fmt.Sprintf("%d of %d", len(n.Neighbours), n.Links), Size(n.BytesSent), Size(n.StoreBytes)}
-	}
-	return append(append(cells, n.cells(forPeople)...), strings.Join(codes, " "))
+	return slices.Concat([]string{n.Name, n.State}, cells, []string{strings.Join(slices.Compact(codes), " ")})
 }
 
 // Size spells a count of bytes for people.
 func Size(bytes int64) string {
-	if bytes < 1e6 {
+	switch {
+	case bytes < 1e6:
 		return fmt.Sprintf("%.1f kB", float64(bytes)/1e3)
+	case bytes < 1e9:
+		return fmt.Sprintf("%.1f MB", float64(bytes)/1e6)
 	}
-	return fmt.Sprintf("%.1f MB", float64(bytes)/1e6)
+	return fmt.Sprintf("%.1f GB", float64(bytes)/1e9)
 }

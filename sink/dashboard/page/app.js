@@ -26,7 +26,8 @@ async function call(path, body) {
 }
 
 async function refresh() {
-  const next = await (await call(wantsImpact ? "state?impact" : "state")).json();
+  const query = new URLSearchParams({ ...wantsImpact && { impact: "" }, ...chosen && { node: chosen } });
+  const next = await (await call(`state?${query}`)).json();
   if (next.version !== mesh?.version) {
     adopt(await (await call("mesh")).json());
     state = null;

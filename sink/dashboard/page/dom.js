@@ -53,7 +53,18 @@ export function slots(bits) {
 
 export const percent = (share, digits = 0) => `${(100 * share).toFixed(digits)}%`;
 export const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
-export const size = bytes => bytes < 1e6 ? `${(bytes / 1e3).toFixed(1)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
+export function size(bytes) {
+  const [scale, name] = [[1e9, "GB"], [1e6, "MB"]].find(([scale]) => bytes >= scale) ?? [1e3, "kB"];
+  return `${(bytes / scale).toFixed(1)} ${name}`;
+}
+
+// A link that is too fast to measure reports 100 Mbit/s.
+export function rate(kbit) {
+  if (kbit >= 1e5) return "100+ Mbit/s";
+  return kbit >= 1e3 ? `${(kbit / 1e3).toFixed(1)} Mbit/s` : `${kbit.toFixed(1)} kbit/s`;
+}
+
+export const delay = ms => ms < 1 ? "<1 ms" : `${ms.toFixed(0)} ms`;
 export const when = moment => moment.time ? new Date(moment.time).toLocaleString([], { dateStyle: "short", timeStyle: "medium" }) : `sample ${moment.sample}`;
 export const shorten = (text, most) => [...text].length > most ? `${[...text].slice(0, most - 1).join("")}…` : text;
 

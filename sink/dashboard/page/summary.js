@@ -1,6 +1,6 @@
 // The page's words: the four figures, the map's caption and a node's detail.
 
-import { $, gain, html, islandName, percent, plural, redraw, said, score, set, size, slots, unit, when, worth, write } from "./dom.js";
+import { $, delay, gain, html, islandName, percent, plural, rate, redraw, said, score, set, size, slots, unit, when, worth, write } from "./dom.js";
 
 // The phases of training, earliest first, and what the nodes do in each.
 const phases = { fitting: "fitting their encoders", gathering: "gathering latents", training: "training", waiting: "waiting for the head", starved: "without labelled readings" };
@@ -12,7 +12,7 @@ function figure(id, value, suffix, note) {
 
 export function drawFigures(mesh, state) {
   const members = mesh.places.length, alive = state.nodes.filter(node => node.alive), total = state.answers.total;
-  const warned = alive.filter(node => node.warnings.length > 0).length;
+  const warned = state.nodes.filter(node => node.warnings.length > 0).length;
   figure("alive", String(alive.length), `of ${members}`, `on ${plural(state.islands?.length ?? 0, "island")}` + (warned ? `, ${warned} with warnings` : ""));
 
   const phase = Object.keys(phases).find(name => alive.some(node => node.phase === name)), busy = alive.filter(node => phase && node.phase === phase);
@@ -46,7 +46,7 @@ export function caption(mesh, state, { sample, impact, wantsImpact }) {
   if (state.flight && !state.flight.outcome) {
     return `The drone is in the air: linked to ${plural(slots(state.flight.linked).size, "node")}, ${slots(state.flight.drained).size} drained so far.`;
   }
-  return [sample && `Each node shows its own answer to ${when(sample)}.`, "Pick a node for its detail.", state.flight?.outcome].filter(Boolean).join(" ");
+  return [sample && `Each node shows its own answer to ${when(sample)}.`, "Pick a node for its details and links.", state.flight?.outcome].filter(Boolean).join(" ");
 }
 
 export function drawDetail(mesh, state, { chosen, sample, impact, switching }) {
@@ -76,4 +76,13 @@ export function drawDetail(mesh, state, { chosen, sample, impact, switching }) {
     ["Last call", node.error],
   ].filter(([, text]) => text);
   redraw($("facts"), facts, () => facts.flatMap(([name, text]) => [html("dt", {}, name), html("dd", {}, text)]));
+  drawLinks(node.link_measures ?? []);
+}
+
+function drawLinks(links) {
+  const rows = links.map(link => [
+    link.neighbour, link.state, link.round_trip_ms ? delay(link.delay_ms) : "–", link.rate_kbit ? rate(link.rate_kbit) : "–", size(link.bytes_a_day),
+  ]);
+  $("links").hidden = rows.length === 0;
+  redraw($("link-rows"), rows, () => rows.map(row => html("tr", {}, ...row.map(cell => html("td", {}, cell)))));
 }
