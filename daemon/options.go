@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"patchwork/gossip/wire"
+	"patchwork/manifest"
 )
 
 // Options tie a daemon to its machine.
@@ -14,7 +15,7 @@ type Options struct {
 	SystemTime func() time.Time
 	// Observe, if set, is told how the node is once it runs, and then every second
 	// for as long as its loop turns. It must not block.
-	Observe func(wire.Status)
+	Observe func(wire.Status, *manifest.Manifest)
 }
 
 // Run is [Options.Run] with the zero options.
@@ -24,6 +25,6 @@ func Run(ctx context.Context, dir string, log *slog.Logger) error {
 
 func (d *daemon) observe() {
 	if d.options.Observe != nil {
-		d.options.Observe(d.node.Status())
+		d.options.Observe(d.node.Status(), d.manifest.Load())
 	}
 }

@@ -17,7 +17,8 @@ func BenchmarkMQTT(b *testing.B) {
 			broker := &broker{t: b, address: freeAddress(b), more: "max_queued_messages 0\n"}
 			broker.start()
 			defer broker.stop()
-			m := newMesh(b, "--node", "one=light", "--classes", "a,b", "--input", "mqtt://"+broker.address+"/in", "--late", "6h").start().dated()
+			m := newMesh(b, "--node", "one=light", "--classes", "a,b",
+				"--input", "mqtt://"+broker.address+"/in", "--late", "6h").start().dated()
 			publish := func(message string) { broker.client.Publish("in", 1, false, message).Wait() }
 			await(b, "the node has subscribed", func() bool {
 				publish("no reading")
@@ -27,8 +28,11 @@ func BenchmarkMQTT(b *testing.B) {
 			for i := range count {
 				publish(fmt.Sprintf("time=%d light=1", first+i))
 			}
-			await(b, "all is taken", func() bool { return m.count(func(n report.Node) bool { return n.Readings == count }) == 1 })
-			figures(b, "recorded", map[string]float64{"readings/s": float64(count) / time.Since(start).Seconds(), "peak-MB": m.cost().peakMB})
+			await(b, "all is taken", func() bool {
+				return m.count(func(n report.Node) bool { return n.Readings == count }) == 1
+			})
+			rate := float64(count) / time.Since(start).Seconds()
+			figures(b, "recorded", map[string]float64{"readings/s": rate, "peak-MB": m.cost().peakMB})
 		})
 	}
 }

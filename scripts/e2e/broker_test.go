@@ -37,7 +37,8 @@ type broker struct {
 
 func (b *broker) start() {
 	host, port, _ := net.SplitHostPort(b.address)
-	b.process = exec.Command("mosquitto", "-c", textFile(b.t, fmt.Sprintf("per_listener_settings true\nset_tcp_nodelay true\nlistener %s %s\nallow_anonymous true\n%s", port, host, b.more)))
+	const settings = "per_listener_settings true\nset_tcp_nodelay true\nlistener %s %s\nallow_anonymous true\n%s"
+	b.process = exec.Command("mosquitto", "-c", textFile(b.t, fmt.Sprintf(settings, port, host, b.more)))
 	if err := b.process.Start(); err != nil {
 		b.t.Fatal(err)
 	}
@@ -70,7 +71,9 @@ func (b *broker) sense(busy bool, noise int) {
 		level += 100
 	}
 	for topic, payload := range map[string]string{
-		"in/hall": fmt.Sprintf(`{"temp": %d, "light": %d}`, level, 3*level), "in/desk": fmt.Sprint("sound=", level), "in/vent/co2": fmt.Sprint(400 + level),
+		"in/hall":     fmt.Sprintf(`{"temp": %d, "light": %d}`, level, 3*level),
+		"in/desk":     fmt.Sprint("sound=", level),
+		"in/vent/co2": fmt.Sprint(400 + level),
 	} {
 		b.client.Publish(topic, 1, false, payload).Wait()
 	}
@@ -89,7 +92,8 @@ func TestFromNoDataThroughMQTTAndLateLabelsToRightAnswers(t *testing.T) {
 	b := &broker{t: t, address: freeAddress(t)}
 	b.start()
 	defer b.stop()
-	m := newMesh(t, "--node", "hall=temp,light", "--node", "desk=sound", "--node", "vent=co2", "--classes", "empty,busy", "--topology", "complete", "--window", window.String(),
+	m := newMesh(t, "--node", "hall=temp,light", "--node", "desk=sound", "--node", "vent=co2",
+		"--classes", "empty,busy", "--topology", "complete", "--window", window.String(),
 		"--input", "mqtt://"+b.address+"/in/{node}/#", "--publish", "vent=mqtt://"+b.address+"/answers").start().dated()
 
 	// record lasts until every node has had enough readings, and returns its label.
@@ -102,14 +106,17 @@ func TestFromNoDataThroughMQTTAndLateLabelsToRightAnswers(t *testing.T) {
 				time.Sleep(window / 2)
 			}
 			return !slices.ContainsFunc(m.status(), func(node report.Node) bool {
-				return node.Readings < before[slices.IndexFunc(before, func(n report.Node) bool { return n.Name == node.Name })].Readings+30
+				slot := slices.IndexFunc(before, func(n report.Node) bool { return n.Name == node.Name })
+				return node.Readings < before[slot].Readings+30
 			})
 		})
 		return fmt.Sprintf("%d,%d,%s\n", from.UnixMilli(), time.Now().UnixMilli(), label)
 	}
 	labels := "from,to,label\n" + record(false, "empty")
 	b.stop()
-	await(t, "all miss the broker", func() bool { return m.count(func(node report.Node) bool { return len(node.Warnings) > 0 }) == 3 })
+	await(t, "all miss the broker", func() bool {
+		return m.count(func(node report.Node) bool { return len(node.Warnings) > 0 }) == 3
+	})
 	b.start()
 	run(t, "sink", "label", m.dir, textFile(t, labels+record(true, "busy")))
 	m.train("--effort", "1")
@@ -144,21 +151,27 @@ func TestABrokerWithTLSAndALogin(t *testing.T) {
 		return textFile(t, string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})))
 	}
 	certificate, passwords := pemFile("CERTIFICATE", lender.Certificate().Raw), textFile(t, "")
-	if output, err := exec.Command("mosquitto_passwd", "-b", passwords, "sensor", "open sesame").CombinedOutput(); err != nil {
+	output, err := exec.Command("mosquitto_passwd", "-b", passwords, "sensor", "open sesame").CombinedOutput()
+	if err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
 	secure := freeAddress(t)
 	_, port, _ := net.SplitHostPort(secure)
 	// Started as root, mosquitto would become a user that cannot read these files.
-	b := &broker{t: t, address: freeAddress(t), more: fmt.Sprintf("user root\nlistener %s 127.0.0.1\ncertfile %s\nkeyfile %s\npassword_file %s\n",
-		port, certificate, pemFile("PRIVATE KEY", key), passwords)}
+	more := fmt.Sprintf("user root\nlistener %s 127.0.0.1\ncertfile %s\nkeyfile %s\npassword_file %s\n",
+		port, certificate, pemFile("PRIVATE KEY", key), passwords)
+	b := &broker{t: t, address: freeAddress(t), more: more}
 	b.start()
 	defer b.stop()
 
-	m := newMesh(t, "--node", "hall=temp,light", "--node", "desk=sound", "--node", "vent=co2", "--task", "value", "--input", "mqtts://"+secure+"/in/{node}/#")
-	trust, user, password := "SSL_CERT_FILE="+certificate, "PATCHWORK_MQTT_USER=sensor", "PATCHWORK_MQTT_PASSWORD=open sesame"
-	for slot, environment := range [][]string{{trust, user, password}, {trust, user, password + "!"}, {user, password}} {
-		m.launch(slot, slices.Concat([]string{"env"}, environment, []string{filepath.Join(bin, "patchworkd"), m.folder().KitDir(slot)})...)
+	m := newMesh(t, "--node", "hall=temp,light", "--node", "desk=sound", "--node", "vent=co2", "--task", "value",
+		"--input", "mqtts://"+secure+"/in/{node}/#")
+	const user, password = "PATCHWORK_MQTT_USER=sensor", "PATCHWORK_MQTT_PASSWORD=open sesame"
+	trust := "SSL_CERT_FILE=" + certificate
+	for slot, environment := range [][]string{
+		{"env", trust, user, password}, {"env", trust, user, password + "!"}, {"env", user, password},
+	} {
+		m.launch(slot, append(environment, filepath.Join(bin, "patchworkd"), m.folder().KitDir(slot))...)
 	}
 	m.start().dated()
 	await(t, "hall has readings", func() bool {
@@ -166,7 +179,9 @@ func TestABrokerWithTLSAndALogin(t *testing.T) {
 		return m.status()[0].Readings > 0
 	})
 	for slot, want := range map[int]string{1: "not Authorized", 2: "set SSL_CERT_FILE"} {
-		await(t, "a warning says "+want, func() bool { return strings.Contains(fmt.Sprint(m.status()[slot].Warnings), want) })
+		await(t, "a warning says "+want, func() bool {
+			return strings.Contains(fmt.Sprint(m.status()[slot].Warnings), want)
+		})
 		if node := m.status()[slot]; node.Readings > 0 || strings.Contains(fmt.Sprint(node.Warnings), "sesame") {
 			t.Errorf("%s has %d readings, and warns %v", node.Name, node.Readings, node.Warnings)
 		}

@@ -35,7 +35,8 @@ func heavyFrames(t *testing.T) (fourK, twelveMegapixels, tooLarge []byte) {
 		return encode(func(w io.Writer) error { return encoder.Encode(w, frame) })
 	}
 	photo := image.NewYCbCr(image.Rect(0, 0, 4608, 2592), image.YCbCrSubsampleRatio420)
-	return whitePNG(4096, 2560), encode(func(w io.Writer) error { return jpeg.Encode(w, photo, nil) }), whitePNG(4000, 4000)
+	twelveMegapixels = encode(func(w io.Writer) error { return jpeg.Encode(w, photo, nil) })
+	return whitePNG(4096, 2560), twelveMegapixels, whitePNG(4000, 4000)
 }
 
 // postAtOnce sends each body on a connection of its own, and counts the replies by status.
@@ -91,7 +92,8 @@ func TestAFloodOfBadTextStaysWithinMemory(t *testing.T) {
 	bodies := slices.Repeat([][]byte{
 		fill(`{"a":`, "[", ""), fill("[", `{"a":1},`, "{}]"), fill("", strings.Repeat("a=1 ", 16_000)+"\n", ""),
 	}, 5)
-	if statuses := postAtOnce(t, address, append(bodies, fill("", "x\n", ""))...); statuses[http.StatusBadRequest] != 16 {
+	statuses := postAtOnce(t, address, append(bodies, fill("", "x\n", ""))...)
+	if statuses[http.StatusBadRequest] != 16 {
 		t.Errorf("the replies were %v, want 16 refusals", statuses)
 	}
 	m.expectWithinMemory("16 bad megabytes at once")

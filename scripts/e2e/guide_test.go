@@ -28,7 +28,8 @@ func TestTheFieldGuideRunsAsWritten(t *testing.T) {
 		}
 	})
 	output, err := shell.CombinedOutput()
-	if t.Logf("%s", output); err != nil || script == "" {
+	t.Logf("%s", output)
+	if err != nil || script == "" {
 		t.Fatal("the guide failed:", err)
 	}
 	if !regexp.MustCompile(`macro-F1 (1|0\.9)`).Match(output) {

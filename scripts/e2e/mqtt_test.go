@@ -62,7 +62,8 @@ func TestMQTTLosesNothingInABurstOrWhileTheDaemonIsDown(t *testing.T) {
 
 func TestHugeMQTTMessagesStayWithinMemoryAndDoNotBlockTheRest(t *testing.T) {
 	b := newBroker(t)
-	m := newMesh(t, "--camera", "gate", "--image", "96x64x3", "--classes", "a,b", "--input", "mqtt://"+b.address+"/in/#")
+	topic := "mqtt://" + b.address + "/in/#"
+	m := newMesh(t, "--camera", "gate", "--image", "96x64x3", "--classes", "a,b", "--input", topic)
 	m.start().dated()
 	b.awaitSubscription(m, "in/status")
 	b.client.Publish("in/frame", 1, false, make([]byte, 100<<20)).Wait()
