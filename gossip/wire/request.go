@@ -74,7 +74,7 @@ type Ask struct {
 	// Brief leaves out the entries, which a sink that is only polling does not need.
 	Brief bool `cbor:"2,keyasint,omitempty"`
 	// Links also asks for the measures of the node's links.
-	Links bool `cbor:"3,keyasint,omitempty"`
+	Links bool `cbor:"4,keyasint,omitempty"`
 }
 
 // StatusReply is a node's state.
