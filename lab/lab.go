@@ -156,18 +156,13 @@ func trainScorer(ctx context.Context, m *Model, method gossip.Method, t training
 // newNet starts a node for each slot on a faultless in-memory network, whose long jobs wait for [memnet.Net.Step].
 func newNet(layout *kit.Layout, method gossip.Method, data []examples, seed uint64) *memnet.Net {
 	configs := make([]gossip.Config, len(data))
+	membership := gossip.Membership{Graph: layout.Graph, Positions: layout.Positions, Members: topology.Full(len(data))}
 	for slot := range configs {
 		configs[slot] = gossip.Config{
-			Self: slot,
-
-			Membership: gossip.Membership{
-				Graph:     layout.Graph,
-				Positions: layout.Positions,
-				Members:   topology.Full(len(data)),
-			},
-
-			Method: method,
-			Data:   data[slot],
+			Self:       slot,
+			Membership: membership,
+			Method:     method,
+			Data:       data[slot],
 			// An item that travels in one chunk is shared and not copied, so hundreds of nodes fit in memory.
 			Chunk: wire.MaxItem,
 		}

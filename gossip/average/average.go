@@ -205,10 +205,11 @@ func (a *Averaging) awaits(slot int) bool {
 // as progress, because the mesh gives up a fetch that makes none.
 func (a *Averaging) fetching(s *share) bool {
 	a.exchange.fetch(s, encodedSize(len(a.Model.Weights()), a.Narrow))
-	if s.delivery == pending {
-		a.barrier.Extend(s.from)
+	if s.delivery == delivered || s.delivery == unavailable {
+		return false
 	}
-	return s.delivery == pending
+	a.barrier.Extend(s.from)
+	return true
 }
 
 func (a *Averaging) remind(slot int) {

@@ -65,14 +65,13 @@ func newCrew(t *testing.T, edges []topology.Edge, rows []float64, rounds, size i
 	}
 	c := crew{t: t}
 	var configs []gossip.Config
+	membership := gossip.Membership{Graph: graph, Positions: topology.GridPoints(nodes), Members: topology.Full(nodes)}
 	for slot := range nodes {
 		m := &mixer{weights: make([]float32, size)}
 		m.weights[slot] = 1
 		c.mixers = append(c.mixers, m)
 		configs = append(configs, gossip.Config{
-			Self:       slot,
-			Membership: gossip.Membership{Graph: graph, Positions: topology.GridPoints(nodes), Members: topology.Full(nodes)},
-			Method:     m,
+			Self: slot, Membership: membership, Method: m,
 		})
 	}
 	c.Net = memnet.New(configs, memnet.Weather{}, 1)
@@ -165,6 +164,24 @@ func TestLostSharesAreSentAgainAndChangeNoBit(t *testing.T) {
 	sound.finish()
 	lossy.finish()
 	lossy.expectSameAs(sound)
+}
+
+// The model takes several seconds to cross a radio link, and no time to cross a wire.
+func TestSlowAndLossyLinksChangeNoBit(t *testing.T) {
+	const size = 20_000
+	for name, weather := range map[string]memnet.Weather{
+		"250 kbit/s with loss": {Rate: 250_000 / 8, Latency: 2, Drop: 0.05},
+		"20 kbit/s":            {Rate: 20_000 / 8, Latency: 5},
+		"wires and a radio":    {Rate: 20_000 / 8, Latency: 5, Wired: topology.SetOf(0, 1, 2)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			sound, slow := newCrew(t, line, unequal, 5, size), newCrew(t, line, unequal, 5, size)
+			slow.Weather = weather
+			sound.finish()
+			slow.finish()
+			slow.expectSameAs(sound)
+		})
+	}
 }
 
 // Node 4 hangs, so node 3 waits out a deadline. Node 2 waits for node 3 meanwhile, and must not give up on it.

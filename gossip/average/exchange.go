@@ -16,10 +16,13 @@ const (
 	keptShares = 3
 	// keptOwnShares is how many of its own a node can offer again, since a partner may still lack the one before.
 	keptOwnShares = 2
+	// maxFetches is how often a node tries to fetch one share. More rides out a worse link, and lets a partner that
+	// does not serve its weights cost more time.
+	maxFetches = 3
 )
 
-// delivery is how far a share's weights have come. It goes from announced to pending, and then to delivered. A share
-// is unavailable if it has no weights, if the fetch failed, or once its round is over.
+// delivery is how far a share's weights have come. It goes from announced to pending, and then to delivered, or back
+// if the fetch fails. A share is unavailable if it has no weights, if every fetch failed, or once its round is over.
 type delivery uint8
 
 const (
@@ -34,6 +37,7 @@ type share struct {
 	wire.Share
 	from     int
 	delivery delivery
+	fetches  int
 	body     []byte
 	// considered is whether the node has already decided if it should take these weights over.
 	considered bool
@@ -104,7 +108,7 @@ func (x *Exchange) answerReminder(from int, m *wire.Share) {
 	switch {
 	case offer != nil:
 		x.announce(from, offer)
-	case started && x.barrier.Holding(), !started && x.mesh.Fetching():
+	case started && x.barrier.Holding(), !started && !x.mesh.CaughtUp():
 		x.mesh.Send(from, &wire.Message{Share: &wire.Share{Signal: wire.Delayed, Lineage: m.Lineage, Round: m.Round}})
 	}
 }
@@ -130,16 +134,19 @@ func (x *Exchange) fetch(s *share, size int) {
 	if s.delivery != announced {
 		return
 	}
-	if s.Rows == 0 || s.Weights == nil || s.Weights.Size != size {
+	if s.Rows == 0 || s.Weights == nil || s.Weights.Size != size || s.fetches == maxFetches {
 		s.delivery = unavailable
 		return
 	}
 	s.delivery = pending
+	s.fetches++
 	x.mesh.Fetch(s.from, *s.Weights, func(body []byte) {
-		if s.delivery == pending && body != nil {
+		switch {
+		case s.delivery != pending:
+		case body == nil:
+			s.delivery = announced
+		default:
 			s.body, s.delivery = body, delivered
-		} else {
-			s.delivery = unavailable
 		}
 	})
 }

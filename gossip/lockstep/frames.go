@@ -69,19 +69,24 @@ func (m *mailbox) answerReminder(from int, reminder *wire.Frame) {
 	if reminder.Lineage != m.lineage {
 		return
 	}
-	sent, wanted, reply := m.sent[from], positionOf(reminder), *reminder
+	sent, wanted := m.sent[from], positionOf(reminder)
 	at := slices.IndexFunc(sent, func(frame *wire.Frame) bool { return positionOf(frame) == wanted })
 	switch {
 	case at >= 0:
 		m.mesh.Send(from, &wire.Message{Frame: sent[at]})
 	case len(sent) > 0 && positionOf(sent[len(sent)-1]).compare(wanted) > 0:
-		reply.Signal, reply.Heard, reply.Data = wire.Offer, nil, nil
-		m.mesh.Send(from, &wire.Message{Frame: &reply})
+		m.reply(from, reminder, wire.Offer)
 		m.mesh.Send(from, &wire.Message{Frame: sent[len(sent)-1]})
 	case m.barrier.Holding():
-		reply.Signal, reply.Heard, reply.Data = wire.Delayed, nil, nil
-		m.mesh.Send(from, &wire.Message{Frame: &reply})
+		m.reply(from, reminder, wire.Delayed)
 	}
+}
+
+// reply answers a reminder with a frame that has no data.
+func (m *mailbox) reply(to int, reminder *wire.Frame, signal wire.Signal) {
+	frame := *reminder
+	frame.Signal, frame.Heard, frame.Data = signal, nil, nil
+	m.mesh.Send(to, &wire.Message{Frame: &frame})
 }
 
 // send offers a frame to a neighbour. One that is dead can ask for the frame when it is back.

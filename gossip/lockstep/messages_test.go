@@ -18,7 +18,7 @@ import (
 const (
 	nodes, width = 6, 2
 	rows         = 400
-	maxTicks     = 3000
+	maxTicks     = 20_000
 )
 
 // world is a mesh on the in-memory network, every message of which has been through the wire format.
@@ -61,12 +61,10 @@ func newWorld(t *testing.T, plan lockstep.Plan, weather memnet.Weather) *world {
 		}
 	}
 	configs := make([]gossip.Config, nodes)
+	membership := gossip.Membership{Graph: w.plan.Graph, Positions: w.plan.Positions, Members: topology.Full(nodes)}
 	for slot := range configs {
 		configs[slot] = gossip.Config{
-			Self:       slot,
-			Membership: gossip.Membership{Graph: w.plan.Graph, Positions: w.plan.Positions, Members: topology.Full(nodes)},
-
-			Method: lockstep.Method{Plan: plan}, Data: examples{w, slot},
+			Self: slot, Membership: membership, Method: lockstep.Method{Plan: plan}, Data: examples{w, slot},
 		}
 	}
 	weather.Tamper = func(_, _ int, m *wire.Message) *wire.Message {
@@ -329,6 +327,45 @@ func TestANeighbourWaitsForANodeThatWorksThroughWhatItMissed(t *testing.T) {
 	}
 	answers, _, _ := w.play(nil)
 	w.expectAccurate(answers, 0, 1, 2, 3, 4)
+}
+
+func TestASlowRadioChangesNoBit(t *testing.T) {
+	plan := gossiping
+	plan.Epochs = 1
+	// A span's frames take over a minute to leave a node.
+	w := newWorld(t, plan, memnet.Weather{Rate: 5_000 / 8, Latency: 5, Wired: topology.SetOf(0, 1, 3)})
+	w.order(1)
+	w.awaitRun(1)
+	answers, _, _ := w.play(nil)
+	w.expectLabsAnswers(answers, topology.Draw{})
+}
+
+// The new manifest adds a slot, which changes the shapes of the nets that a new run would have. Node 4 then restarts.
+func TestARunOutlivesANewManifestAndARestartUnderIt(t *testing.T) {
+	w := newWorld(t, gossiping, memnet.Weather{Delay: 1})
+	w.order(1)
+	w.awaitShare(.3)
+	graph, err := topology.FromEdges(nodes+1, w.plan.Graph.Edges())
+	if err != nil {
+		t.Fatal(err)
+	}
+	membership := gossip.Membership{Graph: graph, Positions: topology.GridPoints(len(graph))}
+	membership.Members = topology.Full(len(graph))
+	for slot := range nodes {
+		w.Reconfigure(slot, membership)
+	}
+	w.Crash(4)
+	w.Start(4)
+	w.Tick()
+	if progress := w.Nodes[0].Status().Progress; progress.Done < .3 {
+		t.Errorf("the new manifest set the run back to %+v", progress)
+	}
+	w.awaitRun(1)
+	answers, _, _ := w.play(nil)
+	if !answers[1].HeardAt(0).Has(4) {
+		t.Errorf("node 1 heard %v", answers[1].HeardAt(0))
+	}
+	w.expectAccurate(answers, 0, 1, 2, 3, 4, 5)
 }
 
 // Each schedule crashes, restarts, wipes and cuts off nodes at random during a run, over a network that loses and

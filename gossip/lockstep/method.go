@@ -1,6 +1,7 @@
 package lockstep
 
 import (
+	"bytes"
 	"fmt"
 
 	"patchwork/gossip"
@@ -40,6 +41,13 @@ func (m Method) Start(mesh *gossip.Mesh) gossip.Protocol {
 	return p
 }
 
+// Adapt implements [gossip.Adapter]. The finished part answers under the new settings, such as the rounds of gossip. A
+// run in progress keeps the plan that it began with.
+func (p *protocol) Adapt(method gossip.Method) {
+	p.Method = method.(Method)
+	p.install()
+}
+
 func (p *protocol) Vet(entry *wire.Entry, body []byte) error {
 	if entry.Kind != wire.KindPart {
 		return fmt.Errorf("%s has no use for this kind of item", p.Plan.Method)
@@ -58,17 +66,28 @@ func (p *protocol) Adopted(entry *wire.Entry, body []byte) {
 	if entry.Kind != wire.KindPart || entry.Slot != p.mesh.Self() {
 		return
 	}
-	// Vet has decoded and loaded the same body, so neither can fail.
-	before := p.finishedRun()
-	p.item, _ = wire.Unmarshal[partBody](body)
-	switch saved := p.item.Finished; {
-	case saved == nil:
-		p.server.install(nil, nil)
-	case saved.Run != before:
-		finished, _ := p.load(saved)
-		p.server.install(finished, saved)
-		p.mesh.Log().Info("installed its part", "model", saved.Lineage, "run", saved.Run, "loss", saved.Loss)
+	before := p.item.Finished
+	p.item, _ = wire.Unmarshal[partBody](body) // Vet has decoded the same body.
+	if after := p.item.Finished; before == nil || after == nil || after.Run != before.Run ||
+		!bytes.Equal(after.Model, before.Model) {
+		p.install()
 	}
+}
+
+// install has the node answer with the finished part in its item, or with nothing if there is none that fits the plan.
+func (p *protocol) install() {
+	p.server.install(nil, nil)
+	saved := p.item.Finished
+	if saved == nil {
+		return
+	}
+	finished, err := p.load(saved)
+	if err != nil {
+		p.mesh.Log().Error("cannot answer with its part", "cause", err)
+		return
+	}
+	p.server.install(finished, saved)
+	p.mesh.Log().Info("installed its part", "model", saved.Lineage, "run", saved.Run, "loss", saved.Loss)
 }
 
 func (p *protocol) finishedRun() uint64 {
@@ -84,11 +103,7 @@ func (p *protocol) Receive(from int, m *wire.Message) {
 	case frame.Span != wire.Span{}:
 		p.server.receive(from, frame)
 	default:
-		isNew := p.frames.receive(from, frame)
-		current, ok := p.runner.Current()
-		if ok && isNew && frame.Lineage == current.saved.Lineage {
-			current.heardFrom(from)
-		}
+		p.receiveTraining(from, frame)
 	}
 }
 
@@ -110,6 +125,9 @@ func (p *protocol) Progress() wire.Progress {
 	if saved := p.item.Finished; saved != nil {
 		progress.Model, progress.Run, progress.Loss = saved.Lineage, saved.Run, saved.Loss
 		progress.Covers, progress.Trainers = saved.Covers, saved.Covers
+	}
+	if p.runner.Fault() != nil && p.mesh.StoreWorks() {
+		progress.Phase = wire.Starved
 	}
 	p.runner.Report(&progress)
 	return progress

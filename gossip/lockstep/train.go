@@ -56,10 +56,8 @@ func (p *protocol) Due() uint64 {
 // a new manifest, and a restart after one.
 func (p *protocol) Begin(number uint64) (*localRun, bool) {
 	mesh := p.mesh
-	for _, slot := range mesh.Neighbours() {
-		if !mesh.Live(slot) && mesh.Now() < bootTimeouts*mesh.Timeout(slot) {
-			return nil, false
-		}
+	if p.awaitsLinks() {
+		return nil, false
 	}
 	r := &localRun{node: p, order: mesh.Order()}
 	r.saved = savedPart{Run: number, Slots: len(mesh.Graph()), Neighbours: slices.Clone(mesh.Neighbours())}
@@ -70,6 +68,28 @@ func (p *protocol) Begin(number uint64) (*localRun, bool) {
 	}
 	r.plan, r.planFault = p.plan(&r.saved, r.order)
 	return r, true
+}
+
+// awaitsLinks reports whether the node has only just started, and some link may yet come up.
+func (p *protocol) awaitsLinks() bool {
+	return slices.ContainsFunc(p.mesh.Neighbours(), func(slot int) bool {
+		return !p.mesh.Live(slot) && p.mesh.Now() < bootTimeouts*p.mesh.Timeout(slot)
+	})
+}
+
+// receiveTraining takes a frame of training. Any new frame of the run counts as progress, even one from behind, because
+// its sender is then catching up. A node that its links keep from starting the run says that it is delayed.
+func (p *protocol) receiveTraining(from int, frame *wire.Frame) {
+	isNew := p.frames.receive(from, frame)
+	current, started := p.runner.Current()
+	switch {
+	case started && isNew && frame.Lineage == current.saved.Lineage:
+		current.saved.Partners.Add(from)
+		p.frames.barrier.Readmit(from)
+		p.frames.barrier.Extend(from)
+	case !started && frame.Signal == wire.Reminder && (!p.mesh.CaughtUp() || p.awaitsLinks()):
+		p.frames.reply(from, frame, wire.Delayed)
+	}
 }
 
 // Prepare reads the node's data and makes its part. It resumes from the checkpoint if that is of the same lineage.
@@ -114,14 +134,6 @@ func (r *localRun) Needed(due uint64) bool { return due == r.saved.Run }
 
 func (r *localRun) Progress() (wire.Phase, float64) {
 	return wire.Training, float64(r.driver.step) / float64(r.steps.total())
-}
-
-// heardFrom notes a neighbour's new frame of this run. Even one from behind is progress, because the neighbour is then
-// catching up.
-func (r *localRun) heardFrom(slot int) {
-	r.saved.Partners.Add(slot)
-	r.node.frames.barrier.Readmit(slot)
-	r.node.frames.barrier.Extend(slot)
 }
 
 func (r *localRun) Train() (*run.Result, bool, error) {

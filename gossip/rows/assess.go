@@ -29,6 +29,7 @@ type Assessed struct {
 // Answer implements [gossip.Responder]. The question is an [Assessment], and the answer an [Assessed].
 func (p *protocol) Answer(asked gossip.Question, reply func([]byte, error)) {
 	question, err := wire.Unmarshal[Assessment](asked.Body)
+	recipe := p.Recipe // A job must not read the protocol's, which a new manifest replaces.
 	var answer Assessed
 	done := func() { reply(wire.Marshal(answer), err) }
 	switch {
@@ -37,23 +38,23 @@ func (p *protocol) Answer(asked gossip.Question, reply func([]byte, error)) {
 	case !asked.Trusted && (question.Audition || len(question.Weights) > 0):
 		reply(nil, errors.New("a read-only sink may score only the installed model: use one that is not read-only"))
 	case question.Audition:
-		p.mesh.WorkLong(func() { answer.Update, err = p.audition() }, done)
+		p.mesh.WorkLong(func() { answer.Update, err = p.audition(recipe) }, done)
 	case len(question.Weights) == 0 && p.head == nil:
 		reply(nil, errors.New("not trained"))
 	default:
 		if len(question.Weights) == 0 {
 			answer.Model, question.Weights = p.head.hash, p.head.Weights
 		}
-		p.mesh.WorkLong(func() { answer.Tally, err = p.validate(question.Weights) }, done)
+		p.mesh.WorkLong(func() { answer.Tally, err = p.validate(recipe, question.Weights) }, done)
 	}
 }
 
-func (p *protocol) validate(weights []float32) (learner.Tally, error) {
-	_, validation, err := p.examples()
+func (p *protocol) validate(recipe silo.Recipe, weights []float32) (learner.Tally, error) {
+	_, validation, err := p.examples(recipe)
 	if err != nil {
 		return learner.Tally{}, err
 	}
-	model, err := silo.NewModel(p.Recipe, weights)
+	model, err := silo.NewModel(recipe, weights)
 	if err != nil {
 		return learner.Tally{}, err
 	}
@@ -61,12 +62,12 @@ func (p *protocol) validate(weights []float32) (learner.Tally, error) {
 }
 
 // audition trains without rehearsal, so that the result shows only what the node's own rows teach.
-func (p *protocol) audition() (silo.Update, error) {
-	trainer, err := p.newTrainer(p.Recipe, nil)
+func (p *protocol) audition(recipe silo.Recipe) (silo.Update, error) {
+	trainer, err := p.newTrainer(recipe, nil)
 	if err != nil {
 		return silo.Update{}, err
 	}
-	for round := range p.Recipe.Rounds() / silo.Stages {
+	for round := range recipe.Rounds() / silo.Stages {
 		trainer.Train(round)
 	}
 	return silo.Update{Weights: trainer.Weights(), Rows: trainer.Rows()}, nil

@@ -53,6 +53,9 @@ func (m Method) Start(mesh *gossip.Mesh) gossip.Protocol {
 	return p
 }
 
+// Adapt implements [gossip.Adapter]. A run in progress keeps the recipe that it began with.
+func (p *protocol) Adapt(method gossip.Method) { p.Method = method.(Method) }
+
 func (p *protocol) Vet(entry *wire.Entry, body []byte) error {
 	if entry.Kind == wire.KindPart {
 		_, err := decodeProfile(p.Recipe, body)
@@ -95,13 +98,13 @@ func (p *protocol) Resting() bool { return p.runner.Resting() }
 func (p *protocol) Advance() { p.runner.Advance() }
 
 func (p *protocol) Play(play gossip.Play) {
-	installed, self := p.head, p.mesh.Self()
+	installed, self, task := p.head, p.mesh.Self(), p.Recipe.Task
 	if installed == nil || play.Readings.Len() != play.Span.Count || play.Readings.Width != p.Recipe.Scaling.Width {
 		return
 	}
 	record := wire.Record{Span: play.Span}
 	p.playing[play.Span]++
-	p.mesh.Work(func() { record.Answers = installed.answer(self, p.Recipe.Task, play) }, func() {
+	p.mesh.Work(func() { record.Answers = installed.answer(self, task, play) }, func() {
 		p.playing[play.Span]--
 		if p.playing[play.Span] == 0 {
 			delete(p.playing, play.Span)

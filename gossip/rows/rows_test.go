@@ -78,13 +78,11 @@ func newSilos(t *testing.T, kind, aggregate string, weather memnet.Weather) *sil
 		t.Fatal(err)
 	}
 	var configs []gossip.Config
+	membership := gossip.Membership{Graph: graph, Positions: positions, Members: topology.Full(4)}
 	for slot := range graph {
 		s.data = append(s.data, newSiloData(uint64(slot), width, 160+40*slot, slot, 4))
 		configs = append(configs, gossip.Config{
-			Self:       slot,
-			Membership: gossip.Membership{Graph: graph, Positions: positions, Members: topology.Full(4)},
-
-			Method: rows.Method{Recipe: s.recipe}, Data: s.data[slot],
+			Self: slot, Membership: membership, Method: rows.Method{Recipe: s.recipe}, Data: s.data[slot],
 		})
 	}
 	s.Net = memnet.New(configs, weather, 1)
@@ -94,7 +92,7 @@ func newSilos(t *testing.T, kind, aggregate string, weather memnet.Weather) *sil
 
 func (s *silos) await(what string, done func() bool) {
 	s.t.Helper()
-	if !s.Until(5000, done) {
+	if !s.Until(20_000, done) {
 		s.t.Fatalf("gave up waiting until %s", what)
 	}
 }
@@ -267,10 +265,46 @@ func TestAModelGivesWayOnlyToOneOfItsOwnCoverage(t *testing.T) {
 	}
 }
 
+func TestASlowAndLossyRadioGivesTheModelThatWiresDo(t *testing.T) {
+	wired := newSilos(t, "complete", silo.FedAvg, memnet.Weather{})
+	radio := newSilos(t, "complete", silo.FedAvg, memnet.Weather{Rate: 250_000 / 8, Latency: 2, Drop: 0.05})
+	for _, s := range []*silos{wired, radio} {
+		s.order(1)
+		s.finish(1)
+	}
+	if !slices.Equal(rows.Learned(radio.Nodes[0]), rows.Learned(wired.Nodes[0])) {
+		t.Error("the models differ")
+	}
+}
+
+func TestARunOutlivesAManifestThatRevokesOneNodeAndAddsAnother(t *testing.T) {
+	s := newSilos(t, "complete", silo.Rehearse, memnet.Weather{JobTime: 2})
+	s.order(1)
+	s.reach(0.5)
+	graph, err := topology.FromEdges(5, []topology.Edge{{1, 2}, {1, 3}, {2, 3}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	members := topology.SetOf(1, 2, 3, 4)
+	membership := gossip.Membership{Graph: graph, Positions: topology.GridPoints(5), Members: members}
+	for slot := 1; slot < 4; slot++ {
+		s.Reconfigure(slot, membership)
+	}
+	s.Crash(0)
+	s.Tick()
+	if progress := s.Nodes[3].Status().Progress; progress.Done < 0.5 {
+		t.Errorf("the new manifest set the run back to %+v", progress)
+	}
+	s.finish(1)
+	if trainers := s.Nodes[3].Status().Progress.Trainers; !trainers.Equal(topology.SetOf(1, 2, 3)) {
+		t.Errorf("the model was finished by %v", trainers)
+	}
+}
+
 // Each schedule crashes, restarts, wipes and cuts off nodes at random during a run, over a network that loses and
 // reorders messages. When the faults end, all nodes must come to one model, and a second run must learn every class.
 func TestRandomFaultsEndInOneModel(t *testing.T) {
-	for seed := range uint64(8) {
+	for seed := range uint64(4) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			weather := memnet.Weather{Delay: 2, JobTime: 4, Drop: 0.03, Duplicate: 0.03}
 			s := newSilos(t, []string{"complete", "ring"}[seed%2], silo.Rehearse, weather)

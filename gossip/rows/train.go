@@ -58,7 +58,7 @@ func (p *protocol) Begin(number uint64) (*localRun, bool) {
 }
 
 // examples reads the node's rows. Only long jobs call it.
-func (p *protocol) examples() (training, validation silo.Examples, err error) {
+func (p *protocol) examples(recipe silo.Recipe) (training, validation silo.Examples, err error) {
 	samples, readings, err := p.mesh.Data().Examples()
 	if err != nil {
 		return training, validation, err
@@ -68,7 +68,7 @@ func (p *protocol) examples() (training, validation silo.Examples, err error) {
 		return training, validation, err
 	}
 	training, validation = silo.Divide(readings, targets, held)
-	if len(training.Rows) == 0 || readings.Width != p.Recipe.Scaling.Width {
+	if len(training.Rows) == 0 || readings.Width != recipe.Scaling.Width {
 		err = errors.New("the node has no labelled rows to learn from, so it only passes the model on")
 	}
 	return training, validation, err
@@ -76,7 +76,7 @@ func (p *protocol) examples() (training, validation silo.Examples, err error) {
 
 // newTrainer starts from a head, or from the recipe's seed if that is nil. Only long jobs call it.
 func (p *protocol) newTrainer(recipe silo.Recipe, from *head) (*silo.Trainer, error) {
-	training, _, err := p.examples()
+	training, _, err := p.examples(recipe)
 	if err != nil {
 		return nil, err
 	}

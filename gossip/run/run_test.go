@@ -88,11 +88,10 @@ func newWorld(t *testing.T, nodes int) world {
 		t.Fatal(err)
 	}
 	var configs []gossip.Config
+	membership := gossip.Membership{Graph: graph, Positions: positions, Members: topology.Full(nodes)}
 	for slot := range nodes {
 		configs = append(configs, gossip.Config{
-			Self:       slot,
-			Membership: gossip.Membership{Graph: graph, Positions: positions, Members: topology.Full(nodes)},
-			Method:     new(toy),
+			Self: slot, Membership: membership, Method: new(toy),
 		})
 	}
 	w := world{Net: memnet.New(configs, memnet.Weather{}, 1), toy: configs[0].Method.(*toy), t: t}
