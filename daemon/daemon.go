@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"patchwork/daemon/live"
 	"patchwork/daemon/store"
@@ -30,6 +31,7 @@ type daemon struct {
 	log     *slog.Logger
 	options Options
 	kit     *kit.Kit
+	wake    wake
 	// manifest is the one in force. Only the loop changes it.
 	manifest atomic.Pointer[manifest.Manifest]
 	// saving has the goroutines that are writing it to the kit.
@@ -77,7 +79,7 @@ func (o Options) Run(ctx context.Context, dir string, log *slog.Logger) (err err
 
 	d.data = &trainingData{kit: own, store: d.store, manifest: d.manifest.Load}
 	d.feed = live.New(live.Host{
-		Slot: own.Slot, Kit: own, StoreDir: storeDir, Log: d.log, SystemTime: o.SystemTime,
+		Kit: own, StoreDir: storeDir, Log: d.log, Machine: o.machine(), Once: o.Once,
 		Do: d.do, Queued: d.lanes.queued, FlushSoon: d.flusher.soon, Labelled: d.data.labelled,
 	}, m)
 	d.data.feed = d.feed
@@ -109,6 +111,7 @@ func (d *daemon) work(ctx context.Context) error {
 	d.saving.Go(func() { _ = d.saveManifest() })
 	defer d.saving.Wait()
 	defer d.feed.Stop()
+	d.wake.began = time.Now()
 	d.boot()
 	d.observe()
 	return d.loop(ctx)

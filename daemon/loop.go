@@ -50,6 +50,9 @@ func (d *daemon) loop(ctx context.Context) error {
 		}
 		d.feed.Advance()
 		d.carryOut(d.node.Drain())
+		if d.options.Once && d.maySleep() {
+			return d.feed.Fault()
+		}
 		pace.plan(d.rest())
 	}
 	return errRevoked

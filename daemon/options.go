@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"time"
 
+	"patchwork/daemon/live"
+	"patchwork/daemon/live/clock"
 	"patchwork/gossip/wire"
 	"patchwork/manifest"
 )
@@ -13,6 +15,10 @@ import (
 type Options struct {
 	// SystemTime reads the machine's clock, which may be wrong. Nil means time.Now.
 	SystemTime func() time.Time
+	// Machine, if set, stands in for all the machine's clocks, and SystemTime is not used.
+	Machine func() clock.Machine
+	// Once has the daemon read, trade with whoever is awake, store and return.
+	Once bool
 	// Observe, if set, is told how the node is once it runs, and then every second
 	// for as long as its loop turns. It must not block.
 	Observe func(wire.Status, *manifest.Manifest)
@@ -21,6 +27,13 @@ type Options struct {
 // Run is [Options.Run] with the zero options.
 func Run(ctx context.Context, dir string, log *slog.Logger) error {
 	return Options{}.Run(ctx, dir, log)
+}
+
+func (o Options) machine() func() clock.Machine {
+	if o.Machine != nil {
+		return o.Machine
+	}
+	return live.ThisMachine(o.SystemTime)
 }
 
 func (d *daemon) observe() {

@@ -19,6 +19,9 @@ func (d *daemon) serve(ctx context.Context, from ed25519.PublicKey, data []byte)
 	if err == nil {
 		err = permit(role, request)
 	}
+	if err == nil && request.Status == nil {
+		defer d.wake.visit()()
+	}
 	if err == nil {
 		reply, err = d.answer(ctx, role, request)
 	}

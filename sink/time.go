@@ -2,6 +2,7 @@ package sink
 
 import (
 	"context"
+	"crypto/ed25519"
 	"errors"
 	"time"
 
@@ -10,19 +11,27 @@ import (
 	"patchwork/topology"
 )
 
-// offerTime gives a live node this machine's time if the two differ. The node
-// decides whether to take it. The link is open by now, so the time arrives fresh.
+// offerTime gives a live node this machine's time, unless the node's own is the same as far
+// as the link's delay can tell. The node decides whether to take it.
 func (s *Sink) offerTime(ctx context.Context, slot int, status *wire.StatusReply) *wire.StatusReply {
-	now, theirs := time.Now().UnixMilli(), status.Node.Report.Health.Time
-	if s.Folder.Manifest.Live == nil || s.role() < manifest.Writer || theirs == 0 && s.Folder.Manifest.Live.Clock != "sink" ||
-		max(now-theirs, theirs-now) < wire.ClockTolerance {
+	if s.Folder.Manifest.Live == nil || s.role() < manifest.Writer {
 		return status
 	}
-	if reply, err := s.call(ctx, s.peer(slot), wire.Request{Time: &wire.Time{UnixMS: now}}); err == nil && reply.Status != nil {
-		return reply.Status
+	now, theirs := s.timeOnArrival(slot), status.Node.Report.Health.Time
+	if max(now-theirs, theirs-now) < wire.ClockTolerance+2*s.roundTrip(slot).Milliseconds() {
+		return status
 	}
-	return status
+	reply, err := s.call(ctx, s.peer(slot), wire.Request{Time: &wire.Time{UnixMS: now}})
+	if err != nil || reply.Status == nil {
+		return status
+	}
+	return reply.Status
 }
+
+func (s *Sink) roundTrip(slot int) time.Duration { return s.links.Link(s.peer(slot)).RoundTrip }
+
+// timeOnArrival returns what this machine's clock will show when a request reaches a node.
+func (s *Sink) timeOnArrival(slot int) int64 { return time.Now().Add(s.roundTrip(slot) / 2).UnixMilli() }
 
 // SetTime makes the mesh go by this machine's clock, whatever its own clocks say.
 // It returns the nodes that took the time, from which it spreads.
@@ -35,7 +44,12 @@ func (s *Sink) SetTime(ctx context.Context) (took topology.Set, err error) {
 		return nil, err
 	}
 	errs := s.inParallel(v.Reached, func(slot int) error {
-		_, err := s.call(ctx, s.peer(slot), wire.Request{Time: &wire.Time{UnixMS: time.Now().UnixMilli(), Insist: true}})
+		order := wire.Time{
+			UnixMS: s.timeOnArrival(slot), Insist: true, Was: v.Status[slot].Node.Report.Health.Time,
+			Key: s.key.Public().(ed25519.PublicKey),
+		}
+		order.Signature = ed25519.Sign(s.key, order.Signed())
+		_, err := s.call(ctx, s.peer(slot), wire.Request{Time: &order})
 		return err
 	})
 	for slot := range v.Reached.All() {

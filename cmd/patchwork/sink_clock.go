@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -18,9 +19,15 @@ wrong time: it overrules them until they have all been off at once.`,
 		ValidArgsFunction: completeDir,
 		RunE: withSink(sink.Open, func(cmd *cobra.Command, s *sink.Sink, _ []string) error {
 			took, err := s.SetTime(cmd.Context())
-			if err == nil {
-				_, err = fmt.Fprintf(cmd.OutOrStdout(), "%d nodes took this machine's time, and pass it on.\n", took.Len())
+			if err != nil {
+				return err
 			}
+			m := s.Folder.Manifest
+			text := fmt.Sprintf("%d nodes took this machine's time, and pass it on.\n", took.Len())
+			if missed := m.Members().Minus(took); missed.Len() > 0 {
+				text += fmt.Sprintf("Not reached: %s.\n", strings.Join(m.Names(missed), ", "))
+			}
+			_, err = fmt.Fprint(cmd.OutOrStdout(), text)
 			return err
 		}),
 	}

@@ -30,6 +30,7 @@ func main() {
 	var level slog.Level
 	flag.TextVar(&level, "log", slog.LevelInfo, "the lowest `level` to log: debug, info, warn or error")
 	metrics := flag.String("metrics", "", "serve /metrics and /health at `[HOST:]PORT`; with no host, on loopback")
+	once := flag.Bool("once", false, "read, trade with whoever is awake, store, and exit")
 	checkOnly := flag.Bool("check", false, "validate the kit offline, and exit")
 	testOnly := flag.Bool("test", false, "print what each message of the inputs is taken for, and join no mesh")
 	tokenOnly := flag.Bool("token", false, "print the token that HTTP input needs beyond loopback, and exit")
@@ -58,7 +59,7 @@ func main() {
 	case *tokenOnly:
 		err = printToken(os.Stdout, dir)
 	default:
-		err = run(ctx, dir, *metrics, log)
+		err = run(ctx, dir, *metrics, *once, log)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "patchworkd:", err)
@@ -66,14 +67,14 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, dir, metrics string, log *slog.Logger) error {
+func run(ctx context.Context, dir, metrics string, once bool, log *slog.Logger) error {
 	var watcher monitor.Monitor
 	if metrics != "" {
 		if err := serveMetrics(metrics, watcher.Handler(), log); err != nil {
 			return err
 		}
 	}
-	return daemon.Options{Observe: watcher.Observe}.Run(ctx, dir, log)
+	return daemon.Options{Observe: watcher.Observe, Once: once}.Run(ctx, dir, log)
 }
 
 // serveMetrics serves in the background for as long as the process runs.

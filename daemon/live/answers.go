@@ -6,108 +6,154 @@ import (
 	"slices"
 	"time"
 
-	"patchwork/daemon/live/clock"
 	"patchwork/gossip"
 	"patchwork/gossip/wire"
 	"patchwork/internal/prediction"
+	"patchwork/topology"
 )
 
-// closingTime is how many milliseconds after a window's end its latents are given
-// to cross the mesh.
-const closingTime = 1000
+// minClosing is how many milliseconds a window stays open after its end, on fast links.
+// A longer time lets more latents into the published answer, and delays an answer that lacks some.
+const minClosing = 1000
 
-// moment is a live sample that this node or another has played.
-type moment struct {
+// closingCrossings is how many crossings of the island slow links add to that. The node waits
+// for latents that travel together, then repairs what is missing, and only then answers.
+const closingCrossings = 3
+
+// answers follows the windows of about now on their way to an answer, and decides when to
+// publish each. A subscriber takes the last message for the present, so published samples
+// never go back in time.
+type answers struct {
+	open map[int64]*pending
+	// published is the last sample that was published, and heard whom its answer had heard.
+	published int64
+	heard     topology.Set
+}
+
+// pending is a sample that this node or another has played.
+type pending struct {
+	// played is whether this node has played it, with or without a reading.
 	played bool
-	// record is the latest that is yet to be published, and whole whether nobody
-	// on the island is missing from it.
+	// record is its latest answer, until that is due.
 	record *wire.Record
-	whole  bool
 }
 
-func (f *Feed) moment(sample int64) *moment {
-	if f.open[sample] == nil {
-		f.open[sample] = new(moment)
+// track returns a sample's state, and starts one if need be.
+func (a *answers) track(sample int64) *pending {
+	if a.open[sample] == nil {
+		a.open[sample] = new(pending)
 	}
-	return f.open[sample]
+	return a.open[sample]
 }
 
-// current reports whether a span is a window of about now. Older ones are a
-// neighbour's catching up, which nobody waits for.
-func (f *Feed) current(span wire.Span) bool {
-	now, _ := f.time.now()
-	return span.Count == 1 && wire.Live(span.First) && span.First == f.windows.Start(span.First) &&
-		span.First <= now+2*clock.Tolerance && now < span.First+f.settings.WindowMS+closingTime
+// samples returns the open samples, oldest first.
+func (a *answers) samples() []int64 { return slices.Sorted(maps.Keys(a.open)) }
+
+// due returns the answers to publish now, oldest first, and forgets the samples that are over.
+// An answer is due once it has heard the whole island, or a later one has, or its sample is over.
+func (a *answers) due(island topology.Set, over func(sample int64) bool) []*wire.Record {
+	var newestWhole int64
+	for sample, p := range a.open {
+		if p.record != nil && p.record.Slots().Covers(island) {
+			newestWhole = max(newestWhole, sample)
+		}
+	}
+	var due []*wire.Record
+	for _, sample := range a.samples() {
+		p := a.open[sample]
+		if p.record != nil && (sample <= newestWhole || over(sample)) {
+			if a.admit(sample, p.record.Answers.HeardAt(0)) {
+				due = append(due, p.record)
+			}
+			p.record = nil
+		}
+		if over(sample) {
+			delete(a.open, sample)
+		}
+	}
+	return due
+}
+
+// admit reports whether an answer is news: it is for a later sample than the last that
+// was published, or for the same one with another node heard.
+func (a *answers) admit(sample int64, heard topology.Set) bool {
+	repeats := sample == a.published && a.heard.Covers(heard)
+	if heard.Len() == 0 || sample < a.published || repeats {
+		return false
+	}
+	a.published, a.heard = sample, heard
+	return true
 }
 
 // Stored tells the feed of a record that the node has just stored.
 func (f *Feed) Stored(record wire.Record) {
-	if f.settings != nil && wire.Live(record.Span.First) && record.Span.Count == 1 {
-		f.answered = append(f.answered, record)
-		f.host.Log.Debug("answered", "sample", record.Span.First, "heard", record.Answers.HeardAt(0).Len(), "unix_us", time.Now().UnixMicro())
+	if f.settings == nil || !f.isWindow(record.Span) {
+		return
 	}
+	f.answers.track(record.Span.First).record = &record
+	f.host.Log.Debug("answered", "sample", record.Span.First, "heard", record.Answers.HeardAt(0).Len(),
+		"unix_us", time.Now().UnixMicro())
 }
 
-// Advance says "nothing from me" for a window that others have played once no
-// reading can come, so that nobody waits, and publishes answers in order of time.
-// Nobody opens a window without a reading, so an idle mesh stays silent.
+// Advance follows each burst of events, before the node is drained. It keeps the time,
+// closes windows and publishes answers.
 func (f *Feed) Advance() {
 	if f.settings == nil {
 		return
 	}
-	if len(f.answered) > 0 {
-		island := f.node.Status().Island
-		for _, record := range f.answered {
-			m := f.moment(record.Span.First)
-			m.record, m.whole = &record, record.Slots().Covers(island)
+	if f.ticked {
+		f.ticked = false
+		f.readClock()
+		f.closeWindows()
+		if head := f.node.Held(wire.KindHead, 0); head != nil {
+			f.inputs.Trained(head.Body)
 		}
-		f.answered = nil
 	}
-	if len(f.open) == 0 {
+	if len(f.answers.open) == 0 {
 		return
 	}
-	now, _ := f.time.now()
-	overtaken := false
-	var due []*wire.Record
-	for _, sample := range slices.Backward(slices.Sorted(maps.Keys(f.open))) {
-		m, span := f.open[sample], wire.Span{First: sample, Count: 1}
-		current, over := f.current(span), f.windows.Closed(sample)
-		if current && !m.played && (over || !f.inputs.Reads()) {
-			m.played = true
-			f.node.Play(gossip.Play{Span: span})
-		}
-		if overtaken = overtaken || m.whole; m.record != nil && (overtaken || !current) {
-			if sample <= now+2*clock.Tolerance {
-				due = append(due, m.record)
-			}
-			m.record, m.whole = nil, false
-		}
-		if !current {
-			delete(f.open, sample)
-		}
-	}
-	if f.announced > now+2*clock.Tolerance {
-		f.announced = 0 // the mesh has been dated, or set back
-	}
-	for _, record := range slices.Backward(due) {
-		f.announce(record)
+	f.playSilence()
+	for _, record := range f.answers.due(f.node.Island(), f.over) {
+		f.publish(record)
 	}
 }
 
-// announce never goes back in time, since a subscriber takes the last message for
-// the present. It repeats the last sample if a late latent has improved on it.
-func (f *Feed) announce(record *wire.Record) {
-	sample, answers := record.Span.First, record.Answers
-	heard := answers.HeardAt(0)
-	if f.inputs.Publish == "" || heard.Len() == 0 || sample < f.announced || sample == f.announced && f.announcedHeard.Covers(heard) {
+// playSilence tells the others not to wait for this node, in each window that one of them has
+// played and for which no reading can come any more. No window opens without a reading
+// somewhere, so an idle mesh stays silent.
+func (f *Feed) playSilence() {
+	for _, sample := range f.answers.samples() {
+		p := f.answers.open[sample]
+		if !p.played && !f.over(sample) && (f.windows.Closed(sample) || !f.inputs.Reads()) {
+			p.played = true
+			f.node.Play(gossip.Play{Span: spanOf(sample)})
+		}
+	}
+}
+
+func (f *Feed) publish(record *wire.Record) {
+	if f.inputs.Publish == "" {
 		return
 	}
-	f.announced, f.announcedHeard = sample, heard
-	m := f.manifest
+	m, answers := f.manifest, record.Answers
 	guess, confidence := m.Scene.Target.Task().Decide(answers.Outputs)
-	row := prediction.NewRow(m.Scene.Target, sample, guess, confidence)
-	row.Node, row.Heard, row.Model = m.Nodes[f.host.Slot].Name, m.Names(heard), answers.Model.String()
-	if text, err := json.Marshal(row); err == nil { // JSON has no NaN, and an answer that is one is no answer
+	row := prediction.NewRow(m.Scene.Target, record.Span.First, guess, confidence)
+	row.Node, row.Heard, row.Model = m.Nodes[f.host.Kit.Slot].Name, m.Names(answers.HeardAt(0)), answers.Model.String()
+	if text, err := json.Marshal(row); err == nil { // JSON has no NaN, and an answer that is NaN is no answer.
 		f.inputs.Announce(text)
 	}
 }
+
+// isWindow reports whether a span is one window that has begun, as far as clocks can tell.
+func (f *Feed) isWindow(span wire.Span) bool {
+	begun := span.First <= f.now+2*wire.ClockTolerance+f.crossing
+	return span.Count == 1 && wire.Live(span.First) && span.First == f.windows.Start(span.First) && begun
+}
+
+// over reports whether a window ended so long ago that its latents have had time to cross the
+// island. Nobody waits for such a window, so any later latent is only a neighbour catching up.
+func (f *Feed) over(sample int64) bool {
+	return f.now >= sample+f.settings.WindowMS+minClosing+closingCrossings*f.crossing
+}
+
+func spanOf(sample int64) wire.Span { return wire.Span{First: sample, Count: 1} }

@@ -2,10 +2,14 @@ package live
 
 import (
 	"bytes"
-	"errors"
+	"cmp"
+	"crypto/ed25519"
 	"fmt"
+	"math/rand/v2"
 	"os"
-	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"patchwork/daemon/live/clock"
@@ -13,90 +17,111 @@ import (
 	"patchwork/internal/disk"
 	"patchwork/internal/disk/boltfile"
 	"patchwork/manifest"
+	"patchwork/topology"
 )
 
 const (
 	// markFile has the clock's mark. Its name carries the format's version.
 	markFile = "clock-1"
-	// markEvery trades wear on an SD card against how stale a clock can go unnoticed.
+	// markEvery trades wear on an SD card against how old the mark can be after a power cut.
 	markEvery = 10 * time.Minute
-	// farOff is the offset at which a system clock is worth a warning.
+	// farOff is how far a system clock may be from the mesh's time before it counts as wrong.
 	farOff = 5 * time.Second
 )
 
-// timekeeper gives the mesh's clock what it may not fetch itself: the machine's
-// clocks, and a file for its mark. It belongs to the loop.
-type timekeeper struct {
-	*clock.Clock
-	system  func() time.Time
-	started time.Time
-	path    string
-	saved   clock.Mark
-}
-
-// newTimekeeper goes by m, since the kit keeps an older manifest if it cannot be written.
-func newTimekeeper(host Host, m *manifest.Manifest) *timekeeper {
-	t := &timekeeper{system: host.SystemTime, started: time.Now(), path: filepath.Join(host.StoreDir, markFile)}
-	if sealed, err := os.ReadFile(t.path); err == nil {
-		t.saved, _ = boltfile.Unseal[clock.Mark](sealed) // a damaged mark is as good as none
+// ThisMachine returns a function that reads this machine's clocks. If system is not nil,
+// it stands in for the system clock, and NTP does not keep it.
+func ThisMachine(system func() time.Time) func() clock.Machine {
+	boot, battery := cmp.Or(bootID(), rand.Uint64()), hasBattery()
+	return func() clock.Machine {
+		m := clock.Machine{Boot: boot, Battery: battery}
+		if system != nil {
+			m.System = system().UnixMilli()
+		} else {
+			m.Synced = synced()
+			m.System = time.Now().UnixMilli()
+		}
+		m.Uptime = uptime().Milliseconds()
+		return m
 	}
-	t.Clock = clock.New(clockConfig(m, host.Slot, t.saved), t.system().UnixMilli())
-	return t
 }
 
-func clockConfig(m *manifest.Manifest, slot int, mark clock.Mark) clock.Config {
-	return clock.Config{Self: slot, Slots: len(m.Nodes), Alone: len(m.Graph()[slot]) == 0, Distrust: m.Live.Clock == "sink", Mark: mark}
-}
-
-func (t *timekeeper) uptime() int64 { return time.Since(t.started).Milliseconds() }
-
-func (t *timekeeper) tick() { t.Tick(t.uptime(), t.system().UnixMilli()) }
-
-func (t *timekeeper) now() (now int64, known bool) { return t.Now(t.uptime()) }
-
-// place returns the mesh's time for a reading. The time that it bears is believed
-// if the mesh's clock bears it out, and corrected if it came from this device's
-// own wrong clock.
-func (t *timekeeper) place(arrived, borne time.Time, live *manifest.Live) (int64, error) {
-	ago := time.Since(arrived)
-	now, _ := t.Now(t.uptime() - ago.Milliseconds())
-	if borne.IsZero() {
-		return now, nil
+func clockConfig(m *manifest.Manifest, slot int) clock.Config {
+	return clock.Config{
+		Self: slot, Slots: len(m.Nodes), Members: m.Members(),
+		Alone: len(m.Graph()[slot]) == 0, SinkOnly: m.Live.Clock == "sink",
+		Authentic: func(order wire.Time) bool {
+			maySet := len(order.Key) == ed25519.PublicKeySize && m.Role(order.Key) >= manifest.Writer
+			return maySet && ed25519.Verify(order.Key, order.Signed(), order.Signature)
+		},
 	}
-	fits := func(age int64) bool { return age >= -clock.Tolerance && age <= live.LateMS+live.WindowMS }
-	age, ownAge := now-borne.UnixMilli(), t.system().Add(-ago).UnixMilli()-borne.UnixMilli()
-	switch ownClockIsOff := max(age-ownAge, ownAge-age) > farOff.Milliseconds(); {
-	case ownClockIsOff && fits(ownAge) && (!fits(age) || max(ownAge, -ownAge) <= clock.Tolerance):
-		return now - ownAge, nil
-	case fits(age):
-		return now - age, nil
-	case !wire.Dated(now):
-		return 0, errors.New(`the reading bears a time, and the mesh is undated: leave the time out, or visit with "patchwork sink status"`)
+}
+
+// markKeeper stores the clock's mark. The loop hands it marks, and the flusher writes them.
+type markKeeper struct {
+	path string
+	// last is the mark that was last handed over. It belongs to the loop.
+	last    clock.Mark
+	unsaved atomic.Pointer[clock.Mark]
+	writing sync.Mutex
+}
+
+// load reads the mark of the last start. A damaged mark is as good as none.
+func (k *markKeeper) load() {
+	if sealed, err := os.ReadFile(k.path); err == nil {
+		k.last, _ = boltfile.Unseal[clock.Mark](sealed)
 	}
-	return 0, fmt.Errorf("the reading bears the time %s, and it is %s: set the sensor's clock and zone, leave the time out, or raise late_ms",
-		borne.UTC().Format(time.RFC3339), wire.FormatSample(now))
 }
 
-// markDue reports whether the mark has moved far enough to be stored again.
-func (t *timekeeper) markDue() bool {
-	moved := t.Mark.Dated - t.saved.Dated
-	return t.Mark.Era != t.saved.Era || max(moved, -moved) > markEvery.Milliseconds()
+// due reports whether a mark differs enough from the last to be worth a write.
+func (k *markKeeper) due(mark clock.Mark) bool {
+	moved := func(a, b int64) bool { return max(a-b, b-a) > markEvery.Milliseconds() }
+	last := k.last
+	return mark.Boot != last.Boot || mark.Era != last.Era || mark.Doubted != last.Doubted ||
+		moved(mark.Dated, last.Dated) || moved(mark.System, last.System)
 }
 
-// saveMark is not tried again if it fails, until the mark has moved on.
-func (t *timekeeper) saveMark() error {
-	t.saved = t.Mark
-	return disk.Write(t.path, bytes.NewReader(boltfile.Seal(t.Mark)))
+// keep has the next flush store a mark.
+func (k *markKeeper) keep(mark clock.Mark) {
+	k.last = mark
+	k.unsaved.Store(&mark)
 }
 
-func (t *timekeeper) warnings() []wire.Warning {
-	now, _ := t.now()
-	switch offset := time.Duration(t.Offset(t.uptime())) * time.Millisecond; {
-	case wire.Undated(now):
-		return []wire.Warning{{Code: wire.WarnUndated, Cause: "no clock here can be believed, so answers are undated and readings are not recorded; a visit from a sink that is not read-only brings the time"}}
-	case offset.Abs() > farOff && !t.Distrust:
-		cause := fmt.Errorf("the system clock says %s and the mesh %s; the node goes by the mesh", t.system().UTC().Format(time.RFC3339), wire.FormatSample(now))
-		return []wire.Warning{wire.Warn(wire.WarnClock, cause)}
+// flush may be called from any goroutine.
+func (k *markKeeper) flush() error {
+	k.writing.Lock()
+	defer k.writing.Unlock()
+	mark := k.unsaved.Load()
+	if mark == nil {
+		return nil
 	}
+	if err := disk.Write(k.path, bytes.NewReader(boltfile.Seal(mark))); err != nil {
+		return fmt.Errorf("cannot remember the time for the next start: %w", err)
+	}
+	k.unsaved.CompareAndSwap(mark, nil)
 	return nil
 }
+
+// timeWarning says what an operator should know about the node's time. It is nil if all is well.
+func (f *Feed) timeWarning(links topology.Set) *wire.Warning {
+	dissenters := f.clock.Dissenters().Intersect(links)
+	var cause error
+	switch {
+	case wire.Undated(f.now):
+		return &wire.Warning{Code: wire.WarnUndated, Cause: "no clock here can be believed, so answers are undated " +
+			"until NTP, a neighbour or a sink that is not read-only brings the time"}
+	case dissenters.Len() > 0:
+		cause = fmt.Errorf(`%s and this node go by different times: run "patchwork sink clock" within reach of both`,
+			strings.Join(f.manifest.Names(dissenters), ", "))
+	case wire.Dated(f.now) && !f.clock.SinkOnly && isFarOff(f.machine.System-f.now):
+		cause = fmt.Errorf("the system clock says %s and the mesh %s; the node goes by the mesh",
+			formatTime(f.machine.System), formatTime(f.now))
+	default:
+		return nil
+	}
+	return new(wire.Warn(wire.WarnClock, cause))
+}
+
+func isFarOff(offset int64) bool { return max(offset, -offset) > farOff.Milliseconds() }
+
+func formatTime(unixMS int64) string { return time.UnixMilli(unixMS).UTC().Format(time.RFC3339) }

@@ -109,6 +109,17 @@ type Time struct {
 	UnixMS int64 `cbor:"1,keyasint"`
 	// Insist overrules a mesh that is sure of another time.
 	Insist bool `cbor:"2,keyasint,omitempty"`
+	// A sink that insists also names the mesh's time that it corrects, and signs with its key,
+	// so that nodes which hear of it from a neighbour can check it.
+	Was       int64  `cbor:"3,keyasint,omitempty"`
+	Key       []byte `cbor:"4,keyasint,omitempty"`
+	Signature []byte `cbor:"5,keyasint,omitempty"`
+}
+
+// Signed returns the bytes that Signature signs.
+func (t Time) Signed() []byte {
+	t.Signature = nil
+	return append([]byte("patchwork time 1\n"), Marshal(t)...)
 }
 
 // Replay makes a node play its own slice of the test rows From..From+Count.

@@ -23,6 +23,21 @@ func Dated(sample int64) bool { return sample >= FirstDated && sample < FirstUnd
 // Undated reports whether a sample or a time was counted without knowing the date.
 func Undated(sample int64) bool { return sample >= FirstUndated }
 
+// EraLength is the length of an era, about 115 days. Undated time is divided into eras,
+// and nodes that start to count take one that has not been used.
+const EraLength int64 = 1e10
+
+// Era returns the number of the era that an undated sample is in.
+func Era(sample int64) int64 { return (sample - FirstUndated) / EraLength }
+
+// EraStart returns the first sample of an era.
+func EraStart(era int64) int64 { return FirstUndated + era*EraLength }
+
+// Receipt returns the last sample of an era, which is no window. A node plays it once it has
+// played all its readings of that era again under their true dates. The receipt travels as any
+// sample does, and tells a sink to forget that node's part in the era.
+func Receipt(era int64) int64 { return EraStart(era+1) - 1 }
+
 // FormatSample spells a dated sample as RFC 3339 in UTC, and any other as "".
 func FormatSample(sample int64) string {
 	if !Dated(sample) {

@@ -88,7 +88,7 @@ func (c *Collection) Add(page *Page, cursor wire.Cursor) (added Added, err error
 				done.Seconded = append(done.Seconded, e.line.Span)
 			}
 		}
-		return cmp.Or(c.wantModels(tx, page.slot, lines), addChange(tx, done),
+		return cmp.Or(dropRedated(tx, lines), c.wantModels(tx, page.slot, lines), addChange(tx, done),
 			tx.Bucket(cursorsBucket).Put(boltfile.Key(uint64(page.slot)), boltfile.Seal(cursor)))
 	})
 	return added, err

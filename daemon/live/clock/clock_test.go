@@ -8,92 +8,19 @@ import (
 	"patchwork/topology"
 )
 
-const (
-	noon = wire.FirstDated + 1000*day
-	day  = 24 * 60 * 60 * 1000
-	// unset is the error of a clock that starts in 1970.
-	unset = -noon
-)
-
-// device is a clock, on a machine whose system clock is off by some error.
-type device struct {
-	*Clock
-	booted, error int64
-}
-
-// field is devices in a line. Each hears those beside it once a second.
-type field struct {
-	t       *testing.T
-	now     int64
-	devices []*device
-	cut     map[int]bool // between a slot and the next
-}
-
-func newField(t *testing.T, errors ...int64) *field {
-	f := &field{t: t, now: noon, devices: make([]*device, len(errors)), cut: map[int]bool{}}
-	for slot, e := range errors {
-		f.boot(slot, e)
-	}
-	return f
-}
-
-func (f *field) boot(slot int, e int64) {
-	config := Config{Self: slot, Slots: len(f.devices), Alone: len(f.devices) == 1}
-	if old := f.devices[slot]; old != nil {
-		config.Mark = old.Mark
-	}
-	f.devices[slot] = &device{Clock: New(config, f.now+e), booted: f.now, error: e}
-}
-
-func (f *field) run(seconds int) {
-	for range seconds {
-		f.now += 1000
-		words := make([]Word, len(f.devices))
-		for slot, d := range f.devices {
-			d.Tick(f.now-d.booted, f.now+d.error)
-			words[slot] = d.Say(f.now - d.booted)
-		}
-		for slot, d := range f.devices {
-			if slot > 0 && !f.cut[slot-1] {
-				d.Hear(f.now-d.booted, words[slot-1])
-			}
-			if slot+1 < len(words) && !f.cut[slot] {
-				d.Hear(f.now-d.booted, words[slot+1])
-			}
-		}
-	}
-}
-
-func (f *field) time(slot int) int64 {
-	now, _ := f.devices[slot].Now(f.now - f.devices[slot].booted)
-	return now
-}
-
-func (f *field) give(slot int, time int64, insist bool) bool {
-	return f.devices[slot].Give(f.now-f.devices[slot].booted, time, insist)
-}
-
-func (f *field) agreeOn(want int64) {
-	f.t.Helper()
-	for slot := range f.devices {
-		if got := f.time(slot); !near(got, want, 20) {
-			f.t.Fatalf("slot %d goes by %d, which is %d ms from %d", slot, got, got-want, want)
-		}
-	}
-}
-
 func TestWrongClocksAreOutvotedAndNeverUsed(t *testing.T) {
 	for name, errors := range map[string][]int64{
 		"1970":                 {0, unset, 0},
 		"a day ahead":          {day, 0, 0},
 		"a day behind":         {0, -day, 0},
-		"two wrong, together":  {day, day + 9000, 0, 0, 0},
+		"ten seconds ahead":    {0, 0, 10 * second},
+		"two wrong, together":  {day, day + 9*second, 0, 0, 0},
 		"one right among 1970": {unset, 0, unset},
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := newField(t, errors...)
-			for range 10 {
-				f.run(1)
+			f := newField(t, "line", errors...)
+			for range 100 {
+				f.run(step)
 				for slot := range errors {
 					if now := f.time(slot); wire.Dated(now) && !near(now, f.now, 20) {
 						t.Fatalf("slot %d went by a time %d ms off", slot, now-f.now)
@@ -101,136 +28,311 @@ func TestWrongClocksAreOutvotedAndNeverUsed(t *testing.T) {
 				}
 			}
 			f.agreeOn(f.now)
-			for slot, d := range f.devices {
-				if got := d.Offset(f.now - d.booted); !near(got, errors[slot], 20) {
-					t.Errorf("slot %d has the offset %d, want %d", slot, got, errors[slot])
+			f.staysQuiet()
+		})
+	}
+}
+
+func TestSoundClocksNeverErrOnSlowLinks(t *testing.T) {
+	for seed := range uint64(20) {
+		f := newField(t, "grid", make([]int64, 9)...)
+		f.crossing = 6 * second
+		f.slowDown(seed, 6*second)
+		for range 600 {
+			f.run(step)
+			for slot := range f.devices {
+				if now := f.time(slot); now != 0 && now != f.now {
+					t.Fatalf("seed %d: slot %d went by a time %d ms off", seed, slot, now-f.now)
+				}
+			}
+		}
+		f.agreeOn(f.now)
+		f.staysQuiet()
+	}
+}
+
+func TestSoundClocksRecoverFromWordsThatCameLaterThanExpected(t *testing.T) {
+	recoveries := map[string]func(*field){
+		"the links are measured": func(f *field) { f.crossing = 6 * second },
+		"the queues drain":       func(f *field) { f.delay = func() int64 { return 500 } },
+	}
+	for name, recovery := range recoveries {
+		t.Run(name, func(t *testing.T) {
+			for seed := range uint64(20) {
+				f := newField(t, "grid", make([]int64, 9)...)
+				f.slowDown(seed, 6*second)
+				f.run(15 * second)
+				recovery(f)
+				f.run(40 * second)
+				f.agreeOn(f.now)
+				f.staysQuiet()
+			}
+		})
+	}
+}
+
+func TestAWordIsSmall(t *testing.T) {
+	f := newField(t, "grid", make([]int64, 9)...)
+	f.run(10 * second)
+	if size := len(wire.Marshal(f.devices[0].Say())); size > 36 || f.words > 8*24 {
+		t.Errorf("a word has %d bytes, and nine nodes sent %d", size, f.words)
+	}
+}
+
+func TestAJumpMovesOneVote(t *testing.T) {
+	for _, jump := range []int64{day, -day, unset} {
+		f := newField(t, "line", 0, 0)
+		f.run(5 * second)
+		f.devices[0].error = jump
+		for range 50 {
+			f.run(step)
+			f.agreeOn(f.now)
+		}
+		f.staysQuiet()
+	}
+}
+
+func TestTheMeshFollowsWhenMostClocksAreSet(t *testing.T) {
+	for _, e := range []int64{day, -day, 18 * second, -18 * second} {
+		f := newField(t, "complete", e, e, e)
+		f.run(5 * second)
+		f.agreeOn(f.now + e)
+		f.devices[0].error, f.devices[1].error = 0, 0
+		f.run(5 * second)
+		f.agreeOn(f.now)
+	}
+}
+
+func TestOneClockThatNTPKeepsCorrectsTheDriftOfTheRest(t *testing.T) {
+	f := newField(t, "line", -18*second, -18*second, -18*second, -18*second)
+	f.run(10 * second)
+	f.devices[3].error, f.devices[3].synced = 0, true
+	f.run(5 * second)
+	f.agreeOn(f.now)
+	f.staysQuiet()
+}
+
+func TestIslandsThatDriftedApartMerge(t *testing.T) {
+	f := newField(t, "line", 0, 0, 0, 20*second, 20*second)
+	f.cut[[2]int{2, 3}], f.air = true, nil
+	f.send(3, 4)
+	f.run(minute)
+	f.heal()
+	f.run(5 * second)
+	f.agreeOn(f.now)
+}
+
+func TestTwoClocksThatDisagreeDateNothing(t *testing.T) {
+	f := newField(t, "line", 0, day)
+	f.run(10 * second)
+	f.areUndated()
+	f.staysQuiet()
+}
+
+func TestASoundClockIsBelievedAloneAfterASleepOfAnyLength(t *testing.T) {
+	f := newField(t, "line", 0, 0)
+	f.run(10 * second)
+	f.cut = f.allLinks()
+	for _, sleep := range []int64{minute, day, 400 * day} {
+		f.now += sleep
+		f.boot(0, device{})
+		f.run(10 * second)
+		if f.time(0) != f.now {
+			t.Errorf("after %d ms asleep the time is %d ms off", sleep, f.time(0)-f.now)
+		}
+	}
+}
+
+func TestClocksThatAPowerCutLeftBehindWaitForABetterOne(t *testing.T) {
+	cuts := map[string]func(*field){
+		"behind the mark":      func(f *field) { f.powerCut(0, device{error: -18 * second}) },
+		"restored from a file": func(f *field) { f.powerCut(day, device{error: 20*second - day, noBattery: true}) },
+		"never set":            func(f *field) { f.powerCut(minute, device{error: unset}) },
+		"restored twice": func(f *field) {
+			f.powerCut(day, device{error: -day, noBattery: true})
+			f.now += day
+			f.run(step)
+			f.powerCut(day, device{error: -2 * day, noBattery: true})
+		},
+	}
+	betterClocks := map[string]func(*field){
+		"NTP":         func(f *field) { f.devices[3].error, f.devices[3].synced = 0, true },
+		"a sink":      func(f *field) { f.devices[3].Give(wire.Time{UnixMS: f.now}) },
+		"a neighbour": func(f *field) { f.devices[3] = nil; f.boot(3, device{}) },
+	}
+	for cutName, cut := range cuts {
+		for name, bring := range betterClocks {
+			t.Run(cutName+", then "+name, func(t *testing.T) {
+				f := newField(t, "line", 0, 0, 0, 0)
+				f.run(10 * second)
+				cut(f)
+				f.run(minute)
+				f.areUndated()
+				bring(f)
+				f.run(10 * second)
+				f.agreeOn(f.now)
+				f.staysQuiet()
+			})
+		}
+	}
+}
+
+func TestNothingDatesAMeshToBeforeItsMark(t *testing.T) {
+	f := newField(t, "line", 0, 0, 0)
+	f.run(10 * second)
+	f.powerCut(minute, device{error: unset})
+	f.run(10 * second)
+	f.devices[0].Give(wire.Time{UnixMS: noon - day})
+	f.devices[2] = nil
+	f.boot(2, device{error: -day})
+	f.run(10 * second)
+	if !wire.Undated(f.time(0)) || !wire.Undated(f.time(1)) {
+		t.Errorf("the times are %d and %d", f.time(0), f.time(1))
+	}
+}
+
+func TestRebootsWithNoClockNeverRepeatASample(t *testing.T) {
+	f := newField(t, "line", unset, unset, unset, unset)
+	last := int64(0)
+	for range 3 {
+		f.run(10 * second)
+		f.areUndated()
+		if f.time(0) <= last {
+			t.Fatalf("the time is %d, after %d", f.time(0), last)
+		}
+		f.run(minute)
+		last = f.time(0)
+		f.powerCut(0, device{error: unset})
+	}
+}
+
+func TestUndatedIslandsShareNoSample(t *testing.T) {
+	f := newField(t, "line", unset, unset, unset, unset)
+	f.cut[[2]int{1, 2}] = true
+	f.run(10 * second)
+	if wire.Era(f.time(0)) == wire.Era(f.time(3)) {
+		t.Errorf("the islands count from %d and %d", f.time(0), f.time(3))
+	}
+	later := max(f.time(0), f.time(3))
+	f.heal()
+	f.run(4 * second)
+	f.agreeOn(later + 4*second)
+}
+
+func TestASinkOverrulesADatedMeshOnlyIfItInsists(t *testing.T) {
+	for _, e := range []int64{day, -day, 18 * second} {
+		f := newField(t, "line", e, e, e, e)
+		f.run(10 * second)
+		f.devices[0].Give(wire.Time{UnixMS: f.now})
+		f.run(2 * second)
+		f.agreeOn(f.now + e)
+		f.insist(0, f.now)
+		f.run(2 * second)
+		f.agreeOn(f.now)
+		f.staysQuiet()
+
+		f.now += day
+		f.run(step)
+		f.boot(3, device{error: e})
+		f.run(10 * second)
+		f.agreeOn(f.now)
+		f.devices[1].Give(wire.Time{UnixMS: f.now - 5*second}) // Drift is corrected unasked.
+		f.run(2 * second)
+		f.agreeOn(f.now - 5*second)
+	}
+}
+
+func TestAWordThatWasHeldUpChangesNothing(t *testing.T) {
+	f := newField(t, "line", 0, 0, 0)
+	f.run(5 * second)
+	late := f.devices[1].Say()
+	f.run(30 * second)
+	f.devices[0].Hear(1, late)
+	f.run(second)
+	f.agreeOn(f.now)
+}
+
+func TestOneMemberMovesTheTimeByNoMoreThanTheLeeway(t *testing.T) {
+	everyone := topology.Full(5)
+	votesFor := func(time int64) Word {
+		return Word{Time: time, Tallies: []Tally{{Time: time, For: everyone, Synced: everyone}}}
+	}
+	lies := map[string]func(f *field, round int64, old wire.Time) Word{
+		"everybody's votes": func(f *field, _ int64, _ wire.Time) Word { return votesFor(f.now + day) },
+		"small steps":       func(f *field, round int64, _ wire.Time) Word { return votesFor(f.now + 1900*round) },
+		"an undated count":  func(*field, int64, wire.Time) Word { return Word{Time: wire.FirstUndated + day} },
+		"a sink, in steps": func(f *field, round int64, _ wire.Time) Word {
+			return Word{Time: f.now - 1900*round, Gift: Gift{Serial: uint32(round), Insisted: true}}
+		},
+		"an order of its own": func(f *field, _ int64, _ wire.Time) Word {
+			order := wire.Time{UnixMS: f.now + day, Insist: true, Was: f.now}
+			return Word{Time: order.UnixMS, Gift: Gift{Serial: 9, Insisted: true}, Order: &order}
+		},
+		"an old order": func(_ *field, _ int64, old wire.Time) Word {
+			return Word{Time: old.UnixMS, Gift: Gift{Serial: 9, Insisted: true}, Order: &old}
+		},
+		"an old order with a new time": func(f *field, _ int64, old wire.Time) Word {
+			return Word{Time: f.now + day, Gift: Gift{Serial: 9, Insisted: true}, Order: &old}
+		},
+	}
+	for name, lie := range lies {
+		t.Run(name, func(t *testing.T) {
+			f := newField(t, "complete", 0, 0, 0, unset, 0)
+			old := wire.Time{UnixMS: noon - day, Insist: true, Was: noon - day, Signature: genuine}
+			f.run(10 * second)
+			const liar = 4
+			for slot := range liar {
+				f.cut[[2]int{slot, liar}] = true
+			}
+			for round := range int64(300) {
+				for slot := range liar {
+					f.devices[slot].Hear(liar, lie(f, round+1, old))
+					f.run(step)
+				}
+			}
+			for slot := range liar {
+				if off := f.time(slot) - f.now; !near(off, 0, baseLeeway+wire.ClockTolerance) {
+					t.Errorf("slot %d was moved by %d ms", slot, off)
 				}
 			}
 		})
 	}
 }
 
-func TestAJumpMovesOneVote(t *testing.T) {
-	for _, jump := range []int64{day, -day, unset} {
-		f := newField(t, 0, 0)
-		f.run(5)
-		f.devices[0].error = jump
-		for range 5 {
-			f.run(1)
-			f.agreeOn(f.now)
-		}
-		f.cut[0] = true
-		f.run(100)
-		f.agreeOn(f.now)
+func TestANeighbourThatCannotBeJoinedIsNamed(t *testing.T) {
+	f := newField(t, "line", 0, 0, day, day)
+	f.cut[[2]int{1, 2}], f.air = true, nil
+	f.run(10 * second)
+	f.heal()
+	f.run(10 * second)
+	if got := f.devices[1].Dissenters(); !got.Equal(topology.SetOf(2)) {
+		t.Errorf("the dissenters are %v", got)
 	}
-}
-
-func TestTheMeshFollowsWhenMostClocksAreSet(t *testing.T) {
-	for _, e := range []int64{day, -day} {
-		f := newField(t, e, e, e)
-		f.run(5)
-		f.agreeOn(f.now + e)
-		f.devices[0].error, f.devices[1].error = 0, 0
-		f.run(5)
-		f.agreeOn(f.now)
-	}
-}
-
-func TestTwoClocksThatDisagreeDateNothing(t *testing.T) {
-	f := newField(t, 0, day)
-	if f.run(10); !wire.Undated(f.time(0)) {
-		t.Fatalf("the time is %d", f.time(0))
-	}
-	f.agreeOn(f.time(0))
-}
-
-func TestALoneNodeBelievesOnlyAClockThatCarriesOn(t *testing.T) {
-	f := newField(t, 0, 0)
-	f.run(5)
-	f.cut[0] = true
-	f.boot(0, 0)
-	f.boot(1, day)
-	if f.run(10); f.time(0) != f.now || !wire.Undated(f.time(1)) {
-		t.Errorf("the times are %d and %d at %d", f.time(0), f.time(1), f.now)
-	}
-}
-
-func TestRebootsWithNoClockNeverRepeatASample(t *testing.T) {
-	f := newField(t, 0, 0, 0, 0)
-	f.run(5)
-	last := f.now
-	for _, e := range []int64{-60_000, unset, unset} { // the first is a clock restored from disk
-		for slot := range f.devices {
-			f.boot(slot, e)
-		}
-		f.run(10)
-		if f.agreeOn(f.time(0)); !wire.Undated(f.time(0)) || f.time(0) <= last {
-			t.Fatalf("the time is %d, after %d", f.time(0), last)
-		}
-		f.run(100)
-		last = f.time(0)
-	}
-	if f.give(0, noon-day, false) {
-		t.Error("a sink dated the mesh to before its mark")
-	}
-	f.give(3, f.now, false)
-	f.run(4)
+	f.insist(2, f.now)
+	f.run(5 * second)
 	f.agreeOn(f.now)
 }
 
-func TestUndatedIslandsShareNoSample(t *testing.T) {
-	f := newField(t, unset, unset, unset, unset)
-	f.cut[1] = true
-	if f.run(10); near(f.time(0), f.time(3), eraLength/2) {
-		t.Errorf("the islands count from %d and %d", f.time(0), f.time(3))
-	}
-	later := max(f.time(0), f.time(3))
-	f.cut[1] = false
-	f.run(4)
-	f.agreeOn(later + 4000)
-}
-
-func TestASinkOverrulesADatedMeshOnlyIfItInsists(t *testing.T) {
-	f := newField(t, day, day)
-	if f.run(5); f.give(0, f.now, false) || !f.give(0, f.now, true) {
-		t.Fatal("the sink was heard at the wrong time")
-	}
-	f.run(2)
-	f.agreeOn(f.now)
-	f.give(1, f.now-5000, false) // drift is mended unasked
-	f.run(2)
-	f.agreeOn(f.now - 5000)
-}
-
-func TestALateHeartbeatChangesNothing(t *testing.T) {
-	f := newField(t, 0, 0, 0)
-	f.run(5)
-	late := f.devices[1].Say(5000)
-	f.run(30)
-	f.devices[0].Hear(35_000, late)
+func TestASinkOutbidsAGarbageSerial(t *testing.T) {
+	f := newField(t, "line", unset, unset)
+	garbage := Word{Time: wire.FirstUndated / 2, Gift: Gift{Serial: math.MaxUint32, Insisted: true}}
+	f.devices[0].Hear(1, garbage)
+	f.insist(0, f.now)
+	f.devices[0].Hear(1, garbage)
+	f.run(second)
 	f.agreeOn(f.now)
 }
 
 func FuzzHear(f *testing.F) {
-	f.Add(wire.Marshal(Word{Tallies: []Tally{{Time: noon, For: topology.SetOf(1, 900)}}, Count: wire.FirstUndated + 1}))
+	f.Add(wire.Marshal(Word{Time: wire.FirstUndated + 1, Tallies: []Tally{{Time: noon, For: topology.SetOf(1, 900)}}}))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		word, _ := wire.Unmarshal[Word](data)
-		c := New(Config{Slots: 4}, noon)
-		c.Hear(1000, word)
-		c.Tick(listenFor, noon+listenFor)
-		if now, known := c.Now(listenFor); !known || !(wire.Span{First: now, Count: 1}).Valid() || !wire.Live(now) {
+		config := Config{Slots: 4, Members: topology.Full(4), Authentic: func(wire.Time) bool { return false }}
+		c := New(config, Mark{}, Machine{Boot: 1, System: noon})
+		c.Hear(1, word)
+		c.Tick(Machine{Boot: 1, Uptime: minListen, System: noon + minListen}, 0)
+		if now := c.Now(); !(wire.Span{First: now, Count: 1}).Valid() || !wire.Live(now) {
 			t.Errorf("the time is %d", now)
 		}
 	})
-}
-
-func TestASinkOutbidsAGarbageSerial(t *testing.T) {
-	const truth = wire.FirstDated + 1000
-	c, garbage := New(Config{Slots: 2}, 0), Word{Given: wire.FirstUndated / 2, Serial: math.MaxUint32}
-	c.Hear(0, garbage)
-	c.Give(0, truth, true)
-	c.Hear(0, garbage)
-	if now, _ := c.Now(0); now != truth {
-		t.Errorf("the time is %d, want %d", now, truth)
-	}
 }

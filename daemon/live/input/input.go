@@ -72,6 +72,8 @@ type Config struct {
 	// Training, if set, reads the rows that the kit came with. Recorded reads the
 	// labelled readings that the node has recorded, and any goroutine may call it.
 	Training, Recorded func() (readings.Readings, error)
+	// Once has a command that ends cleanly not run again.
+	Once bool
 	// Console is what Stdin reads.
 	Console io.Reader
 	// Deliver is called from several goroutines, with bad readings too. It returns why
@@ -210,7 +212,7 @@ func (in *Inputs) settling(run source, wait time.Duration) source {
 
 // keep runs a source again and again. One that ends without an error runs once a window.
 func (in *Inputs) keep(ctx context.Context, name string, run source) {
-	window := in.Window
+	window, once := in.Window, in.Once
 	in.running.Go(func() {
 		retry := firstRetry
 		for {
@@ -220,6 +222,9 @@ func (in *Inputs) keep(ctx context.Context, name string, run source) {
 				return
 			}
 			in.faults.set(name, err)
+			if err == nil && once {
+				return
+			}
 			if err == nil || time.Since(began) > lastRetry {
 				retry = firstRetry
 			}

@@ -1,6 +1,9 @@
-// Package journal keeps a node's own live readings until labels come for them.
-// It buffers writes, so that an SD card sees few, and stays within a cap. Nothing
-// in it ever leaves the node.
+// Package journal keeps a node's own live readings on disk. A reading with a true date is
+// recorded under its sample, until labels come for it. A reading that could not yet be
+// dated or played waits in the backlog.
+//
+// The journal buffers writes, so that an SD card sees few, and stays within a cap.
+// It reads no clock, and nothing in it is ever sent anywhere.
 package journal
 
 import (
@@ -9,212 +12,219 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"sync"
 
 	bolt "go.etcd.io/bbolt"
 
 	"patchwork/internal/disk/boltfile"
-	"patchwork/learner"
+	"patchwork/internal/floats"
+	"patchwork/internal/readings"
 )
 
 const (
-	// rowOverhead is what a reading costs besides its values, and fill the share of
-	// the cap that rows may take, since pages are part full.
-	rowOverhead = 40
-	fill        = 0.7
-	// maxPending caps the bytes that wait for a disk that is failing.
+	// rowOverhead and arrivalOverhead are the bytes that a recorded and a waiting reading
+	// take besides their values.
+	rowOverhead, arrivalOverhead = 40, 90
+	// fill is the share of the cap that readings may take. The rest is for pages that are part full.
+	fill = 0.7
+	// maxPending caps the bytes that wait in memory for a disk that is failing.
 	maxPending = 16 << 20
 )
 
-// bucket maps samples to rows. Its name has the format, and its sequence counts the rows.
-var bucket = []byte("readings 1")
+// rowsBucket maps samples to rows. Its name has the format, and its sequence counts the rows.
+var rowsBucket = []byte("readings 1")
 
 type row struct {
 	_      struct{} `cbor:",toarray"`
 	Pixels []byte
-	Values learner.Floats
+	Values floats.Slice
 }
 
-// Journal is safe for concurrent use.
+// Journal is safe for concurrent use. Only Open, Flush, Read, LastUpTo, Backlog and Close wait for the disk.
 type Journal struct {
-	path  string
-	blank learner.Readings
-
-	// file guards db over the slow calls, and mu the rest, so that Add never waits for the disk.
-	file sync.Mutex
-	db   *bolt.DB
+	db    *boltfile.Database
+	blank readings.Readings
+	// flushing is held while readings move from memory to the file.
+	flushing sync.Mutex
 
 	mu      sync.Mutex
 	pending map[int64]row
-	// failure is why the last flush failed, and damage why the file was set aside.
-	failure, damage error
+	backlog backlog
+	// failure is why the last flush failed.
+	failure error
 }
 
-// New returns the journal at path, for readings shaped like blank. It makes the
+// Open returns the journal at path, for readings shaped like blank. It makes the
 // file only once there is something to keep.
-func New(path string, blank learner.Readings) *Journal {
-	return &Journal{path: path, blank: blank, pending: map[int64]row{}}
+func Open(path string, blank readings.Readings) *Journal {
+	j := &Journal{db: boltfile.NewDatabase(path, nil), blank: blank, pending: map[int64]row{}}
+	j.failure = j.view(backlogBucket, j.backlog.load)
+	return j
 }
 
-func (j *Journal) rowBytes() int {
-	if j.blank.Shape.Size() > 0 {
-		return rowOverhead + j.blank.Width
-	}
-	return rowOverhead + 4*j.blank.Width
-}
-
-// Add records a sample's reading, and reports whether a Flush is due early.
-func (j *Journal) Add(sample int64, reading learner.Readings) (full bool) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	waiting := len(j.pending) * j.rowBytes()
-	if waiting < maxPending {
-		j.pending[sample] = row{Pixels: reading.Pixels, Values: reading.Values}
-	}
-	return waiting > maxPending/8
-}
-
-// Flush makes every reading so far durable. If they then exceed limit bytes, it
-// asks for a test of which are precious, and drops those last.
-func (j *Journal) Flush(limit int64, precious func() func(sample int64) bool) error {
-	j.file.Lock()
-	defer j.file.Unlock()
-	j.mu.Lock()
-	batch := maps.Clone(j.pending)
-	j.mu.Unlock()
-	if len(batch) == 0 {
+// view reads a bucket, if the file and the bucket exist.
+func (j *Journal) view(name []byte, read func(*bolt.Bucket) error) error {
+	if j.db.Size() == 0 {
 		return nil
 	}
-	err := j.transact((*bolt.DB).Update, func(tx *bolt.Tx) error {
-		rows, err := tx.CreateBucketIfNotExists(bucket)
-		if err != nil {
-			return err
+	return j.db.View(func(tx *bolt.Tx) error {
+		if bucket := tx.Bucket(name); bucket != nil {
+			return read(bucket)
 		}
-		rows.FillPercent = 1 // samples mostly rise
-		count := rows.Sequence()
-		for _, sample := range slices.Sorted(maps.Keys(batch)) {
-			// The first reading of a window is the one that was answered from.
-			if key := boltfile.Key(uint64(sample)); rows.Get(key) == nil {
-				err = cmp.Or(err, rows.Put(key, boltfile.Seal(batch[sample])))
-				count++
-			}
-		}
-		if room := uint64(fill * float64(limit) / float64(j.rowBytes())); count > room && err == nil {
-			count, err = evict(rows, count, room-room/10, precious())
-		}
-		return cmp.Or(err, rows.SetSequence(count))
+		return nil
+	})
+}
+
+func (j *Journal) valueBytes() int {
+	if j.blank.IsImage() {
+		return j.blank.Width
+	}
+	return 4 * j.blank.Width
+}
+
+func (j *Journal) pendingBytes() int {
+	return (len(j.pending) + len(j.backlog.pending)) * (arrivalOverhead + j.valueBytes())
+}
+
+// Full reports whether so much waits in memory that a Flush is due early.
+func (j *Journal) Full() bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.pendingBytes() > maxPending/8
+}
+
+// Add records a sample's reading. A sample keeps its first reading, since that is the one it was answered from.
+func (j *Journal) Add(sample int64, reading readings.Readings) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if _, found := j.pending[sample]; !found && j.pendingBytes() < maxPending {
+		j.pending[sample] = row{Pixels: reading.Pixels, Values: reading.Values}
+	}
+}
+
+// Flush makes every reading so far durable. If they then exceed limit bytes, it asks for a
+// test of which samples are labelled, and drops those last. The backlog may take half the limit.
+func (j *Journal) Flush(limit int64, labelled func() func(sample int64) bool) error {
+	j.flushing.Lock()
+	defer j.flushing.Unlock()
+	j.mu.Lock()
+	rows, waiting := maps.Clone(j.pending), j.backlog
+	j.mu.Unlock()
+	if len(rows) == 0 && !waiting.changed() {
+		j.db.Refresh()
+		return nil
+	}
+
+	room := uint64(fill * float64(boltfile.Cap(limit)))
+	rowBytes, arrivalBytes := uint64(rowOverhead+j.valueBytes()), uint64(arrivalOverhead+j.valueBytes())
+	err := j.db.Update(func(tx *bolt.Tx) error {
+		count, err := waiting.write(tx, room/2/arrivalBytes)
+		return cmp.Or(err, writeRows(tx, rows, (room-count*arrivalBytes)/rowBytes, labelled))
 	})
 
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.failure = nil; err != nil {
-		j.failure = fmt.Errorf("cannot record readings: %w: free some space or mend the card, and the node goes on by itself", err)
+	if err != nil {
+		const advice = "free some space or mend the card, and the node goes on by itself"
+		j.failure = fmt.Errorf("cannot record readings: %w: %s", err, advice)
 		return j.failure
 	}
-	for sample := range batch {
+	j.failure = nil
+	j.backlog.written(waiting)
+	for sample := range rows {
 		delete(j.pending, sample)
 	}
 	return nil
 }
 
-// evict drops the oldest rows until keep are left. It spares precious ones, but
-// only for as long as it can leave the newest quarter alone, whose labels may be
-// on their way.
-func evict(rows *bolt.Bucket, count, keep uint64, precious func(int64) bool) (left uint64, err error) {
-	var doomed, spared [][]byte
-	excess, cursor := int(count-keep), rows.Cursor()
-	for key, _ := cursor.First(); key != nil && len(doomed) < excess && uint64(len(doomed)+len(spared)) < count-keep/4; key, _ = cursor.Next() {
-		if precious(sampleOf(key)) {
-			spared = append(spared, slices.Clone(key))
-		} else {
-			doomed = append(doomed, slices.Clone(key))
+// writeRows stores rows, and evicts a tenth of the bucket if it then has more than room.
+func writeRows(tx *bolt.Tx, rows map[int64]row, room uint64, labelled func() func(int64) bool) error {
+	bucket, err := tx.CreateBucketIfNotExists(rowsBucket)
+	if err != nil {
+		return err
+	}
+	bucket.FillPercent = 1 // Samples mostly rise.
+	count := bucket.Sequence()
+	for _, sample := range slices.Sorted(maps.Keys(rows)) {
+		if key := boltfile.Key(uint64(sample)); bucket.Get(key) == nil {
+			err = cmp.Or(err, bucket.Put(key, boltfile.Seal(rows[sample])))
+			count++
 		}
 	}
-	doomed = append(doomed, spared[:min(len(spared), excess-len(doomed))]...)
-	for _, key := range doomed {
-		err = cmp.Or(err, rows.Delete(key))
+	if count > room {
+		for _, key := range evictions(bucket, int(count), int(room-room/10), labelled()) {
+			err = cmp.Or(err, bucket.Delete(key))
+			count--
+		}
 	}
-	return count - uint64(len(doomed)), err
+	return cmp.Or(err, bucket.SetSequence(count))
+}
+
+// evictions returns the keys to delete so that keep of count rows are left. The oldest
+// unlabelled rows go first, and then the oldest labelled ones. The newest quarter of
+// keep always stays, because their labels may be on the way.
+func evictions(bucket *bolt.Bucket, count, keep int, labelled func(int64) bool) [][]byte {
+	var first, second [][]byte
+	excess, oldEnough := count-keep, count-keep/4
+	cursor := bucket.Cursor()
+	for key, _ := cursor.First(); key != nil; key, _ = cursor.Next() {
+		if len(first) == excess || len(first)+len(second) == oldEnough {
+			break
+		}
+		if labelled(int64(numberOf(key))) {
+			second = append(second, slices.Clone(key))
+		} else {
+			first = append(first, slices.Clone(key))
+		}
+	}
+	return append(first, second[:min(len(second), excess-len(first))]...)
 }
 
 // Read returns the flushed readings of the samples that are wanted, in order.
-// It passes over any that has rotted.
-func (j *Journal) Read(wanted func(sample int64) bool) (samples []int64, readings learner.Readings, err error) {
-	j.file.Lock()
-	defer j.file.Unlock()
-	readings = j.blank
-	if _, err := os.Stat(j.path); errors.Is(err, os.ErrNotExist) {
-		return nil, readings, nil
-	}
-	err = j.transact((*bolt.DB).View, func(tx *bolt.Tx) error {
-		rows := tx.Bucket(bucket)
-		if rows == nil {
-			return nil
-		}
-		return rows.ForEach(func(key, value []byte) error {
-			if !wanted(sampleOf(key)) {
+// It passes over any that is damaged.
+func (j *Journal) Read(wanted func(sample int64) bool) (samples []int64, found readings.Readings, err error) {
+	found = j.blank
+	err = j.view(rowsBucket, func(bucket *bolt.Bucket) error {
+		return bucket.ForEach(func(key, value []byte) error {
+			sample := int64(numberOf(key))
+			if !wanted(sample) {
 				return nil
 			}
-			if r, err := boltfile.Unseal[row](value); err == nil && len(r.Pixels)+len(r.Values) == readings.Width {
-				samples = append(samples, sampleOf(key))
-				readings.Pixels, readings.Values = append(readings.Pixels, r.Pixels...), append(readings.Values, r.Values...)
+			if r, err := boltfile.Unseal[row](value); err == nil && len(r.Pixels)+len(r.Values) == found.Width {
+				samples = append(samples, sample)
+				found.Pixels, found.Values = append(found.Pixels, r.Pixels...), append(found.Values, r.Values...)
 			}
 			return nil
 		})
 	})
-	return samples, readings, err
+	return samples, found, err
 }
 
-func sampleOf(key []byte) int64 { return int64(binary.BigEndian.Uint64(key)) }
-
-// transact sets a damaged file aside, so that the next call starts afresh.
-func (j *Journal) transact(run func(*bolt.DB, func(*bolt.Tx) error) error, body func(*bolt.Tx) error) (err error) {
-	if j.db == nil {
-		if j.db, err = boltfile.Open(j.path, false); err == nil {
-			err = boltfile.Guard(func() error { return j.db.View(boltfile.Check) })
+// LastUpTo returns the last flushed sample that is not after a time, or zero.
+func (j *Journal) LastUpTo(time int64) (sample int64) {
+	_ = j.view(rowsBucket, func(bucket *bolt.Bucket) error { // Damage shows in Trouble.
+		cursor := bucket.Cursor()
+		cursor.Seek(boltfile.Key(uint64(time) + 1))
+		if key, _ := cursor.Prev(); key != nil {
+			sample = int64(numberOf(key))
 		}
-	}
-	if err == nil {
-		err = boltfile.Guard(func() error { return run(j.db, body) })
-	}
-	if !errors.Is(err, boltfile.ErrDamaged) {
-		return err
-	}
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.damage = fmt.Errorf("the recorded readings were %w; the file is now %s.damaged, and recording starts afresh", err, j.path)
-	return errors.Join(err, j.close(), os.Rename(j.path, j.path+".damaged"))
+		return nil
+	})
+	return sample
 }
+
+func numberOf(key []byte) uint64 { return binary.BigEndian.Uint64(key) }
 
 // Trouble returns what an operator should know about the journal, or nil.
 func (j *Journal) Trouble() error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return errors.Join(j.failure, j.damage)
+	return errors.Join(j.failure, j.db.Damage())
 }
 
 // Size returns the bytes that the journal takes on disk.
-func (j *Journal) Size() int64 {
-	info, err := os.Stat(j.path)
-	if err != nil {
-		return 0
-	}
-	return info.Size()
-}
+func (j *Journal) Size() int64 { return j.db.Size() }
 
 // Close lets the file go, without a flush.
-func (j *Journal) Close() error {
-	j.file.Lock()
-	defer j.file.Unlock()
-	return j.close()
-}
-
-func (j *Journal) close() (err error) {
-	if j.db != nil {
-		err = j.db.Close()
-	}
-	j.db = nil
-	return err
-}
+func (j *Journal) Close() error { return j.db.Close() }

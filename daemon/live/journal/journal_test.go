@@ -8,17 +8,18 @@ import (
 	"slices"
 	"testing"
 
-	"patchwork/learner"
+	"patchwork/gossip/wire"
+	"patchwork/internal/readings"
 )
 
 func all(int64) bool { return true }
 
-func reading(value int64) learner.Readings {
-	return learner.Readings{Width: 2, Values: []float32{float32(value), 1}}
+func reading(value int64) readings.Readings {
+	return readings.Readings{Width: 2, Values: []float32{float32(value), 1}}
 }
 
 func open(t *testing.T, path string) *Journal {
-	j := New(path, learner.Readings{Width: 2})
+	j := Open(path, readings.Readings{Width: 2})
 	t.Cleanup(func() { _ = j.Close() })
 	return j
 }
@@ -36,26 +37,29 @@ func TestFlushedReadingsSurviveAndTheFirstOfAWindowCounts(t *testing.T) {
 		}
 	}
 	_ = j.Close()
-	samples, readings, err := open(t, path).Read(all)
-	if err != nil || !slices.Equal(samples, []int64{10, 20}) || !slices.Equal(readings.Values, []float32{1, 1, 2, 1}) {
-		t.Errorf("got %v, %v, %v", samples, readings.Values, err)
+	samples, found, err := open(t, path).Read(all)
+	if err != nil || !slices.Equal(samples, []int64{10, 20}) || !slices.Equal(found.Values, []float32{1, 1, 2, 1}) {
+		t.Errorf("got %v, %v, %v", samples, found.Values, err)
 	}
 }
 
 func TestTheCapSparesLabelledAndNewReadings(t *testing.T) {
 	const limit, total = 256 << 10, 12_000
-	for name, precious := range map[string]func(int64) bool{"some": func(s int64) bool { return s < 100 }, "all": all} {
+	some := func(sample int64) bool { return sample < 100 }
+	for name, labelled := range map[string]func(int64) bool{"some": some, "all": all} {
 		j := open(t, filepath.Join(t.TempDir(), "readings.db"))
 		for sample := range int64(total) {
-			if j.Add(sample, reading(sample)); sample%1000 == 999 {
-				if err := j.Flush(limit, func() func(int64) bool { return precious }); err != nil {
+			j.Add(sample, reading(sample))
+			if sample%1000 == 999 {
+				if err := j.Flush(limit, func() func(int64) bool { return labelled }); err != nil {
 					t.Fatal(err)
 				}
 			}
 		}
 		samples, _, _ := j.Read(all)
-		if j.Size() > 2*limit || len(samples) < 3000 || samples[len(samples)-1] != total-1 || (samples[99] == 99) != (name == "some") {
-			t.Errorf("%s precious: %d bytes hold %d readings, from %d to %d", name, j.Size(), len(samples), samples[0], samples[len(samples)-1])
+		last, sparedOld := samples[len(samples)-1], samples[99] == 99
+		if j.Size() > 2*limit || len(samples) < 3000 || last != total-1 || sparedOld != (name == "some") {
+			t.Errorf("%s labelled: %d bytes, %d readings, %d to %d", name, j.Size(), len(samples), samples[0], last)
 		}
 	}
 }
@@ -67,9 +71,9 @@ func TestADamagedFileIsSetAside(t *testing.T) {
 	}
 	j := open(t, path)
 	j.Add(1, reading(1))
-	first, second := j.Flush(1<<20, nil), j.Flush(1<<20, nil)
-	if samples, _, _ := j.Read(all); first == nil || second != nil || len(samples) != 1 || j.Trouble() == nil {
-		t.Errorf("flushes gave %v and %v, and left %v", first, second, samples)
+	err := j.Flush(1<<20, nil)
+	if samples, _, _ := j.Read(all); err != nil || len(samples) != 1 || j.Trouble() == nil {
+		t.Errorf("the flush gave %v, and left %v", err, samples)
 	}
 }
 
@@ -77,7 +81,7 @@ func TestAnAbsurdPageSizeIsDamage(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "readings.db")
 	j := open(t, path)
 	j.Add(1, reading(1))
-	if err := errors.Join(j.Flush(1<<20, nil), j.close()); err != nil {
+	if err := errors.Join(j.Flush(1<<20, nil), j.Close()); err != nil {
 		t.Fatal(err)
 	}
 	data, err := os.ReadFile(path)
@@ -88,7 +92,76 @@ func TestAnAbsurdPageSizeIsDamage(t *testing.T) {
 		t.Fatal(err)
 	}
 	j.Add(2, reading(2))
-	if err := j.Flush(1<<20, nil); err == nil || j.Trouble() == nil {
+	if err := j.Flush(1<<20, nil); err != nil || j.Trouble() == nil {
 		t.Errorf("the flush gave %v", err)
+	}
+}
+
+func TestTheLastSampleUpToATime(t *testing.T) {
+	j := open(t, filepath.Join(t.TempDir(), "readings.db"))
+	j.Add(10, reading(1))
+	j.Add(20, reading(2))
+	if err := j.Flush(1<<20, nil); err != nil {
+		t.Fatal(err)
+	}
+	for time, want := range map[int64]int64{5: 0, 10: 10, 19: 10, 20: 20, 99: 20} {
+		if got := j.LastUpTo(time); got != want {
+			t.Errorf("up to %d: got %d, want %d", time, got, want)
+		}
+	}
+}
+
+func TestTheBacklogKeepsItsOrderAcrossFlushesAndRestarts(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "readings.db")
+	j := open(t, path)
+	restart := func() {
+		if err := errors.Join(j.Flush(1<<20, nil), j.Close()); err != nil {
+			t.Fatal(err)
+		}
+		j = open(t, path)
+	}
+	expect := func(want ...int64) {
+		t.Helper()
+		released, _ := j.Waiting()
+		found, err := j.Backlog(released, 10)
+		same := func(a Arrival, value int64) bool { return a.Uptime == value && a.Reading.Values[0] == float32(value) }
+		if err != nil || !slices.EqualFunc(found, want, same) {
+			t.Fatalf("got %v and %v, want %v", found, err, want)
+		}
+	}
+	keep := func(value int64) { j.Keep(Arrival{Uptime: value, Reading: reading(value)}) }
+
+	keep(1)
+	keep(2)
+	restart()
+	keep(3)
+	expect(1, 2, 3)
+	j.Release(1)
+	restart()
+	expect(2, 3)
+	j.Release(3)
+	restart()
+	expect()
+	keep(4)
+	expect(4)
+}
+
+func TestAnEraThatOutgrowsTheCapIsNotWhole(t *testing.T) {
+	const limit = 256 << 10
+	path := filepath.Join(t.TempDir(), "readings.db")
+	j := open(t, path)
+	for i := range int64(5000) {
+		j.Keep(Arrival{Time: wire.EraStart(7+i/4500) + i, Reading: reading(i)})
+		if i%500 != 499 {
+			continue
+		}
+		if err := j.Flush(limit, nil); err != nil {
+			t.Fatal(err)
+		}
+	}
+	_ = j.Close()
+	j = open(t, path)
+	if released, last := j.Waiting(); j.Size() > 2*limit || last != 5000 || released == 0 || j.Whole(7) || !j.Whole(8) {
+		t.Errorf("%d bytes hold %d to %d; whole: %v and %v", j.Size(), released+1, last, j.Whole(7), j.Whole(8))
 	}
 }

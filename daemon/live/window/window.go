@@ -1,9 +1,9 @@
 // Package window turns what a sensor sends, whenever it likes, into one reading
 // for each time window. It reads no clock: times are the mesh's, in milliseconds.
 //
-// A window is passed on the moment that every column has a value, because a
-// latent once sent is final and waiting could only delay the answer. Later values
-// in that window count only as the last ones seen, which a hold carries forward.
+// A window is passed on as soon as every column has a value. A latent that has been
+// sent is final, so waiting could only delay the answer. Later values in that window
+// count only as the last ones seen, which a hold carries into the windows after it.
 package window
 
 import (
@@ -11,11 +11,12 @@ import (
 	"math"
 	"slices"
 
-	"patchwork/learner"
+	"patchwork/internal/readings"
 )
 
 const (
-	// linger is how long a window that is already over waits for its other columns.
+	// linger is how long a window that is already over waits for its other columns. A longer
+	// wait suits a sensor that sends its history column by column, and delays the answer.
 	linger = 200
 	// maxOpen caps the windows that wait for columns, and maxPassed those that are
 	// remembered as passed on.
@@ -26,28 +27,29 @@ const (
 // Sample is a window's reading, under the time at which the window starts.
 type Sample struct {
 	Start   int64
-	Reading learner.Readings
+	Reading readings.Readings
 }
 
 // Windows gathers one node's readings. It is not safe for concurrent use.
 type Windows struct {
-	// Length is a window's. Hold is how long a value stands in for later ones that
-	// do not come.
+	// Length is the length of a window. Hold is how long a value stands in for later
+	// ones that do not come.
 	Length, Hold int64
 
-	open   map[int64]*partial
+	open   map[int64]partial
 	passed map[int64]bool
 	// order has the keys of passed, oldest first.
 	order []int64
 	// last has the latest value of each column, and seen the time of each.
-	last learner.Readings
+	last readings.Readings
 	seen []int64
 	// current is the window that was running at the last call to Close.
 	current int64
 }
 
+// partial is a window that lacks some columns, and the time until which it waits for them.
 type partial struct {
-	reading learner.Readings
+	reading readings.Readings
 	due     int64
 }
 
@@ -56,59 +58,83 @@ func (w *Windows) Start(time int64) int64 { return time - time%w.Length }
 
 // Closed reports whether a window had ended at the last call to Close, with
 // nothing left to pass on.
-func (w *Windows) Closed(start int64) bool { return start < w.current && w.open[start] == nil }
+func (w *Windows) Closed(start int64) bool {
+	_, open := w.open[start]
+	return start < w.current && !open
+}
 
 // Idle reports whether Close will have nothing to pass on until a reading comes.
-func (w *Windows) Idle(now int64) bool {
-	return len(w.open) == 0 && !slices.ContainsFunc(w.seen, func(seen int64) bool { return w.holds(seen, min(w.current, now)) })
+func (w *Windows) Idle() bool {
+	return len(w.open) == 0 && !w.held(w.current) && !w.held(w.current+w.Length)
 }
 
 // Add takes a reading that was made at the given time, in which columns may be
-// missing. It returns the window if that is now whole.
-func (w *Windows) Add(now, time int64, reading learner.Readings) []Sample {
+// missing. It returns the window if that is now whole. It does not change the reading.
+func (w *Windows) Add(now, time int64, reading readings.Readings) []Sample {
 	if w.open == nil {
-		w.open, w.passed = map[int64]*partial{}, map[int64]bool{}
+		w.open, w.passed = map[int64]partial{}, map[int64]bool{}
 	}
-	w.remember(now, time, reading)
+	w.remember(time, reading)
 	start := w.Start(time)
 	if w.passed[start] {
 		return nil
 	}
-	if earlier := w.open[start]; earlier != nil {
+	reading.Values = slices.Clone(reading.Values)
+	if earlier, found := w.open[start]; found {
 		fill(reading, earlier.reading, func(int) bool { return true })
 	}
-	w.open[start] = &partial{reading: reading, due: max(start+w.Length, now+linger)}
+	w.open[start] = partial{reading: reading, due: max(start+w.Length, now+linger)}
 	if slices.ContainsFunc(reading.Values, missing) && len(w.open) <= maxOpen {
 		return nil
 	}
 	return []Sample{w.pass(start)}
 }
 
-// Close returns the windows that have ended unfinished, oldest first.
+// Close returns the windows that have ended unfinished, oldest first. The window that ran at
+// the last call is among them if it had no reading and a held value stands for it.
 func (w *Windows) Close(now int64) []Sample {
-	if ended := w.current; ended != w.Start(now) {
-		w.current = w.Start(now)
-		if !w.passed[ended] && w.open[ended] == nil && slices.ContainsFunc(w.seen, func(seen int64) bool { return w.holds(seen, ended) }) {
-			held := w.last
-			held.Values = slices.Repeat([]float32{float32(math.NaN())}, len(held.Values))
-			w.open[ended] = &partial{reading: held, due: now}
+	ended := w.current
+	w.current = w.Start(now)
+	if _, open := w.open[ended]; ended != w.current && !open && !w.passed[ended] && w.held(ended) {
+		blank := w.last
+		blank.Values = slices.Repeat([]float32{float32(math.NaN())}, len(blank.Values))
+		w.open[ended] = partial{reading: blank, due: now}
+	}
+	return w.passDue(now)
+}
+
+// Flush returns every window that still waits for columns, oldest first.
+func (w *Windows) Flush() []Sample { return w.passDue(math.MaxInt64) }
+
+// Jump is for when the time is changed by a step. It returns the windows that were
+// waiting, under the old time, and carries the held values over to the new one.
+func (w *Windows) Jump(step int64) []Sample {
+	waiting := w.Flush()
+	for column, seen := range w.seen {
+		if seen != 0 {
+			w.seen[column] += step
 		}
 	}
-	var closed []Sample
+	w.current = w.Start(w.current + step)
+	return waiting
+}
+
+func (w *Windows) passDue(now int64) []Sample {
+	var due []Sample
 	for _, start := range slices.Sorted(maps.Keys(w.open)) {
-		// A window far ahead is from before the mesh's time was set back.
-		if due := w.open[start].due; due <= now || due > now+maxOpen*w.Length {
-			closed = append(closed, w.pass(start))
+		if w.open[start].due <= now {
+			due = append(due, w.pass(start))
 		}
 	}
-	return closed
+	return due
 }
 
 func (w *Windows) pass(start int64) Sample {
 	reading := w.open[start].reading
 	fill(reading, w.last, func(column int) bool { return w.holds(w.seen[column], start) })
 	delete(w.open, start)
-	w.passed[start], w.order = true, append(w.order, start)
+	w.passed[start] = true
+	w.order = append(w.order, start)
 	if len(w.order) > maxPassed {
 		delete(w.passed, w.order[0])
 		w.order = w.order[1:]
@@ -116,30 +142,31 @@ func (w *Windows) pass(start int64) Sample {
 	return Sample{Start: start, Reading: reading}
 }
 
+// held reports whether the last value of any column stands for a window.
+func (w *Windows) held(start int64) bool {
+	return slices.ContainsFunc(w.seen, func(seen int64) bool { return w.holds(seen, start) })
+}
+
 // holds reports whether a value seen at some time stands for a later window.
 func (w *Windows) holds(seen, start int64) bool { return seen < start && start-seen <= w.Hold }
 
-// remember keeps each column's newest value, and treats a picture as a single
-// column. A value from the future is from before the time was set back.
-func (w *Windows) remember(now, time int64, reading learner.Readings) {
-	newer := func(column int) bool { return time >= w.seen[column] || w.seen[column] > now+w.Length+linger }
-	if len(reading.Pixels) > 0 && w.seen != nil && !newer(0) {
-		return
-	}
-	if w.seen == nil || len(reading.Pixels) > 0 {
+// remember keeps each column's newest value. A picture counts as a single column.
+func (w *Windows) remember(time int64, reading readings.Readings) {
+	if w.seen == nil {
 		w.last, w.seen = reading.Pick([]int{0}), make([]int64, max(1, len(reading.Values)))
 	}
-	for column := range w.seen {
-		if len(reading.Pixels) > 0 {
-			w.seen[column] = time
-		} else if value := reading.Values[column]; !missing(value) && newer(column) {
+	if reading.IsImage() && time >= w.seen[0] {
+		w.last, w.seen[0] = reading, time
+	}
+	for column, value := range reading.Values {
+		if !missing(value) && time >= w.seen[column] {
 			w.last.Values[column], w.seen[column] = value, time
 		}
 	}
 }
 
 // fill gives dst's missing columns the values in src, where allowed.
-func fill(dst, src learner.Readings, allowed func(column int) bool) {
+func fill(dst, src readings.Readings, allowed func(column int) bool) {
 	for column, value := range dst.Values {
 		if missing(value) && allowed(column) {
 			dst.Values[column] = src.Values[column]

@@ -1,0 +1,55 @@
+package daemon
+
+import (
+	"sync/atomic"
+	"time"
+
+	"patchwork/topology"
+)
+
+const (
+	// linkWait is how long a daemon that runs once waits for a neighbour that has not linked.
+	// It allows for the handshake on a far radio link, and is what a wake costs if a neighbour sleeps.
+	linkWait = 10 * time.Second
+	// visitWait is how long such a daemon waits for a sink's next request.
+	visitWait = 2 * time.Second
+	// longestWake ends a wake whose trading does not end, so that nobody can drain the battery.
+	longestWake = 5 * time.Minute
+)
+
+// wake is the state of a daemon that runs once.
+type wake struct {
+	began time.Time
+	// visits counts the sinks' requests that are being served, and visited is when the last one ended.
+	visits  atomic.Int64
+	visited atomic.Pointer[time.Time]
+}
+
+// visit keeps the daemon awake for a sink's request, until the function that it returns is called.
+func (w *wake) visit() (done func()) {
+	w.visits.Add(1)
+	return func() {
+		w.visited.Store(new(time.Now()))
+		w.visits.Add(-1)
+	}
+}
+
+// maySleep reports whether a daemon that runs once has done its work.
+func (d *daemon) maySleep() bool {
+	awake := time.Since(d.wake.began)
+	if awake > longestWake {
+		d.log.Warn("stopping with work left; the next wake goes on with it")
+		return true
+	}
+	crossing := d.node.Crossing().Duration()
+	last := d.wake.visited.Load()
+	visited := d.wake.visits.Load() > 0 || (last != nil && time.Since(*last) < visitWait+crossing)
+	if !d.feed.Finished() || visited || !d.lanes.idle() || !d.node.Synced() {
+		return false
+	}
+	if awake > linkWait {
+		return true
+	}
+	m := d.manifest.Load()
+	return d.links.up.Covers(topology.SetOf(m.Graph()[d.kit.Slot]...).Intersect(m.Members()))
+}
