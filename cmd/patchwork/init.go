@@ -78,8 +78,8 @@ func describeMesh(out io.Writer, folder *kit.Folder, set *dataset.Set) error {
 			return err
 		}
 	}
-	_, err := fmt.Fprintf(out, "\nWrote %s: %d nodes, %d links (%s), learning by %s.\n%s\n",
-		folder.Dir, len(m.Nodes), len(m.Graph().Edges()), m.Topology, m.Method, nextStep(folder))
+	_, err := fmt.Fprintf(out, "\nWrote %s: %d nodes, %d links (%s), learning by %s.\n%s%s\n",
+		folder.Dir, len(m.Nodes), len(m.Graph().Edges()), m.Topology, m.Method, describeTraffic(m), nextStep(folder))
 	return err
 }
 

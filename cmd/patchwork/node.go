@@ -100,7 +100,7 @@ func revokeCommand() *cobra.Command {
 		Use:               "revoke DIR NAME",
 		Short:             "Shut out the key of a node or a sink for good, open connections included",
 		Args:              exactArgs("DIR", "NAME"),
-		ValidArgsFunction: completeDir,
+		ValidArgsFunction: completeDirThenName,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			_, err := amend(cmd, args[0], func(f *kit.Folder) error { return f.Revoke(args[1]) })
 			return err

@@ -82,5 +82,11 @@ func announce(cmd *cobra.Command, s *sink.Sink, previous *manifest.Manifest) err
 	default:
 		cmd.PrintErrf("Version %d is signed, and %d of %d nodes have it.\n", m.Version, members, members)
 	}
+	for _, sink := range previous.CurrentSinks() {
+		if !sink.ReadOnly && m.Role(sink.Key.Public()) == manifest.Stranger {
+			cmd.PrintErrf("Any labels that %q gave no longer count. "+
+				"Give those that you trust again with: patchwork sink label %s FILE\n", sink.Name, s.Folder.Dir)
+		}
+	}
 	return errors.Join(err, fleet.Fleet{Folder: s.Folder}.Stop(m.ShutOutSince(previous)))
 }

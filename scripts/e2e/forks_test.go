@@ -89,7 +89,7 @@ func TestAStaleFolderIsToldSoAndCatchesUp(t *testing.T) {
 	t.Parallel()
 	m := newTrio(t, "drone").start()
 	backup := copyFolder(t, m.dir)
-	expectSaid(t, "3 of 3 nodes have it", "node", "revoke", m.dir, "drone")
+	expectSaid(t, "3 of 3 nodes have it.\nAny labels that \"drone\" gave", "node", "revoke", m.dir, "drone")
 
 	editManifest(t, backup, "store_mb = 256", "store_mb = 100")
 	refuse(t, "patchwork sync", "sign", backup)

@@ -7,11 +7,13 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+
+	"patchwork/manifest/kit"
 )
 
 func TestANodeWithAFullDiskObeysARevocationBeforeAndAfterARestart(t *testing.T) {
-	m, card := newTrio(t, "drone"), t.TempDir()
-	drone := copyFolder(t, m.folder().SinkDir("drone"))
+	m, card := newTrio(t, "drone", "van"), t.TempDir()
+	drone, van := copyFolder(t, m.folder().SinkDir("drone")), copyFolder(t, m.folder().SinkDir("van"))
 	if err := syscall.Mount("tmpfs", card, "tmpfs", 0, "size=8m"); err != nil {
 		t.Fatal(err)
 	}
@@ -32,13 +34,31 @@ func TestANodeWithAFullDiskObeysARevocationBeforeAndAfterARestart(t *testing.T) 
 		t.Fatal("the disk is not full")
 	}
 
+	expectShutOut := func(sink string) {
+		t.Helper()
+		if len(obeyed(t, sink)) > 0 {
+			t.Error("a revoked sink gets in")
+		}
+		m.kill(0)
+		start()
+		if len(obeyed(t, sink)) > 0 {
+			t.Error("a revoked sink gets in after a restart")
+		}
+	}
+
 	expectSaid(t, "1 of 3 nodes have it", "node", "revoke", m.dir, "drone")
-	if len(obeyed(t, drone)) > 0 {
-		t.Error("the revoked drone gets in")
-	}
+	expectShutOut(drone)
+
+	// The second revocation comes from a neighbour.
 	m.kill(0)
+	run(t, "node", "revoke", m.dir, "van")
 	start()
-	if len(obeyed(t, drone)) > 0 {
-		t.Error("the revoked drone gets in after a restart")
-	}
+	m.launch(1, filepath.Join(bin, "patchworkd"), m.folder().KitDir(1))
+	m.awaitOneManifest(2)
+	await(t, "the node has saved it", func() bool {
+		saved, err := kit.Open(card)
+		return err == nil && saved.Manifest.ID() == m.folder().Manifest.ID()
+	})
+	m.kill(1)
+	expectShutOut(van)
 }

@@ -5,6 +5,8 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 )
 
@@ -29,5 +31,20 @@ func TestAKitIsPrivateEvenInPlaceOfAPublicFile(t *testing.T) {
 	run(t, "kit", m.dir, "hall", "-o", path)
 	if info, err := os.Stat(path); err != nil || info.Mode().Perm() != 0o600 {
 		t.Errorf("found %v, %v", info, err)
+	}
+}
+
+func TestInitSaysWhatALinkWillCarry(t *testing.T) {
+	t.Parallel()
+	live := []string{"--node=a=level", "--node=b=level", "--node=c=level", "--classes=no,yes", "--input=stdin"}
+	for want, flags := range map[string][]string{
+		"about 31.1 MB a day":           live,
+		"about 650.5 kB a day":          append(slices.Clone(live), "--window=1m"),
+		"idle link carries about 135.0": {"--nodes=2"},
+	} {
+		out := run(t, append([]string{"init", t.TempDir(), "--port=0"}, flags...)...)
+		if !strings.Contains(out, want) {
+			t.Errorf("init printed %q, want %q", out, want)
+		}
 	}
 }
