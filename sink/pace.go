@@ -25,8 +25,8 @@ const (
 // These trade how fresh a report is against the share of a slow link that polling takes.
 const (
 	// restPolls is how many times as long as a poll took the link rests after it.
-	restPolls = 8
-	maxRest   = 30 * time.Second
+	restPolls = 5
+	maxRest   = 15 * time.Second
 	// maxPollRoundTrips caps what a poll counts as, in round trips. A poll that took
 	// longer met a busy processor, and not a slow link.
 	maxPollRoundTrips = 8

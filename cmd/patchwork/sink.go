@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/spf13/cobra"
@@ -62,7 +63,7 @@ func addFormatFlags(cmd *cobra.Command) func() string {
 		if *asJSON || format == "json" {
 			return report.JSONL
 		}
-		return format
+		return cmp.Or(format, report.Table)
 	}
 }
 

@@ -85,7 +85,7 @@ func printFlight(cmd *cobra.Command, m *manifest.Manifest, log flight.Log, asJSO
 	}
 	_, err := fmt.Fprintf(cmd.OutOrStdout(),
 		"In %.0f simulated seconds the drone moved %s, with news of %d samples.\n"+
-			"Of %d nodes it drained %d; %d were cut short, %d silent and %d out of range.\n",
+			"Of %d nodes it drained %d; %d were cut short, %d silent and %d never called.\n",
 		log.Seconds, report.Size(log.Bytes), log.Samples(),
 		m.Members().Len(), log.Drained.Len(), len(log.Cut), silent.Len(), missed.Len())
 	return err

@@ -8,6 +8,7 @@ import (
 
 	"patchwork/internal/sinktest"
 	"patchwork/manifest/kit"
+	"patchwork/sink/report"
 )
 
 // newSquare returns a mesh of the nodes a and b over c and d, in which a and d are not neighbours.
@@ -45,6 +46,21 @@ func TestCommandsThatReachNobodyPrintWhatIsHeldAndFail(t *testing.T) {
 	}
 	refuse(t, "no node answers", "sink", "query", mesh.Dir, "7")
 	refuse(t, "no node answers", "sink", "query", mesh.Dir, "8")
+}
+
+func TestStatusShowsEachLink(t *testing.T) {
+	mesh := newSquare(t, kit.Plan{}).Start(0, 1)
+	var links []report.Link
+	await(t, "the link between a and b is measured", func() bool {
+		links = jsonLines[report.Link](t, run(t, "sink", "status", mesh.Dir, "--links", "--json"))
+		return len(links) == 4 && links[2].RateKbit > 0 && links[2].RoundTripMS > 0
+	})
+	if links[0].Neighbour != "c" || links[0].State != "down" || links[2].State != "up" {
+		t.Errorf("the links are %+v", links)
+	}
+	if text := run(t, "sink", "status", mesh.Dir); strings.Count(text, "bit/s") == 0 {
+		t.Errorf("the table has no rates:\n%s", text)
+	}
 }
 
 // Under vfl only the server answers. The other nodes store records with no answers in them.

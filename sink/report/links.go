@@ -27,12 +27,13 @@ type Link struct {
 	BytesADay int64 `json:"bytes_a_day"`
 }
 
-// The states of a link. A node may be in the last too.
+// The states of a link. Most of them are states of a node too.
 const (
 	stateUp           = "up"
 	stateDown         = "down"
 	stateClone        = "clone"
 	stateOtherVersion = "other version"
+	stateWrongKey     = "wrong key"
 )
 
 // LinkHeader goes with the cells of links.
@@ -59,7 +60,7 @@ func newLinks(m *manifest.Manifest, slot int, status wire.Status) (links []Link)
 		case measured.Trouble == wire.WarnVersion:
 			link.State = stateOtherVersion
 		case measured.Trouble == wire.WarnWrongKey:
-			link.State = "wrong key"
+			link.State = stateWrongKey
 		case status.Report.Links.Has(measured.Slot):
 			link.State = stateUp
 		}

@@ -41,11 +41,11 @@ type Writer struct {
 	json  *json.Encoder
 }
 
-// NewWriter starts a report. An empty format means Table.
+// NewWriter starts a report.
 func NewWriter(out io.Writer, format string, header ...string) (*Writer, error) {
 	w := &Writer{out: bufio.NewWriterSize(out, 64<<10)}
 	switch format {
-	case Table, "":
+	case Table:
 		w.table = tabwriter.NewWriter(w.out, 0, 0, 2, ' ', 0)
 		_, err := fmt.Fprintln(w.table, strings.ToUpper(strings.Join(header, "\t")))
 		return w, err

@@ -83,6 +83,10 @@ func NewStatus(v sink.Survey) Status {
 			node.State = cmp.Or(string(node.Phase), stateUp)
 		case trouble == wire.WarnVersion:
 			node.State = stateOtherVersion
+		case errors.Is(v.Errors[slot], p2p.ErrWrongKey):
+			node.State = stateWrongKey
+		case errors.Is(v.Errors[slot], p2p.ErrRefused):
+			node.State = "refuses this sink"
 		case node.Alive:
 			node.State = "out of reach"
 		case hasWitness || errors.Is(v.Errors[slot], syscall.ECONNREFUSED):
