@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/bits"
+	"strings"
 	"time"
 
 	"patchwork/gossip/wire"
@@ -52,7 +53,7 @@ func (f *Feed) Describe(health *wire.Health) {
 	if wire.Dated(f.now) {
 		health.ClockOffset = f.machine.System - f.now
 	}
-	warning := f.timeWarning(f.node.Status().Report.Links)
+	warning := f.timeWarning()
 	if warning != nil {
 		health.Warnings = append(health.Warnings, *warning)
 		if !f.warnedOfTime {
@@ -73,4 +74,24 @@ func (f *Feed) Describe(health *wire.Health) {
 		warn(wire.WarnNoReadings, fmt.Errorf("no reading for %s; check the sensor", quiet.Round(time.Second)))
 	}
 	f.inputs.Describe(health)
+}
+
+// timeWarning says what an operator should know about the node's time. It is nil if all is well.
+func (f *Feed) timeWarning() *wire.Warning {
+	dissenters := f.clock.Dissenters().Intersect(f.node.Island())
+	var cause error
+	switch {
+	case wire.Undated(f.now):
+		return &wire.Warning{Code: wire.WarnUndated, Cause: "no clock here can be believed, so answers are undated " +
+			"until NTP, a neighbour or a sink that is not read-only brings the time"}
+	case dissenters.Len() > 0:
+		cause = fmt.Errorf(`%s and this node go by different times: run "patchwork sink clock" within reach of both`,
+			strings.Join(f.manifest.Names(dissenters), ", "))
+	case wire.Dated(f.now) && !f.clock.SinkOnly && isFarOff(f.machine.System-f.now):
+		cause = fmt.Errorf("the system clock says %s and the mesh %s; the node goes by the mesh",
+			formatTime(f.machine.System), formatTime(f.now))
+	default:
+		return nil
+	}
+	return new(wire.Warn(wire.WarnClock, cause))
 }

@@ -35,7 +35,6 @@ type Node interface {
 	Play(gossip.Play)
 	Settled(wire.Span) bool
 	Held(kind wire.Kind, slot int) *wire.Entry
-	Status() wire.Status
 	Island() topology.Set
 	Crossing() gossip.Ticks
 	BeatSoon()
@@ -221,76 +220,5 @@ func (f *Feed) Overhear(from int, m *wire.Message) {
 	}
 	if span, carries := m.Carries(); carries && f.isWindow(span) && !f.over(span.First) {
 		f.answers.track(span.First)
-	}
-}
-
-// Stamp puts the time in a heartbeat that is about to leave.
-func (f *Feed) Stamp(m *wire.Message) {
-	if f.settings != nil && m.Beat != nil {
-		f.readClock()
-		m.Beat.Clock = wire.Marshal(f.clock.Say())
-	}
-}
-
-// GiveTime takes a sink's time.
-func (f *Feed) GiveTime(given wire.Time) error {
-	switch {
-	case f.settings == nil:
-		return manifest.ErrNotLive
-	case given.Insist && !wire.Dated(given.UnixMS):
-		return errors.New("the sink's clock is not set: set it, and try again")
-	case given.Insist && !f.clock.Authentic(given):
-		return errors.New("the time does not bear the signature of a sink that may set it")
-	}
-	f.readClock()
-	f.clock.Give(given)
-	f.followClock()
-	return nil
-}
-
-// readClock brings the mesh's time up to the present.
-func (f *Feed) readClock() {
-	f.crossing = f.node.Crossing().Duration().Milliseconds()
-	before := f.machine.Uptime
-	f.machine = f.host.Machine()
-	if f.now != 0 {
-		f.now += f.machine.Uptime - before
-	}
-	f.clock.Tick(f.machine, f.crossing)
-	f.followClock()
-}
-
-// followClock acts on whatever has changed in the clock other than the passing of time.
-func (f *Feed) followClock() {
-	was := f.now
-	f.now = f.clock.Now()
-	if f.clock.News() {
-		f.node.BeatSoon()
-	}
-	if mark := f.clock.Mark(); f.marks.due(mark) {
-		f.marks.keep(mark)
-		f.host.FlushSoon()
-	}
-
-	step := f.now - was
-	switch {
-	case max(step, -step) <= wire.ClockTolerance:
-		return
-	case was == 0:
-		f.windows.Close(f.now)
-		for _, a := range f.postponed {
-			if err := f.take(a); err != nil {
-				f.tally.refuse(err, f.host.Log)
-			}
-		}
-		f.postponed = nil
-	default:
-		f.play(f.windows.Jump(step))
-		f.answers = answers{open: map[int64]*pending{}}
-	}
-	if wire.Dated(f.now) && !wire.Dated(was) {
-		f.host.Log.Info("the time is known", "time", formatTime(f.now))
-		f.dating.undated, f.dating.dated = was, f.now
-		f.startReplay()
 	}
 }

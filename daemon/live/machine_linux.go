@@ -3,9 +3,13 @@ package live
 import (
 	"hash/fnv"
 	"os"
+	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"patchwork/gossip/wire"
 )
 
 // bootID identifies this start of the machine. It is zero if the kernel does not tell.
@@ -35,8 +39,10 @@ func synced() bool {
 	return err == nil && state.Maxerror < 16_000_000
 }
 
-// hasBattery reports whether the machine has a real-time clock.
+// hasBattery reports whether the machine has a real-time clock that has kept a date.
+// One with no battery, as on most Raspberry Pi 5s, starts from 1970 after a power cut.
 func hasBattery() bool {
-	_, err := os.Stat("/sys/class/rtc/rtc0")
-	return err == nil
+	text, _ := os.ReadFile("/sys/class/rtc/rtc0/since_epoch") // With no such clock, the parse fails.
+	seconds, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
+	return err == nil && wire.Dated(1000*seconds)
 }

@@ -49,7 +49,6 @@ func (n *fakeNode) Play(p gossip.Play) {
 
 func (n *fakeNode) Settled(wire.Span) bool          { return !n.stalled }
 func (n *fakeNode) Held(wire.Kind, int) *wire.Entry { return &wire.Entry{} }
-func (n *fakeNode) Status() wire.Status             { return wire.Status{} }
 func (n *fakeNode) Island() topology.Set            { return topology.Full(2) }
 func (n *fakeNode) Crossing() gossip.Ticks          { return n.crossing }
 func (n *fakeNode) BeatSoon()                       { n.beats++ }
