@@ -31,7 +31,7 @@ const (
 	// longer met a busy processor, and not a slow link.
 	maxPollRoundTrips = 8
 	// dialRoundTrips is about how many round trips the call that opens a link takes.
-	dialRoundTrips = 5
+	dialRoundTrips = 4
 )
 
 // A link is slow if a poll takes over slowPoll and a step is under slowStepBytes. Deflating

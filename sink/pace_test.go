@@ -18,7 +18,7 @@ func TestStepsAndRestsFollowTheLink(t *testing.T) {
 	}{
 		{"a LAN", 1e8, time.Millisecond, wire.MaxPageBytes, wire.MaxPageBytes, 0, 10 * time.Millisecond},
 		{"20 kbit/s", 2500, time.Second, 5000, 12_000, 5 * time.Second, 15 * time.Second},
-		{"5 kbit/s", 625, time.Second, 1500, 5000, 10 * time.Second, maxRest},
+		{"5 kbit/s", 625, time.Second, 1500, 5000, 8 * time.Second, maxRest},
 	} {
 		var p pace
 		var now time.Duration
