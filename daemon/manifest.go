@@ -59,13 +59,8 @@ func (d *daemon) takeManifest(ctx context.Context, body []byte) error {
 // the one in force. It waits for no disk before the node obeys.
 func (d *daemon) mergeManifest(theirs *manifest.Manifest) {
 	current := d.manifest.Load()
-	merged, _ := current.Merge(theirs) // They are of one mesh.
-	next, key := merged, d.kit.Key.Public().(ed25519.PublicKey)
-	if merged.Role(key) != manifest.Member && !merged.Follows(current) {
-		// A rival that has never heard of this node does not revoke it. The node
-		// keeps its own manifest, and rejoins once the operator has joined the two.
-		next = current.WithRetirementsOf(merged)
-	}
+	key := d.kit.Key.Public().(ed25519.PublicKey)
+	merged, next := current.MergeAs(key, theirs)
 	if next.ID() != current.ID() {
 		d.log.Info("following a new manifest", "version", next.Version, "id", next.ID())
 		d.manifest.Store(next)

@@ -3,6 +3,7 @@ package manifest
 import (
 	"bytes"
 	"cmp"
+	"crypto/ed25519"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -107,6 +108,17 @@ func (m *Manifest) Merge(other *Manifest) (*Manifest, error) {
 		return theirs, nil
 	}
 	return ours, nil
+}
+
+// MergeAs merges m with another manifest of its mesh, and also returns what the node with a given key must then obey.
+// That is the merger, unless it comes from a rival that has never heard of the node. Such a rival does not revoke it:
+// the node keeps its own manifest, and rejoins once the operator has joined the two.
+func (m *Manifest) MergeAs(key ed25519.PublicKey, other *Manifest) (merged, obeyed *Manifest) {
+	merged, _ = m.Merge(other) // They are of one mesh.
+	if merged.Role(key) != Member && !merged.Follows(m) {
+		return merged, m.WithRetirementsOf(merged)
+	}
+	return merged, merged
 }
 
 // CheckSameMesh fails unless other describes the same mesh and names the same operator.

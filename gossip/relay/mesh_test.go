@@ -16,8 +16,8 @@ import (
 
 const (
 	second = int(time.Second / gossip.TickPeriod)
-	// patience bounds every wait, in simulated time.
-	patience = 300 * second
+	// timeLimit bounds every wait, in simulated time.
+	timeLimit = 300 * second
 
 	classes, columns, latent = 3, 3, 2
 	trainingRows             = 200
@@ -51,6 +51,8 @@ type notebook struct {
 	mislabel int
 	// novel rows follow the others. None is held out, and they show something new.
 	novel int
+	// noise is added to the readings of a weak sensor.
+	noise float64
 }
 
 func (d *notebook) Examples() ([]int64, learner.Readings, error) {
@@ -59,6 +61,10 @@ func (d *notebook) Examples() ([]int64, learner.Readings, error) {
 		samples[i] = int64(i)
 	}
 	r := readings(d.slot, 0, d.rows)
+	rng := rand.New(rand.NewPCG(uint64(d.slot), 0))
+	for i := range r.Values {
+		r.Values[i] += float32(d.noise * rng.NormFloat64())
+	}
 	r.Values = append(r.Values, slices.Repeat(novelReading, d.novel)...)
 	return samples, r, nil
 }
@@ -144,10 +150,12 @@ func (m *mesh) wait(ticks int) {
 // await returns the ticks that it took for a condition to hold.
 func (m *mesh) await(what string, holds func() bool) (took int) {
 	m.t.Helper()
-	if !m.Until(patience, func() bool { took++; return holds() }) {
+	if !m.Until(timeLimit, func() bool { took++; return holds() }) {
 		for slot := range m.running().All() {
 			status := m.Nodes[slot].Status()
-			m.t.Logf("node %d: island %v, fetching %t, %+v", slot, slots(status.Island), status.Fetching, status.Progress)
+			p := status.Progress
+			m.t.Logf("node %d: %d on its island, fetching %t, order %d, phase %q, head %s of run %d covers %d",
+				slot, status.Island.Len(), status.Fetching, status.Ordered, p.Phase, p.Model, p.Run, p.Covers.Len())
 		}
 		m.t.Fatalf("gave up waiting until %s", what)
 	}

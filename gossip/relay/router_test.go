@@ -135,7 +135,7 @@ func TestALargeMeshOutlivesTheTrainerWhoseTurnIsFirst(t *testing.T) {
 	if err := m.Nodes[0].Train(wire.Order{Run: 1}); err != nil {
 		t.Fatal(err)
 	}
-	if !m.Until(patience, func() bool { return first >= 0 }) {
+	if !m.Until(timeLimit, func() bool { return first >= 0 }) {
 		t.Fatal("no head was offered")
 	}
 	m.Crash(first)

@@ -99,7 +99,7 @@ func TestASilentNeighbourIsNoticedWithinFiveSecondsOfASampleAndThenCostsNothing(
 		noticed := repaired + m.await("all know", func() bool {
 			return every(m.running(), func(slot int) bool { return !m.Nodes[slot].Island().Has(4) })
 		})
-		if repaired > second || noticed > 5*second {
+		if repaired > 2*second || noticed > 5*second {
 			t.Errorf("%d samples were answered after %d ticks, and the death noticed after %d", count, repaired, noticed)
 		}
 

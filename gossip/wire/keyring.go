@@ -38,13 +38,15 @@ func (k *Keyring) Verify(e *Entry) error {
 		}
 		return nil
 	}
-	signed := e.signedBytes()
-	for _, key := range k.Signers(e) {
-		if len(key) == ed25519.PublicKeySize && ed25519.Verify(key, signed, e.Signature) {
-			return nil
-		}
+	if !slices.ContainsFunc(k.Signers(e), e.SignedBy) {
+		return ErrUnsigned
 	}
-	return ErrUnsigned
+	return nil
+}
+
+// SignedBy reports whether an entry bears a key's signature.
+func (e *Entry) SignedBy(key ed25519.PublicKey) bool {
+	return len(key) == ed25519.PublicKeySize && ed25519.Verify(key, e.signedBytes(), e.Signature)
 }
 
 // Signers returns the keys that are allowed to have signed an entry.
