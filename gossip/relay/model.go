@@ -1,6 +1,8 @@
 package relay
 
 import (
+	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
@@ -30,10 +32,42 @@ type Header struct {
 	// their targets, by which a later run can tell that one has been corrected.
 	Samples []byte    `cbor:"8,keyasint,omitempty"`
 	Labels  wire.Hash `cbor:"9,keyasint"`
-	// Declined are the tables in which the run found nothing to learn from. They do not start another run.
-	Declined []wire.Hash `cbor:"10,keyasint,omitempty"`
+	// Tables has, for each slot, the rank of the table that the run was given. Neither that table nor a copy of an
+	// earlier one starts another run, even if there was nothing to learn from it.
+	Tables []tableRank `cbor:"10,keyasint,omitempty"`
 	// Rate is the bytes a second of the slowest link during the run, or zero if no link was slow.
 	Rate int `cbor:"11,keyasint,omitempty"`
+}
+
+// tableRank is enough of a table's entry to tell which of two tables of one slot is the later. It is zero for no table.
+type tableRank struct {
+	_              struct{} `cbor:",toarray"`
+	Epoch, Version uint64
+	Body           uint32
+}
+
+func rankOf(table *wire.Entry) tableRank {
+	if table == nil {
+		return tableRank{}
+	}
+	return tableRank{Epoch: table.Epoch, Version: table.Version, Body: binary.BigEndian.Uint32(table.Body[:])}
+}
+
+// after orders ranks as [wire.Entry.Beats] orders their entries.
+func (r tableRank) after(other tableRank) bool {
+	return cmp.Or(
+		cmp.Compare(r.Epoch, other.Epoch),
+		cmp.Compare(r.Version, other.Version),
+		cmp.Compare(r.Body, other.Body),
+	) > 0
+}
+
+// given returns the rank of the table that the run was given for a slot.
+func (h Header) given(slot int) tableRank {
+	if slot >= len(h.Tables) {
+		return tableRank{}
+	}
+	return h.Tables[slot]
 }
 
 // Named returns the slots for which the header names an encoder.
@@ -113,10 +147,11 @@ func (m *Model) Reads(parcel wire.Parcel) bool {
 	return parcel.Encoder != 0 && parcel.Encoder == m.Encoder(parcel.Slot)
 }
 
-// accountsFor reports whether the model has learned from one of a table's encoders, or has declined the table.
+// accountsFor reports whether the model has learned from one of a table's encoders, or its run was given that table
+// or a later one.
 func (m *Model) accountsFor(table *wire.Entry) bool {
 	learned := slices.Contains(table.Encoders, m.Encoder(table.Slot)) && !m.Unrehearsed.Has(table.Slot)
-	return learned || slices.Contains(m.Declined, table.Body)
+	return learned || !rankOf(table).after(m.given(table.Slot))
 }
 
 // Readable counts the parcels that the model reads.

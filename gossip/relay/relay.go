@@ -120,11 +120,7 @@ func (r *relay) Resting() bool {
 
 func (r *relay) Advance() {
 	if r.tables.due() {
-		var installed wire.EncoderID
-		if r.model != nil {
-			installed = r.model.Encoder(r.mesh.Self())
-		}
-		r.tables.start(r.plan.recipe(), installed)
+		r.tables.start(r.plan.recipe(), r.model)
 	}
 	r.runner.Advance()
 	r.server.advance()

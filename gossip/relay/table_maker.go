@@ -34,9 +34,14 @@ func (m *tableMaker) due() bool {
 // resting reports whether the maker has no job and no retry to wait for.
 func (m *tableMaker) resting() bool { return !m.busy && m.mesh.Now() >= m.retryAt }
 
-// start makes the table in a long job. installed is the encoder that the installed head reads, or zero.
-func (m *tableMaker) start(recipe learner.Recipe, installed wire.EncoderID) {
+// start makes the table in a long job. The model is the installed one, or nil.
+func (m *tableMaker) start(recipe learner.Recipe, model *Model) {
 	mesh := m.mesh
+	var installed wire.EncoderID
+	var given tableRank
+	if model != nil {
+		installed, given = model.Encoder(mesh.Self()), model.given(mesh.Self())
+	}
 	run, held := mesh.Order().Run, mesh.Held(wire.KindTable, mesh.Self())
 	doubted := held != nil && held.Epoch < mesh.Epoch()
 	m.busy = true
@@ -54,6 +59,10 @@ func (m *tableMaker) start(recipe learner.Recipe, installed wire.EncoderID) {
 	}, func() {
 		m.busy, m.madeFor, m.fault = false, run, fault
 		entry := wire.Entry{Slot: mesh.Self(), Version: mesh.NextVersion(wire.KindTable), Run: run}
+		if given.Epoch == mesh.Epoch() {
+			// A node that was wiped may not have got its last table back, and must still outrank the copies of it.
+			entry.Version = max(entry.Version, given.Version+1)
+		}
 		body := made.marshal(&entry)
 		if err := mesh.Publish(entry, body); err != nil {
 			mesh.Log().Error("could not store the training latents", "cause", err)

@@ -53,6 +53,9 @@ func (r *relay) Begin(number uint64) (*headRun, bool) {
 	if len(h.crew) == 1 { // The members of a larger crew must agree on the head's width, and may not on the rate.
 		h.recipe.MaxHeadBytes = r.plan.rate() * int(maxHeadTime/gossip.Second)
 	}
+	for _, table := range h.tables {
+		h.header.Tables = append(h.header.Tables, rankOf(table))
+	}
 	h.header.Encoders = make([]wire.EncoderID, len(h.tables))
 	// A head from before a key was retired may be a stolen device's, so it is neither trained on from nor kept.
 	if r.model != nil && r.mesh.Held(wire.KindHead, 0).Epoch >= h.epoch {
@@ -110,9 +113,6 @@ func (h *headRun) chooseEncoders(newest []wire.EncoderID, fit []int) {
 		if h.latents.Covers(slot, fit) {
 			h.header.Encoders[slot] = id
 			continue
-		}
-		if id != 0 {
-			h.header.Declined = append(h.header.Declined, h.tables[slot].Body)
 		}
 		if h.header.Encoders[slot] != 0 {
 			h.header.Unrehearsed.Add(slot)
