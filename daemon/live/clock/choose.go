@@ -68,8 +68,17 @@ func (c *Clock) choose() (best candidate, found bool) {
 		return best, false // A second source may yet be heard.
 	case best.gift.Serial == 0 && c.poll.tied():
 		return best, false
+	case best.grade == oneVote && c.unproven():
+		return best, false
 	}
 	return best, best.offset >= c.floor || best.grade == insisted || c.ownClockShows(best.offset)
+}
+
+// unproven reports whether nothing speaks for the system clock: it has no battery, the node has
+// never known the date, and no neighbour has had the chance to contradict it. Such a clock
+// often shows the day on which its card was written.
+func (c *Clock) unproven() bool {
+	return !c.own.Battery && c.dated == 0 && len(c.neighbours) == 0 && !c.Alone
 }
 
 // follow goes by a chosen time.

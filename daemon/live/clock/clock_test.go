@@ -143,6 +143,22 @@ func TestASoundClockIsBelievedAloneAfterASleepOfAnyLength(t *testing.T) {
 	}
 }
 
+func TestANewDeviceWithNoBatteryWaitsForASecondClock(t *testing.T) {
+	f := newField(t, "line", 0, 0)
+	f.cut = f.allLinks()
+	for slot := range f.devices {
+		f.devices[slot] = nil
+		f.boot(slot, device{noBattery: true})
+	}
+	f.run(10 * second)
+	if !wire.Undated(f.time(0)) {
+		t.Errorf("alone, the time is %d", f.time(0))
+	}
+	f.heal()
+	f.run(second)
+	f.agreeOn(f.now)
+}
+
 func TestClocksThatAPowerCutLeftBehindWaitForABetterOne(t *testing.T) {
 	cuts := map[string]func(*field){
 		"behind the mark":      func(f *field) { f.powerCut(0, device{error: -18 * second}) },
