@@ -62,21 +62,22 @@ type codeReport struct {
 func blankCodes(missing []string, name string, fields []field) codeReport {
 	given, search := givenCodes(missing, name)
 	r := codeReport{column: name, codes: given, counts: map[string]int{}}
-	if search {
-		r.codes = append(r.codes, findGapWords(fields, given)...)
-	}
-	// Words go first, since a column that has one cannot be read as numbers.
-	r.blankByText(fields)
-	var extremes gapcode.Extremes
-	numbers := make([][]float64, len(fields))
-	for i, f := range fields {
-		numbers[i], _ = f.Numbers(f.column) // A column of text has none, and a bad cell is reported later.
-		for _, v := range numbers[i] {
-			extremes.Add(v)
-		}
-	}
+	r.blankByText(fields, given)
 	if !search {
 		return r
+	}
+	numbers, ok := numbersOf(fields)
+	if !ok { // The words that stand for a gap must go before the rest can be read as numbers.
+		words := findGapWords(fields)
+		r.codes = append(r.codes, words...)
+		r.blankByText(fields, words)
+		numbers, _ = numbersOf(fields) // A column of text has none, and a bad cell is reported later.
+	}
+	var extremes gapcode.Extremes
+	for _, part := range numbers {
+		for _, v := range part {
+			extremes.Add(v)
+		}
 	}
 	found, doubtful := extremes.Codes()
 	r.doubtful = doubtful
@@ -94,8 +95,18 @@ func blankCodes(missing []string, name string, fields []field) codeReport {
 	return r
 }
 
-func (r *codeReport) blankByText(fields []field) {
-	for _, code := range r.codes {
+// numbersOf reads each field as numbers, and reports whether all could be read.
+func numbersOf(fields []field) (numbers [][]float64, ok bool) {
+	ok = true
+	for _, f := range fields {
+		values, err := f.Numbers(f.column)
+		numbers, ok = append(numbers, values), ok && err == nil
+	}
+	return numbers, ok
+}
+
+func (r *codeReport) blankByText(fields []field, codes []string) {
+	for _, code := range codes {
 		isCode := codeTest(code)
 		for _, f := range fields {
 			for row := range f.Len() {
@@ -110,12 +121,11 @@ func (r *codeReport) blankByText(fields []field) {
 
 // findGapWords returns the words that keep coming up among a column's measurements. It
 // finds none if there is a rare word, which may be a slip, or one that could be a state.
-func findGapWords(fields []field, given []string) []string {
+func findGapWords(fields []field) []string {
 	const (
 		mostWords     = 2 // more than this are likelier to be categories
 		fewestRepeats = 3 // fewer than this are likelier to be slips
 	)
-	known := Column{Missing: given}
 	words, numbers := map[string]int{}, map[string]bool{}
 	for _, f := range fields {
 		for row := range f.Len() {
@@ -124,7 +134,7 @@ func findGapWords(fields []field, given []string) []string {
 				if len(numbers) <= fewValues {
 					numbers[cell] = true
 				}
-			case !table.NoNumber(cell) && !known.isCode(cell):
+			case !table.NoNumber(cell):
 				words[cell]++
 			}
 			if len(words) > mostWords {

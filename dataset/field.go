@@ -134,7 +134,7 @@ func (f field) cells(c Column) ([]float32, error) {
 func (f field) judge(insist bool) (categories []string, reason string, err error) {
 	numeric := f.numeric()
 	values, filled := f.distinct(maxCategories)
-	if filled == 0 {
+	if filled == 0 || (len(values) == 1 && table.NoNumber(values[0]) && !insist) {
 		return nil, "empty", nil
 	}
 	if !insist {

@@ -184,6 +184,14 @@ func TestDatesThatCouldBeEither(t *testing.T) {
 	describes(t, load(t, log("Date (DD/MM/YYYY)"), dataset.Options{Label: "y"}), "from 2024-04-03")
 }
 
+func TestNumbersThatCouldBeEither(t *testing.T) {
+	log := files{"log.csv": rows("x;y", 20, func(i int) string { return fmt.Sprintf("%d;%d.125", i%3, 1+i%2) })}
+	_, err := dataset.Load(dataset.Options{Path: folder(t, log), Label: "y"})
+	refused(t, err, "`decimal point`")
+	describes(t, load(t, log, dataset.Options{Label: "y", Decimal: "point"}), "from 1.125 to 2.125")
+	describes(t, load(t, log, dataset.Options{Label: "y", Decimal: "comma"}), "from 1125 to 2125")
+}
+
 func TestAFolderOfLoggersWithSeveralLinesOfHeading(t *testing.T) {
 	logger := func(column string) string {
 		heading := "\"TOA5\",\"Mast\",\"CR300\",\"sn\",\"os\",\"CPU:a.CR3\",\"sig\",\"Hourly\"\r\n" +
@@ -265,6 +273,7 @@ func TestSeriesAreNamedByTheirTags(t *testing.T) {
 				i, hour(row).Format(time.RFC3339), level(row+i/2), series)
 		})
 	}
+	text = strings.Replace(text, "air,hall", "AIR,Hall", 1)
 	set := load(t, files{"query.csv": text}, dataset.Options{Label: "hall_temp"})
 	equal(t, "columns", layout(t, set, 1), "n00=lab_co2,lab_temp")
 	paired(t, "tags", set, "lab_temp", 30)

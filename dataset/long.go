@@ -127,28 +127,13 @@ func (l longForm) holdsOnlyValues() bool {
 // series groups the rows by quantity, and then by each tag that divides them further.
 // The series are sorted by name, so that the order of the rows does not matter.
 func (l longForm) series() []series {
-	divide := func(all []series, by field, rename func(s series, cell string) series) (parts []series) {
-		for _, s := range all {
-			byCell := map[string]int{}
-			for _, row := range s.rows {
-				cell := by.cell(row)
-				if _, seen := byCell[cell]; !seen {
-					byCell[cell] = len(parts)
-					parts = append(parts, rename(s, cell))
-				}
-				parts[byCell[cell]].rows = append(parts[byCell[cell]].rows, row)
-			}
-		}
-		return parts
-	}
 	named := filter(upTo(l.Len()), func(row int) bool { return l.names.cell(row) != "" })
-	all := divide([]series{{rows: named}}, l.names, func(_ series, cell string) series {
-		return series{name: cell, quantity: cell}
-	})
+	all := divide([]series{{rows: named}}, l.names)
+	for i := range all {
+		all[i].quantity = all[i].name
+	}
 	for _, tag := range slices.Backward(l.tags()) {
-		parts := divide(all, tag, func(s series, cell string) series {
-			return series{name: strings.TrimPrefix(cell+"_"+s.name, "_"), quantity: s.quantity}
-		})
+		parts := divide(all, tag)
 		if len(parts) > len(all) {
 			all = parts
 		}
@@ -156,6 +141,36 @@ func (l longForm) series() []series {
 	slices.SortFunc(all, func(a, b series) int { return strings.Compare(a.name, b.name) })
 	return all
 }
+
+// divide splits each series by the values of a column, which go before its name. Spellings
+// that differ only as [fold] forgives are one value.
+func divide(all []series, by field) []series {
+	values, _ := by.distinct(MaxClasses)
+	spelling := map[string]string{}
+	var parts []series
+	for _, s := range all {
+		byValue := map[string]int{}
+		for _, row := range s.rows {
+			cell := by.cell(row)
+			if _, known := spelling[cell]; !known {
+				spelling[cell] = cell
+				if i := findName(values, cell); i >= 0 {
+					spelling[cell] = values[i]
+				}
+			}
+			value := spelling[cell]
+			if _, seen := byValue[value]; !seen {
+				byValue[value] = len(parts)
+				name := strings.Join(slices.DeleteFunc([]string{value, s.name}, isEmpty), "_")
+				parts = append(parts, series{name: name, quantity: s.quantity})
+			}
+			parts[byValue[value]].rows = append(parts[byValue[value]].rows, row)
+		}
+	}
+	return parts
+}
+
+func isEmpty(text string) bool { return text == "" }
 
 // widen returns the sheet with a column for each series. Its rows are the moments of the
 // label's series, or of the busiest series if the sheet does not have the label.

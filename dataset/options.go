@@ -28,18 +28,34 @@ type Options struct {
 	Zone []string
 	// Dates is "day-first" or "month-first", for dates that could be either.
 	Dates string
+	// Decimal is "point" or "comma", for numbers such as 1,234 that could have either.
+	Decimal string
 	// Sheet names the sheet to read, in a workbook that has several.
 	Sheet string
 }
 
 // AboutTables reports whether any option is set that only tables have a use for.
 func (o Options) AboutTables() bool {
-	return o.Label+o.Time+o.Dates+o.Sheet != "" || o.Task == "value" || len(o.Nodes)+len(o.Ignore)+len(o.Missing) > 0
+	named := o.Label+o.Time+o.Dates+o.Decimal+o.Sheet != ""
+	return named || o.Task == "value" || len(o.Nodes)+len(o.Ignore)+len(o.Missing) > 0
 }
 
-func (o Options) checkDates() error {
-	if dates := table.DateOrder(o.Dates); dates != "" && dates != table.DayFirst && dates != table.MonthFirst {
-		return fmt.Errorf("`dates` is %q: use %s or %s", o.Dates, table.DayFirst, table.MonthFirst)
+// hints returns what the options say about how a table is spelled.
+func (o Options) hints() table.Hints {
+	return table.Hints{
+		Columns: []string{o.Label, ownName(o.Label)},
+		Sheet:   o.Sheet,
+		Dates:   table.DateOrder(o.Dates),
+		Decimal: table.DecimalMark(o.Decimal),
+	}
+}
+
+func (o Options) checkHints() error {
+	switch h := o.hints(); {
+	case h.Dates != "" && h.Dates != table.DayFirst && h.Dates != table.MonthFirst:
+		return fmt.Errorf("`dates` is %q: use %s or %s", h.Dates, table.DayFirst, table.MonthFirst)
+	case h.Decimal != "" && h.Decimal != table.DecimalPoint && h.Decimal != table.DecimalComma:
+		return fmt.Errorf("`decimal` is %q: use %s or %s", h.Decimal, table.DecimalPoint, table.DecimalComma)
 	}
 	return nil
 }

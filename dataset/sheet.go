@@ -1,12 +1,13 @@
 package dataset
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"patchwork/dataset/table"
 )
@@ -48,19 +49,21 @@ func tablesOf(root string, options Options, files []file) []file {
 	})
 }
 
-// holdsFigures tells a logger's file from prose, such as a README: over a third of its
-// characters are digits. A file that cannot be read counts, so that the fault is reported.
+// startsWithFigure matches a line that starts with a time or a number, or has one as its second cell.
+var startsWithFigure = regexp.MustCompile(`^(\s*"?[-+]?\d|[^\s,;]*[,;\t]"?\d)`)
+
+// holdsFigures tells a logger's file from prose, such as a README: most of its lines start
+// with a figure. A file that cannot be read counts, so that the fault is reported.
 func holdsFigures(f file) bool {
 	text, err := f.read()
-	digits, others := 0, 0
-	for _, b := range text {
-		if unicode.IsDigit(rune(b)) {
-			digits++
-		} else if b > ' ' {
-			others++
+	lines, figures := 0, 0
+	for line := range bytes.Lines(text) {
+		lines++
+		if startsWithFigure.Match(line) {
+			figures++
 		}
 	}
-	return err != nil || 2*digits > others
+	return err != nil || 2*figures > lines
 }
 
 func (f file) stem() string {
@@ -77,11 +80,7 @@ func readSheet(f file, options Options, timed bool) (*sheet, error) {
 		return nil, fmt.Errorf("%s: %w", f.name, err)
 	}
 	defer func() { _ = stream.Close() }()
-	t, err := table.Parse(f.name, stream, table.Hints{
-		Columns: []string{options.Label, ownName(options.Label)},
-		Sheet:   options.Sheet,
-		Dates:   table.DateOrder(options.Dates),
-	})
+	t, err := table.Parse(f.name, stream, options.hints())
 	if err != nil {
 		return nil, err
 	}
@@ -106,6 +105,8 @@ func withOption(err error) error {
 		return fmt.Errorf("%w; if the word stands for no reading, pass it as `missing WORD`", err)
 	case errors.Is(err, table.ErrDateOrder):
 		return fmt.Errorf("%w, or pass `dates %s` or `dates %s`", err, table.DayFirst, table.MonthFirst)
+	case errors.Is(err, table.ErrDecimalMark):
+		return fmt.Errorf("%w, or pass `decimal %s` or `decimal %s`", err, table.DecimalPoint, table.DecimalComma)
 	case errors.Is(err, table.ErrSheets):
 		return fmt.Errorf("%w, or name it with `sheet`", err)
 	}

@@ -38,6 +38,8 @@ func addDataFlags(cmd *cobra.Command) *dataFlags {
 		"the `[FILE=]ZONE` of times that name none, in files and live, as Europe/Berlin or +08:00; repeatable")
 	orders := []string{string(table.DayFirst), string(table.MonthFirst)}
 	choiceFlag(cmd, &d.Dates, "dates", "how to read 01/02/2024", orders, "as the other dates show")
+	marks := []string{string(table.DecimalPoint), string(table.DecimalComma)}
+	choiceFlag(cmd, &d.Decimal, "decimal", "the mark before decimals", marks, "as the other numbers show")
 	flags.StringVar(&d.Sheet, "sheet", "", "the `NAME` of the sheet to read, in a workbook that has several")
 	choiceFlag(cmd, &d.Task, "task", "what the label is", []string{"classes", "value"}, "inferred")
 	flags.IntVar(&d.window.Steps, "lookback", 0,

@@ -21,7 +21,7 @@ func (t *Table) Clocks(column int) ([]Stamp, error) {
 		if Missing(cell) {
 			continue
 		}
-		ok := false
+		var ok bool
 		if numbers != nil {
 			var since time.Duration
 			since, ok = fromNumber(numbers[row])

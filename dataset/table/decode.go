@@ -41,7 +41,7 @@ func tooLarge(name string) error {
 }
 
 // decode returns a stream's table as UTF-8 text, with \n for every line end.
-func (t *Table) decode(r io.Reader, hints Hints) ([]byte, error) {
+func (t *Table) decode(r io.Reader) ([]byte, error) {
 	text, err := unzip.ReadAll(r, maxBytes)
 	switch {
 	case errors.Is(err, unzip.ErrTooLarge):
@@ -51,7 +51,7 @@ func (t *Table) decode(r io.Reader, hints Hints) ([]byte, error) {
 	case bytes.HasPrefix(text, []byte("\xd0\xcf\x11\xe0")):
 		return nil, fmt.Errorf("%s is an old or encrypted workbook: save it as .xlsx or CSV", t.Name)
 	case bytes.HasPrefix(text, []byte("PK\x03\x04")):
-		text, err = t.chooseSheet(text, hints)
+		text, err = t.chooseSheet(text)
 		if err != nil {
 			return nil, err
 		}
@@ -76,7 +76,7 @@ var ErrSheets = errors.New("save the one that you mean as a file of its own")
 
 // chooseSheet returns the sheet of a workbook that the hints name, or else the one
 // with an expected column, or else the only one.
-func (t *Table) chooseSheet(workbook []byte, hints Hints) ([]byte, error) {
+func (t *Table) chooseSheet(workbook []byte) ([]byte, error) {
 	all, err := readWorkbook(workbook, maxBytes)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s as a workbook (%w): save or unpack it as CSV", t.Name, err)
@@ -85,10 +85,10 @@ func (t *Table) chooseSheet(workbook []byte, hints Hints) ([]byte, error) {
 	var fitting []Sheet
 	for _, sheet := range all {
 		names = append(names, sheet.Name)
-		fits := strings.EqualFold(sheet.Name, hints.Sheet)
-		if hints.Sheet == "" {
+		fits := strings.EqualFold(sheet.Name, t.hints.Sheet)
+		if t.hints.Sheet == "" {
 			top := topRecords(sheet.Text, '\t')
-			fits = slices.ContainsFunc(top, func(r record) bool { return r.names(hints.Columns) })
+			fits = slices.ContainsFunc(top, func(r record) bool { return r.names(t.hints.Columns) })
 		}
 		if fits {
 			fitting = append(fitting, sheet)

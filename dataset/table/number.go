@@ -142,15 +142,27 @@ func Number(cell string) (float64, error) {
 }
 
 func (r numeral) ambiguity(cell string) error {
-	return fmt.Errorf("%q could be %v or %v: write numbers without thousands separators, "+
-		"and with other than three decimals", cell, r.point, r.comma)
+	return fmt.Errorf("%q could be %v or %v: %w", cell, r.point, r.comma, ErrDecimalMark)
 }
+
+// A DecimalMark says how to read a number such as 1,234.
+type DecimalMark string
+
+// These are the marks that may come before a number's decimals.
+const (
+	DecimalPoint DecimalMark = "point"
+	DecimalComma DecimalMark = "comma"
+)
+
+// ErrDecimalMark ends the error for a number that could have either [DecimalMark].
+var ErrDecimalMark = errors.New("write numbers without thousands separators, and with other than three decimals")
 
 // ErrWord ends the error for a word in a column of numbers.
 var ErrWord = errors.New("correct the cell, or empty it")
 
 // Numbers parses a column. Missing cells are NaN. The decimal mark is the one
-// that the column's cells prove, or else the one that the whole file's do.
+// that the column's cells prove, or else the hinted one, or else the one that the
+// whole file's cells prove.
 func (t *Table) Numbers(column int) ([]float64, error) {
 	var proved marks
 	numerals := make([]numeral, t.Len())
@@ -169,7 +181,10 @@ func (t *Table) Numbers(column int) ([]float64, error) {
 	}
 	if row := slices.IndexFunc(numerals, numeral.ambiguous); row >= 0 && proved == (marks{}) {
 		cell := t.Cell(row, column)
-		proved = t.fileMarks()
+		proved = marks{point: t.hints.Decimal == DecimalPoint, comma: t.hints.Decimal == DecimalComma}
+		if t.hints.Decimal == "" {
+			proved = t.fileMarks()
+		}
 		// Only where semicolons separate cells is 1.234 likely to be a thousand.
 		if proved.point == proved.comma && (t.separator == ';' || strings.Contains(cell, ",")) {
 			return nil, t.cellErrorf(row, column, "in column %s, %w", t.Header[column], numerals[row].ambiguity(cell))

@@ -20,6 +20,8 @@ type Hints struct {
 	Sheet string
 	// Dates is the order of day and month in a column where no cell shows it.
 	Dates DateOrder
+	// Decimal is the decimal mark in a column where no cell shows it.
+	Decimal DecimalMark
 }
 
 // Read reads the table in a file, gzipped or not. For expect, see [Hints.Columns].
@@ -34,8 +36,8 @@ func Read(path string, expect ...string) (*Table, error) {
 
 // Parse is [Read] for a stream, which messages call name.
 func Parse(name string, r io.Reader, hints Hints) (*Table, error) {
-	t := &Table{Name: name, dates: hints.Dates}
-	text, err := t.decode(r, hints)
+	t := &Table{Name: name, hints: hints}
+	text, err := t.decode(r)
 	if err != nil {
 		return nil, err
 	}
@@ -62,8 +64,8 @@ func ReadList(path string, columns ...string) (*Table, error) {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }()
-	t := &Table{Name: path}
-	text, err := t.decode(file, Hints{Columns: columns})
+	t := &Table{Name: path, hints: Hints{Columns: columns}}
+	text, err := t.decode(file)
 	if err != nil {
 		return nil, err
 	}

@@ -43,7 +43,7 @@ type Table struct {
 
 	byKey     map[string]int // the first column with each Key
 	separator rune
-	dates     DateOrder
+	hints     Hints
 	fileMarks func() marks // scans the whole file, the first time that a column needs it
 }
 
@@ -106,7 +106,7 @@ func (t *Table) Widen(header []string, rows int, pick func(i int) (column int, r
 			"use a part of it", t.Name, len(header), rows, maxColumns, maxCells)
 	}
 	wide := &Table{
-		Name: t.Name, Notes: t.Notes, lines: t.lines, separator: t.separator, dates: t.dates,
+		Name: t.Name, Notes: t.Notes, lines: t.lines, separator: t.separator, hints: t.hints,
 		stride: len(header), bounds: []uint32{0}, sources: make([][]int, len(header)),
 	}
 	columns := make([]int, len(header))

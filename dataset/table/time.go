@@ -227,9 +227,9 @@ func (t *Table) Stamps(column int) ([]Stamp, error) {
 	name, doubtful := t.Header[column], slices.IndexFunc(moments, moment.ambiguous)
 	switch {
 	case !dayFirst || !monthFirst || doubtful < 0 || dayFirstName.MatchString(name):
-	case monthFirstName.MatchString(name) || t.dates == MonthFirst:
+	case monthFirstName.MatchString(name) || t.hints.Dates == MonthFirst:
 		dayFirst = false
-	case t.dates != DayFirst:
+	case t.hints.Dates != DayFirst:
 		return nil, t.Errorf(doubtful, "in column %s, %w", name, moments[doubtful].ambiguity(t.Cell(doubtful, column)))
 	}
 	stamps := make([]Stamp, len(moments))
