@@ -1,6 +1,7 @@
 package p2p
 
 import (
+	"errors"
 	"math/rand/v2"
 	"net"
 	"slices"
@@ -11,6 +12,11 @@ import (
 // maxRivals bounds the processes that are remembered for one key. More clones
 // than this would take the link from each other in turn.
 const maxRivals = 16
+
+// errKeyInUse is what the refused clone logs. It is no Trouble of its Link, since
+// a Trouble says what is wrong with the neighbour.
+var errKeyInUse = errors.New("the neighbour is linked to another device with this node's key; " +
+	"stop one of the two, or give it a kit of its own")
 
 // processID tells apart the processes that hold one key. It is the time at which
 // the process started, with random low bits. A wrong clock does no harm: it only

@@ -15,6 +15,10 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 )
 
+// Callers pace their own dials, so libp2p's backoff of up to five minutes is turned
+// off. A forced dial would bypass it too, but panics if the swarm closes meanwhile.
+func init() { swarm.BackoffBase, swarm.BackoffCoef = 0, 0 }
+
 var errConnectTimeout = errors.New("nothing came back")
 
 // dial returns a connection to id: the one that there is, or else a new one.
@@ -27,8 +31,6 @@ func (e *endpoint) dial(ctx context.Context, id peer.ID, addrs []string, path fu
 		}
 		e.Peerstore().AddAddr(id, addr, peerstore.PermanentAddrTTL)
 	}
-	// libp2p's own backoff grows to five minutes.
-	ctx = network.WithForceDirectDial(ctx, "callers pace themselves")
 	ctx = network.WithDialPeerTimeout(ctx, backstop)
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)

@@ -168,7 +168,9 @@ func (h *Host) Link(neighbour int) Link {
 		return Link{}
 	}
 	measures := l.measure()
-	measures.Trouble = l.trouble.current()
+	if trouble := l.trouble.current(); !errors.Is(trouble, errKeyInUse) {
+		measures.Trouble = trouble
+	}
 	return measures
 }
 

@@ -140,9 +140,11 @@ func (l *link) offer(conn network.Conn) error {
 	}
 	theirs, err := readHello(negotiated)
 	if isUnknownProtocol(err) {
-		// The connection stays until its setup times out, in case this is a plain
-		// pubsub peer that has yet to open its stream.
-		l.onOtherVersion()
+		// A plain pubsub peer does not know the protocol either. Its stream may have
+		// started a session already, and may do so until the setup times out.
+		if !l.wasAdopted(conn) {
+			l.onOtherVersion()
+		}
 		return stream.Reset()
 	}
 	if err != nil {
@@ -258,7 +260,6 @@ func (l *link) onOtherVersion() {
 func (l *link) onFailure(err error) {
 	l.host.log.Debug("connection closed", "neighbour", l.slot, "error", err)
 	if errors.Is(err, &network.ConnError{Remote: true, ErrorCode: cloneRefused}) {
-		l.trouble.report(fmt.Errorf("%w: the neighbour is linked to another device with this node's key; "+
-			"stop one of the two, or give it a kit of its own", ErrClone), untilLinked)
+		l.trouble.report(errKeyInUse, untilLinked)
 	}
 }

@@ -21,7 +21,8 @@ type Link struct {
 	// SentIP estimates the IP bytes that Sent has cost: headers,
 	// acknowledgements and retransmissions are included.
 	SentIP int64
-	// Trouble matches [ErrVersion], [ErrClone] or [ErrWrongKey], or is nil.
+	// Trouble is nil, or says what is wrong with the neighbour. It matches
+	// [ErrVersion], [ErrClone] or [ErrWrongKey].
 	Trouble error
 }
 

@@ -68,7 +68,12 @@ func TestOfTwoDevicesWithOneKeyTheOlderIsKeptAndTheOtherNamed(t *testing.T) {
 		if text := awaitTrouble(t, h, cloned, ErrClone).Error(); !strings.Contains(text, "127.0.0.1 is refused") {
 			t.Errorf("the trouble is %q", text)
 		}
-		t.Log(awaitTrouble(t, clone, steady, ErrClone))
+		eventually(t, "the clone is told", func() bool {
+			return errors.Is(clone.linkTo(steady).trouble.current(), errKeyInUse)
+		})
+		if trouble := clone.Link(steady).Trouble; trouble != nil {
+			t.Errorf("the clone blames its neighbour: %v", trouble)
+		}
 
 		// However often the clone dials from now on, the session stays.
 		eventually(t, "the original is linked", func() bool {

@@ -6,6 +6,7 @@ import (
 	"crypto/ed25519"
 	"encoding/binary"
 	"errors"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -163,6 +164,28 @@ func TestCallsInTurnShareAStream(t *testing.T) {
 	const handshake = 1000
 	if line := v.Link(node); line.Received > handshake+calls*(overhead+int64(len("hello"))) || line.Rate != LocalRate {
 		t.Errorf("after %d calls the line measures %+v", calls, line)
+	}
+}
+
+func TestClosingInTheMiddleOfDialsIsSafe(t *testing.T) {
+	vacated, nobody := listenTCP(t)
+	must(t, vacated.Close())
+	for range 300 {
+		v := visit(t, sinkKey)
+		node := Peer{public(keyOf(0)), nobody}
+		if err := await(t, callAside(t.Context(), v, node)); !errors.Is(err, syscall.ECONNREFUSED) {
+			t.Fatalf("got %v", err)
+		}
+		// This dial follows a failure at once, and must not be put off.
+		if err := await(t, callAside(t.Context(), v, node)); !errors.Is(err, syscall.ECONNREFUSED) {
+			t.Fatalf("the second dial got %v", err)
+		}
+		call := callAside(t.Context(), v, node)
+		runtime.Gosched()
+		must(t, v.Close())
+		if await(t, call) == nil {
+			t.Fatal("a call to nobody succeeded")
+		}
 	}
 }
 

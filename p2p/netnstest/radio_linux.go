@@ -171,7 +171,7 @@ func enter(namespace string) error {
 	if err != nil {
 		return err
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	return unix.Setns(int(file.Fd()), unix.CLONE_NEWNET)
 }
 
