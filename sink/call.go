@@ -146,9 +146,9 @@ func (s *Sink) Ask(ctx context.Context, slot int, question []byte) ([]byte, erro
 	return reply.Answer, err
 }
 
-// inParallel calls visit for each slot at once, so that dead nodes cost one timeout in
+// InParallel calls visit for each slot at once, so that dead nodes cost one timeout in
 // all. It returns the errors by slot.
-func (s *Sink) inParallel(slots topology.Set, visit func(slot int) error) []error {
+func (s *Sink) InParallel(slots topology.Set, visit func(slot int) error) []error {
 	errs := make([]error, len(s.Folder.Manifest.Nodes))
 	var group sync.WaitGroup
 	for slot := range slots.All() {

@@ -105,7 +105,7 @@ func (s *Sink) Collect(ctx context.Context, v Survey, show func(Progress)) (Haul
 			show(Progress{Records: (done + 1) / (total + 1), Head: haul.Head})
 		}
 	}
-	errs := s.inParallel(v.Reached, func(slot int) error {
+	errs := s.InParallel(v.Reached, func(slot int) error {
 		for {
 			advanced := false
 			err := s.Pull(ctx, slot, v.Status[slot], func(receipt Receipt) {

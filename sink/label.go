@@ -65,7 +65,8 @@ func ReadLabels(path string, m *manifest.Manifest) ([]wire.Label, error) {
 	ranges := make([]wire.Label, t.Len())
 	for row := range ranges {
 		start, end := starts[row].UnixMilli(), ends[row].UnixMilli()
-		r := wire.Label{From: start / window * window, To: (start/window + 1) * window, Target: values[row], Given: given}
+		r := wire.Label{From: start / window * window, Target: values[row], Given: given}
+		r.To = r.From + window
 		switch {
 		case !wire.Dated(start):
 			return nil, t.Errorf(row, "%.40q is not a time since 2020: "+
@@ -123,7 +124,7 @@ func (s *Sink) Label(ctx context.Context, ranges []wire.Label) (result Labelled,
 	if s.role() < manifest.Writer {
 		return result, errors.New("this sink is read-only: give labels from one that was added without `read-only`")
 	}
-	v, err := s.gather(ctx)
+	v, err := s.Gather(ctx)
 	if err != nil {
 		return result, err
 	}
@@ -161,7 +162,7 @@ func (s *Sink) Label(ctx context.Context, ranges []wire.Label) (result Labelled,
 func (s *Sink) awaitItem(ctx context.Context, slots topology.Set, entry *wire.Entry) (holders topology.Set) {
 	ctx, cancel := context.WithTimeout(ctx, spreadTimeout+4*s.Rest(slots)*time.Duration(1+entry.Size>>12))
 	defer cancel()
-	errs := s.inParallel(slots, func(slot int) error {
+	errs := s.InParallel(slots, func(slot int) error {
 		for {
 			_, err := s.call(ctx, s.peer(slot), wire.Request{Read: &wire.Want{Body: entry.Body, Size: 1}})
 			if !isRefusal(err) || Pause(ctx, s.Rest(topology.SetOf(slot))) != nil {

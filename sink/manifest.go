@@ -19,7 +19,7 @@ import (
 func (s *Sink) Refresh(ctx context.Context, slots topology.Set) (Survey, error) {
 	v := s.surveyManifests(ctx, slots)
 	// An island that misses it gets it at the next visit.
-	s.inParallel(onePerIsland(v, s.behind(v)), func(slot int) error { return s.offerManifest(ctx, s.peer(slot)) })
+	s.InParallel(onePerIsland(v, s.behind(v)), func(slot int) error { return s.offerManifest(ctx, s.peer(slot)) })
 	return v, v.Err()
 }
 
@@ -142,12 +142,12 @@ func (s *Sink) Announce(ctx context.Context, previous *manifest.Manifest) (topol
 func (s *Sink) deliverManifest(ctx context.Context, v Survey) (refusal error) {
 	for pending := s.behind(v); pending.Len() > 0; {
 		picked := onePerIsland(v, pending)
-		errs := s.inParallel(picked, func(slot int) error { return s.offerManifest(ctx, s.peer(slot)) })
+		errs := s.InParallel(picked, func(slot int) error { return s.offerManifest(ctx, s.peer(slot)) })
 		refusal = cmp.Or(refusal, cmp.Or(errs...))
 		if err := Pause(ctx, s.Rest(pending)); err != nil {
 			return err
 		}
-		silences := s.inParallel(pending, func(slot int) error {
+		silences := s.InParallel(pending, func(slot int) error {
 			status, err := s.status(ctx, slot, wire.Ask{Brief: true})
 			if err == nil {
 				v.Status[slot] = status

@@ -47,7 +47,7 @@ func (s *Sink) Replay(ctx context.Context, replay Replay, played func(rows, of i
 		return result, fmt.Errorf("`count %d`: give 1 to %d, the test rows from row %d on",
 			replay.Count, left, replay.From)
 	}
-	v, err := s.gather(ctx)
+	v, err := s.Gather(ctx)
 	if err != nil {
 		return result, err
 	}
@@ -77,7 +77,7 @@ func (s *Sink) replayWindow(ctx context.Context, window wire.Replay, result *Rep
 	holds := make([]wire.Hash, len(s.Folder.Manifest.Nodes))
 	for moved := time.Now(); ; window.Again = true {
 		states := make([]*wire.Replayed, len(holds))
-		errs := s.inParallel(window.Players, func(slot int) (err error) {
+		errs := s.InParallel(window.Players, func(slot int) (err error) {
 			states[slot], err = s.awaitSettled(ctx, slot, window)
 			return err
 		})

@@ -22,7 +22,7 @@ import (
 const partialDir = "partial"
 
 // Sink is safe for concurrent use, except for the methods that may install a newer
-// manifest: Refresh, Announce, Follow, and the commands that begin with a Refresh.
+// manifest: Refresh, Gather, Announce, Follow, and the commands that begin with one of those.
 type Sink struct {
 	Folder     *kit.Folder
 	Collection *collection.Collection

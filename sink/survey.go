@@ -42,7 +42,7 @@ type Survey struct {
 
 // Survey asks the given nodes how they are.
 func (s *Sink) Survey(ctx context.Context, slots topology.Set) Survey {
-	v := s.survey(ctx, slots, func(slot int) (*wire.StatusReply, error) {
+	v := s.survey(slots, func(slot int) (*wire.StatusReply, error) {
 		status, err := s.status(ctx, slot, wire.Ask{Links: s.AskLinks})
 		if err != nil {
 			return nil, err
@@ -58,19 +58,19 @@ func (s *Sink) Survey(ctx context.Context, slots topology.Set) Survey {
 // poll is a survey for a command that asks again and again. It costs a link less, since
 // its statuses have no entries. It has the report of every member that a node hears of.
 func (s *Sink) poll(ctx context.Context, slots topology.Set) Survey {
-	v := s.survey(ctx, slots, func(slot int) (*wire.StatusReply, error) {
+	v := s.survey(slots, func(slot int) (*wire.StatusReply, error) {
 		return s.status(ctx, slot, wire.Ask{Brief: true})
 	})
 	s.askAfter(ctx, v, v.Manifest.Members())
 	return v
 }
 
-func (s *Sink) survey(ctx context.Context, slots topology.Set, ask func(slot int) (*wire.StatusReply, error)) Survey {
+func (s *Sink) survey(slots topology.Set, ask func(slot int) (*wire.StatusReply, error)) Survey {
 	m := s.Folder.Manifest
 	v := Survey{
 		Manifest: m, Status: make([]*wire.StatusReply, len(m.Nodes)), Reports: make([]*wire.Report, len(m.Nodes)),
 	}
-	v.Errors = s.inParallel(slots, func(slot int) (err error) {
+	v.Errors = s.InParallel(slots, func(slot int) (err error) {
 		v.Status[slot], err = ask(slot)
 		return err
 	})
@@ -124,7 +124,7 @@ func (s *Sink) status(ctx context.Context, slot int, ask wire.Ask) (*wire.Status
 // bare word would let it push the numbers of all later ones out of range.
 func (s *Sink) latest(ctx context.Context, v Survey, kind wire.Kind) uint64 {
 	keys, versions := v.Manifest.Keyring(), make([]uint64, len(v.Manifest.Nodes))
-	s.inParallel(v.Reached, func(slot int) error {
+	s.InParallel(v.Reached, func(slot int) error {
 		status, err := s.status(ctx, slot, wire.Ask{Latest: true, Brief: true})
 		if err != nil {
 			return err
@@ -250,8 +250,8 @@ func (s *Sink) AwaitLinked(ctx context.Context, slots topology.Set) error {
 	}
 }
 
-// gather surveys the whole mesh, and gives the nodes that answer a moment to link.
-func (s *Sink) gather(ctx context.Context) (Survey, error) {
+// Gather surveys the whole mesh, and gives the nodes that answer a moment to link.
+func (s *Sink) Gather(ctx context.Context) (Survey, error) {
 	v, err := s.Refresh(ctx, s.Folder.Manifest.Members())
 	deadline := time.Now().Add(linkTimeout + s.Rest(v.Reached))
 	for err == nil && !v.linked() && time.Now().Before(deadline) {

@@ -31,7 +31,9 @@ func (s *Sink) offerTime(ctx context.Context, slot int, status *wire.StatusReply
 func (s *Sink) roundTrip(slot int) time.Duration { return s.links.Link(s.peer(slot)).RoundTrip }
 
 // timeOnArrival returns what this machine's clock will show when a request reaches a node.
-func (s *Sink) timeOnArrival(slot int) int64 { return time.Now().Add(s.roundTrip(slot) / 2).UnixMilli() }
+func (s *Sink) timeOnArrival(slot int) int64 {
+	return time.Now().Add(s.roundTrip(slot) / 2).UnixMilli()
+}
 
 // SetTime makes the mesh go by this machine's clock, whatever its own clocks say.
 // It returns the nodes that took the time, from which it spreads.
@@ -43,7 +45,7 @@ func (s *Sink) SetTime(ctx context.Context) (took topology.Set, err error) {
 	if err != nil {
 		return nil, err
 	}
-	errs := s.inParallel(v.Reached, func(slot int) error {
+	errs := s.InParallel(v.Reached, func(slot int) error {
 		order := wire.Time{
 			UnixMS: s.timeOnArrival(slot), Insist: true, Was: v.Status[slot].Node.Report.Health.Time,
 			Key: s.key.Public().(ed25519.PublicKey),

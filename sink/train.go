@@ -25,7 +25,7 @@ func (s *Sink) Train(ctx context.Context, order wire.Order, show func(Stage)) (T
 	if err := order.Validate(); err != nil {
 		return Trained{}, err
 	}
-	v, err := s.gather(ctx)
+	v, err := s.Gather(ctx)
 	if err != nil {
 		return Trained{}, err
 	}
@@ -94,7 +94,7 @@ func (v Survey) nextRun(signed uint64, join bool) uint64 {
 // every node that comes back. It fails only if all refuse.
 func (s *Sink) giveOrder(ctx context.Context, v Survey, order wire.Order) error {
 	item := wire.SignAsSink(s.key, wire.KindOrder, order.Run, wire.Marshal(order))
-	errs := s.inParallel(v.Reached, func(slot int) error {
+	errs := s.InParallel(v.Reached, func(slot int) error {
 		if v.Status[slot].Node.Ordered >= order.Run {
 			return nil
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"patchwork/sink"
+	"patchwork/sink/eval"
 	"patchwork/sink/report"
 )
 
@@ -25,10 +26,10 @@ in which the whole mesh's score can lie.`,
 		"also work out each node's Shapley value, which has each train for a moment")
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = withSink(sink.Open, func(cmd *cobra.Command, s *sink.Sink, _ []string) error {
-		evaluation, err := s.Evaluate(cmd.Context())
+		evaluation, err := eval.Evaluate(cmd.Context(), s)
 		var values []float64
 		if err == nil && *withValues {
-			values, err = s.Shapley(cmd.Context(), evaluation)
+			values, err = eval.Shapley(cmd.Context(), s, evaluation)
 		}
 		switch {
 		case err != nil:

@@ -27,16 +27,18 @@ func promptly[T any](s *records, read func(*bolt.Tx) (T, error)) (value T, ok bo
 		return value, false
 	}
 	var result T
-	done := make(chan error, 1)
+	var failure error
+	done := make(chan struct{})
 	go func() {
-		done <- s.db.View(func(tx *bolt.Tx) (err error) {
+		defer close(done)
+		failure = s.db.View(func(tx *bolt.Tx) (err error) {
 			result, err = read(tx)
 			return err
 		})
 	}()
 	select {
-	case err := <-done:
-		return result, err == nil
+	case <-done:
+		return result, failure == nil
 	case <-time.After(readTimeout):
 		s.stalledReads.Add(1)
 		go func() {

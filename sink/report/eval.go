@@ -7,7 +7,7 @@ import (
 
 	"patchwork/dataset/table"
 	"patchwork/learner/silo"
-	"patchwork/sink"
+	"patchwork/sink/eval"
 )
 
 // Eval is a validation score, and how much of the mesh it speaks for.
@@ -46,7 +46,7 @@ type Absent struct {
 }
 
 // NewEval states an evaluation's coverage. values are Shapley values by slot, or nil.
-func NewEval(e sink.Evaluation, values []float64) Eval {
+func NewEval(e eval.Evaluation, values []float64) Eval {
 	m, tally := e.Manifest, e.Tally
 	r := Eval{
 		Model: e.Model.String(), Metric: tally.Task.Metric().Key, Rows: tally.Count(),

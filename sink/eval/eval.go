@@ -1,4 +1,6 @@
-package sink
+// Package eval scores a mesh that is split by rows. It asks each node to score a model on its
+// own validation rows, and merges the tallies. It sees no row, and changes nothing in the mesh.
+package eval
 
 import (
 	"cmp"
@@ -15,14 +17,13 @@ import (
 	"patchwork/learner/silo"
 	"patchwork/manifest"
 	"patchwork/manifest/kit"
+	"patchwork/sink"
 	"patchwork/topology"
 )
 
-const (
-	// shapleyOrders is how many orders of joining are sampled, which for four nodes is all
-	// of them. Each coalition costs every node a pass over its validation rows.
-	shapleyOrders = 24
-)
+// shapleyOrders is how many orders of joining are sampled, which for four nodes is all of them.
+// It trades noise against time, since each coalition costs every node a pass over its validation rows.
+const shapleyOrders = 24
 
 // Evaluation is one model's score on the validation rows of the nodes that hold it.
 type Evaluation struct {
@@ -37,30 +38,30 @@ type Evaluation struct {
 
 // Evaluate has each node of a mesh split by rows score the mesh's best model. Tallies
 // of different models are never merged: a node that holds another counts as missing.
-func (s *Sink) Evaluate(ctx context.Context) (Evaluation, error) {
+func Evaluate(ctx context.Context, s *sink.Sink) (Evaluation, error) {
 	if !s.Folder.Manifest.Method.Traits().OwnRows {
 		return Evaluation{}, errors.New(`eval merges the scores of nodes that hold different rows, ` +
 			`and this mesh is split by features: ` +
 			`"patchwork sink impact DIR" gives the score to expect from today's survivors`)
 	}
-	v, err := s.gather(ctx)
+	v, err := s.Gather(ctx)
 	if err != nil {
 		return Evaluation{}, err
 	}
 	m, best := v.Manifest, v.BestHead()
 	if best == nil {
-		return Evaluation{}, ErrNotTrained
+		return Evaluation{}, sink.ErrNotTrained
 	}
 	e := Evaluation{Manifest: m, Model: best.Body, Tally: learner.NewTally(m.Scene.Target.Task())}
 	tallies := make([]learner.Tally, len(m.Nodes))
-	e.Missing = s.inParallel(m.Silos(), func(slot int) (err error) {
+	e.Missing = s.InParallel(m.Silos(), func(slot int) (err error) {
 		switch {
 		case !m.Members().Has(slot):
 			return errors.New("revoked")
 		case !v.Reached.Has(slot):
 			return errors.New("does not answer")
 		}
-		tallies[slot], err = s.tally(ctx, slot, nil, e.Model)
+		tallies[slot], err = score(ctx, s, slot, nil, e.Model)
 		return err
 	})
 	for slot := range m.Silos().All() {
@@ -75,18 +76,18 @@ func (s *Sink) Evaluate(ctx context.Context) (Evaluation, error) {
 	return e, ctx.Err()
 }
 
-func (s *Sink) assess(ctx context.Context, slot int, question rows.Assessment) (*rows.Assessed, error) {
+func assess(ctx context.Context, s *sink.Sink, slot int, question rows.Assessment) (rows.Assessed, error) {
 	answer, err := s.Ask(ctx, slot, wire.Marshal(question))
 	if err != nil {
-		return nil, err
+		return rows.Assessed{}, err
 	}
-	return wire.Unmarshal[*rows.Assessed](answer)
+	return wire.Unmarshal[rows.Assessed](answer)
 }
 
-// tally has a node score some weights, or with none its installed model, which must be the given one.
-func (s *Sink) tally(ctx context.Context, slot int, weights []float32, model wire.Hash) (learner.Tally, error) {
+// score has a node score some weights, or with none its installed model, which must be the given one.
+func score(ctx context.Context, s *sink.Sink, slot int, weights []float32, model wire.Hash) (learner.Tally, error) {
 	m := s.Folder.Manifest
-	answer, err := s.assess(ctx, slot, rows.Assessment{Weights: weights})
+	answer, err := assess(ctx, s, slot, rows.Assessment{Weights: weights})
 	switch {
 	case err != nil:
 		return learner.Tally{}, err
@@ -117,7 +118,7 @@ func fits(t learner.Tally, task learner.Task, rows int64) bool {
 // stage of training. Each trains alone from the seed's weights, and a coalition is
 // worth the score of its mean on the validation rows of all of them. If one drops
 // out it fails, since scores of different coverage cannot be compared.
-func (s *Sink) Shapley(ctx context.Context, e Evaluation) ([]float64, error) {
+func Shapley(ctx context.Context, s *sink.Sink, e Evaluation) ([]float64, error) {
 	method, _ := kit.Protocol(e.Manifest).(rows.Method) // Only such a mesh has an evaluation.
 	first, err := silo.NewModel(method.Recipe, nil)
 	if err != nil {
@@ -128,21 +129,21 @@ func (s *Sink) Shapley(ctx context.Context, e Evaluation) ([]float64, error) {
 			`use "patchwork lab impact" for its Shapley values`, size>>20)
 	}
 	everyone := func(visit func(slot int) error) {
-		for slot, failure := range s.inParallel(e.Scored, visit) {
+		for slot, failure := range s.InParallel(e.Scored, visit) {
 			if failure != nil {
-				err = cmp.Or(err, fmt.Errorf("%s: %w", s.name(slot), failure))
+				err = cmp.Or(err, fmt.Errorf("%s: %w", e.Manifest.Nodes[slot].Name, failure))
 			}
 		}
 	}
 	updates := make([]silo.Update, len(e.Manifest.Nodes))
 	everyone(func(slot int) error {
-		answer, err := s.assess(ctx, slot, rows.Assessment{Audition: true})
+		answer, err := assess(ctx, s, slot, rows.Assessment{Audition: true})
 		if err != nil {
 			return err
 		}
 		updates[slot] = answer.Update
 		if len(answer.Update.Weights) != len(first.Weights()) || answer.Update.Rows < 1 {
-			return errNoReply
+			return errors.New("sent malformed weights")
 		}
 		return nil
 	})
@@ -152,7 +153,7 @@ func (s *Sink) Shapley(ctx context.Context, e Evaluation) ([]float64, error) {
 		}
 		weights, tallies := silo.Mean(first.Weights(), updates, coalition), make([]learner.Tally, len(updates))
 		everyone(func(slot int) (err error) {
-			tallies[slot], err = s.tally(ctx, slot, weights, wire.Hash{})
+			tallies[slot], err = score(ctx, s, slot, weights, wire.Hash{})
 			return err
 		})
 		merged := learner.NewTally(method.Recipe.Task)
