@@ -2,8 +2,18 @@ version: "2"
 run:
   build-tags: [netns, browser, broker, qemu, deb]
 linters:
-  enable: [revive, errorlint, misspell, unconvert, usestdlibvars, wastedassign]
+  enable: [revive, errorlint, gocritic, lll, misspell, unconvert, usestdlibvars, wastedassign]
   settings:
+    gocritic:
+      disable-all: true
+      enabled-checks: [initClause, ruleguard]
+      settings:
+        ruleguard:
+          failOn: all
+          rules: ${base-path}/scripts/lint/rules.go
+    lll:
+      line-length: 120
+      tab-width: 4
     misspell:
       locale: UK
       mode: restricted

@@ -65,7 +65,9 @@ func (o Options) Run(ctx context.Context, dir string, log *slog.Logger) (err err
 	}
 	m, storeDir := own.Manifest, filepath.Join(dir, StoreDir)
 	self := m.Nodes[own.Slot]
-	d := &daemon{log: log.With("node", self.Name), options: o, kit: own, calls: make(chan func()), flusher: newFlusher()}
+	d := &daemon{
+		log: log.With("node", self.Name), options: o, kit: own, calls: make(chan func()), flusher: newFlusher(),
+	}
 	d.manifest.Store(m)
 
 	d.store, err = store.Open(storeDir, int64(m.StoreMB)<<20, m.Shape())

@@ -56,7 +56,7 @@ func (l *lanes) add(node *gossip.Node, jobs []gossip.Job) {
 	}
 }
 
-// finish starts the next task of a finished one's lane. It hands the job back to the node, unless that has been replaced.
+// finish starts the next task in the lane, and hands the finished job back to the node, unless that has been replaced.
 func (l *lanes) finish(t task, node *gossip.Node) {
 	lane := &l.all[t.Lane]
 	lane.queue[0] = task{}

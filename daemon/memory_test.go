@@ -12,7 +12,8 @@ func TestTheHeapIsTrimmedAgainOnlyAfterMoreWasAllocated(t *testing.T) {
 		if !h.slack() {
 			t.Fatal("a burst went unnoticed")
 		}
-		if h.trim(); h.slack() {
+		h.trim()
+		if h.slack() {
 			t.Error("a large heap at rest would be collected again and again")
 		}
 		runtime.KeepAlive(burst)

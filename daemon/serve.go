@@ -10,20 +10,12 @@ import (
 	"patchwork/manifest"
 )
 
-// serve answers one request of a sink's. The gate has let the key in; what it
-// may ask is decided here.
+// serve answers one request of a sink's. The transport has let the key in, and permit decides what it may ask.
 func (d *daemon) serve(ctx context.Context, from ed25519.PublicKey, data []byte) []byte {
-	var reply wire.Reply
-	role := d.manifest.Load().Role(from)
 	request, err := wire.Unmarshal[wire.Request](data)
+	var reply wire.Reply
 	if err == nil {
-		err = permit(role, request)
-	}
-	if err == nil && request.Status == nil {
-		defer d.wake.visit()()
-	}
-	if err == nil {
-		reply, err = d.answer(ctx, role, request)
+		reply, err = d.answer(ctx, d.manifest.Load().Role(from), request)
 	}
 	if err != nil {
 		reply = wire.Reply{Error: err.Error()}
@@ -45,6 +37,14 @@ func permit(role manifest.Role, request wire.Request) error {
 }
 
 func (d *daemon) answer(ctx context.Context, role manifest.Role, request wire.Request) (reply wire.Reply, err error) {
+	if err := permit(role, request); err != nil {
+		return reply, err
+	}
+	// A sink that only watches must not keep a sleeping node awake.
+	if request.Status == nil {
+		leave := d.wake.visit()
+		defer leave()
+	}
 	switch {
 	case request.Status != nil:
 		reply.Status, err = d.survey(ctx, *request.Status)

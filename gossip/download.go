@@ -8,7 +8,7 @@ import (
 )
 
 // A link's window is the bytes that may be asked of it at once. It grows and shrinks so that a window takes about
-// windowTime plus two round trips. A longer time would use a slow link more fully, and keep live samples waiting longer.
+// windowTime plus two round trips. A longer time would use a slow link more fully, and hold up live samples.
 const (
 	windowTime = Second
 	minWindow  = 1 << 10

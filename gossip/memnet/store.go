@@ -26,6 +26,9 @@ type Store struct {
 	spans []wire.Span
 }
 
+// NewStore returns an empty store that belongs to no network.
+func NewStore() *Store { return newStore(new(sync.Map)) }
+
 // newStore takes the bodies that the network's stores have checked so far. They
 // share one copy of each, or hundreds of nodes would not fit in memory.
 func newStore(checked *sync.Map) *Store {

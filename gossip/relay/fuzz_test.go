@@ -20,13 +20,16 @@ type trainedPair struct {
 func newTrainedPair(f *testing.F) trainedPair {
 	p := trainedPair{mesh: newGrid(f, 2), heard: map[int][]byte{}}
 	p.watch(func(_, to int, message *wire.Message) {
-		if data := wire.Marshal(message); to == 0 {
-			p.heard[int(data[0])<<8|int(data[1])] = data // one of each kind
+		unnumbered := *message
+		unnumbered.Sequence = 0
+		if data := wire.Marshal(unnumbered); to == 0 {
+			p.heard[int(data[0])<<8|int(data[1])] = data // The first two bytes tell the kinds of message apart.
 		}
 	})
 	p.Crash(1)
 	p.Start(1)
 	p.train().settle(p.begin(2, nil))
+	p.settle(p.begin(1, nil))
 	return p
 }
 
@@ -53,7 +56,10 @@ func FuzzMessage(f *testing.F) {
 		f.Add(p.heard[kind], true)
 		f.Add(p.heard[kind], false)
 	}
-	faulty := wire.Latents{Span: wire.Span{Count: 1, Take: 1}, Parcels: []wire.Parcel{{Slot: 1}}, Fault: &topology.Fault{Kind: "link", Rate: 0.5}}
+	faulty := wire.Latents{
+		Span: wire.Span{Count: 1, Take: 1}, Parcels: []wire.Parcel{{Slot: 1}},
+		Fault: &topology.Fault{Kind: "link", Rate: 0.5},
+	}
 	f.Add(wire.Marshal(&wire.Message{Latents: &faulty}), true)
 	f.Fuzz(func(t *testing.T, data []byte, trained bool) {
 		message, _, err := wire.DecodeFirst(data)
@@ -104,7 +110,8 @@ func FuzzRecord(f *testing.F) {
 		if err != nil || !record.Span.Valid() {
 			return
 		}
-		if answers, _ := model.Answer(record.Span.Count, record.Parcels); len(answers.Outputs) != classes*record.Span.Count {
+		answers, _ := model.Answer(record.Span.Count, record.Parcels)
+		if len(answers.Outputs) != classes*record.Span.Count {
 			t.Errorf("%d outputs for %d samples", len(answers.Outputs), record.Span.Count)
 		}
 	})

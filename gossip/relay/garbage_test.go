@@ -43,7 +43,8 @@ func (m *mesh) peddle(entry wire.Entry, body []byte) {
 }
 
 func TestAbsurdWeightsFromOneTrainerHarmNobody(t *testing.T) {
-	for name, weight := range map[string]float64{"NaN": math.NaN(), "Inf": math.Inf(1), "huge": 60_000, "large": 5, "zero": 0} {
+	weights := map[string]float64{"NaN": math.NaN(), "Inf": math.Inf(1), "huge": 60_000, "large": 5, "zero": 0}
+	for name, weight := range weights {
 		for claim, boast := range map[string]func(*wire.Share){
 			"in step":      func(*wire.Share) {},
 			"of many rows": func(s *wire.Share) { s.Rows = 1 << 20 },
@@ -58,7 +59,8 @@ func TestAbsurdWeightsFromOneTrainerHarmNobody(t *testing.T) {
 						s.Weights.Data = learner.Halve(steps, slices.Repeat([]float32{float32(weight)}, blocks))
 						boast(s)
 					}
-					message.Offers = slices.DeleteFunc(message.Offers, func(e *wire.Entry) bool { return e.Kind == wire.KindHead })
+					isHead := func(e *wire.Entry) bool { return e.Kind == wire.KindHead }
+					message.Offers = slices.DeleteFunc(message.Offers, isHead)
 				})
 				m.order(0)
 				rest := topology.SetOf(0, 1, 2)
@@ -124,7 +126,8 @@ func TestAGarbageTableIsRefused(t *testing.T) {
 		for _, body := range [][]byte{body, []byte("junk")} {
 			m.peddle(entry, body)
 			m.wait(2 * second)
-			if held := m.Nodes[0].Held(wire.KindTable, entry.Slot); held.Version != sound.Version || m.progress(0).Model != head {
+			held := m.Nodes[0].Held(wire.KindTable, entry.Slot)
+			if held.Version != sound.Version || m.progress(0).Model != head {
 				t.Fatalf("node 0 took %+v", held)
 			}
 		}
@@ -170,7 +173,7 @@ func TestGarbageLatentsCountAsMissing(t *testing.T) {
 func TestGarbageReportsStopNothing(t *testing.T) {
 	m := newGrid(t, 6)
 	m.blurt(wire.Message{Reports: []*wire.Report{
-		nil, {Slot: -1}, {Slot: 99}, {Slot: 1, Version: math.MaxUint64}, {Slot: 2, Version: 1 << 40, Unfit: true},
+		nil, {Slot: -1}, {Slot: 99}, {Slot: 1, Version: math.MaxUint64}, {Slot: 2, Version: 1 << 30, Unfit: true},
 	}})
 	m.garble(func(message *wire.Message) {
 		for _, report := range message.Reports {
@@ -182,7 +185,8 @@ func TestGarbageReportsStopNothing(t *testing.T) {
 	m.await("the nodes have set the record straight", func() bool {
 		return every(m.all(), func(slot int) bool {
 			reports := m.Nodes[slot].Reports()
-			return len(reports) == 5 && !slices.ContainsFunc(reports, func(r *wire.Report) bool { return r.Unfit || r.Links.Len() == 0 })
+			forged := func(r *wire.Report) bool { return r.Unfit || r.Links.Len() == 0 }
+			return len(reports) == 5 && !slices.ContainsFunc(reports, forged)
 		})
 	})
 	for range 4 { // each run has another crew

@@ -101,7 +101,9 @@ func meshConfigs(t testing.TB, kind string, nodes int) []gossip.Config {
 	if err != nil {
 		t.Fatal(err)
 	}
-	recipe := learner.Recipe{Task: learner.Task{Classes: classes}, Nodes: nodes, Latent: latent, Hidden: 16, Epochs: 400, Seed: 1}
+	recipe := learner.Recipe{
+		Task: learner.Task{Classes: classes}, Nodes: nodes, Latent: latent, Hidden: 16, Epochs: 400, Seed: 1,
+	}
 	configs := make([]gossip.Config, nodes)
 	for slot := range configs {
 		configs[slot] = gossip.Config{
@@ -171,7 +173,13 @@ func every(set topology.Set, holds func(slot int) bool) bool {
 func (m *mesh) progress(slot int) wire.Progress { return m.Nodes[slot].Status().Progress }
 
 func (m *mesh) warns(slot int, code string) bool {
-	return slices.ContainsFunc(m.Nodes[slot].Status().Report.Health.Warnings, func(w wire.Warning) bool { return w.Code == code })
+	warnings := m.Nodes[slot].Status().Report.Health.Warnings
+	return slices.ContainsFunc(warnings, func(w wire.Warning) bool { return w.Code == code })
+}
+
+// synced reports whether the running nodes have nothing left to trade.
+func (m *mesh) synced() bool {
+	return every(m.running(), func(slot int) bool { return m.Nodes[slot].Synced() })
 }
 
 // split cuts every link between a side and the rest. Nil heals.
@@ -195,7 +203,8 @@ func (m *mesh) agreed(nodes topology.Set) bool {
 	first := m.progress(slots(nodes)[0])
 	return first.Covers.Covers(nodes) && every(nodes, func(slot int) bool {
 		status := m.Nodes[slot].Status()
-		return status.Progress.Model == first.Model && status.Progress.Phase == wire.Idle && !status.Fetching && status.Island.Covers(nodes)
+		idle := status.Progress.Phase == wire.Idle && !status.Fetching
+		return idle && status.Progress.Model == first.Model && status.Island.Covers(nodes)
 	})
 }
 
@@ -287,7 +296,8 @@ func (m *mesh) expect(span wire.Span, nodes, others topology.Set) {
 			m.t.Fatalf("node %d heard %v, want %v", slot, slots(heard), slots(others))
 		}
 		if got := accuracy(span, answers); got < good(others.Len()) {
-			m.t.Fatalf("node %d has accuracy %.2f from %d nodes, want at least %g", slot, got, others.Len(), good(others.Len()))
+			m.t.Fatalf("node %d has accuracy %.2f from %d nodes, want at least %g",
+				slot, got, others.Len(), good(others.Len()))
 		}
 	}
 }

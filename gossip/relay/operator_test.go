@@ -38,7 +38,8 @@ func newOperator(m *mesh, seed uint64) *operator {
 	draft.Sinks = []manifest.Sink{{Name: "home", Key: public(o.home)}, {Name: "drone", Key: public(o.drone)}}
 	for slot := range m.Nodes {
 		m.Configs[slot].Key = o.newKey()
-		node := manifest.Node{Name: fmt.Sprint("n", slot), Key: public(m.Configs[slot].Key), At: m.Configs[0].Positions[slot]}
+		node := manifest.Node{Name: fmt.Sprint("n", slot), Key: public(m.Configs[slot].Key)}
+		node.At = m.Configs[0].Positions[slot]
 		for _, neighbour := range m.graph[slot] {
 			node.Neighbours = append(node.Neighbours, fmt.Sprint("n", neighbour))
 		}

@@ -175,7 +175,7 @@ func TestCatchingUpCoversTheWholeStoreAndCostsWhatDiffers(t *testing.T) {
 	_, bytes := m.cost(func() {
 		m.Start(3)
 		m.await("all have the old samples", func() bool { return m.heardAll(old, m.all(), alone) })
-		m.await("all are in sync", func() bool { return every(m.all(), func(slot int) bool { return m.Nodes[slot].Synced() }) })
+		m.await("all are in sync", m.synced)
 	})
 	if each := bytes / m.directedLinks(); each > 5000 {
 		t.Errorf("catching up took %d bytes a link", each)
@@ -192,7 +192,7 @@ func TestNodesThatAreNeverAwakeTogetherAreFusedThroughAThird(t *testing.T) {
 			m.Start(slot)
 		}
 		m.wait(second)
-		m.await("they are in sync", func() bool { return every(m.running(), func(slot int) bool { return m.Nodes[slot].Synced() }) })
+		m.await("they are in sync", m.synced)
 		for _, slot := range slots {
 			m.Crash(slot)
 		}

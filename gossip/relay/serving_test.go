@@ -34,7 +34,8 @@ func TestOnASoundMeshEachLatentReachesEachNodeExactlyOnce(t *testing.T) {
 		m.wait(10 * second)
 		for source := range copies {
 			want := slices.Repeat([]int{1}, 9)
-			if want[source] = 0; !slices.Equal(copies[source][:], want) {
+			want[source] = 0
+			if !slices.Equal(copies[source][:], want) {
 				t.Errorf("%s: the nodes got %v copies of the latents of node %d", kind, copies[source], source)
 			}
 		}
@@ -100,7 +101,8 @@ func TestASilentNeighbourIsNoticedWithinFiveSecondsOfASampleAndThenCostsNothing(
 			return every(m.running(), func(slot int) bool { return !m.Nodes[slot].Island().Has(4) })
 		})
 		if repaired > 2*second || noticed > 5*second {
-			t.Errorf("%d samples were answered after %d ticks, and the death noticed after %d", count, repaired, noticed)
+			t.Errorf("%d samples were answered after %d ticks, and the death noticed after %d",
+				count, repaired, noticed)
 		}
 
 		m.wait(second)
@@ -139,7 +141,8 @@ func TestRecentSamplesAreCompletedAfterAPartitionOfAnyLength(t *testing.T) {
 		took := m.await("all have heard all", func() bool {
 			return !slices.ContainsFunc(spans, func(span wire.Span) bool { return !m.heard(span, m.all(), m.all()) })
 		})
-		if m.expect(spans[0], m.all(), m.all()); took > 5*second {
+		m.expect(spans[0], m.all(), m.all())
+		if took > 5*second {
 			t.Errorf("an outage of %d ticks took %d to mend", outage, took)
 		}
 	}
@@ -165,7 +168,8 @@ func TestABrokenSensorCountsAsMissingUntilItIsMended(t *testing.T) {
 			return len(warnings) == 1 && warnings[0].Code == code
 		})
 
-		if m.expectWhole(); m.warns(5, code) {
+		m.expectWhole()
+		if m.warns(5, code) {
 			t.Errorf("%s outlived its cause", code)
 		}
 	}
@@ -181,10 +185,12 @@ func TestWhenMostSensorsShiftTogetherTheMeshAnswersAndWarnsOfDrift(t *testing.T)
 		}
 	})
 	m.settle(span)
-	if !m.heard(span, m.all(), m.all()) || !every(m.all(), func(slot int) bool { return m.warns(slot, wire.WarnDrift) }) {
-		t.Errorf("node 0 heard %v and warns of %v", slots(m.answers(0, span).HeardAt(0)), m.Nodes[0].Status().Report.Health.Warnings)
+	allWarn := every(m.all(), func(slot int) bool { return m.warns(slot, wire.WarnDrift) })
+	if !m.heard(span, m.all(), m.all()) || !allWarn {
+		t.Errorf("node 0 heard %v and warns of %v", m.answers(0, span).HeardAt(0), m.progress(0).Warnings)
 	}
-	if m.expectWhole(); m.warns(0, wire.WarnDrift) {
+	m.expectWhole()
+	if m.warns(0, wire.WarnDrift) {
 		t.Error("the warning outlived its cause")
 	}
 }

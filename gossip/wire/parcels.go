@@ -27,7 +27,10 @@ func (parcels Parcels) MarshalBinary() ([]byte, error) {
 	data := make([]byte, 0, len(parcels)*(3*parcelHeader+len(parcels[0].Data)))
 	data = binary.AppendUvarint(data, uint64(len(parcels)))
 	for _, p := range parcels {
-		for _, word := range [parcelHeader]uint32{uint32(p.Slot), uint32(p.Encoder), uint32(p.Hops), uint32(len(p.Data)), uint32(len(p.Suspect))} {
+		header := [parcelHeader]uint32{
+			uint32(p.Slot), uint32(p.Encoder), uint32(p.Hops), uint32(len(p.Data)), uint32(len(p.Suspect)),
+		}
+		for _, word := range header {
 			data = binary.AppendUvarint(data, uint64(word))
 		}
 		data = append(append(data, p.Data...), p.Suspect...)
@@ -41,13 +44,16 @@ func (parcels *Parcels) UnmarshalBinary(data []byte) error {
 	if size < 0 || count > topology.MaxNodes || count > uint64(len(data)/parcelHeader) {
 		return errMalformedParcels
 	}
-	if *parcels, data = nil, bytes.Clone(data[size:]); count > 0 {
+	*parcels = nil
+	data = bytes.Clone(data[size:])
+	if count > 0 {
 		*parcels = make(Parcels, count)
 	}
 	for i := range *parcels {
 		var header [parcelHeader]uint64
 		for j := range header {
-			if header[j], size = binary.Uvarint(data); size <= 0 || header[j] > math.MaxUint32 {
+			header[j], size = binary.Uvarint(data)
+			if size <= 0 || header[j] > math.MaxUint32 {
 				return errMalformedParcels
 			}
 			data = data[size:]

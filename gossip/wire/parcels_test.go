@@ -15,7 +15,8 @@ var someParcels = Parcels{
 
 func TestParcelsSurviveARecord(t *testing.T) {
 	for _, parcels := range []Parcels{nil, someParcels} {
-		if got, err := Unmarshal[Record](Marshal(Record{Parcels: parcels})); err != nil || !reflect.DeepEqual(got.Parcels, parcels) {
+		got, err := Unmarshal[Record](Marshal(Record{Parcels: parcels}))
+		if err != nil || !reflect.DeepEqual(got.Parcels, parcels) {
 			t.Errorf("%+v came back as %+v, %v", parcels, got.Parcels, err)
 		}
 	}

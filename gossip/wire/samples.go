@@ -21,7 +21,8 @@ func PackSamples(samples []int64) []byte {
 	return packed
 }
 
-// UnpackSamples yields the samples that PackSamples wrote. It stops after limit samples, or where the list is malformed.
+// UnpackSamples yields the samples that PackSamples wrote. It stops after limit samples, or where the list is
+// malformed.
 func UnpackSamples(packed []byte, limit int) iter.Seq[int64] {
 	return func(yield func(int64) bool) {
 		last, left := int64(-1), limit

@@ -31,7 +31,7 @@ func TestUniteAgreesWithPaintingOneRangeAfterAnother(t *testing.T) {
 		half := len(ranges) / 2
 		set := Unite(slices.Concat(Unite(ranges[:half]), Unite(ranges[half:])))
 		for sample, want := range painted {
-			if got, known := set.At(int64(sample)); known != (want >= 0) || known && got != want {
+			if got, known := set.At(int64(sample)); known != (want >= 0) || (known && got != want) {
 				t.Fatalf("%v gives sample %d the target %g, want %g", ranges, sample, got, want)
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"go/parser"
 	"go/token"
 	"os/exec"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -13,7 +14,8 @@ import (
 // list returns the words that a go list template gives for each package.
 func list(t *testing.T, template string, patterns ...string) map[string][]string {
 	t.Helper()
-	out, err := exec.Command("go", append([]string{"list", "-f", "{{.ImportPath}}\t" + template}, patterns...)...).Output()
+	args := append([]string{"list", "-f", "{{.ImportPath}}\t" + template}, patterns...)
+	out, err := exec.Command("go", args...).Output()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -26,18 +28,72 @@ func list(t *testing.T, template string, patterns ...string) map[string][]string
 }
 
 func within(path string, roots ...string) bool {
-	return slices.ContainsFunc(roots, func(root string) bool { return path == root || strings.HasPrefix(path, root+"/") })
+	return slices.ContainsFunc(roots, func(root string) bool {
+		return path == root || strings.HasPrefix(path, root+"/")
+	})
 }
 
-var pure = []string{"patchwork/topology/...", "patchwork/learner/...", "patchwork/gossip/..."}
+var pure = []string{
+	"patchwork/topology/...", "patchwork/learner/...", "patchwork/gossip/...",
+	"patchwork/internal/floats", "patchwork/internal/readings",
+}
+
+// arrows says which of Patchwork's packages each part may import. A package goes by the longest path that it is within,
+// and a name that ends in /... stands for a package and all below it.
+var arrows = map[string][]string{
+	"topology":        nil,
+	"p2p":             {"p2p/..."},
+	"learner":         {"learner/...", "topology", "internal/floats", "internal/readings"},
+	"dataset":         {"dataset/...", "learner", "topology", "internal/readings"},
+	"gossip/wire":     {"topology", "internal/floats"},
+	"gossip":          {"gossip/wire", "topology", "internal/readings"},
+	"gossip/memnet":   {"gossip", "gossip/wire", "topology"},
+	"gossip/run":      {"gossip", "gossip/wire", "topology"},
+	"gossip/average":  method,
+	"gossip/relay":    method,
+	"gossip/rows":     method,
+	"gossip/lockstep": method,
+	"manifest":        {"dataset/...", "gossip/wire", "learner", "topology", "internal/..."},
+	"manifest/kit":    {"manifest", "dataset/...", "gossip/...", "learner/...", "topology", "internal/..."},
+	"daemon": {
+		"daemon/...", "manifest/...", "p2p", "gossip", "gossip/wire", "dataset/...", "learner", "topology",
+		"internal/...",
+	},
+	"sink": {"sink/...", "manifest/...", "p2p", "gossip/...", "dataset/...", "learner/...", "topology", "internal/..."},
+	"lab":  {"lab/...", "manifest/...", "gossip/...", "dataset/...", "learner/...", "topology", "internal/..."},
+}
+
+// method is what a method may import, which leaves out the other methods.
+var method = []string{
+	"gossip", "gossip/wire", "gossip/run", "gossip/average", "learner/...", "topology", "internal/readings",
+}
+
+func TestImportsFollowTheArrows(t *testing.T) {
+	for name, imports := range list(t, `{{join .Imports "\t"}}`, "patchwork/...") {
+		part := strings.TrimPrefix(name, "patchwork/")
+		allowed, ruled := arrows[part]
+		for !ruled && part != "." {
+			part = path.Dir(part)
+			allowed, ruled = arrows[part]
+		}
+		for _, imported := range imports {
+			imported, own := strings.CutPrefix(imported, "patchwork/")
+			matches := func(arrow string) bool {
+				root, wide := strings.CutSuffix(arrow, "/...")
+				return imported == root || (wide && within(imported, root))
+			}
+			if ruled && own && !slices.ContainsFunc(allowed, matches) {
+				t.Errorf("%s imports %s", name, imported)
+			}
+		}
+	}
+}
 
 func TestThePureLayersImportNoWorld(t *testing.T) {
 	for name, imports := range list(t, `{{join .Imports "\t"}}`, pure...) {
-		for _, path := range imports {
-			impure := within(path, "patchwork") && !within(path, "patchwork/topology", "patchwork/learner", "patchwork/gossip", "patchwork/internal/floats",
-				"patchwork/internal/readings")
-			if impure || within(path, "os", "net", "syscall", "io/fs", "crypto/rand") || path == "math/rand" {
-				t.Errorf("%s imports %s", name, path)
+		for _, imported := range imports {
+			if within(imported, "os", "net", "syscall", "io/fs", "crypto/rand") || imported == "math/rand" {
+				t.Errorf("%s imports %s", name, imported)
 			}
 		}
 	}
@@ -45,7 +101,7 @@ func TestThePureLayersImportNoWorld(t *testing.T) {
 
 func TestThePureLayersReadNoClockAndNoGlobalRandomness(t *testing.T) {
 	allowed := map[string][]string{
-		"time": {"Duration", "Millisecond", "Second"},
+		"time": {"Duration", "Millisecond", "Second", "UnixMilli"},
 		"rand": {"Rand", "New", "NewPCG", "PCG"},
 	}
 	for _, paths := range list(t, `{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\t"}}{{end}}`, pure...) {
@@ -56,7 +112,8 @@ func TestThePureLayersReadNoClockAndNoGlobalRandomness(t *testing.T) {
 			}
 			for node := range ast.Preorder(file) {
 				if use, ok := node.(*ast.SelectorExpr); ok {
-					if from, ok := use.X.(*ast.Ident); ok && allowed[from.Name] != nil && !slices.Contains(allowed[from.Name], use.Sel.Name) {
+					from, ok := use.X.(*ast.Ident)
+					if ok && allowed[from.Name] != nil && !slices.Contains(allowed[from.Name], use.Sel.Name) {
 						t.Errorf("%s uses %s.%s", path, from.Name, use.Sel.Name)
 					}
 				}
