@@ -29,7 +29,8 @@ func timedProgram(b *testing.B, name, program string, args ...string) (took time
 		var errs bytes.Buffer
 		// A child of this process would inherit its peak, so GNU time stands between.
 		peakFile := filepath.Join(b.TempDir(), "peak")
-		cmd := exec.Command("time", append([]string{"-f", "%M", "-o", peakFile, filepath.Join(bin, program)}, args...)...)
+		cmd := exec.Command("time", append([]string{"-f", "%M", "-o", peakFile, filepath.Join(bin, program)},
+			args...)...)
 		cmd.Stderr = &errs
 		start := time.Now()
 		if err := cmd.Run(); err != nil {
@@ -76,7 +77,9 @@ func (m *mesh) cost() (c cost) {
 			kB, _ := strconv.ParseFloat(strings.Fields(rest)[0], 64)
 			return kB / 1024
 		}
-		c.cpu, c.peakMB, c.residentMB = c.cpu+times.User+times.System, max(c.peakMB, megabytes("VmHWM:")), max(c.residentMB, megabytes("VmRSS:"))
+		c.cpu += times.User + times.System
+		c.peakMB = max(c.peakMB, megabytes("VmHWM:"))
+		c.residentMB = max(c.residentMB, megabytes("VmRSS:"))
 	}
 	for _, node := range m.status() {
 		c.sent, c.busiest = c.sent+float64(node.BytesSent), max(c.busiest, float64(node.BytesSent))
@@ -90,7 +93,9 @@ func BenchmarkCommands(b *testing.B) {
 		b.Run(fmt.Sprint("images=", count), func(b *testing.B) { everyCommand(b, "--data", madeImages(b, count)) })
 	}
 	for _, rows := range []int{2_000, 20_000, 200_000} {
-		b.Run(fmt.Sprint("rows=", rows), func(b *testing.B) { everyCommand(b, "--data", madeTable(b, rows), "--label", "state") })
+		b.Run(fmt.Sprint("rows=", rows), func(b *testing.B) {
+			everyCommand(b, "--data", madeTable(b, rows), "--label", "state")
+		})
 	}
 }
 
@@ -123,7 +128,8 @@ func everyCommand(b *testing.B, data ...string) {
 func BenchmarkLab(b *testing.B) {
 	for _, size := range []int{1, 10} {
 		timed(b, fmt.Sprint("images=", 6000*size), "lab", "run", "--seeds", "1", "--data", madeImages(b, 6000*size))
-		timed(b, fmt.Sprint("rows=", 2000*size), "lab", "run", "--seeds", "1", "--data", madeTable(b, 2000*size), "--label", "state")
+		timed(b, fmt.Sprint("rows=", 2000*size), "lab", "run", "--seeds", "1", "--data", madeTable(b, 2000*size),
+			"--label", "state")
 	}
 }
 

@@ -23,12 +23,14 @@ import (
 
 // pipedMesh returns sixteen trained daemons that read stdin and log each answer.
 func pipedMesh(b *testing.B, window time.Duration) (*mesh, []io.Writer) {
-	m := newMesh(b, "--data", madeTable(b, 2000), "--label", "state", "--input", "stdin", "--window", window.String(), "--late", "1h")
+	m := newMesh(b, "--data", madeTable(b, 2000), "--label", "state", "--input", "stdin", "--window", window.String(),
+		"--late", "1h")
 	feeds := make([]io.Writer, 16)
 	for slot := range feeds {
 		cmd := exec.Command(filepath.Join(bin, "patchworkd"), "--log", "debug", m.folder().KitDir(slot))
 		log, err := os.Create(m.answerLog(slot))
-		if cmd.Stderr = log; err == nil {
+		cmd.Stderr = log
+		if err == nil {
 			feeds[slot], err = cmd.StdinPipe()
 		}
 		if err == nil {
@@ -90,7 +92,8 @@ func BenchmarkLatency(b *testing.B) {
 			}
 		}
 		slices.Sort(delays)
-		figures(b, name, map[string]float64{"median-ms": delays[len(delays)/2], "p99-ms": delays[len(delays)*99/100], "samples": float64(len(delays))})
+		figures(b, name, map[string]float64{"median-ms": delays[len(delays)/2], "p99-ms": delays[len(delays)*99/100],
+			"samples": float64(len(delays))})
 	}
 	measure("whole")
 	m.kill(0, 1, 3, 7, 8, 12, 13, 15) // the eight left are one island, five hops across
@@ -112,21 +115,26 @@ func BenchmarkInputs(b *testing.B) {
 					rng := rand.New(rand.NewPCG(4, uint64(slot)))
 					for i := range count {
 						v := strings.Split(sensed(rng, 0), ",")
-						_, _ = fmt.Fprintf(feed, "time=%d n%02d_a=%s n%02[2]d_b=%[4]s n%02[2]d_c=%[5]s\n", first+100*i, slot, v[0], v[1], v[2])
+						_, _ = fmt.Fprintf(feed, "time=%d n%02d_a=%s n%02[2]d_b=%[4]s n%02[2]d_c=%[5]s\n", first+100*i,
+							slot, v[0], v[1], v[2])
 					}
 				})
 			}
 			group.Wait()
-			await(b, "all is taken", func() bool { return m.count(func(n report.Node) bool { return n.Readings == count }) == 16 })
+			await(b, "all is taken", func() bool {
+				return m.count(func(n report.Node) bool { return n.Readings == count }) == 16
+			})
 			await(b, "every node has answered all from all", func() bool {
 				for slot := range m.daemons {
-					if text, _ := os.ReadFile(m.answerLog(slot)); int64(bytes.Count(text, []byte(" heard=16 "))) < count {
+					text, _ := os.ReadFile(m.answerLog(slot))
+					if int64(bytes.Count(text, []byte(" heard=16 "))) < count {
 						return false
 					}
 				}
 				return true
 			})
-			figures(b, "answered", map[string]float64{"samples/s": float64(count) / time.Since(start).Seconds(), "peak-MB": m.cost().peakMB})
+			figures(b, "answered", map[string]float64{"samples/s": float64(count) / time.Since(start).Seconds(),
+				"peak-MB": m.cost().peakMB})
 			timed(b, "collect", "sink", "collect", m.dir, "--format", "jsonl")
 			labels := "time,state\n"
 			for i := range count {
@@ -142,12 +150,14 @@ func BenchmarkInputs(b *testing.B) {
 			if name == "frames" {
 				body = frame(100)
 			}
-			m := newMesh(b, append(flags, "--classes", "a,b", "--input", "http://"+address, "--late", "1h")...).start().dated()
+			m := newMesh(b, append(flags, "--classes", "a,b", "--input", "http://"+address, "--late",
+				"1h")...).start().dated()
 			first, start := time.Now().Unix()-count, time.Now()
 			for i := range int64(count) {
 				post(b, address, first+i, body)
 			}
-			figures(b, "recorded", map[string]float64{"readings/s": count / time.Since(start).Seconds(), "peak-MB": m.cost().peakMB})
+			figures(b, "recorded", map[string]float64{"readings/s": count / time.Since(start).Seconds(),
+				"peak-MB": m.cost().peakMB})
 		})
 	}
 }

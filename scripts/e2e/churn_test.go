@@ -55,7 +55,8 @@ func newGauges(t testing.TB, nodes, testRows int, flags ...string) *mesh {
 		return path
 	}
 	return newMesh(t, append(flags, "--topology", "grid", "--label", "level",
-		"--data", write("train.csv", 0, gaugeTrainingRows), "--test", write("test.csv", gaugeTrainingRows, testRows))...)
+		"--data", write("train.csv", 0, gaugeTrainingRows), "--test",
+		write("test.csv", gaugeTrainingRows, testRows))...)
 }
 
 // expectLevels checks answers about the gauges: each heard so many nodes, and most are right.
@@ -116,7 +117,8 @@ func (m *mesh) awaitOneHead(s *sink.Sink) {
 			if !v.Reached.Equal(members) {
 				return false
 			}
-			if p := v.Status[slot].Node.Progress; p.Phase != wire.Idle || !p.Covers.Covers(members) || p.Model != v.Status[0].Node.Progress.Model {
+			p := v.Status[slot].Node.Progress
+			if p.Phase != wire.Idle || !p.Covers.Covers(members) || p.Model != v.Status[0].Node.Progress.Model {
 				return false
 			}
 		}
@@ -138,7 +140,8 @@ func (m *mesh) expectStored(slot int, spans ...wire.Span) {
 	defer func() { _ = s.Close() }()
 	for _, span := range spans {
 		if record, _ := s.Record(span); !record.Answers.HeardAt(0).Has(slot) {
-			m.t.Fatalf("node %d acknowledged %+v, and its store has %+v (%v)", slot, span, record.Answers.Heard, s.Trouble())
+			m.t.Fatalf("node %d acknowledged %+v, and its store has %+v (%v)", slot, span, record.Answers.Heard,
+				s.Trouble())
 		}
 	}
 }
@@ -155,7 +158,9 @@ func TestAFrozenDaemonIsLeftOutAndThenReadmitted(t *testing.T) {
 	m.signal(1, syscall.SIGCONT)
 	m.awaitHears(s, 0, 1, true)
 	expectLevels(t, m.play(50, 50), 4)
-	await(t, "the node has answered what it slept through", func() bool { return len(m.collect("--per-node")) == 4*100 })
+	await(t, "the node has answered what it slept through", func() bool {
+		return len(m.collect("--per-node")) == 4*100
+	})
 	expectLevels(t, m.collect()[:50], 3)
 }
 
@@ -215,8 +220,14 @@ func TestJunkOnTheWireHarmsNobody(t *testing.T) {
 	last := wire.Hash{1}
 	for packet := range host.Packets() {
 		greeted, finished := false, false
-		for message, rest, err := wire.DecodeFirst(packet.Data); err == nil; message, rest, err = wire.DecodeFirst(rest) {
-			greeted, finished = greeted || message.Hello != nil, finished || message.Chunk != nil && message.Chunk.Body == last
+		for data := packet.Data; len(data) > 0; {
+			message, rest, err := wire.DecodeFirst(data)
+			if err != nil {
+				t.Fatal(err)
+			}
+			greeted = greeted || message.Hello != nil
+			finished = finished || (message.Chunk != nil && message.Chunk.Body == last)
+			data = rest
 		}
 		if packet.Up {
 			host.Send(1, noise)
@@ -231,7 +242,8 @@ func TestJunkOnTheWireHarmsNobody(t *testing.T) {
 				}
 				host.Send(1, junk)
 			}
-			host.Send(1, wire.Marshal(&wire.Message{Want: &wire.Want{Body: last, Size: 1}})) // its answer shows that all was read
+			// The answer to this shows that everything before it has been read.
+			host.Send(1, wire.Marshal(&wire.Message{Want: &wire.Want{Body: last, Size: 1}}))
 		}
 	}
 	_ = host.Close()
@@ -289,10 +301,13 @@ func TestADamagedOrEmptyStoreIsRefilledByTheNeighbours(t *testing.T) {
 	}
 	m.start().awaitOneHead(s)
 	if node := m.status()[1]; node.Run != 1 || len(node.Warnings) != 1 || node.Warnings[0].Code != wire.WarnStore {
-		t.Errorf("the node has the head of run %d and the warnings %v, want run 1 and a word about its store", node.Run, node.Warnings)
+		t.Errorf("the node has the head of run %d and the warnings %v, want run 1 and a word about its store", node.Run,
+			node.Warnings)
 	}
 	expectLevels(t, m.play(50, 50), 4)
-	await(t, "the refilled nodes have answered the old samples", func() bool { return len(m.collect("--per-node")) == 4*100 })
+	await(t, "the refilled nodes have answered the old samples", func() bool {
+		return len(m.collect("--per-node")) == 4*100
+	})
 
 	// A running daemon finds out when it next reads an item, as it must in order to train.
 	spoil(filepath.Join(m.storeDir(3), "items", "*"))

@@ -19,7 +19,10 @@ func TestTheDebInstallsAndItsDaemonRuns(t *testing.T) {
 	run(t, "kit", m.dir, "hall", "-o", filepath.Join(dist, "hall.tar.gz"))
 	shell := func(script string) string {
 		t.Helper()
-		cmd := exec.Command("sh", "-eu", "-c", `in_root() { dpkg --root="$ROOT" --log=/dev/null --force-script-chrootless --force-depends "$@"; }`+"\n"+script)
+		const inRoot = `in_root() {
+			dpkg --root="$ROOT" --log=/dev/null --force-script-chrootless --force-depends "$@"
+		}`
+		cmd := exec.Command("sh", "-eu", "-c", inRoot+"\n"+script)
 		cmd.Env = append(os.Environ(), "DIST="+dist, "ROOT="+root, "VERSION=1.2.3", "TARGET=linux-"+runtime.GOARCH)
 		output, err := cmd.CombinedOutput()
 		if err != nil {
@@ -42,9 +45,11 @@ func TestTheDebInstallsAndItsDaemonRuns(t *testing.T) {
 		systemd-analyze security --offline=true --threshold=30 "$ROOT/usr/lib/systemd/system/patchworkd.service"`)
 
 	unit := shell(`cat "$ROOT/usr/lib/systemd/system/patchworkd.service"`)
-	command, metrics := strings.Fields(regexp.MustCompile(`(?m)^ExecStart=(.*)`).FindStringSubmatch(unit)[1]), freeAddress(t)
+	command := strings.Fields(regexp.MustCompile(`(?m)^ExecStart=(.*)`).FindStringSubmatch(unit)[1])
+	metrics := freeAddress(t)
 	for i, word := range command {
-		if command[i] = strings.ReplaceAll(word, "${METRICS}", metrics); filepath.IsAbs(word) {
+		command[i] = strings.ReplaceAll(word, "${METRICS}", metrics)
+		if filepath.IsAbs(word) {
 			command[i] = filepath.Join(root, word)
 		}
 	}

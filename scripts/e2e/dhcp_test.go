@@ -35,7 +35,9 @@ func TestDevicesOnDHCPFindEachOtherAndAreFoundAgain(t *testing.T) {
 	}
 	linked := func() bool {
 		output, err := laptop("sink", "status", m.dir, "--format", "jsonl")
-		return err == nil && !slices.ContainsFunc(jsonLines[report.Node](t, output), func(n report.Node) bool { return !n.Reachable || len(n.Neighbours) < 2 })
+		return err == nil && !slices.ContainsFunc(jsonLines[report.Node](t, output), func(n report.Node) bool {
+			return !n.Reachable || len(n.Neighbours) < 2
+		})
 	}
 	await(t, "all have found each other", linked)
 	if _, err := laptop("train", m.dir, "--effort", "0.2"); err != nil {

@@ -46,7 +46,8 @@ func fetch(method, url, body string) (int, string) {
 
 func post(t testing.TB, address string, second int64, body string) {
 	t.Helper()
-	if status, text := fetch("POST", fmt.Sprintf("http://%s/?time=%d", address, second), body); status != http.StatusNoContent {
+	status, text := fetch("POST", fmt.Sprintf("http://%s/?time=%d", address, second), body)
+	if status != http.StatusNoContent {
 		t.Fatalf("POST gave %d: %s", status, text)
 	}
 }
@@ -104,7 +105,8 @@ func TestACameraAndASensorLearnFromLateLabelsAndTheirCorrection(t *testing.T) {
 	}
 	first := time.Now().Unix() - 1000
 	label := func(early, late string) {
-		run(t, "sink", "label", m.dir, textFile(t, fmt.Sprintf("from;to;label\n%d;%d;%s\n%[2]d;%[4]d;%[5]s\n", first, first+150, early, first+300, late)))
+		run(t, "sink", "label", m.dir, textFile(t,
+			fmt.Sprintf("from;to;label\n%d;%d;%s\n%[2]d;%[4]d;%[5]s\n", first, first+150, early, first+300, late)))
 	}
 	for i := range int64(300) {
 		sense(first+i, i >= 150)
@@ -124,18 +126,22 @@ func TestACameraAndASensorLearnFromLateLabelsAndTheirCorrection(t *testing.T) {
 	m.start().dated().train("--effort", "1")
 	sense(first+401, true)
 	post(t, gate, first+402, frame(5))
-	if day, night := m.answerAt(first+401, 2), m.answerAt(first+402, 1); *day.Label != "day" || *night.Label != "night" {
+	day, night := m.answerAt(first+401, 2), m.answerAt(first+402, 1)
+	if *day.Label != "day" || *night.Label != "night" {
 		t.Errorf("after the correction: %s and %s", *day.Label, *night.Label)
 	}
 
-	if status, text := fetch("POST", fmt.Sprintf("http://%s/?time=%d", hall, first+86400), "5"); status != http.StatusBadRequest {
+	status, text := fetch("POST", fmt.Sprintf("http://%s/?time=%d", hall, first+86400), "5")
+	if status != http.StatusBadRequest {
 		t.Errorf("a reading from tomorrow gave %d: %s", status, text)
 	}
-	if node := m.status()[0]; node.BadReadings != 1 || node.Readings != 302 || node.ReadingAge == nil || len(node.Warnings) == 0 {
+	node := m.status()[0]
+	if node.BadReadings != 1 || node.Readings != 302 || node.ReadingAge == nil || len(node.Warnings) == 0 {
 		t.Errorf("the status is %+v, with %+v", node, node.Live)
 	}
 	run(t, "sink", "add", m.dir, "guest", "--read-only")
-	refuse(t, "read-only", "sink", "label", m.folder().SinkDir("guest"), textFile(t, fmt.Sprintf("time,label\n%d,day\n", first)))
+	refuse(t, "read-only", "sink", "label", m.folder().SinkDir("guest"),
+		textFile(t, fmt.Sprintf("time,label\n%d,day\n", first)))
 }
 
 func TestLabelsAddToTheRowsOfAFile(t *testing.T) {
@@ -146,7 +152,8 @@ func TestLabelsAddToTheRowsOfAFile(t *testing.T) {
 		rows += fmt.Sprintf("%g,%g,%g\n", x, -x, 2*x)
 	}
 	a := freeAddress(t)
-	m := newMesh(t, "--data", textFile(t, rows), "--label", "level", "--input", "a=http://"+a, "--late", "1h").start().dated().train()
+	m := newMesh(t, "--data", textFile(t, rows), "--label", "level", "--input", "a=http://"+a, "--late",
+		"1h").start().dated().train()
 	first, labels := time.Now().Unix()-1000, "time,level\n"
 	for i := range int64(240) { // beyond all that the file has
 		post(t, a, first+i, fmt.Sprint(20+i%10))
@@ -158,14 +165,16 @@ func TestLabelsAddToTheRowsOfAFile(t *testing.T) {
 	m.train("--effort", "1")
 	post(t, a, first+300, "25")
 	post(t, a, first+301, "5")
-	if high, low := *m.answerAt(first+300, 1).Value, *m.answerAt(first+301, 1).Value; math.Abs(float64(high)-100) > 10 || math.Abs(float64(low)-10) > 5 {
+	high, low := *m.answerAt(first+300, 1).Value, *m.answerAt(first+301, 1).Value
+	if math.Abs(float64(high)-100) > 10 || math.Abs(float64(low)-10) > 5 {
 		t.Errorf("got %g and %g, want 100 and 10", high, low)
 	}
 }
 
 func TestTheDaemonReportsToItsDevice(t *testing.T) {
 	t.Parallel()
-	m := newMesh(t, "--node", "hall=light", "--node", "desk=sound", "--task", "value", "--input", "desk=command:no-such-program")
+	m := newMesh(t, "--node", "hall=light", "--node", "desk=sound", "--task", "value", "--input",
+		"desk=command:no-such-program")
 	socket, err := net.ListenPacket("unixgram", filepath.Join(filepath.Dir(m.dir), "n"))
 	if err != nil {
 		t.Fatal(err)

@@ -27,7 +27,8 @@ var bin string
 
 func TestMain(m *testing.M) {
 	var err error
-	if bin, err = os.MkdirTemp("", "patchwork-e2e-"); err == nil {
+	bin, err = os.MkdirTemp("", "patchwork-e2e-")
+	if err == nil {
 		build := exec.Command("go", "build", "-ldflags=-s -w", "-o", bin, "patchwork/cmd/...")
 		build.Stderr = os.Stderr
 		err = build.Run()
@@ -65,7 +66,8 @@ func run(t testing.TB, args ...string) string {
 func refuse(t testing.TB, words string, args ...string) {
 	t.Helper()
 	if _, stderr, err := try(args...); err == nil || !strings.Contains(stderr, words) {
-		t.Errorf("patchwork %s: got %v and %q, want a failure that says %q", strings.Join(args, " "), err, stderr, words)
+		t.Errorf("patchwork %s: got %v and %q, want a failure that says %q", strings.Join(args, " "), err, stderr,
+			words)
 	}
 }
 
@@ -207,7 +209,8 @@ func (m *mesh) train(flags ...string) *mesh {
 // collect returns the sink's rows.
 func (m *mesh) collect(flags ...string) []report.Answer {
 	m.t.Helper()
-	return jsonLines[report.Answer](m.t, run(m.t, append([]string{"sink", "collect", m.dir, "--format", "jsonl"}, flags...)...))
+	return jsonLines[report.Answer](m.t, run(m.t,
+		append([]string{"sink", "collect", m.dir, "--format", "jsonl"}, flags...)...))
 }
 
 // play replays test rows, and returns the sink's answer to each.

@@ -28,7 +28,8 @@ type lan struct {
 func newLAN(t *testing.T) *lan {
 	l := &lan{Network: netnstest.New(t, 5), t: t}
 	hosts := filepath.Join(t.TempDir(), "hosts.csv")
-	text := fmt.Sprintf("name,address,x,y\ng0,%s:21000,0,0\ng1,%s:21000,1,0\ng2,%s:21000,0,1\ng3,dhcp:21000,1,1\n", l.Hosts[0].IP(), l.Hosts[1].IP(), l.Hosts[2].IP())
+	text := fmt.Sprintf("name,address,x,y\ng0,%s:21000,0,0\ng1,%s:21000,1,0\ng2,%s:21000,0,1\ng3,dhcp:21000,1,1\n",
+		l.Hosts[0].IP(), l.Hosts[1].IP(), l.Hosts[2].IP())
 	if err := os.WriteFile(hosts, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}

@@ -41,15 +41,18 @@ func TestARMAndAMD64DaemonsShareAMesh(t *testing.T) {
 	m.play(0, len(truth))
 	own, scene := m.collect("--per-node"), m.folder().Manifest
 	for _, answer := range own {
-		if want := scene.Scene.Target.Format(truth[answer.Sample-scene.Rows.Train]); *answer.Label != want || len(answer.Heard) != 3 {
-			t.Fatalf("%s says %s from %v at sample %d, want %s", answer.Node, *answer.Label, answer.Heard, answer.Sample, want)
+		want := scene.Scene.Target.Format(truth[answer.Sample-scene.Rows.Train])
+		if *answer.Label != want || len(answer.Heard) != 3 {
+			t.Fatalf("%s says %s from %v at sample %d, want %s", answer.Node, *answer.Label, answer.Heard,
+				answer.Sample, want)
 		}
 	}
 	if len(own) != 3*len(truth) {
 		t.Errorf("%d answers to %d rows", len(own), len(truth))
 	}
 	now := time.Now().Unix()
-	if post(t, a, now, "11"); *m.answerAt(now, 1).Label != "high" {
+	post(t, a, now, "11")
+	if *m.answerAt(now, 1).Label != "high" {
 		t.Error("the live answer is wrong")
 	}
 }

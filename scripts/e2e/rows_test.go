@@ -27,19 +27,22 @@ func TestSilosTrainAnswerAndOwnUpToWhoIsMissing(t *testing.T) {
 		return jsonLines[report.Eval](t, run(t, append([]string{"sink", "eval", m.dir, "--json"}, flags...)...))[0]
 	}
 	whole := eval("--shapley")
-	if whole.Coverage != 1 || *whole.Score.Low != whole.Score.High || whole.Score.Value < 0.85 || len(whole.Shapley) != 3 {
+	if whole.Coverage != 1 || *whole.Score.Low != whole.Score.High || whole.Score.Value < 0.85 ||
+		len(whole.Shapley) != 3 {
 		t.Errorf("with everyone there, eval gave %+v", whole)
 	}
 
 	m.kill(0)
 	part := eval()
-	if len(part.Missing) != 1 || part.Missing[0].Name != "n00" || part.Rows+int(part.Missing[0].Rows) != whole.Rows || !slices.Equal(part.Unseen, []string{"0"}) {
+	if len(part.Missing) != 1 || part.Missing[0].Name != "n00" || part.Rows+int(part.Missing[0].Rows) != whole.Rows ||
+		!slices.Equal(part.Unseen, []string{"0"}) {
 		t.Errorf("without the only holder of class 0, eval gave %+v", part)
 	}
 	if score := whole.Score.Value; score < *part.Score.Low || score > part.Score.High {
 		t.Errorf("the whole mesh's %.3f is outside %.3f to %.3f", score, *part.Score.Low, part.Score.High)
 	}
-	if text := run(t, "sink", "eval", m.dir); !strings.Contains(text, "Missing: n00") || !strings.Contains(text, "On the whole mesh") {
+	text := run(t, "sink", "eval", m.dir)
+	if !strings.Contains(text, "Missing: n00") || !strings.Contains(text, "On the whole mesh") {
 		t.Errorf("eval printed %q", text)
 	}
 }
@@ -54,7 +57,8 @@ func sameAsInTheLab(t *testing.T, answers []report.Answer) {
 	federation := lab.Federation{Layout: layout, Rows: layout.Dealt.Protocol(layout.Method, 1)}
 	federation.Rows.Recipe.Epochs = 3
 	var weights []float32
-	if err := federation.Train(t.Context(), func(stage lab.Stage) error { weights = stage.After; return nil }); err != nil {
+	err = federation.Train(t.Context(), func(stage lab.Stage) error { weights = stage.After; return nil })
+	if err != nil {
 		t.Fatal(err)
 	}
 	model, err := silo.NewModel(federation.Rows.Recipe, weights)

@@ -77,7 +77,8 @@ func TestSoak(t *testing.T) {
 	expectLevel(t, "heap in use, bytes", usage["go_memstats_heap_inuse_bytes"], 2<<20)
 	expectLevel(t, "open files", usage["process_open_fds"], 4)
 	// Resident memory also counts the pages of the store, which grows towards its cap.
-	expectLevel(t, "resident, bytes", usage["process_resident_memory_bytes"], float64(s.status()[elder].StoreBytes+4<<20))
+	expectLevel(t, "resident, bytes", usage["process_resident_memory_bytes"],
+		float64(s.status()[elder].StoreBytes+4<<20))
 }
 
 func (s *soak) keepPlaying(ctx context.Context, visitor *sink.Sink) {
@@ -96,9 +97,11 @@ func (s *soak) keepPlaying(ctx context.Context, visitor *sink.Sink) {
 			}
 		}
 		s.mu.Unlock()
-		if first += soakRows; play%soakTrainEvery == 0 {
+		first += soakRows
+		if play%soakTrainEvery == 0 {
 			trainers.Go(func() {
-				if exec.CommandContext(ctx, filepath.Join(bin, "patchwork"), "train", s.dir, "--effort", "0.2").Run() == nil {
+				if exec.CommandContext(ctx, filepath.Join(bin, "patchwork"), "train", s.dir, "--effort",
+					"0.2").Run() == nil {
 					s.mu.Lock()
 					defer s.mu.Unlock()
 					s.trainings++
@@ -188,7 +191,8 @@ func (s *soak) expectCollected(visitor *sink.Sink) {
 		for _, own := range sample.Own {
 			slots.Add(own.Slot)
 		}
-		if answered[sample.Sample] = slots; int(sample.Fused.Guess) == gaugeLevel(sample.Sample) {
+		answered[sample.Sample] = slots
+		if int(sample.Fused.Guess) == gaugeLevel(sample.Sample) {
 			right++
 		}
 	}
@@ -196,13 +200,15 @@ func (s *soak) expectCollected(visitor *sink.Sink) {
 	for slot, spans := range s.acknowledged {
 		for _, span := range spans {
 			for sample := span.First; sample < span.End(); sample++ {
-				if total++; !answered[sample].Has(slot) {
+				total++
+				if !answered[sample].Has(slot) {
 					s.t.Fatalf("the sink lacks the answer to sample %d that node %d acknowledged", sample, slot)
 				}
 			}
 		}
 	}
-	s.t.Logf("%d acknowledged predictions, none lost; %d samples, %d right; %d trainings", total, len(answered), right, s.trainings)
+	s.t.Logf("%d acknowledged predictions, none lost; %d samples, %d right; %d trainings", total, len(answered), right,
+		s.trainings)
 	if total == 0 || right < len(answered)*9/10 {
 		s.t.Error("too few answers are right")
 	}

@@ -138,7 +138,9 @@ func TestTheDemoTellsTheStoryAndTidiesUp(t *testing.T) {
 	for lines.Scan() {
 		text += lines.Text() + "\n"
 	}
-	if err := cmd.Wait(); err != nil || strings.Count(text, "4 of 4 alive") != 2 || !strings.Contains(text, "2 of 4 alive") || !strings.Contains(text, "░") {
+	err := cmd.Wait()
+	if err != nil || strings.Count(text, "4 of 4 alive") != 2 || !strings.Contains(text, "2 of 4 alive") ||
+		!strings.Contains(text, "░") {
 		t.Errorf("%v\n%s", err, text)
 	}
 	checkTidy()
