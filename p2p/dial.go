@@ -35,7 +35,8 @@ func (e *endpoint) dial(ctx context.Context, id peer.ID, addrs []string, path fu
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	go func() {
-		// A handshake counts as progress here, since its socket has a timeout.
+		// Only the TCP connect is timed here. The handshake that follows counts as
+		// progress, because its socket has a timeout of its own.
 		var handshaking int64
 		progress := func() (int64, time.Duration) {
 			if e.isInHandshake(id) {

@@ -9,14 +9,16 @@
 // TCP, Noise and yamux, so a peer is known by its Ed25519 key and nothing about
 // identity depends on a clock.
 //
-// Four words name the layers, from the bottom up:
+// A path is the network between two ends. Every timeout follows what has been
+// measured of it (measure.go, probe.go, timeout.go). Four more words name the
+// layers, from the bottom up:
 //
 //   - A socket is one TCP connection (socket.go).
 //   - A connection is a socket that Noise has secured and yamux has divided
 //     into streams (endpoint.go, dial.go, gate.go).
 //   - A session is the use of one connection for messages (session.go).
 //   - A link is the lasting relation to a neighbour. It has at most one session
-//     at a time, and dials when it has none (link.go, redial.go, clone.go).
+//     at a time, and dials when it has none (link.go, redial.go, offer.go).
 //
 // A message goes from [Host.Send] into its session's outbox (outbox.go), is
 // published on the neighbour's topic (pubsub.go), and there goes from the

@@ -14,9 +14,9 @@ import (
 	"github.com/multiformats/go-multistream"
 )
 
-// line is a visitor's way to one node. Each has its own endpoint because a
-// shared one dials 160 at a time, so nodes in reach would wait behind those
-// that are not.
+// line carries a visitor's calls to one node. Each line has its own endpoint,
+// because an endpoint dials only 160 peers at a time, and nodes in reach must not
+// wait behind those that are not.
 type line struct {
 	visitor  *Visitor
 	id       peer.ID
@@ -49,6 +49,8 @@ func newLine(v *Visitor, id peer.ID) (*line, error) {
 	return l, l.endpoint.open(v.key)
 }
 
+// call tries a second time if a connection kept from earlier turns out to be dead,
+// unless the visitor itself has hung up.
 func (l *line) call(ctx context.Context, addrs []string, request []byte) ([]byte, error) {
 	if len(request) > MaxRequest {
 		return nil, fmt.Errorf("request of %d bytes is over the limit of %d; send it in parts",

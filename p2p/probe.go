@@ -25,9 +25,11 @@ const (
 	// A gap under minGap is too short to trust on a busy machine, so the next
 	// probe is four times the size. A longer minGap would cost more bytes.
 	minGap = 20 * time.Millisecond
-	// probesNeeded gaps are measured and the best one is taken, since a lost
-	// packet can only make a gap that is trusted longer.
-	probesNeeded = 2
+	// A measurement is the highest rate of several probes, because a packet that is
+	// lost or held back by TCP makes a gap too long. Such a gap is at least a round
+	// trip, so a shorter one is better evidence and counts twice. More evidence would
+	// make a low result rarer, at about 500 bytes a probe.
+	evidenceNeeded = 4
 	// probeOverhead is what the padding's packet carries besides: 30 bytes of
 	// yamux and Noise, and its headers.
 	probeOverhead = 30 + packetHeaders
@@ -48,7 +50,7 @@ type prober struct {
 	// lastRate is shared by all of the host's probers.
 	lastRate *atomic.Int64
 
-	needed int // gaps still to measure; a request is outstanding while positive
+	needed int // evidence still to gather; a request is outstanding while it is positive
 	best   int // the highest rate of the present measurement
 
 	roundTrip  time.Duration // of the path when it was last measured
@@ -74,7 +76,7 @@ func (p *prober) begin() error {
 		p.socket.setRate(LocalRate)
 		return nil
 	}
-	p.needed, p.best = probesNeeded, 0
+	p.needed, p.best = evidenceNeeded, 0
 	return p.ask(0)
 }
 
@@ -123,6 +125,9 @@ func (p *prober) receive(order byte, headerArrived time.Time) error {
 	}
 	p.best = max(p.best, rateOf(size, gap))
 	p.needed--
+	if gap < max(p.socket.measure().MinRoundTrip, minGap) {
+		p.needed--
+	}
 	if p.needed > 0 {
 		return p.ask(order)
 	}

@@ -12,7 +12,7 @@ import (
 // The protocol ids carry the version of everything that travels on them, the
 // callers' messages included.
 const (
-	// linkProtocol agrees on a connection (link.go), and then measures its
+	// linkProtocol agrees on a connection (offer.go), and then measures its
 	// rate (probe.go).
 	linkProtocol protocol.ID = linkFamily + "3"
 	linkFamily               = "/patchwork/link/"

@@ -175,6 +175,17 @@ func (a *airfield) awaitRates(wanted func(kbit float64) bool) (rates []float64) 
 	return rates
 }
 
+// wasted returns the bytes sent so far that belong to no link's connection.
+func (a *airfield) wasted() int64 {
+	wasted := a.Sent()
+	for _, child := range a.children {
+		for _, l := range child(order{}).Links {
+			wasted -= l.SentIP
+		}
+	}
+	return wasted
+}
+
 func anyRate(float64) bool { return true }
 
 func TestAGridLinksAndMeasuresItsRadios(t *testing.T) {
@@ -186,6 +197,8 @@ func TestAGridLinksAndMeasuresItsRadios(t *testing.T) {
 		t.Run(fmt.Sprint(channel.Kbit), func(t *testing.T) {
 			t.Parallel()
 			const directions = 24
+			// If both ends of each link finished their handshakes, they would waste more.
+			const crossedDial = 850
 			began := time.Now()
 			a := newAirfield(t, grid(3), channel)
 			linked := a.awaitLinks()
@@ -194,6 +207,10 @@ func TestAGridLinksAndMeasuresItsRadios(t *testing.T) {
 				linked, time.Since(began), a.Sent()/directions, rates)
 			if median := rates[directions/2]; median < channel.Kbit/2 || median > 2*channel.Kbit {
 				t.Errorf("the median rate is %.0f kbit/s", median)
+			}
+
+			if wasted := a.wasted() / directions; wasted > crossedDial {
+				t.Errorf("connections that were not kept cost %d bytes a direction", wasted)
 			}
 
 			visitor := a.child(len(a.graph), order{Nodes: a.peers})

@@ -124,7 +124,8 @@ func (s *session) awaitOutbound() bool {
 	}
 }
 
-// openOutbound gives pubsub its stream to the neighbour, once.
+// openOutbound gives pubsub its stream to the neighbour. Pubsub asks again only if
+// that stream has failed, so a second call ends the session.
 func (s *session) openOutbound() (network.Stream, error) {
 	var stream network.Stream
 	err := errNoSession
@@ -137,8 +138,8 @@ func (s *session) openOutbound() (network.Stream, error) {
 	return outbound{stream, multistream.NewMSSelect(stream, pubsubProtocol), s}, nil
 }
 
-// accept takes the neighbour's stream. A neighbour opens a second one only if it
-// has lost the first, and messages with it.
+// accept hands the neighbour's stream to run. A neighbour opens one stream in a
+// session, and the session ends when that stream fails.
 func (s *session) accept(stream network.Stream) {
 	select {
 	case s.inbound <- stream:

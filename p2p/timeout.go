@@ -6,7 +6,7 @@ import (
 )
 
 // No timeout bounds the total time of a transfer. Each bounds a silence, and
-// grows by the slack of the path.
+// grows with the delay of the path: see slack.
 const (
 	// setupTimeout is the silence allowed before a connection is in use. It is
 	// long because the far process has to run, and hundreds of daemons may be
@@ -22,7 +22,8 @@ const (
 	// the wait for a dead peer on the worst path.
 	maxQueueDelay = 10 * time.Second
 	maxSlack      = 2 * time.Minute
-	// backstop is given to libp2p and yamux wherever they insist on a total.
+	// backstop is given to libp2p and yamux wherever they require a total time. It
+	// is long enough that the timeouts above always end first.
 	backstop = 10 * time.Minute
 )
 
