@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -87,5 +89,13 @@ func describeLive(out io.Writer, m *manifest.Manifest) error {
 		}
 		_, _ = fmt.Fprintf(w, "  %s\t%.60s\t%s\n", node.Name, table.Printable(strings.Join(sees, ", ")), node.Input)
 	}
+	if slices.ContainsFunc(m.Nodes, listensBeyondLoopback) {
+		_, _ = fmt.Fprintln(w, `A POST beyond loopback needs the node's token, which "patchworkd --token KIT" prints.`)
+	}
 	return w.Flush()
+}
+
+func listensBeyondLoopback(node manifest.Node) bool {
+	host, _, err := net.SplitHostPort(node.Input.HTTP)
+	return err == nil && host != "localhost" && !net.ParseIP(host).IsLoopback()
 }

@@ -22,6 +22,10 @@ const (
 	// a multiple of the range's width or magnitude. After 18 to 24, it doubts what is
 	// below -18 or above 60. More would let 85 through, and less would doubt a heat wave.
 	farFactor = 1.5
+	// A negative value is also doubted if training had none, and it is narrowFactor times
+	// the range's width away. That is for a column such as air pressure, whose magnitude
+	// dwarfs any code.
+	narrowFactor = 10
 	// Two values are near each other within this share of their distance from the range.
 	nearShare = 1.0 / 3
 	// A far value is believed if it is near the last one believed, or near this many
@@ -63,7 +67,11 @@ func (r valueRange) distance(value float32) float64 {
 func (r valueRange) isFar(value float32) bool {
 	low, high := float64(r.Low), float64(r.High)
 	scale := max(high-low, high, -low)
-	return scale > 0 && r.distance(value) > farFactor*scale
+	reach := farFactor * scale
+	if value < 0 && low > 0 {
+		reach = min(reach, narrowFactor*(high-low))
+	}
+	return scale > 0 && r.distance(value) > reach
 }
 
 func (r valueRange) String() string { return fmt.Sprint(r.Low, " to ", r.High) }
@@ -83,11 +91,17 @@ type column struct {
 func newColumns(view dataset.View, kitRows readings.Readings) []*column {
 	var columns []*column
 	for i, values := range numericValues(view, kitRows) {
-		c := &column{Column: view.Columns[i], last: float32(math.NaN()), inKit: rangeOf(values)}
-		c.trained = c.inKit
+		c := &column{Column: view.Columns[i], inKit: rangeOf(values)}
+		c.setRecorded(valueRange{})
 		columns = append(columns, c)
 	}
 	return columns
+}
+
+// setRecorded takes the range of the recorded readings. What was believed under another
+// range, or under none, may have been a code, so it is forgotten.
+func (c *column) setRecorded(recorded valueRange) {
+	c.trained, c.last, c.far = c.inKit.union(recorded), float32(math.NaN()), nil
 }
 
 // read returns a cell's value, or NaN for a gap. With either it may return something

@@ -37,6 +37,15 @@ func TestCodesAreGapsAndMeasurementsGetThrough(t *testing.T) {
 	}
 }
 
+func TestACodeIsFarFromANarrowRangeOfLargeValuesButZeroIsNot(t *testing.T) {
+	pressure := rangeOf([]float32{990, 1030})
+	for value, far := range map[float32]bool{-127: true, -1: true, 0: false, 940: false, 65535: true} {
+		if pressure.isFar(value) != far {
+			t.Errorf("whether %v is far from %v should be %t", value, pressure, far)
+		}
+	}
+}
+
 func TestAnUncheckedColumnTakesAnyValue(t *testing.T) {
 	r := newRig(t, Config{Input: manifest.Input{Unchecked: []string{"temp"}}, View: hall, Training: temperatures(1, 2)})
 	r.send("temp=500")
@@ -66,6 +75,9 @@ func TestAMeshWithNoDataChecksValuesOnceItIsTrainedAndAfterARestart(t *testing.T
 	r.send("temp=-127")
 	r.expect("[-127 NaN NaN]")
 	r.Trained(wire.Hash{1})
+	r.learning.Wait()
+	r.send("temp=-127")
+	r.expect("far outside")
 	r.stop()
 
 	config.Recorded = temperatures(18, 24, 1020, 1021, 1022)

@@ -252,7 +252,7 @@ func (t *intake) setRecorded(ranges []valueRange) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for i := range min(len(ranges), len(t.columns)) {
-		t.columns[i].trained = t.columns[i].inKit.union(ranges[i])
+		t.columns[i].setRecorded(ranges[i])
 	}
 }
 

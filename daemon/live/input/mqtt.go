@@ -45,7 +45,7 @@ func (in *Inputs) startMQTT(ctx context.Context) {
 		}
 		in.keep(ctx, url, in.settling(s.run, 0))
 	}
-	if in.Publish != "" {
+	if in.Publish != "" && !in.rehearsal {
 		options := broker.Options{URL: answers.Broker, ClientID: in.Name + "-out", Login: logins.For(answers.Broker)}
 		in.keep(ctx, "publish", func(ctx context.Context, working func()) error {
 			return in.outbox.publish(ctx, options, answers.Filter, working)

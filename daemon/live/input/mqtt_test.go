@@ -172,6 +172,17 @@ func TestAResumedSessionDeliversAtOnceAndDropsItsOldTopic(t *testing.T) {
 	r.expect("[2 0 1]")
 }
 
+func TestARehearsalKeepsNoSessionAndDealsLoginsAsTheDaemonWould(t *testing.T) {
+	t.Setenv("PATCHWORK_MQTT_USER", "hall")
+	t.Setenv("PATCHWORK_MQTT_PASSWORD", "for TLS")
+	s := newScript(t)
+	topics := manifest.Input{MQTT: s.topic("hall"), Publish: "mqtts://127.0.0.1:1/answers"}
+	newRig(t, Config{Input: topics, View: hall, rehearsal: true})
+	if connect := s.accept(false); !connect.CleanSession || connect.PasswordFlag {
+		t.Errorf("the plain broker was sent %v", connect)
+	}
+}
+
 func TestAnAnswerIsSentUntilTheBrokerHasIt(t *testing.T) {
 	s := newScript(t)
 	config := Config{Input: manifest.Input{Publish: s.topic("answers")}, View: hall, StateDir: t.TempDir()}

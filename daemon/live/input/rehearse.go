@@ -53,7 +53,7 @@ func Rehearse(ctx context.Context, config Config, out io.Writer) error {
 		}
 		return r.Err
 	}
-	config.rehearsal, config.Publish, config.Name = true, "", "pw-test-"+rand.Text()[:8]
+	config.rehearsal, config.Name = true, "pw-test-"+rand.Text()[:8]
 
 	in := Start(config)
 	var ended <-chan struct{}

@@ -128,6 +128,9 @@ func (s *scan) bareValues(line string, order *Order) Record {
 	values := splitValues(strings.TrimSuffix(strings.TrimPrefix(line, "["), "]"))
 	header := order.header.Load()
 	named := s.namedLevels(s.topic)
+	if named != nil && len(named) < len(s.topic) && !s.suits(named, line) {
+		named = nil // a topic below the column's own also has its name, its unit and the like
+	}
 	switch {
 	case s.isHeader(values):
 		order.header.Store(&values)
@@ -167,13 +170,18 @@ func (s *scan) isOneValue(named []string, line string, values int) bool {
 	if s.Order == nil || !isRow {
 		return true
 	}
+	_, noTime := table.ParseStamp(splitValues(line)[0])
+	return key(named[len(named)-1]) != s.node && noTime != nil && s.suits(named, line)
+}
+
+// suits reports whether a line could be a value of the column that a topic names.
+func (s *scan) suits(named []string, line string) bool {
 	column := s.match(named)[0].column
-	if column == timeColumn || key(named[len(named)-1]) == s.node {
+	if column == timeColumn {
 		return false
 	}
 	_, err := s.columns[column].Parse(unquote(line))
-	_, timeErr := table.ParseStamp(splitValues(line)[0])
-	return err == nil && timeErr != nil
+	return err == nil
 }
 
 // inColumnOrder takes one value for each column, which a time may precede.

@@ -90,6 +90,7 @@ func TestAColumnIsFoundByItsName(t *testing.T) {
 		{"hall/linkquality", "87", passedOver},
 		{"hall/battery", "3,7", passedOver},
 		{"hall/temp/set", "30", passedOver},
+		{"hall/temp/friendly_name", "Hall", passedOver},
 		{"hall/temp/$unit", "C", passedOver},
 		{"hall/availability", `{"state": "online"}`, passedOver},
 		{"hall", "# started", passedOver},
