@@ -22,10 +22,11 @@ const (
 	// a multiple of the range's width or magnitude. After 18 to 24, it doubts what is
 	// below -18 or above 60. More would let 85 through, and less would doubt a heat wave.
 	farFactor = 1.5
-	// A negative value is also doubted if training had none, and it is narrowFactor times
-	// the range's width away. That is for a column such as air pressure, whose magnitude
-	// dwarfs any code.
-	narrowFactor = 10
+	// Most codes are negative, so a negative value is doubted sooner if training had none:
+	// when its size is negativeShare of the greatest in training, or when it is
+	// narrowFactor times the range's width away, as for air pressure.
+	negativeShare = 0.75
+	narrowFactor  = 10
 	// Two values are near each other within this share of their distance from the range.
 	nearShare = 1.0 / 3
 	// A far value is believed if it is near the last one believed, or near this many
@@ -68,8 +69,8 @@ func (r valueRange) isFar(value float32) bool {
 	low, high := float64(r.Low), float64(r.High)
 	scale := max(high-low, high, -low)
 	reach := farFactor * scale
-	if value < 0 && low > 0 {
-		reach = min(reach, narrowFactor*(high-low))
+	if value < 0 && low >= 0 {
+		reach = min(reach, low+negativeShare*high, narrowFactor*(high-low))
 	}
 	return scale > 0 && r.distance(value) > reach
 }

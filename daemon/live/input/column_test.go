@@ -46,6 +46,13 @@ func TestACodeIsFarFromANarrowRangeOfLargeValuesButZeroIsNot(t *testing.T) {
 	}
 }
 
+func TestACodeIsFarFromAWideRangeButAFrostIsNot(t *testing.T) {
+	oven := rangeOf([]float32{0, 140})
+	if !oven.isFar(-127) || oven.isFar(-30) {
+		t.Errorf("of -127 and -30, only the first should be far from %v", oven)
+	}
+}
+
 func TestAnUncheckedColumnTakesAnyValue(t *testing.T) {
 	r := newRig(t, Config{Input: manifest.Input{Unchecked: []string{"temp"}}, View: hall, Training: temperatures(1, 2)})
 	r.send("temp=500")

@@ -72,7 +72,7 @@ type Config struct {
 	// Training, if set, reads the rows that the kit came with. Recorded reads the
 	// labelled readings that the node has recorded, and any goroutine may call it.
 	Training, Recorded func() (readings.Readings, error)
-	// Once has a command that ends cleanly not run again.
+	// Once keeps a command that ends cleanly from being run again.
 	Once bool
 	// Console is what Stdin reads.
 	Console io.Reader

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -148,7 +149,7 @@ func (t *intake) deliver(ctx context.Context, m received, r Reading) error {
 		defer t.mu.Unlock()
 		t.overtaken++
 		return nil
-	case r.Err != nil && m.Topic != "":
+	case r.Err != nil && strings.Trim(m.Topic, "/") != "":
 		r.Err = fmt.Errorf("on %.60q: %w", m.Topic, r.Err)
 	}
 	return f.Deliver(ctx, r)
