@@ -65,8 +65,8 @@ const (
 	encoderVisits = 2.0
 	// In a mesh of fewer than sharingNodes, an encoder trains no longer than in one of that size.
 	sharingNodes = 16
-	// However many nodes share the work, an encoder takes minEncoderSteps steps.
-	minEncoderSteps = 24
+	// However little work it is given, an encoder takes minEncoderSteps steps. Fewer would miss even an easy class.
+	minEncoderSteps = 100
 	// A small batch gives a short run more steps, and a large one uses the SIMD kernels better.
 	encoderBatch = 64
 	// These learning rates are high, because runs are short. A convolution bears less.

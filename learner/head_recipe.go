@@ -29,6 +29,7 @@ const (
 	// not grow with the mesh.
 	maxCheapInputs = 600
 	// A higher learning rate learns more in a short run, and lets a crew's members drift further apart.
+	// This is the rate at maxHidden units. A narrower head learns more slowly, and gets a higher one.
 	headRate = 0.005
 	// Weight decay and noise on the latents stop a head from memorising its rows, and too much
 	// of either blurs what it learns. The noise is measured against the latents' unit variance,
@@ -50,6 +51,8 @@ const (
 	// trainer. Smaller batches give more steps, and larger ones use the SIMD kernels better.
 	crewBatch          = 512
 	minBatch, maxBatch = 32, 128
+	// Batches are made smaller if a run would have fewer than minHeadSteps steps, which are too few to converge.
+	minHeadSteps = 300
 	// Averaging often keeps the trainers close, but each round sends a byte a weight on every
 	// link. There are as many rounds as fit in linkBytes, within these limits.
 	minRounds, maxRounds = 8, 40

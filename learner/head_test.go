@@ -302,3 +302,22 @@ func TestCoarseLatentsStayCloseAndNeverGoMissing(t *testing.T) {
 		}
 	}
 }
+
+func TestANarrowHeadLearnsAFewEasyRowsWithLittleEffort(t *testing.T) {
+	s := newScene(Task{Classes: 2}, 4, 200, func(x, _ float64) float32 { return float32(max(0, math.Copysign(1, x))) })
+	for _, r := range s.readings {
+		for row, class := range s.targets {
+			r.Values[2*row] += 10 * class
+		}
+	}
+	for seed := range uint64(4) {
+		s.recipe = Recipe{Task: s.recipe.Task, Nodes: 4, Latent: 8, Effort: 0.2, Seed: seed}
+		l := s.encode()
+		h := s.train(l, nil, 1)
+		for slot := range l.Slots {
+			if accuracy := s.score(h, only(l, slot)).Accuracy(); accuracy < 1 {
+				t.Errorf("seed %d: node %d alone has accuracy %.2f", seed, slot, accuracy)
+			}
+		}
+	}
+}

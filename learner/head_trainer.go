@@ -19,6 +19,7 @@ type HeadTrainer struct {
 	rng              *rand.Rand
 	deck             deck
 	noise            noise
+	rate             float32
 	noiseSize        float32
 	batch            []int
 	rounds, perRound int // perRound counts steps
@@ -36,7 +37,6 @@ func NewHeadTrainer(
 		objective: newObjective(recipe.Task, targets, fit),
 		rng:       stream(recipe.Seed, trainerStream+uint64(rank)),
 		deck:      deck{rows: fit},
-		batch:     make([]int, min(max(crewBatch/crew/minBatch*minBatch, minBatch), maxBatch)),
 	}
 	if start != nil && start.task == recipe.Task && start.slots == latents.Slots && start.latent == latents.Width {
 		t.head = start.withWeights(start.net.Weights)
@@ -44,10 +44,13 @@ func NewHeadTrainer(
 	} else {
 		t.head = t.freshHead()
 	}
+	work := recipe.headWork(len(fit))
+	batch := int(min(work/minHeadSteps, crewBatch)) / crew / minBatch * minBatch
+	t.batch = make([]int, min(max(batch, minBatch), maxBatch))
+	t.rate = headRate * float32(math.Sqrt(max(maxHidden/float64(t.head.hidden), 1)))
 	t.noise = newNoise(len(t.batch), t.rng)
 	t.optimiser = NewAdamW(t.head.Parameters(), headDecay)
 
-	work := recipe.headWork(len(fit))
 	t.noiseSize = min(noisePerEpoch*float32(work)/float32(max(len(fit), 1)), maxHeadNoise)
 	steps := int(math.Ceil(work / float64(crew*len(t.batch))))
 	affordable := min(max(linkBytes/t.head.Parameters(), minRounds), maxRounds)
@@ -88,7 +91,7 @@ func (t *HeadTrainer) Weights() []float32 { return t.head.net.Weights }
 // Train takes one round's steps. Any round may be the first.
 func (t *HeadTrainer) Train(round int) {
 	for step := range t.perRound {
-		t.step(headRate * schedule(round*t.perRound+step, t.rounds*t.perRound))
+		t.step(t.rate * schedule(round*t.perRound+step, t.rounds*t.perRound))
 	}
 }
 
