@@ -20,6 +20,8 @@ const (
 // wake is the state of a daemon that runs once.
 type wake struct {
 	began time.Time
+	// linked has the neighbours that have linked in this wake. Some may be asleep again.
+	linked topology.Set
 	// visits counts the sinks' requests that are being served, and visited is when the last one ended.
 	visits  atomic.Int64
 	visited atomic.Pointer[time.Time]
@@ -36,6 +38,7 @@ func (w *wake) visit() (done func()) {
 
 // maySleep reports whether a daemon that runs once has done its work.
 func (d *daemon) maySleep() bool {
+	d.wake.linked.Merge(d.links.up)
 	awake := time.Since(d.wake.began)
 	if awake > longestWake {
 		d.log.Warn("stopping with work left; the next wake goes on with it")
@@ -47,9 +50,6 @@ func (d *daemon) maySleep() bool {
 	if !d.feed.Finished() || visited || !d.lanes.idle() || !d.node.Synced() {
 		return false
 	}
-	if awake > linkWait {
-		return true
-	}
-	m := d.manifest.Load()
-	return d.links.up.Covers(topology.SetOf(m.Graph()[d.kit.Slot]...).Intersect(m.Members()))
+	neighbours := topology.SetOf(d.links.neighbours...).Intersect(d.manifest.Load().Members())
+	return awake > linkWait || d.wake.linked.Covers(neighbours)
 }

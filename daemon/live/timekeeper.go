@@ -109,7 +109,8 @@ func (f *Feed) followClock() {
 		f.postponed = nil
 	default:
 		f.play(f.windows.Jump(step))
-		f.answers = answers{open: map[int64]*pending{}}
+		// The backlog will be answered again, and a subscriber must not take that for the present.
+		f.answers = answers{open: map[int64]*pending{}, published: f.windows.Start(f.now)}
 	}
 	if wire.Dated(f.now) && !wire.Dated(was) {
 		f.host.Log.Info("the time is known", "time", formatTime(f.now))

@@ -193,6 +193,26 @@ func TestClocksThatAPowerCutLeftBehindWaitForABetterOne(t *testing.T) {
 	}
 }
 
+func TestWhichClocksAreDoubted(t *testing.T) {
+	mark := Mark{Dated: noon, System: noon, Boot: 1, Uptime: day, Recorded: noon + minute}
+	for name, c := range map[string]struct {
+		now    Machine
+		doubts bool
+	}{
+		"the daemon restarts":       {Machine{Boot: 1, Uptime: 2 * day, System: noon + day}, false},
+		"set back meanwhile":        {Machine{Boot: 1, Uptime: 2 * day, System: noon + day - 18*second}, true},
+		"a quick reboot":            {Machine{Boot: 2, Uptime: minute, System: noon + 2*minute, Battery: true}, false},
+		"the same with no battery":  {Machine{Boot: 2, Uptime: minute, System: noon + 2*minute}, true},
+		"booted before a reading":   {Machine{Boot: 2, Uptime: minute, System: noon + 102*second, Battery: true}, true},
+		"set at boot after a sleep": {Machine{Boot: 2, Uptime: minute, System: noon + day}, false},
+		"moved to another machine":  {Machine{Boot: 2, Uptime: 9 * day, System: noon + 2*minute}, false},
+	} {
+		if got := mark.doubts(c.now); got != c.doubts {
+			t.Errorf("%s: doubted is %v", name, got)
+		}
+	}
+}
+
 func TestNothingDatesAMeshToBeforeItsMark(t *testing.T) {
 	f := newField(t, "line", 0, 0, 0)
 	f.run(10 * second)

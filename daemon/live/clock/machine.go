@@ -63,9 +63,9 @@ func (m Mark) earliest(now Machine) int64 {
 	return max(dated, m.Recorded) - markSlack
 }
 
-// doubts reports whether a system clock is probably behind. It is if it shows a time that
-// has already passed, or if it carries on from where it was when the machine went off,
-// with no battery that could have counted the outage.
+// doubts reports whether a system clock is probably behind. It is if it shows a time that has
+// already passed, or did so when the machine booted. It also is if it carries on from where it
+// was when the machine went off, with no battery that could have counted the outage.
 func (m Mark) doubts(now Machine) bool {
 	switch {
 	case !wire.Dated(now.System):
@@ -76,7 +76,8 @@ func (m Mark) doubts(now Machine) bool {
 		return m.Doubted && near(now.offset(), m.System-m.Uptime, wire.ClockTolerance)
 	}
 	carriesOn := near(now.offset(), m.System, restoreRange)
-	return carriesOn && (m.Doubted || !now.Battery)
+	bootedTooSoon := now.offset() < m.earliest(now)
+	return carriesOn && (m.Doubted || !now.Battery || bootedTooSoon)
 }
 
 // firstCount returns the undated time from which a node starts to count. Each slot has
