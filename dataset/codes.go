@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"patchwork/dataset/internal/gapcode"
 	"patchwork/dataset/table"
+	"patchwork/internal/gapcode"
 )
 
 // noCodes is the code in [Options.Missing] that turns off the search for codes.

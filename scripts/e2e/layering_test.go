@@ -44,7 +44,7 @@ var arrows = map[string][]string{
 	"topology":        nil,
 	"p2p":             {"p2p/..."},
 	"learner":         {"learner/...", "topology", "internal/floats", "internal/readings"},
-	"dataset":         {"dataset/...", "learner", "topology", "internal/readings"},
+	"dataset":         {"dataset/...", "learner", "topology", "internal/readings", "internal/gapcode"},
 	"gossip/wire":     {"topology", "internal/floats"},
 	"gossip":          {"gossip/wire", "topology", "internal/readings"},
 	"gossip/memnet":   {"gossip", "gossip/wire", "topology"},

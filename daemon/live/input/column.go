@@ -11,6 +11,7 @@ import (
 	"patchwork/dataset"
 	"patchwork/dataset/table"
 	"patchwork/gossip/wire"
+	"patchwork/internal/gapcode"
 	"patchwork/internal/readings"
 )
 
@@ -22,11 +23,11 @@ const (
 	// a multiple of the range's width or magnitude. After 18 to 24, it doubts what is
 	// below -18 or above 60. More would let 85 through, and less would doubt a heat wave.
 	farFactor = 1.5
-	// Most codes are negative, so a negative value is doubted sooner if training had none:
-	// when its size is negativeShare of the greatest in training, or when it is
-	// narrowFactor times the range's width away, as for air pressure.
-	negativeShare = 0.75
-	narrowFactor  = 10
+	// A value that is written as codes are, such as -127 or 99.9, is already doubted at
+	// markerFactor times the range's width. Any negative value, if training had none, is
+	// doubted at narrowFactor times that width, which matters for air pressure.
+	markerFactor = 0.5
+	narrowFactor = 10
 	// Two values are near each other within this share of their distance from the range.
 	nearShare = 1.0 / 3
 	// A far value is believed if it is near the last one believed, or near this many
@@ -35,12 +36,6 @@ const (
 	witnesses = 2
 	// farMemory is how many distinct far values a column remembers.
 	farMemory = 16
-	// Recorded readings may hold up to maxCodes codes at each end of their range. A code
-	// is under codeShare of them. Unless it is negative, it comes in runs shorter than
-	// glitchRun on average; longer ones are taken for a sensor that is saturated.
-	maxCodes  = 2
-	codeShare = 1.0 / 3
-	glitchRun = 3
 )
 
 // valueRange is the least and the greatest of some values.
@@ -69,10 +64,15 @@ func (r valueRange) isFar(value float32) bool {
 	low, high := float64(r.Low), float64(r.High)
 	scale := max(high-low, high, -low)
 	reach := farFactor * scale
-	if value < 0 && low >= 0 {
-		reach = min(reach, low+negativeShare*high, narrowFactor*(high-low))
+	switch {
+	case scale == 0 || r.distance(value) == 0:
+		return false
+	case gapcode.Value{Number: float64(value)}.IsMarker(value > r.High):
+		reach = markerFactor * (high - low)
+	case value < 0 && low >= 0:
+		reach = min(reach, narrowFactor*(high-low))
 	}
-	return scale > 0 && r.distance(value) > reach
+	return r.distance(value) > reach
 }
 
 func (r valueRange) String() string { return fmt.Sprint(r.Low, " to ", r.High) }
@@ -176,54 +176,22 @@ func rangeOf(values []float32) valueRange {
 	return valueRange{Low: slices.Min(values), High: slices.Max(values), Known: true}
 }
 
-// recordedRanges returns each column's range in rows that are in order of time. What a
-// node recorded before its first training was not checked, so codes are left out.
+// recordedRanges returns each column's range in some rows. What a node recorded before
+// its first training was not checked, so the codes in them are left out, as in a file.
 func recordedRanges(view dataset.View, rows readings.Readings) []valueRange {
 	var ranges []valueRange
 	for _, values := range numericValues(view, rows) {
-		ranges = append(ranges, rangeWithoutCodes(values))
+		var extremes gapcode.Extremes
+		for _, value := range values {
+			extremes.Add(float64(value))
+		}
+		codes, _ := extremes.Codes()
+		for _, code := range codes {
+			values = slices.DeleteFunc(values, func(value float32) bool { return float64(value) == code.Number })
+		}
+		ranges = append(ranges, rangeOf(values))
 	}
 	return ranges
-}
-
-// rangeWithoutCodes leaves out each of the few most extreme values that behaves as a
-// code does, and lies far from all the rest.
-func rangeWithoutCodes(values []float32) valueRange {
-	distinct := slices.Compact(slices.Sorted(slices.Values(values)))
-	var suspects []float32
-	var rest valueRange
-	for i, value := range distinct {
-		extreme := i < maxCodes || i >= len(distinct)-maxCodes
-		if extreme && behavesAsCode(values, value) {
-			suspects = append(suspects, value)
-		} else {
-			rest = rest.union(rangeOf([]float32{value}))
-		}
-	}
-	// The nearest go first, so that each is judged against those that were let in.
-	slices.SortFunc(suspects, func(a, b float32) int { return cmp.Compare(rest.distance(a), rest.distance(b)) })
-	for _, value := range suspects {
-		if !rest.isFar(value) {
-			rest = rest.union(rangeOf([]float32{value}))
-		}
-	}
-	return rest
-}
-
-// behavesAsCode reports whether a value is in the minority, and is either negative or
-// comes in short runs.
-func behavesAsCode(values []float32, value float32) bool {
-	count, runs := 0, 0
-	for i, v := range values {
-		if v != value {
-			continue
-		}
-		count++
-		if i == 0 || values[i-1] != value {
-			runs++
-		}
-	}
-	return float64(count) < codeShare*float64(len(values)) && (value < 0 || count < glitchRun*runs)
 }
 
 func isGap(value float32) bool { return math.IsNaN(float64(value)) }

@@ -47,9 +47,9 @@ func TestACodeIsFarFromANarrowRangeOfLargeValuesButZeroIsNot(t *testing.T) {
 }
 
 func TestACodeIsFarFromAWideRangeButAFrostIsNot(t *testing.T) {
-	oven := rangeOf([]float32{0, 140})
-	if !oven.isFar(-127) || oven.isFar(-30) {
-		t.Errorf("of -127 and -30, only the first should be far from %v", oven)
+	year := rangeOf([]float32{-30, 45})
+	if !year.isFar(-127) || !year.isFar(99.9) || year.isFar(-70) {
+		t.Errorf("-127 and 99.9 should be far from %v, and -70 not", year)
 	}
 }
 
@@ -64,13 +64,14 @@ func TestCodesThatWereRecordedDoNotWidenTheRange(t *testing.T) {
 	run := func(value float32, length int) []float32 { return slices.Repeat([]float32{value}, length) }
 	for want, values := range map[string][]float32{
 		"18 to 24":   slices.Concat(room, run(-127, 20), room, run(85, 1), room, run(85, 2)),
-		"18 to 1023": slices.Concat(room, run(1023, 10)),
+		"18 to 1000": slices.Concat(room, run(1000, 10)),
 		"20 to 300":  slices.Repeat([]float32{20, 300}, 10),
 		"20 to 25":   slices.Concat(run(20, 10), run(-127, 1), run(25, 10)),
 		"-1 to 1":    slices.Concat(run(-1, 10), run(1, 10)),
 		"0 to 12":    slices.Concat(run(0, 50), run(12, 1)),
 	} {
-		if got := rangeWithoutCodes(values).String(); got != want {
+		rows, _ := temperatures(values...)()
+		if got := recordedRanges(hall, rows)[0].String(); got != want {
 			t.Errorf("the range is %s, want %s", got, want)
 		}
 	}

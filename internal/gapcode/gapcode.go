@@ -109,10 +109,10 @@ const (
 
 var nines = regexp.MustCompile(`^-?9+\.?9+$`)
 
-// isMarker reports whether a value is written as codes are: all nines, or a whole
+// IsMarker reports whether a value is written as codes are: all nines, or a whole
 // number well below zero. A positive one must be above the others, since 999 is also
 // a low air pressure.
-func isMarker(v Value, above bool) bool {
+func (v Value) IsMarker(above bool) bool {
 	if v.Number <= -99 && v.Number == math.Trunc(v.Number) {
 		return !above
 	}
@@ -128,7 +128,7 @@ func judge(v Value, others []Value) verdict {
 		distance, near = v.Number-high, others[max(0, len(others)-nearest):]
 	}
 	varied := len(others) >= fewestOthers
-	if !isMarker(v, above) {
+	if !v.IsMarker(above) {
 		switch {
 		case v.Count < fewestRepeats || !varied || distance <= far*span:
 			return reading
