@@ -13,7 +13,7 @@ const MaxHoldout = 4096
 
 // Answer implements [gossip.Responder]. Relay knows one question, and answers it with a [wire.Holdout].
 func (r *relay) Answer(_ gossip.Question, reply func([]byte, error)) {
-	model := r.model
+	model := r.server.model
 	if model == nil {
 		reply(nil, errors.New("the node has no relay head"))
 		return

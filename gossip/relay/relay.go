@@ -26,7 +26,8 @@ type Method struct {
 
 // relay is the method at work in one node. It passes each event on to the part that it concerns.
 type relay struct {
-	*server
+	mesh   *gossip.Mesh
+	server *server
 	tables *tableMaker
 	plan   *planner
 	router *router
@@ -41,7 +42,7 @@ func (m Method) Start(mesh *gossip.Mesh) gossip.Protocol {
 	}
 	plan := &planner{mesh: mesh, method: m}
 	r := &relay{
-		server: newServer(mesh, m), tables: &tableMaker{mesh: mesh}, plan: plan,
+		mesh: mesh, server: newServer(mesh, m), tables: &tableMaker{mesh: mesh}, plan: plan,
 		router: &router{mesh: mesh, plan: plan}, shares: average.NewExchange(mesh),
 	}
 	r.runner = run.New(mesh, r)
@@ -52,8 +53,8 @@ func (m Method) Start(mesh *gossip.Mesh) gossip.Protocol {
 // Adapt implements [gossip.Adapter].
 func (r *relay) Adapt(method gossip.Method) {
 	next := method.(Method)
-	next.Decode = r.method.Decode
-	r.method, r.plan.method, r.catchUp.hops = next, next, next.Hops
+	next.Decode = r.server.method.Decode
+	r.server.method, r.plan.method, r.server.catchUp.hops = next, next, next.Hops
 	r.replan()
 }
 
@@ -70,11 +71,11 @@ func (r *relay) Vet(entry *wire.Entry, body []byte) error {
 	if entry.Kind != wire.KindHead {
 		return errors.New("relay has no use for this kind of item")
 	}
-	model, err := r.method.Decode(body)
+	model, err := r.server.method.Decode(body)
 	if err != nil {
 		return err
 	}
-	head, recipe := model.Head, r.method.Recipe
+	head, recipe := model.Head, r.server.method.Recipe
 	if head.Task() != recipe.Task || head.Latent() != recipe.Latent || head.Slots() > len(r.mesh.Graph()) {
 		return errors.New("the head is for another mesh")
 	}
@@ -87,15 +88,15 @@ func (r *relay) Vet(entry *wire.Entry, body []byte) error {
 func (r *relay) Adopted(entry *wire.Entry, body []byte) {
 	switch {
 	case entry.Kind == wire.KindHead:
-		model, _ := r.method.Decode(body) // Vet has read it.
+		model, _ := r.server.method.Decode(body) // Vet has read it.
 		r.mesh.Log().Info("installed a head",
 			"model", model.Hash, "run", model.Run, "covers", model.Covers().Len(), "loss", model.Loss)
-		r.install(model)
-		r.loadSensor()
+		r.server.install(model)
+		r.server.loadSensor()
 	case entry.Kind == wire.KindTable && entry.Slot == r.mesh.Self():
-		r.loadSensor()
+		r.server.loadSensor()
 	}
-	r.plan.parent, r.plan.lastNews = r.model, r.mesh.Now()
+	r.plan.parent, r.plan.lastNews = r.server.model, r.mesh.Now()
 	r.replan()
 	if r.plan.due != 0 {
 		r.mesh.Spare(topology.SetOf(r.plan.trainers()...))
@@ -109,6 +110,10 @@ func (r *relay) Receive(from int, m *wire.Message) {
 	}
 }
 
+func (r *relay) Play(p gossip.Play) { r.server.Play(p) }
+
+func (r *relay) Settled(span wire.Span) bool { return r.server.Settled(span) }
+
 func (r *relay) Tick() {
 	r.replan()
 	r.server.tick()
@@ -120,7 +125,7 @@ func (r *relay) Resting() bool {
 
 func (r *relay) Advance() {
 	if r.tables.due() {
-		r.tables.start(r.plan.recipe(), r.model)
+		r.tables.start(r.plan.recipe(), r.server.model)
 	}
 	r.runner.Advance()
 	r.server.advance()
@@ -128,18 +133,18 @@ func (r *relay) Advance() {
 
 func (r *relay) Progress() wire.Progress {
 	var p wire.Progress
-	if m := r.model; m != nil {
+	if m := r.server.model; m != nil {
 		p = wire.Progress{Model: m.Hash, Run: m.Run, Covers: m.Covers(), Trainers: m.Trainers, Loss: m.Loss}
 	}
 	p.Phase, p.Done = r.plan.phase()
 	if r.tables.busy {
 		p.Phase, p.Done = wire.Fitting, 0
 	}
-	p.FoldIn, p.Tardy = r.plan.foldingIn(), r.tardy
+	p.FoldIn, p.Tardy = r.plan.foldingIn(), r.server.tardy
 	r.runner.Report(&p)
 	if r.tables.fault != nil {
 		p.Warnings = append(p.Warnings, wire.Warn(wire.WarnData, r.tables.fault))
 	}
-	p.Warnings = append(p.Warnings, r.sensorWarnings()...)
+	p.Warnings = append(p.Warnings, r.server.sensorWarnings()...)
 	return p
 }

@@ -26,10 +26,10 @@ func Installed(node *gossip.Node) (*Model, *Sensor) {
 	switch {
 	case !ok:
 		return nil, nil
-	case r.sensor == nil || !r.sensor.loaded:
-		return r.model, nil
+	case r.server.sensor == nil || !r.server.sensor.loaded:
+		return r.server.model, nil
 	}
-	return r.model, r.sensor
+	return r.server.model, r.server.sensor
 }
 
 // Pack encodes some readings, marks those that are suspect, and returns the verdict on the last one. The parcel is
@@ -69,32 +69,34 @@ func (s *Sensor) load(store gossip.Store, entry *wire.Entry) error {
 // loadSensor switches to the encoder that the installed head names for this node. It comes from the node's own table,
 // which a replacement device gets from its neighbours. Readings that are played from now on queue behind the job that
 // loads it, so none of them meets the old encoder.
-func (r *relay) loadSensor() {
-	table := r.mesh.Held(wire.KindTable, r.mesh.Self())
-	if r.model == nil || table == nil {
+func (s *server) loadSensor() {
+	table := s.mesh.Held(wire.KindTable, s.mesh.Self())
+	if s.model == nil || table == nil {
 		return
 	}
-	s := &Sensor{id: r.model.Encoder(r.mesh.Self()), table: table.Body}
-	if old := r.sensor; old != nil && old.id == s.id && (old.loaded || (old.table == s.table && old.fault == nil)) {
+	next := &Sensor{id: s.model.Encoder(s.mesh.Self()), table: table.Body}
+	old := s.sensor
+	if old != nil && old.id == next.id && (old.loaded || (old.table == next.table && old.fault == nil)) {
 		return
 	}
-	r.sensor, r.verdict = s, learner.Healthy
+	s.sensor, s.verdict = next, learner.Healthy
 	var err error
-	r.mesh.Work(func() { err = s.load(r.mesh.Store(), table) }, func() { s.loaded, s.fault = s.encoder != nil, err })
+	load := func() { err = next.load(s.mesh.Store(), table) }
+	s.mesh.Work(load, func() { next.loaded, next.fault = next.encoder != nil, err })
 }
 
-func (r *relay) sensorWarnings() []wire.Warning {
+func (s *server) sensorWarnings() []wire.Warning {
 	warn := func(code, cause string) []wire.Warning { return []wire.Warning{{Code: code, Cause: cause}} }
 	switch {
-	case r.sensor != nil && r.sensor.fault != nil:
-		return []wire.Warning{wire.Warn(wire.WarnData, r.sensor.fault)}
-	case r.drift:
+	case s.sensor != nil && s.sensor.fault != nil:
+		return []wire.Warning{wire.Warn(wire.WarnData, s.sensor.fault)}
+	case s.drift:
 		return warn(wire.WarnDrift, "most sensors read far from anything seen in training; "+
 			"answers go on, but label the new conditions and train again")
-	case r.verdict == learner.Stuck:
+	case s.verdict == learner.Stuck:
 		return warn(wire.WarnStuck, "the reading has not changed for ten times its longest steady run in training, "+
 			"so it counts as missing; check the sensor")
-	case r.verdict == learner.OutOfRange:
+	case s.verdict == learner.OutOfRange:
 		return warn(wire.WarnOutOfRange, "the reading is far outside the range seen in training, so it counts as "+
 			"missing; check the sensor, and if it is sound, label the new conditions and train again")
 	}

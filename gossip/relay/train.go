@@ -58,9 +58,9 @@ func (r *relay) Begin(number uint64) (*headRun, bool) {
 	}
 	h.header.Encoders = make([]wire.EncoderID, len(h.tables))
 	// A head from before a key was retired may be a stolen device's, so it is neither trained on from nor kept.
-	if r.model != nil && r.mesh.Held(wire.KindHead, 0).Epoch >= h.epoch {
-		h.parent, h.header.Parent = r.model.Share(), r.model.Hash
-		copy(h.header.Encoders, r.model.Encoders)
+	if r.server.model != nil && r.mesh.Held(wire.KindHead, 0).Epoch >= h.epoch {
+		h.parent, h.header.Parent = r.server.model.Share(), r.server.model.Hash
+		copy(h.header.Encoders, r.server.model.Encoders)
 	}
 	for slot := range h.header.Encoders {
 		if !r.mesh.Members().Has(slot) {
