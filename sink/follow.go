@@ -59,10 +59,13 @@ func (s *Sink) Follow(ctx context.Context, contacted func(*manifest.Manifest, Co
 func (s *Sink) followNode(ctx context.Context, slot int, contacted func(Contact)) (*manifest.Manifest, error) {
 	for {
 		contact, newer := s.contact(ctx, slot)
-		if newer != nil || isFatal(ctx, contact.Err) {
-			return newer, cmp.Or(ctx.Err(), contact.Err)
+		if isFatal(ctx, contact.Err) {
+			return nil, cmp.Or(ctx.Err(), contact.Err)
 		}
 		contacted(contact)
+		if newer != nil {
+			return newer, nil
+		}
 		if err := Pause(ctx, max(minFollowPeriod, s.Rest(topology.SetOf(slot)))); err != nil {
 			return nil, err
 		}
@@ -72,6 +75,16 @@ func (s *Sink) followNode(ctx context.Context, slot int, contacted func(Contact)
 // contact drains one node, unless that has a newer manifest.
 func (s *Sink) contact(ctx context.Context, slot int) (Contact, *manifest.Manifest) {
 	contact := Contact{Slot: slot, Haul: NewHaul()}
+	stored := func(receipt Receipt) {
+		receipt.Gained = nil
+		contact.Haul.Add(slot, receipt)
+	}
+	if !s.links.pace(s.peer(slot)).inContact {
+		_, contact.Err = s.PullNewest(ctx, slot, stored)
+		if contact.Err != nil && !isRefusal(contact.Err) {
+			return contact, nil
+		}
+	}
 	status, err := s.status(ctx, slot, wire.Ask{})
 	if err != nil {
 		contact.Err = err
@@ -84,9 +97,6 @@ func (s *Sink) contact(ctx context.Context, slot int) (Contact, *manifest.Manife
 		_ = s.offerManifest(ctx, s.peer(slot)) // The next contact tries again.
 	}
 	status = s.offerTime(ctx, slot, status)
-	contact.Err = s.Pull(ctx, slot, status, func(receipt Receipt) {
-		receipt.Gained = nil
-		contact.Haul.Add(slot, receipt)
-	})
+	contact.Err = s.Pull(ctx, slot, status, stored)
 	return contact, nil
 }

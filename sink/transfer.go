@@ -72,6 +72,15 @@ func (s *Sink) Pull(ctx context.Context, slot int, status *wire.StatusReply, sto
 	}
 }
 
+// PullNewest takes one step of a node's newest records, without asking for its status. A
+// moving sink opens each contact with it, so that even the shortest one brings an answer.
+// It reports whether the node replied at all.
+func (s *Sink) PullNewest(ctx context.Context, slot int, stored func(Receipt)) (replied bool, err error) {
+	records := recordFetch{sink: s, slot: slot, stored: stored}
+	_, err = records.step(ctx)
+	return records.index != nil || isRefusal(err), err
+}
+
 // recordFetch is the part of a transfer that fetches records from the node.
 type recordFetch struct {
 	sink   *Sink

@@ -120,8 +120,8 @@ type flight struct {
 	served topology.Set
 	// peer is the node that the radio is talking to.
 	peer topology.Point
-	// silence is the most telling reason so far for which a node did not answer.
-	silence error
+	// silences has, by slot, why a node did not reply although the radio reached it.
+	silences map[int]error
 }
 
 // Fly flies a plan, and tells watch of each move. The log's sets are never changed
@@ -133,6 +133,7 @@ func Fly(ctx context.Context, s *sink.Sink, plan Plan, watch func(Log)) (Log, er
 	}
 	f := &flight{drone: drone{Plan: plan, at: plan.Route[0]}, sink: s, rng: rand.New(rand.NewPCG(plan.Seed, 0))}
 	f.log.Haul = sink.NewHaul()
+	f.silences = map[int]error{}
 	f.moved = func() {
 		f.dropLinks()
 		f.log.At, f.log.Seconds, f.log.Done = f.at, f.seconds, float64(f.next)/float64(len(f.Route))
@@ -157,9 +158,17 @@ func Fly(ctx context.Context, s *sink.Sink, plan Plan, watch func(Log)) (Log, er
 // failure says why a flight that has landed was of no use. A transfer that the radio cut
 // short is no failure, since that is what the plan asked for.
 func (f *flight) failure() error {
+	m := f.sink.Folder.Manifest
+	if f.log.Reached.Len() == 0 && len(f.silences) == 0 {
+		return errors.New("no node was in range for long enough to answer: " +
+			"raise `range` or `bandwidth`, lower `speed` or change the route")
+	}
 	if f.log.Reached.Len() == 0 {
-		return cmp.Or(f.silence, errors.New("no node was in range for long enough to answer: "+
-			"raise `range` or `bandwidth`, lower `speed` or change the route"))
+		survey := sink.Survey{Manifest: m}
+		for slot := range m.Nodes {
+			survey.Errors = append(survey.Errors, f.silences[slot])
+		}
+		return survey.Err()
 	}
 	var failure error
 	for slot := range f.log.Reached.All() {
@@ -167,7 +176,7 @@ func (f *flight) failure() error {
 		if err == nil || isRadioError(err) {
 			return nil
 		}
-		failure = fmt.Errorf("every transfer failed: %s: %w", f.sink.Folder.Manifest.Nodes[slot].Name, err)
+		failure = fmt.Errorf("every transfer failed: %s: %w", m.Nodes[slot].Name, err)
 	}
 	return failure
 }
@@ -211,30 +220,46 @@ func (f *flight) serve(ctx context.Context, slot int) error {
 		return nil
 	}
 	f.log.Dialled = f.log.Dialled.Union(only)
-	survey, silence := f.sink.Refresh(ctx, only)
-	err := survey.Errors[slot]
-	if silence == nil {
-		f.log.Reached, f.log.Linked = f.log.Reached.Union(only), f.log.Linked.Union(only)
-		err = f.sink.Pull(ctx, slot, survey.Status[slot], func(receipt sink.Receipt) { f.log.Add(slot, receipt) })
-	} else if !isRadioError(err) && (f.silence == nil || errors.Is(f.silence, sink.ErrSilent)) {
-		f.silence = silence
-	}
+	err := f.pull(ctx, slot)
 	switch {
 	case ctx.Err() != nil, errors.As(err, new(collection.Error)):
 		return cmp.Or(ctx.Err(), err)
-	case err != nil:
+	case err == nil:
+		f.log.Drained = f.log.Drained.Union(only)
+		delete(f.log.Cut, slot)
+	default:
 		f.hangup(slot)
 		if f.log.Reached.Minus(f.log.Drained).Has(slot) {
 			f.log.Cut[slot] = err
 		}
-	case silence == nil:
-		f.log.Drained = f.log.Drained.Union(only)
-		delete(f.log.Cut, slot)
 	}
 	if f.reaches(f.peer) && !errors.Is(err, errLinkLost) {
 		f.served.Add(slot)
 	}
 	return nil
+}
+
+// pull takes what it can from a node, and notes whether the node replied.
+func (f *flight) pull(ctx context.Context, slot int) error {
+	only := topology.SetOf(slot)
+	stored := func(receipt sink.Receipt) { f.log.Add(slot, receipt) }
+	replied, err := f.sink.PullNewest(ctx, slot, stored)
+	if !replied {
+		if !isRadioError(err) {
+			f.silences[slot] = err
+		}
+		return err
+	}
+	f.log.Reached = f.log.Reached.Union(only)
+	if err != nil {
+		return err
+	}
+	f.log.Linked = f.log.Linked.Union(only)
+	survey, silence := f.sink.Refresh(ctx, only)
+	if silence != nil {
+		return cmp.Or(cmp.Or(survey.Errors...), silence)
+	}
+	return f.sink.Pull(ctx, slot, survey.Status[slot], stored)
 }
 
 // Now implements [sink.Radio].

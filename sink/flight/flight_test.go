@@ -84,9 +84,9 @@ func TestFlights(t *testing.T) {
 	})
 
 	t.Run("a pass with a slow radio still brings answers", func(t *testing.T) {
-		// Node 0 is in range for two seconds, which carry a tenth of one record.
+		// Node 0 is in range for half a second, which carries a fortieth of one record.
 		route := []topology.Point{{X: -1, Y: 0}, {X: 0, Y: 0}, {X: 0, Y: -1}}
-		s, plan := mesh.Sink(), Plan{Route: route, Range: 0.4, Speed: 0.4, Bandwidth: 1000}
+		s, plan := mesh.Sink(), Plan{Route: route, Range: 0.4, Speed: 1.6, Bandwidth: 1000}
 		for pass, total := 0, int64(0); pass < 3; pass++ {
 			log := fly(t, s, plan)
 			total += log.Samples()
