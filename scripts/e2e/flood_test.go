@@ -8,6 +8,7 @@ import (
 	"image/jpeg"
 	"image/png"
 	"io"
+	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strings"
@@ -80,6 +81,26 @@ func TestAFloodOfFramesStaysWithinMemory(t *testing.T) {
 		t.Errorf("the replies were %v, want 8 frames taken and 8 refused", statuses)
 	}
 	m.expectWithinMemory("16 frames at once")
+}
+
+func TestAStreamOfFramesStaysWithinMemory(t *testing.T) {
+	t.Parallel()
+	noise := image.NewRGBA(image.Rect(0, 0, 4096, 2560))
+	// Noise in a quarter of the rows makes a PNG of nearly 8 MB.
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise.Pix[:len(noise.Pix)/4])
+	for i := 3; i < len(noise.Pix); i += 4 {
+		noise.Pix[i] = 255
+	}
+	var frame bytes.Buffer
+	encoder := png.Encoder{CompressionLevel: png.BestSpeed}
+	if err := encoder.Encode(&frame, noise); err != nil {
+		t.Fatal(err)
+	}
+	path := textFile(t, frame.String())
+	m := newMesh(t, "--camera", "gate", "--image", "96x64x3", "--classes", "a,b", "--window", "100ms",
+		"--input", "command:cat"+strings.Repeat(` "`+path+`"`, 3)).start()
+	await(t, "frames of two runs are taken", func() bool { return m.status()[0].Readings > 5 })
+	m.expectWithinMemory("a stream of frames")
 }
 
 func TestAFloodOfBadTextStaysWithinMemory(t *testing.T) {

@@ -70,18 +70,20 @@ func (c *command) run(ctx context.Context, working func()) error {
 	defer stop(nil)
 	watched := &watchdog{r: output, limit: c.limit, timer: time.AfterFunc(c.limit, func() { stop(errSilent) })}
 	defer watched.timer.Stop()
-	exited := make(chan error, 1)
+	var exit error
+	exited := make(chan struct{})
 	go func() {
 		c.intake.readStream(running, watched, &c.order, working)
 		watched.timer.Reset(watched.limit) // it may close its output, and then hang
-		exited <- cmd.Wait()
+		exit = cmd.Wait()
+		close(exited)
 	}()
 
 	select {
-	case err := <-exited:
+	case <-exited:
 		if running.Err() == nil {
 			c.limit = max(c.minLimit, 2*watched.longest)
-			return c.explain(err)
+			return c.explain(exit)
 		}
 	case <-running.Done():
 		end(cmd.Process, exited)
@@ -106,18 +108,13 @@ func (c *command) explain(exit error) error {
 
 // end interrupts a process and those that it started, and then kills them. It does not
 // wait for long, since a process that is stuck in a driver cannot be killed.
-func end(process *os.Process, exited <-chan error) {
-	interruptGroup(process)
-	select {
-	case <-exited:
-		killGroup(process)
-		return
-	case <-time.After(exitTimeout):
-	}
-	killGroup(process)
-	select {
-	case <-exited:
-	case <-time.After(exitTimeout):
+func end(process *os.Process, exited <-chan struct{}) {
+	for _, signal := range []func(*os.Process){interruptGroup, killGroup} {
+		signal(process)
+		select {
+		case <-exited:
+		case <-time.After(exitTimeout):
+		}
 	}
 }
 

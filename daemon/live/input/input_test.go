@@ -82,7 +82,7 @@ func describe(r Reading) string {
 	case r.Err != nil:
 		return r.Err.Error()
 	case len(r.Values.Pixels) > 0:
-		return fmt.Sprint(r.Values.Pixels)
+		return fmt.Sprintf("%d", r.Values.Pixels)
 	case !r.Time.IsZero():
 		return fmt.Sprint(r.Values.Values, r.Time.Unix())
 	}

@@ -64,7 +64,7 @@ func readAll(stream []byte) (got []string) {
 			got = append(got, "junk")
 		default:
 			r, _, err := cropped.Read(data)
-			got = append(got, fmt.Sprint(r.Pixels, err))
+			got = append(got, fmt.Sprintf("%d %v", r.Pixels, err))
 		}
 	}
 }
