@@ -9,9 +9,14 @@ import (
 	"time"
 )
 
-// maxRivals bounds the processes that are remembered for one key. More clones
-// than this would take the link from each other in turn.
-const maxRivals = 16
+const (
+	// maxRivals bounds the processes that are remembered for one key. More clones
+	// than this would take the link from each other in turn.
+	maxRivals = 16
+	// cloneLifetime is how long a clone is reported after its last dial. Any shorter,
+	// and the report would lapse between the dials of a clone that is still running.
+	cloneLifetime = 2 * maxRedial
+)
 
 // errKeyInUse is what the refused clone logs. It is no Trouble of its Link, since
 // a Trouble says what is wrong with the neighbour.

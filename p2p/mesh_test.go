@@ -151,7 +151,7 @@ func connect(t testing.TB, key ed25519.PrivateKey, node Peer) network.Conn {
 	l, err := visit(t, key).lineTo(node)
 	must(t, err)
 	l.endpoint.SetStreamHandler(func(stream network.Stream) {
-		// It refuses offers as a plain peer does, and reads nothing else.
+		// It refuses offers as a stock peer does, and reads nothing else.
 		muxer := multistream.NewMultistreamMuxer[protocol.ID]()
 		muxer.AddHandler(pubsubProtocol, nil)
 		if _, _, err := muxer.Negotiate(stream); err != nil {

@@ -48,7 +48,7 @@ func (l *link) offer(conn network.Conn) error {
 	}
 	theirs, err := readHello(negotiated)
 	if isUnknownProtocol(err) {
-		// A plain pubsub peer does not know the protocol either. Its stream may have
+		// A stock pubsub peer does not know the protocol either. Its stream may have
 		// started a session already, and may do so until the setup times out.
 		if !l.wasAdopted(conn) {
 			l.onOtherVersion()
@@ -102,8 +102,7 @@ func (l *link) admit(conn network.Conn, process processID) error {
 	}
 	err := fmt.Errorf("%w: the one at %s is linked, and the one at %s is refused; "+
 		"stop that one, or give it a kit of its own", ErrClone, kept.ip, refused.ip)
-	// A clone that is still running dials again well within this time.
-	l.trouble.report(err, 3*l.redialer.limit(true, 0))
+	l.trouble.report(err, cloneLifetime)
 	if refused != newcomer {
 		return nil
 	}
@@ -112,7 +111,7 @@ func (l *link) admit(conn network.Conn, process processID) error {
 }
 
 // onPubsubStream gives the neighbour's stream to the session on its connection.
-// A plain pubsub peer makes and answers no offers, so its stream alone starts a
+// A stock pubsub peer makes and answers no offers, so its stream alone starts a
 // session, unless the link has one.
 func (l *link) onPubsubStream(stream network.Stream) {
 	l.agreeing.Lock()

@@ -34,7 +34,8 @@ const (
 // whose name is its slot in decimal, and its neighbours publish there. Nobody
 // else may subscribe to that topic, so floodsub sends a message exactly one hop.
 // A pubsub message is unsigned, since Noise has proved who sent it. Its data is
-// a batch: one or more of the callers' messages, as a frame each.
+// a batch: one or more of the callers' messages, as a frame each. What pubsub
+// writes on a stream is an RPC, which here holds a subscription or one batch.
 //
 // Pubsub keeps its state by peer, and not by connection. So that a neighbour's
 // new connection is never confused with its old one, the broker serves one
@@ -46,7 +47,7 @@ type broker struct {
 	limiter *rate.Limiter
 	lastID  atomic.Uint64
 
-	// The host's lock guards these two.
+	// topics and standing are used only while the host's lock is held.
 	topics   map[int]*pubsub.Topic
 	standing *pubsub.Subscription
 
@@ -157,7 +158,7 @@ func (b *broker) sessionOf(id peer.ID) *session {
 }
 
 // introduce tells pubsub that a peer speaks its protocol. The identify service
-// would do so, at the cost of a kilobyte and a round trip on each connection.
+// would do so, at the cost of several packets and a round trip on each connection.
 func (b *broker) introduce(id peer.ID) {
 	_ = b.peers.Emit(event.EvtPeerProtocolsUpdated{Peer: id, Added: []protocol.ID{pubsubProtocol}})
 }

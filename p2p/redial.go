@@ -20,11 +20,11 @@ const (
 	// slowRedial is the limit when dialling is futile: the neighbour's machine says
 	// that no daemon runs, or the link has a trouble.
 	slowRedial = 30 * time.Second
-	// On a slow path, unanswered dials of dialBytes each may use one part in
-	// dialShare of the rate.
+	// An unanswered dial costs about dialBytes. On a slow path, the limit keeps such
+	// dials to 1/dialShare of the rate.
 	dialBytes = 500
 	dialShare = 100
-	// A long outage may be prolonged by one part in outageShare.
+	// In a long outage, the limit grows to 1/outageShare of its length so far.
 	outageShare = 50
 	// maxRedial bounds the limit in every case.
 	maxRedial = 2 * time.Minute
@@ -120,7 +120,7 @@ func redialLimit(linksDown, rate int, futile bool, outage time.Duration) time.Du
 
 var errCrossed = errors.New("the neighbour's own dial has got through")
 
-// giveWay spares a far path the second handshake when both ends dial at once.
+// giveWay keeps two ends that dial at once from both paying for a handshake.
 // The follower calls it before each step of its own handshake. It waits while a
 // handshake from the same address is under way, and fails if that was the leader's.
 func (r *redialer) giveWay(s *socket) error {

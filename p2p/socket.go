@@ -55,15 +55,16 @@ type tcpConn interface {
 	SetKeepAlive(bool) error
 }
 
-// socket is a TCP connection beneath Noise. It closes itself if it stalls
-// before settle has been called.
+// socket is a TCP connection beneath Noise. It closes itself if it falls
+// silent while it is being set up.
 type socket struct {
 	tcpConn
 	endpoint *endpoint
 	raw      syscall.RawConn
 	meter    meter
 	opened   time.Time
-	settle   context.CancelFunc
+	// settle says that the connection is in use, which ends its setup timeout.
+	settle context.CancelFunc
 	// hold is how long a small write waits. It is zero unless the path is far.
 	hold time.Duration
 	// beforeWrite, if set, runs before each write of the handshake.
