@@ -86,6 +86,19 @@ func TestAGapInTheColumnThatDecidesMakesALatentMissing(t *testing.T) {
 	}
 }
 
+func TestAGapInTheCategoriesThatDecideMakesALatentMissing(t *testing.T) {
+	s := newScene(Task{Classes: 2}, 1, 1000, func(_, y float64) float32 { return float32(max(0, math.Copysign(1, y))) })
+	r := Readings{Width: 3}
+	for row, target := range s.targets {
+		r.Values = append(r.Values, s.readings[0].Values[2*row], 1-target, target)
+	}
+	gaps := Readings{Width: 3, Values: []float32{unknown, 0, 1, 20, unknown, unknown}}
+	latents := FitEncoder(s.recipe, 0, r, s.targets, s.held).Encode(gaps)
+	if latents[0] == Missing || latents[s.recipe.Latent] != Missing {
+		t.Errorf("a gap in the idle column and one in the deciding categories give %v", latents)
+	}
+}
+
 func TestRebuildingIsDroppedOnlyWhereANodeDoesBetterAlone(t *testing.T) {
 	const rows, width = 2000, 12
 	rng, r := stream(1, 1), Readings{Width: width, Values: make([]float32, width)}

@@ -23,7 +23,8 @@ func (g gapCosts) misleads(r Readings, row int) bool {
 }
 
 // measureGapCosts blanks each column in turn in some training rows, and sees how much the
-// hint suffers. A column whose gaps the encoder has met in training costs nothing.
+// hint suffers. A column whose gaps the encoder has met in training costs nothing. The
+// columns of one set of categories go missing together, so the first bears their cost.
 func (t *encoderTrainer) measureGapCosts(readings Readings) gapCosts {
 	if readings.IsImage() || readings.Width > maxGapColumns || t.hint == 0 {
 		return nil
@@ -36,19 +37,43 @@ func (t *encoderTrainer) measureGapCosts(readings Readings) gapCosts {
 		return nil
 	}
 	costs := make(gapCosts, sample.Width)
-	for column := range costs {
+	for column, span := 0, 0; column < len(costs); column += span {
+		span = oneHotSpan(sample, column)
 		blanked, met := readings.Pick(rows), 0
 		for i := column; i < len(blanked.Values); i += blanked.Width {
 			if !finite(blanked.Values[i]) {
 				met++
 			}
-			blanked.Values[i] = float32(math.NaN())
+			for j := range span {
+				blanked.Values[i+j] = float32(math.NaN())
+			}
 		}
 		if float64(met) < familiarGapShare*float64(len(rows)) {
 			costs[column] = min(max(t.hintLoss(blanked, rows)-whole, 0)/worth, 1)
 		}
 	}
 	return costs
+}
+
+// oneHotSpan returns how many columns, from the first given, are one set of categories:
+// all are 0 or 1, and one is 1 in each row that has them. It is 1 for any other column.
+func oneHotSpan(r Readings, first int) int {
+	ones := make([]float32, r.Len())
+	for column := first; column < r.Width; column++ {
+		complete := true
+		for row := range ones {
+			v := r.Values[row*r.Width+column]
+			ones[row] += v
+			if finite(v) && ((v != 0 && v != 1) || ones[row] > 1) {
+				return 1
+			}
+			complete = complete && ones[row] != 0
+		}
+		if complete {
+			return column - first + 1
+		}
+	}
+	return 1
 }
 
 // hintLoss returns the loss of the hints that come from some readings, which stand for the given rows.
