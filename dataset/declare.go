@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"patchwork/dataset/table"
+	"patchwork/internal/plural"
 	"patchwork/learner"
 )
 
@@ -99,8 +100,8 @@ func (s *Set) Declared() bool { return s.declared.names != nil }
 
 func (d *declared) split(nodes int) ([]string, []View, error) {
 	if nodes != 0 && nodes != len(d.names) {
-		return nil, nil, fmt.Errorf("`nodes` or `hosts` has %d nodes, but `node` and `camera` name %d: make them agree",
-			nodes, len(d.names))
+		return nil, nil, fmt.Errorf("`nodes` or `hosts` has %s, but `node` and `camera` name %d: make them agree",
+			plural.Of(nodes, "node"), len(d.names))
 	}
 	return slices.Clone(d.names), d.views, nil
 }

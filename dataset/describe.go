@@ -9,6 +9,7 @@ import (
 	"text/tabwriter"
 
 	"patchwork/dataset/table"
+	"patchwork/internal/plural"
 )
 
 // Describe writes what Load understood and how Split dealt it, for the user to
@@ -48,7 +49,7 @@ func (s *Set) Describe(w io.Writer, names []string, views []View) {
 		line("gaps", "%s", gaps)
 	}
 	if train, test := countGaps(s.Train.Targets), countGaps(s.Test.Targets); train+test > 0 {
-		line("no label", "%d training rows, %d test rows", train, test)
+		line("no label", "%s, %s", plural.Of(train, "training row"), plural.Of(test, "test row"))
 	}
 	for _, note := range s.notes {
 		line("note", "%s", note)

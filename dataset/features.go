@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"patchwork/dataset/table"
+	"patchwork/internal/plural"
 )
 
 // A feature is a column of the files that may become an input.
@@ -39,8 +40,8 @@ func (s *Set) readFeatures(options Options, sources []source, label codeReport) 
 		return err
 	}
 	if known := s.Train.Len() - countGaps(s.Train.Targets); known < fewestLabels {
-		return fmt.Errorf("%s has %d rows with a label, and learning needs at least %d: add more",
-			sources[0].sheets[0].Name, known, fewestLabels)
+		return fmt.Errorf("%s has %s with a label, and learning needs at least %d: add more",
+			sources[0].sheets[0].Name, plural.Of(known, "row"), fewestLabels)
 	}
 	if cells := int64(len(features)) * int64(s.Train.Len()+s.Test.Len()); 4*cells > maxBytes {
 		return tooLarge(options.Path)

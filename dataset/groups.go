@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"patchwork/dataset/table"
+	"patchwork/internal/plural"
 )
 
 // A group is the columns of one node.
@@ -121,8 +122,8 @@ func (s *Set) groupColumns(nodes int) ([]group, error) {
 	)
 	if s.groups != nil {
 		if nodes != 0 && nodes != len(s.groups) {
-			return nil, fmt.Errorf("`nodes` is %d, but `node` or the folder's files make %d nodes: leave `nodes` out",
-				nodes, len(s.groups))
+			return nil, fmt.Errorf("`nodes` is %d, but `node` or the folder's files make %s: leave `nodes` out",
+				nodes, plural.Of(len(s.groups), "node"))
 		}
 		return s.groups, nil
 	}
@@ -144,8 +145,8 @@ func (s *Set) groupColumns(nodes int) ([]group, error) {
 		nodes = min(defaultNodes, len(columns))
 	}
 	if nodes > len(columns) {
-		return nil, fmt.Errorf("%d columns cannot be dealt over %d nodes: lower `nodes` to %d or fewer",
-			len(columns), nodes, len(columns))
+		return nil, fmt.Errorf("%s cannot be dealt over %d nodes: lower `nodes` to %d or fewer",
+			plural.Of(len(columns), "column"), nodes, len(columns))
 	}
 	groups = make([]group, nodes)
 	for slot, name := range Names(nodes) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"patchwork/internal/plural"
 	"patchwork/learner"
 )
 
@@ -70,8 +71,9 @@ func loadImages(options Options, files []file) (*Set, error) {
 		return nil, tooLarge(options.Path)
 	}
 	if classes := len(s.Scene.Target.Classes); classes < 2 || classes > MaxClasses {
-		return nil, fmt.Errorf("%s has %d classes of image: "+
-			"give it from 2 to %d (for PNG and JPEG files, a folder each)", options.Path, classes, MaxClasses)
+		return nil, fmt.Errorf("%s has %s of image: "+
+			"give it from 2 to %d (for PNG and JPEG files, a folder each)",
+			options.Path, plural.Of(classes, "class"), MaxClasses)
 	}
 	if s.Unsplit {
 		s.whole = s.Train.Pick(shuffled(s.Train.Len()))

@@ -10,6 +10,7 @@ import (
 
 	"patchwork/dataset/internal/timeline"
 	"patchwork/dataset/table"
+	"patchwork/internal/plural"
 )
 
 // readFolder reads the tables of a folder that are readings over time. Others,
@@ -102,8 +103,8 @@ func (s *Set) readJoined(options Options, train, test []file) ([]source, error) 
 				return nil, err
 			}
 			if unsure > 0 {
-				s.note("%s gives a gap for %d rows, whose times occur twice with different readings",
-					sheet.Name, unsure)
+				s.note("%s gives a gap for %s, at times that occur twice with different readings",
+					sheet.Name, plural.Of(unsure, "row"))
 			}
 			sources[i].rows = append(sources[i].rows, rows)
 		}

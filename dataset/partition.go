@@ -9,6 +9,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat/distuv"
+
+	"patchwork/internal/plural"
 )
 
 // A Silo is one participant's rows, when nodes hold different rows rather than
@@ -211,8 +213,8 @@ func (s *Set) dealStations(participants int, skew string) ([]Silo, error) {
 	case skew != "" && skew != "stations":
 		return nil, fmt.Errorf("`skew` is %q, but stations are dealt whole: use `skew stations`", skew)
 	case participants > len(s.stations):
-		return nil, fmt.Errorf("%d stations cannot be dealt over %d participants: lower `nodes` to %d or fewer",
-			len(s.stations), participants, len(s.stations))
+		return nil, fmt.Errorf("%s cannot be dealt over %d participants: lower `nodes` to %d or fewer",
+			plural.Of(len(s.stations), "station"), participants, len(s.stations))
 	}
 	silos := make([]Silo, participants)
 	for i, station := range s.stations {

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"patchwork/dataset"
+	"patchwork/internal/plural"
 	"patchwork/lab/sweep"
 )
 
@@ -75,7 +76,7 @@ func jobs(set *dataset.Set, settings experiment, seeds int) ([]job, error) {
 	if settings.Setup.Edges == nil {
 		settings.Setup.Topology = layout.Topology
 	}
-	name := fmt.Sprintf("%s, %d nodes, %s", settings.Setup.Name(), len(layout.Names), layout.Topology)
+	name := fmt.Sprintf("%s, %s, %s", settings.Setup.Name(), plural.Of(len(layout.Names), "node"), layout.Topology)
 	var jobs []job
 	for seed := range uint64(seeds) {
 		settings := settings

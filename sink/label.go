@@ -65,24 +65,33 @@ func ReadLabels(path string, m *manifest.Manifest) ([]wire.Label, error) {
 	ranges := make([]wire.Label, t.Len())
 	for row := range ranges {
 		start, end := starts[row].UnixMilli(), ends[row].UnixMilli()
-		r := wire.Label{From: start / window * window, Target: values[row], Given: given}
-		r.To = r.From + window
 		switch {
 		case !wire.Dated(start):
 			return nil, t.Errorf(row, "%.40q is not a time since 2020: "+
 				"give the date too, as in 2024-01-31 14:30:00+01:00", t.Cell(row, from))
 		case to < 0:
+			end = start
 		case ends[row].IsZero():
 			return nil, t.Errorf(row, "the range has no end: give one, or repeat its start for a single moment")
 		case !wire.Dated(end) || end < start:
 			return nil, t.Errorf(row, "the range ends before it starts: correct %.40q", t.Cell(row, to))
-		case (end+window/2)/window > (start+window/2)/window:
-			r.From, r.To = (start+window/2)/window*window, (end+window/2)/window*window
 		}
-		ranges[row] = r
+		ranges[row] = wire.Label{Target: values[row], Given: given}
+		ranges[row].From, ranges[row].To = Windows(start, end, window)
 	}
 	ranges = labels.Unite(ranges)
 	return ranges, labels.Check(ranges, target.Task())
+}
+
+// Windows returns the bounds of the windows that lie mostly between two times, or if there
+// are none, of the window that has the first time. All are in milliseconds.
+func Windows(start, end, window int64) (from, to int64) {
+	from, to = (start+window/2)/window*window, (end+window/2)/window*window
+	if from < to {
+		return from, to
+	}
+	from = start / window * window
+	return from, from + window
 }
 
 func findColumn(t *table.Table, names ...string) int {

@@ -131,7 +131,7 @@ func (s *Sink) Announce(ctx context.Context, previous *manifest.Manifest) (topol
 	err := cmp.Or(ctx.Err(), s.Folder.Stale())
 	if err == nil && holding.Len() == 0 && v.Reached.Len() > 0 {
 		cause := cmp.Or(refusal, errors.New("they keep another manifest"))
-		err = fmt.Errorf("none of the %d nodes in reach took version %d: %w", v.Reached.Len(), m.Version, cause)
+		err = fmt.Errorf("no node in reach took version %d: %w", m.Version, cause)
 	}
 	return holding, err
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"patchwork/dataset"
+	"patchwork/internal/plural"
 	"patchwork/manifest/kit"
 )
 
@@ -78,8 +79,9 @@ func describeMesh(out io.Writer, folder *kit.Folder, set *dataset.Set) error {
 			return err
 		}
 	}
-	_, err := fmt.Fprintf(out, "\nWrote %s: %d nodes, %d links (%s), learning by %s.\n%s%s\n",
-		folder.Dir, len(m.Nodes), len(m.Graph().Edges()), m.Topology, m.Method, describeTraffic(m), nextStep(folder))
+	_, err := fmt.Fprintf(out, "\nWrote %s: %s, %s (%s), learning by %s.\n%s%s\n",
+		folder.Dir, plural.Of(len(m.Nodes), "node"), plural.Of(len(m.Graph().Edges()), "link"),
+		m.Topology, m.Method, describeTraffic(m), nextStep(folder))
 	return err
 }
 

@@ -19,14 +19,14 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second Ctrl-C skips the tidying up
 	root := rootCommand()
-	err := root.ExecuteContext(ctx)
+	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return
 	}
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		err = errors.New("interrupted")
 	}
-	fmt.Fprintln(os.Stderr, "patchwork:", asFlags(root, err.Error()))
+	fmt.Fprintln(os.Stderr, "patchwork:", withFolder(cmd, asFlags(root, err.Error())))
 	os.Exit(1)
 }
 

@@ -3,6 +3,7 @@ package main
 import (
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -12,6 +13,15 @@ import (
 // asFlags spells the options that a library's message names as the flags that set them.
 func asFlags(cmd *cobra.Command, text string) string {
 	return option.AsFlags(text, func(name string) bool { return hasFlag(cmd.Root(), name) })
+}
+
+// withFolder puts the folder that a command was given in place of DIR, in the commands that a message advises.
+func withFolder(cmd *cobra.Command, text string) string {
+	usage := strings.Fields(cmd.Use)
+	if len(usage) < 2 || usage[1] != "DIR" || cmd.Flags().NArg() == 0 {
+		return text
+	}
+	return option.WithFolder(text, cmd.Flags().Arg(0))
 }
 
 // hasFlag reports whether a command, or any command under it, has the named flag.

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"patchwork/internal/fleet"
+	"patchwork/internal/plural"
 	"patchwork/manifest"
 	"patchwork/manifest/kit"
 	"patchwork/sink"
@@ -77,10 +78,11 @@ func announce(cmd *cobra.Command, s *sink.Sink, previous *manifest.Manifest) err
 		cmd.PrintErrf("Version %d is signed, but no node is in reach. "+
 			"Running nodes keep the old one until a sink command from %s reaches one.\n", m.Version, s.Folder.Dir)
 	case holding.Len() < members:
-		cmd.PrintErrf("Version %d is signed, and %d of %d nodes have it. They pass it on to the rest.\n",
-			m.Version, holding.Len(), members)
+		cmd.PrintErrf("Version %d is signed, and %d of %d nodes %s it. The rest get it by gossip.\n",
+			m.Version, holding.Len(), members, plural.Pick(holding.Len(), "has", "have"))
 	default:
-		cmd.PrintErrf("Version %d is signed, and %d of %d nodes have it.\n", m.Version, members, members)
+		cmd.PrintErrf("Version %d is signed, and %d of %s it.\n",
+			m.Version, members, plural.Of(members, "node")+plural.Pick(members, " has", " have"))
 	}
 	for _, sink := range previous.CurrentSinks() {
 		if !sink.ReadOnly && m.Role(sink.Key.Public()) == manifest.Stranger {

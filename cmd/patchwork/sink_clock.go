@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"patchwork/internal/plural"
 	"patchwork/sink"
 )
 
@@ -23,7 +24,7 @@ wrong time: it overrules them until they have all been off at once.`,
 				return err
 			}
 			m := s.Folder.Manifest
-			text := fmt.Sprintf("%d nodes took this machine's time, and pass it on.\n", took.Len())
+			text := fmt.Sprintf("%s took this machine's time, and will pass it on.\n", plural.Of(took.Len(), "node"))
 			if missed := m.Members().Minus(took); missed.Len() > 0 {
 				text += fmt.Sprintf("Not reached: %s.\n", strings.Join(m.Names(missed), ", "))
 			}

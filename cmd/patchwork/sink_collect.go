@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"patchwork/dataset/table"
+	"patchwork/internal/plural"
 	"patchwork/manifest"
 	"patchwork/manifest/kit"
 	"patchwork/sink"
@@ -117,7 +118,7 @@ func printLosses(cmd *cobra.Command, m *manifest.Manifest, haul sink.Haul) {
 				"all before sample %d. Collect more often, or raise store_mb.\n", name, gap.Before)
 		}
 		if count := haul.Malformed[slot]; count > 0 {
-			cmd.PrintErrf("Skipped %d malformed records from %s.\n", count, name)
+			cmd.PrintErrf("Skipped %s from %s.\n", plural.Of(count, "malformed record"), name)
 		}
 		if err := haul.Cut[slot]; err != nil {
 			cmd.PrintErrf("The transfer from %s was cut short, and resumes next time: %s\n",

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"patchwork/internal/plural"
 	"patchwork/manifest"
 	"patchwork/sink"
 	"patchwork/sink/flight"
@@ -84,9 +85,10 @@ func printFlight(cmd *cobra.Command, m *manifest.Manifest, log flight.Log, asJSO
 		})
 	}
 	_, err := fmt.Fprintf(cmd.OutOrStdout(),
-		"In %.0f simulated seconds the drone moved %s, with news of %d samples.\n"+
-			"Of %d nodes it drained %d; %d were cut short, %d silent and %d never called.\n",
-		log.Seconds, report.Size(log.Bytes), log.Samples(),
-		m.Members().Len(), log.Drained.Len(), len(log.Cut), silent.Len(), missed.Len())
+		"In %.0f simulated seconds the drone moved %s, with news of %s.\n"+
+			"Of %s it drained %d; %d %s cut short, %d silent and %d never called.\n",
+		log.Seconds, report.Size(log.Bytes), plural.Of(log.Samples(), "sample"),
+		plural.Of(m.Members().Len(), "node"), log.Drained.Len(),
+		len(log.Cut), plural.Pick(len(log.Cut), "was", "were"), silent.Len(), missed.Len())
 	return err
 }

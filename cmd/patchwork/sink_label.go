@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"patchwork/gossip/wire"
+	"patchwork/internal/plural"
 	"patchwork/sink"
 )
 
@@ -52,9 +53,11 @@ and overrule earlier ones for the same time. An empty label withdraws one.
 			return cmp.Or(json.NewEncoder(cmd.OutOrStdout()).Encode(outcome), given.Failure)
 		}
 		_, err = fmt.Fprintf(cmd.OutOrStdout(),
-			"%d nodes hold the labels: %d ranges from %s to %s, which cover %d recorded readings.\n"+
+			"%s %s the labels: %s from %s to %s, covering %s.\n"+
 				"Next: patchwork train %s\n",
-			len(outcome.Holders), outcome.Ranges, outcome.From, outcome.To, outcome.Readings, s.Folder.Dir)
+			plural.Of(len(outcome.Holders), "node"), plural.Pick(len(outcome.Holders), "holds", "hold"),
+			plural.Of(outcome.Ranges, "range"), outcome.From, outcome.To,
+			plural.Of(outcome.Readings, "recorded reading"), s.Folder.Dir)
 		return cmp.Or(err, given.Failure)
 	})
 	return cmd

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"patchwork/dataset/table"
+	"patchwork/internal/plural"
 	"patchwork/sink"
 	"patchwork/topology"
 )
@@ -73,8 +74,8 @@ collect" then fetches them. Test row i is the sample that follows the training r
 				Players []string `json:"players"`
 			}{done.First, done.Count, m.Names(done.Players)})
 		}
-		_, err = fmt.Fprintf(cmd.OutOrStdout(), "%d of %d nodes played samples %d to %d.\n",
-			done.Players.Len(), m.Members().Len(), done.First, done.First+int64(done.Count)-1)
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "%d of %s played samples %d to %d.\n",
+			done.Players.Len(), plural.Of(m.Members().Len(), "node"), done.First, done.First+int64(done.Count)-1)
 		return err
 	})
 	return cmd

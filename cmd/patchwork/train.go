@@ -14,6 +14,7 @@ import (
 
 	"patchwork/dataset/table"
 	"patchwork/gossip/wire"
+	"patchwork/internal/plural"
 	"patchwork/sink"
 )
 
@@ -112,8 +113,9 @@ func train(ctx context.Context, s *sink.Sink, order wire.Order, progress io.Writ
 }
 
 func (o trainOutcome) String() string {
-	text := fmt.Sprintf("Run %d took %.1f s, and %d nodes hold its model.\nLearned from: %s\nTrained by:   %s\n",
-		o.Run, o.Seconds, len(o.Holders), listNames(o.TookPart), listNames(o.Trainers))
+	text := fmt.Sprintf("Run %d took %.1f s, and %s %s its model.\nLearned from: %s\nTrained by:   %s\n",
+		o.Run, o.Seconds, plural.Of(len(o.Holders), "node"), plural.Pick(len(o.Holders), "holds", "hold"),
+		listNames(o.TookPart), listNames(o.Trainers))
 	if len(o.OtherModels) > 0 {
 		text = fmt.Sprintf("Run %d took %.1f s, and made %d different models, because the nodes are not all linked.\n",
 			o.Run, o.Seconds, 1+len(o.OtherModels))

@@ -13,6 +13,7 @@ import (
 
 	"patchwork/gossip/wire"
 	"patchwork/internal/disk/boltfile"
+	"patchwork/internal/plural"
 )
 
 const recordsFile = "records.db"
@@ -234,7 +235,8 @@ func (s *records) Trouble() error {
 		trouble = errors.Join(trouble, errors.New("the card does not respond: replace it if this lasts"))
 	}
 	if s.malformed > 0 {
-		trouble = errors.Join(trouble, fmt.Errorf("%d malformed answers were not stored: %w", s.malformed, s.flaw))
+		trouble = errors.Join(trouble,
+			fmt.Errorf("%s could not be stored: %w", plural.Of(s.malformed, "malformed answer"), s.flaw))
 	}
 	return trouble
 }

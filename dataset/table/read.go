@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"patchwork/internal/plural"
 )
 
 // Hints settle what a file leaves open. Each may be left out.
@@ -172,8 +174,9 @@ func (t *Table) fill(text []byte, l layout) error {
 }
 
 func (t *Table) wrongWidth(line, cells int) error {
-	return fmt.Errorf("%s, line %d: found %d cells for %d columns: complete or remove the line, "+
-		"and put cells that contain %q in quotes", t.Name, line, cells, t.stride, t.separator)
+	return fmt.Errorf("%s, line %d: found %s for %s: complete or remove the line, "+
+		"and put cells that contain %q in quotes",
+		t.Name, line, plural.Of(cells, "cell"), plural.Of(t.stride, "column"), t.separator)
 }
 
 var isTotals = regexp.MustCompile(`(?i)^(grand )?(totals?|sum):?$`).MatchString

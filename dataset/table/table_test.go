@@ -49,7 +49,7 @@ func TestLayouts(t *testing.T) {
 		"\"a\" \"b\"\n\"1\" 5 \"x y\"\n\"2\" 6 \"z\"\n":     "Unnamed: 0|a|b 1|5|x y 2|6|z",
 		"a,b,c\n1,2\n3,4\n":                                 "line 2: found 2 cells for 3 columns",
 		"a,b,c\n1,2\n3,4\n5,6,x\n":                          "a|b|c 1|2| 3|4| 5|6|x",
-		"a,b\n1,2\n3":                                       "line 3: found 1 cells for 2 columns",
+		"a,b\n1,2\n3":                                       "line 3: found 1 cell for 2 columns",
 		"a,b\n1,2\n3,4,5\n6,7\n":                            "line 3: found 3 cells",
 		"a,b\n1,\"2\n3,4\n":                                 "line 2: a quote",
 		"a,b,a\n1,2,3\n":                                    `columns 1 and 3 are both named "a"`,

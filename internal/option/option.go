@@ -13,7 +13,10 @@
 // The package imports nothing of the project, and does no I/O.
 package option
 
-import "regexp"
+import (
+	"regexp"
+	"strings"
+)
 
 var mention = regexp.MustCompile("`([a-z][a-z-]*)( [^`\n]*)?`")
 
@@ -27,5 +30,21 @@ func AsFlags(text string, isFlag func(name string) bool) string {
 			return quoted
 		}
 		return "--" + parts[1] + parts[2]
+	})
+}
+
+var (
+	advice   = regexp.MustCompile(`"patchwork [a-z ]+ DIR\b`)
+	bareWord = regexp.MustCompile(`^[\pL\pN_./:-]+$`)
+)
+
+// WithFolder replaces DIR in each quoted command that text advises, as in "patchwork up DIR".
+// It quotes the folder's name if a shell would otherwise take it apart.
+func WithFolder(text, dir string) string {
+	if !bareWord.MatchString(dir) {
+		dir = "'" + strings.ReplaceAll(dir, "'", `'\''`) + "'"
+	}
+	return advice.ReplaceAllStringFunc(text, func(command string) string {
+		return strings.TrimSuffix(command, "DIR") + dir
 	})
 }

@@ -143,7 +143,7 @@ func TestBadPlansAreRefused(t *testing.T) {
 		"do not fit":          {Port: 65530},
 		"seed is too large":   {Seed: 1 << 63},
 		"does not apply":      {Method: manifest.Method{Depth: 2}},
-		"1 hosts for 2 nodes": {Nodes: 2, Hosts: []Host{{Name: "a"}}},
+		"1 host for 2 nodes":  {Nodes: 2, Hosts: []Host{{Name: "a"}}},
 		"listed twice":        hosts(Host{Name: "a"}, Host{Name: "a"}),
 		"used twice":          hosts(Host{Name: "a"}, Host{Name: "A"}),
 		"cannot be shown":     hosts(Host{Name: "a"}, Host{Name: "\x1b[2J"}),

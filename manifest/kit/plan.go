@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"patchwork/dataset"
+	"patchwork/internal/plural"
 	"patchwork/manifest"
 	"patchwork/topology"
 )
@@ -130,8 +131,9 @@ func (p Plan) byRows(set *dataset.Set) (*Layout, error) {
 // that patches and silos have no names of their own and take them in order.
 func (l *Layout) place(hosts []Host, unnamed bool) error {
 	if len(hosts) != len(l.Names) {
-		return fmt.Errorf("there are %d hosts for %d nodes: list one for each of %s",
-			len(hosts), len(l.Names), strings.Join(l.Names, ", "))
+		return fmt.Errorf("there %s %s for %s: list one for each of %s",
+			plural.Pick(len(hosts), "is", "are"), plural.Of(len(hosts), "host"), plural.Of(len(l.Names), "node"),
+			strings.Join(l.Names, ", "))
 	}
 	if unnamed && slices.ContainsFunc(hosts, func(h Host) bool { return !slices.Contains(l.Names, h.Name) }) {
 		for slot, host := range hosts {

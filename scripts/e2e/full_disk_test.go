@@ -46,7 +46,7 @@ func TestANodeWithAFullDiskObeysARevocationBeforeAndAfterARestart(t *testing.T) 
 		}
 	}
 
-	expectSaid(t, "1 of 3 nodes have it", "node", "revoke", m.dir, "drone")
+	expectSaid(t, "1 of 3 nodes has it", "node", "revoke", m.dir, "drone")
 	expectShutOut(drone)
 
 	// The second revocation comes from a neighbour.

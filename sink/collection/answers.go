@@ -48,6 +48,8 @@ type Query struct {
 	From, To int64
 	// Own asks for the nodes' own answers too.
 	Own bool
+	// Take, unless it is zero, leaves out all that was not played in that take.
+	Take uint64
 }
 
 // held is a span as the collection has it.
@@ -128,7 +130,7 @@ func (c *Collection) readPage(tx *bolt.Tx, query Query) (page []Sample, at int64
 	var over []held
 	for at = query.From; at < query.To && len(page) < pageSamples; {
 		for ; key != nil && spanOf(key).First <= at; key, _ = cursor.Next() {
-			if spanOf(key).End() <= at {
+			if spanOf(key).End() <= at || (query.Take != 0 && spanOf(key).Take != query.Take) {
 				continue
 			}
 			h, err := load(tx, key)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"patchwork/dataset/table"
+	"patchwork/internal/plural"
 	"patchwork/learner/silo"
 	"patchwork/sink/eval"
 )
@@ -96,8 +97,9 @@ func (f Figure) within() string {
 func (r Eval) String() string {
 	var text strings.Builder
 	line := func(format string, args ...any) { text.WriteString(fmt.Sprintf(format, args...) + "\n") }
-	coverage := fmt.Sprintf("on %d of the %d validation rows (%.0f%%), from %d of %d nodes",
-		r.Rows, r.AllRows, math.Floor(100*r.Coverage), len(r.Scored), len(r.Scored)+len(r.Missing))
+	coverage := fmt.Sprintf("on %d of the %d validation rows (%.0f%%), from %d of %s",
+		r.Rows, r.AllRows, math.Floor(100*r.Coverage), len(r.Scored),
+		plural.Of(len(r.Scored)+len(r.Missing), "node"))
 	whole := "R² is " + r.Score.within()
 	if r.Accuracy != nil {
 		line("Macro-F1 %.3f and accuracy %.3f %s.", r.Score.Value, r.Accuracy.Value, coverage)
@@ -106,7 +108,8 @@ func (r Eval) String() string {
 		line("R² %.3f and mean absolute error %.4g %s.", r.Score.Value, *r.MAE, coverage)
 	}
 	for _, node := range r.Missing {
-		line("Missing: %s, with %d rows (%s).", table.Printable(node.Name), node.Rows, table.Printable(node.Cause))
+		line("Missing: %s, with %s (%s).",
+			table.Printable(node.Name), plural.Of(node.Rows, "row"), table.Printable(node.Cause))
 	}
 	if len(r.Unseen) > 0 {
 		line("Classes that no scored row has: %s.", table.Printable(strings.Join(r.Unseen, ", ")))

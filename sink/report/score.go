@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 
+	"patchwork/internal/plural"
 	"patchwork/learner"
 	"patchwork/manifest"
 	"patchwork/manifest/kit"
@@ -48,8 +49,9 @@ func (s *Score) Add(sample collection.Sample) {
 
 // String sums the score up in a sentence or two.
 func (s *Score) String() string {
-	text := fmt.Sprintf("%d samples, with %.1f of %d nodes heard on average.",
-		s.Samples, float64(s.Heard)/float64(max(1, s.Samples)), s.manifest.Members().Len())
+	text := fmt.Sprintf("%s, with %.1f of %s heard on average.",
+		plural.Of(s.Samples, "sample"), float64(s.Heard)/float64(max(1, s.Samples)),
+		plural.Of(s.manifest.Members().Len(), "node"))
 	coverage := fmt.Sprintf("on %d of the %d test rows", s.Tally.Count(), len(s.truth))
 	switch {
 	case s.Tally.Count() == 0:

@@ -53,7 +53,7 @@ func TestPostIsForProgramsAndNotForWebPages(t *testing.T) {
 		{"/?time=1700000000", "", "2,on", http.StatusNoContent, []string{"[2 0 1] 1700000000"}},
 		{"/temp", "", "21,5", http.StatusNoContent, []string{"[21.5 NaN NaN]"}},
 		{"/api/v2/write", zipped, zip("room temp=4"), http.StatusNoContent, []string{"[4 NaN NaN]"}},
-		{"/", "", "x\n3,on", http.StatusBadRequest, []string{"1 values for 2 columns", "[3 0 1]"}},
+		{"/", "", "x\n3,on", http.StatusBadRequest, []string{"1 value for 2 columns", "[3 0 1]"}},
 		{"/", "", "", http.StatusBadRequest, nil},
 		{"/", "", tooLong, http.StatusBadRequest, []string{"longer than"}},
 		{"/", zipped, zip(tooLong), http.StatusBadRequest, []string{"longer than"}},

@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"patchwork/dataset/table"
+	"patchwork/internal/plural"
 )
 
 // MaxLine caps one line of text, in bytes.
@@ -141,8 +142,8 @@ func (s *scan) bareValues(line string, order *Order) Record {
 	case named != nil && s.isOneValue(named, line, len(values)):
 		s.offer(&r, named, unquote(line))
 	case header != nil:
-		r.Err = fmt.Errorf("%.60q has %d values, and the header before it named %d: send them all, or as name=value",
-			line, len(values), len(*header))
+		r.Err = fmt.Errorf("%.60q has %s, and the header before it named %d: send them all, or as name=value",
+			line, plural.Of(len(values), "value"), len(*header))
 	case s.Order != nil:
 		return s.inColumnOrder(line, values)
 	}
@@ -194,8 +195,8 @@ func (s *scan) inColumnOrder(line string, values []string) Record {
 		values = values[1:]
 	}
 	if len(values) != len(s.columns) {
-		return Record{Err: fmt.Errorf("%.60q has %d values for %d columns: send them all in order, or as name=value",
-			line, len(values), len(s.columns))}
+		return Record{Err: fmt.Errorf("%.60q has %s for %s: send them all in order, or as name=value",
+			line, plural.Of(len(values), "value"), plural.Of(len(s.columns), "column"))}
 	}
 	for column, text := range values {
 		r.put(column, Cell{Text: text})

@@ -137,7 +137,7 @@ func TestASourceOfTheNodesOwnMaySendValuesInOrder(t *testing.T) {
 		{"sensors/hall", "21,40", "temp=21 rh=40"},
 		{"sensors/temp", "21,5", "temp=21,5"},
 		{"sensors/temp", "21.5,40", "temp=21.5 rh=40"},
-		{"", "21.5", "1 values for 2 columns"},
+		{"", "21.5", "1 value for 2 columns"},
 		{"", `{"temp": 2`, "not one JSON object"},
 		{"", strings.Repeat("9", MaxLine+1), "longer than"},
 	} {
