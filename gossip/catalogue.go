@@ -27,6 +27,8 @@ type catalogue struct {
 	store Store
 	// vet judges a body.
 	vet func(entry *wire.Entry, body []byte) error
+	// limiter is nil unless the method is one.
+	limiter Limiter
 
 	held map[wire.Key]*wire.Entry
 	// order is the body of the order that is held.
@@ -69,9 +71,23 @@ func (c *catalogue) improves(entry *wire.Entry) bool {
 	return hasRoom && entry.Beats(held, c.Members)
 }
 
+// maxSize returns the most bytes that a new item of a kind may have.
+func (c *catalogue) maxSize(kind wire.Kind) int {
+	switch {
+	case kind <= wire.KindOrder:
+		return wire.MaxOffer
+	case c.limiter != nil:
+		return c.limiter.MaxSize(kind)
+	}
+	return wire.MaxItem
+}
+
 // wanted reports whether an entry would improve the catalogue, and has not been refused before.
 func (c *catalogue) wanted(entry *wire.Entry) bool {
-	return c.improves(entry) && (len(c.refused) == 0 || !c.refused[wire.HashOf(wire.Marshal(entry))])
+	if !c.improves(entry) || entry.Size > c.maxSize(entry.Kind) {
+		return false
+	}
+	return len(c.refused) == 0 || !c.refused[wire.HashOf(wire.Marshal(entry))]
 }
 
 // verify checks an entry's signature.

@@ -8,9 +8,14 @@ import (
 	"patchwork/topology"
 )
 
-// maxFetching caps the items that a node downloads at once, and the half-fetched ones that it keeps while nobody in
-// reach has them. More would keep more links busy, and hold more memory.
-const maxFetching = 4
+// More downloads at once would keep more links busy, and hold more memory.
+const (
+	// maxFetching caps the items that a node downloads at once, and the half-fetched ones that it keeps while nobody
+	// in reach has them.
+	maxFetching = 4
+	// fetchingBytes is the size of the items in download beyond which no other starts.
+	fetchingBytes = 8 << 20
+)
 
 // fetch is an item that a neighbour has offered and this node lacks.
 type fetch struct {
@@ -88,17 +93,18 @@ func (fs *fetcher) advance(ls links, now Ticks) {
 		return
 	}
 	fs.prune(ls.live(), now)
-	active := 0
+	active, bytes := 0, 0
 	for _, f := range fs.fetches {
 		if f.download != nil {
 			active++
+			bytes += f.entry.Size
 		}
 	}
 	// The manifest, the labels and the order come one kind after another, and before all else. So no node acts on an
 	// order without its labels, and every other item can be checked against the order.
 	barrier := wire.KindPart
 	for _, f := range fs.fetches {
-		if active >= maxFetching || f.entry.Kind > barrier {
+		if active >= maxFetching || bytes > fetchingBytes || f.entry.Kind > barrier {
 			return
 		}
 		if f.holders.Len() == 0 {
@@ -112,10 +118,12 @@ func (fs *fetcher) advance(ls links, now Ticks) {
 		} else if f.download == nil {
 			fs.start(f, fs.pickHolder(f, ls))
 			active++
+			bytes += f.entry.Size
 		}
 	}
 }
 
+// prune drops the fetches that would no longer improve the catalogue, and those with no holder and nothing to resume.
 func (fs *fetcher) prune(live topology.Set, now Ticks) {
 	parked := 0
 	fs.fetches = slices.DeleteFunc(fs.fetches, func(f *fetch) bool {

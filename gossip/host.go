@@ -81,8 +81,17 @@ const (
 // outbox gathers a node's output until the host drains it.
 type outbox struct{ Output }
 
-// send numbers a message and queues it for a link.
+// maxListed caps the reports, and the offers, in one message. That keeps it within what a transport must carry.
+const maxListed = 256
+
+// send numbers a message and queues it for a link. Long lists of reports or offers go ahead of it in parts.
 func (o *outbox) send(l *link, m wire.Message) {
+	for ; len(m.Reports) > maxListed; m.Reports = m.Reports[maxListed:] {
+		o.send(l, wire.Message{Reports: m.Reports[:maxListed:maxListed]})
+	}
+	for ; len(m.Offers) > maxListed; m.Offers = m.Offers[maxListed:] {
+		o.send(l, wire.Message{Offers: m.Offers[:maxListed]})
+	}
 	m.Sequence = l.nextSequence()
 	o.Sends = append(o.Sends, Send{To: l.slot, Message: &m})
 }

@@ -44,6 +44,9 @@ func (n *Node) Accept(item wire.Item) error {
 	if !entry.Plausible(len(c.Graph)) {
 		return fmt.Errorf("an item of %d bytes, version %d, is outside the limits", entry.Size, entry.Version)
 	}
+	if limit := c.maxSize(entry.Kind); entry.Size > limit {
+		return fmt.Errorf("an item has %d bytes, and the limit for its kind is %d", entry.Size, limit)
+	}
 	if err := c.verify(entry); err != nil {
 		return err
 	}

@@ -40,6 +40,13 @@ type Adapter interface {
 	Adapt(method Method)
 }
 
+// Limiter is a [Protocol] whose items are far smaller than [wire.MaxItem]. The node then takes no larger one, so a
+// member cannot make it hold more in memory than real items need.
+type Limiter interface {
+	// MaxSize returns the most bytes that a head, a table or a part may have.
+	MaxSize(kind wire.Kind) int
+}
+
 // Responder is a [Protocol] that answers sinks' questions.
 type Responder interface {
 	// Answer calls reply once, on the node's goroutine, either at once or when a job is done.

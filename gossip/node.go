@@ -57,6 +57,7 @@ func New(config Config) *Node {
 	n.fetcher = fetcher{catalogue: &n.catalogue, downloads: &n.downloads, fetched: n.adopt}
 	n.setMembership(config.Membership)
 	n.protocol = config.Method.Start(&Mesh{node: n, store: config.Store, data: config.Data})
+	n.catalogue.limiter, _ = n.protocol.(Limiter)
 	n.restoreItems()
 	return n
 }

@@ -14,6 +14,8 @@ const (
 	// epochShift puts the keyring's epoch in the high bits of a report's version. So after a revocation every node's
 	// own reports outrank any that the revoked device forged.
 	epochShift = 32
+	// maxDelay is the most milliseconds that a report's delay counts for.
+	maxDelay = 60_000
 	// packetBytes is about what one small message costs on the wire.
 	packetBytes = 200
 	// sharers is how many links are taken to share one radio.
@@ -51,8 +53,10 @@ func (v *view) setLinks(links topology.Set) {
 
 // admits reports whether a report is a member's, and within the limits.
 func (v *view) admits(report *wire.Report) bool {
-	return report != nil && v.Members.Has(report.Slot) && report.Version>>epochShift <= v.epoch() &&
-		len(report.Links) <= len(v.Graph) && report.Health.TextSize() <= maxReportText
+	if report == nil || !v.Members.Has(report.Slot) || report.Version>>epochShift > v.epoch() {
+		return false
+	}
+	return len(report.Links) <= len(v.Graph) && report.Health.TextSize() <= maxReportText
 }
 
 func (v *view) put(report *wire.Report) {
@@ -150,7 +154,7 @@ func (v *view) watched() bool {
 func (v *view) worst() (rate int, delay time.Duration) {
 	for report := range v.island() {
 		rate = slower(rate, report.Rate)
-		delay = max(delay, time.Duration(report.Delay)*time.Millisecond)
+		delay = max(delay, time.Duration(min(max(report.Delay, 0), maxDelay))*time.Millisecond)
 	}
 	return rate, delay
 }

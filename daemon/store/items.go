@@ -15,7 +15,7 @@ import (
 )
 
 // maxQueuedItems caps the bytes of the items that wait for a card which has stalled. One item may be larger.
-const maxQueuedItems = 64 << 20
+const maxQueuedItems = 32 << 20
 
 // items keeps the catalogue's items. Keep only queues an item, and a goroutine writes it. Until then it is read from
 // memory, so neither a stalled card nor a full one stops a node from obeying and passing on a manifest.

@@ -207,3 +207,19 @@ func parcelsIn(message *wire.Message) (lists []wire.Parcels) {
 	}
 	return lists
 }
+
+func TestAnItemLargerThanAnyRealOneIsNotFetched(t *testing.T) {
+	m := newGrid(t, 4).train()
+	m.watch(func(from, _ int, message *wire.Message) {
+		if message.Want != nil {
+			t.Errorf("node %d asked for it", from)
+		}
+	})
+	for _, kind := range []wire.Kind{wire.KindManifest, wire.KindHead, wire.KindTable} {
+		entry := &wire.Entry{Kind: kind, Version: 2, Run: 1, Body: wire.Hash{1}, Size: 32 << 20}
+		if kind == wire.KindHead {
+			entry.Covers = m.all()
+		}
+		m.blurt(wire.Message{Offers: []*wire.Entry{entry}})
+	}
+}

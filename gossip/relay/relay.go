@@ -64,6 +64,17 @@ func (r *relay) replan() {
 	r.router.aim()
 }
 
+// MaxSize implements [gossip.Limiter].
+func (r *relay) MaxSize(kind wire.Kind) int {
+	recipe := r.plan.method.Recipe
+	if kind == wire.KindTable {
+		return max(ordinaryItem, recipe.Latent*maxTableRows)
+	}
+	// Only a width that the operator has chosen can make a head larger. Earlier releases took four bytes a weight.
+	inputs := int64(len(r.mesh.Graph())*(recipe.Latent+1) + recipe.Hidden + recipe.Task.Outputs())
+	return int(min(ordinaryItem+4*inputs*int64(max(recipe.Hidden, 256)), wire.MaxItem))
+}
+
 func (r *relay) Vet(entry *wire.Entry, body []byte) error {
 	if entry.Kind == wire.KindTable {
 		return vetTable(entry, body)

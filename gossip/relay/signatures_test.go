@@ -173,3 +173,20 @@ func TestItemsFromBeforeSignaturesAreKeptAndSpreadAgain(t *testing.T) {
 	o.expectWhole()
 	o.train().expectWhole()
 }
+
+func TestAWipedNodeGetsYearsOfLabelsInMessagesOfBoundedSize(t *testing.T) {
+	o := newSignedGrid(t, 2)
+	o.Wipe(1)
+	const batches = 600
+	for range batches {
+		_, err := o.label(0, o.home, trainingRows)
+		o.must(err)
+	}
+	o.watch(func(_, _ int, message *wire.Message) {
+		if size := len(wire.Marshal(message)); size > 64<<10 {
+			t.Errorf("a message has %d bytes", size)
+		}
+	})
+	o.Start(1)
+	o.await("it has them all", func() bool { return len(o.Nodes[1].Entries()) == batches })
+}
