@@ -63,6 +63,7 @@ func (d *daemon) obey(next, previous *manifest.Manifest) {
 // follow tells the daemon's other parts of the manifest in force.
 func (d *daemon) follow(m *manifest.Manifest) {
 	d.links.neighbours = m.Graph()[d.kit.Slot]
+	d.store.SetShape(m.Shape())
 	d.feed.Follow(m, d.node)
 	d.checkHealth()
 }

@@ -55,6 +55,9 @@ func (d *daemon) answer(ctx context.Context, role manifest.Role, request wire.Re
 		reply.Records, err = d.store.Fetch(request.Fetch)
 	case request.Read != nil:
 		reply.Data, err = d.store.Read(request.Read.Body, request.Read.Offset, min(request.Read.Size, wire.MaxRead))
+	case request.Labels != nil:
+		set, readErr := d.data.labels()
+		reply.Labels, err = set.Page(*request.Labels, wire.MaxPage), readErr
 	case request.Replay != nil:
 		reply.Replayed, err = d.replay(ctx, *request.Replay)
 	case request.Offer != nil:

@@ -70,6 +70,7 @@ func (n *Node) Reconfigure(membership Membership, method Method) {
 		adapter.Adapt(method)
 	}
 	// Neighbours may hold reports and items that only the new manifest admits.
+	clear(n.catalogue.refused)
 	for _, l := range n.links {
 		l.sync.noteGap()
 		l.sync.helloDue = n.now

@@ -117,3 +117,18 @@ func (t Tally) MissScale() float64 {
 	}
 	return 1
 }
+
+// Recall returns the share of a class's samples that were guessed rightly.
+func (t Tally) Recall(class int) float64 {
+	return float64(t.Confusion[class*t.Task.Classes+class]) / float64(max(t.Support(class), 1))
+}
+
+// Present returns the classes that occur among the truths.
+func (t Tally) Present() (classes []int) {
+	for class := range t.Task.Classes {
+		if t.Support(class) > 0 {
+			classes = append(classes, class)
+		}
+	}
+	return classes
+}

@@ -24,6 +24,11 @@ func (t Task) Numeric() bool { return t.Classes == 0 }
 // Outputs returns how many outputs a model for the task has.
 func (t Task) Outputs() int { return max(t.Classes, 1) }
 
+// Includes reports whether a model for another task can serve this one. It can if it only lacks the last classes.
+func (t Task) Includes(other Task) bool {
+	return t.Numeric() == other.Numeric() && other.Classes <= t.Classes
+}
+
 // Admits reports whether a target is one of the task's classes, a finite value, or unknown.
 func (t Task) Admits(target float32) bool {
 	switch {

@@ -49,6 +49,9 @@ func (m *Manifest) CheckEdit(draft *Manifest) error {
 				sink.Name)
 		}
 	}
+	if err := m.checkClasses(draft.Scene.Target.Classes); err != nil {
+		return err
+	}
 	if changed := m.fixedChanges(draft); len(changed) > 0 {
 		return fmt.Errorf(
 			`stored data and models depend on %s: undo the change, or start a new mesh with "patchwork init"`,
@@ -73,10 +76,28 @@ func (n Node) checkEdit(draft Node) error {
 	return nil
 }
 
+// checkClasses allows new classes after the present ones, since labels and answers are stored by a class's place.
+func (m *Manifest) checkClasses(draft []string) error {
+	classes := m.Scene.Target.Classes
+	switch {
+	case slices.Equal(classes, draft):
+		return nil
+	case len(classes) == 0:
+		return errors.New(`the scene's target is a value, and cannot get classes: use "patchwork init" for a new mesh`)
+	case len(draft) < len(classes) || !slices.Equal(classes, draft[:len(classes)]):
+		return fmt.Errorf("stored labels and answers depend on the scene's classes: keep %.200q as they are, "+
+			"and add any new class after them", classes)
+	case m.Live == nil:
+		return fmt.Errorf("the scene cannot learn a new class, because %w", ErrNotLive)
+	}
+	return nil
+}
+
 // fixedChanges names the values that kits and stores depend on and that a draft with the same slots changes.
 func (m *Manifest) fixedChanges(draft *Manifest) []string {
 	scene := draft.Scene
 	scene.Zone = m.Scene.Zone // Stored times are absolute, so the zone may change.
+	scene.Target.Classes = m.Scene.Target.Classes
 	changed := map[string]bool{
 		"mesh":           m.Mesh != draft.Mesh,
 		"operator":       !m.Operator.Is(draft.Operator.Public()),

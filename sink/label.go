@@ -168,12 +168,23 @@ func (s *Sink) Label(ctx context.Context, ranges []wire.Label) (result Labelled,
 }
 
 // awaitItem returns those of the nodes that come to hold an item.
-func (s *Sink) awaitItem(ctx context.Context, slots topology.Set, entry *wire.Entry) (holders topology.Set) {
+func (s *Sink) awaitItem(ctx context.Context, slots topology.Set, entry *wire.Entry) topology.Set {
+	return s.await(ctx, slots, entry, func(ctx context.Context, slot int) error {
+		_, err := s.call(ctx, s.peer(slot), wire.Request{Read: &wire.Want{Body: entry.Body, Size: 1}})
+		return err
+	})
+}
+
+// await returns those of the nodes that pass a check in the time that an item takes to spread. A node is checked again
+// for as long as the check returns a refusal.
+func (s *Sink) await(
+	ctx context.Context, slots topology.Set, entry *wire.Entry, check func(context.Context, int) error,
+) (holders topology.Set) {
 	ctx, cancel := context.WithTimeout(ctx, spreadTimeout+4*s.Rest(slots)*time.Duration(1+entry.Size>>12))
 	defer cancel()
 	errs := s.InParallel(slots, func(slot int) error {
 		for {
-			_, err := s.call(ctx, s.peer(slot), wire.Request{Read: &wire.Want{Body: entry.Body, Size: 1}})
+			err := check(ctx, slot)
 			if !isRefusal(err) || Pause(ctx, s.Rest(topology.SetOf(slot))) != nil {
 				return err
 			}
@@ -185,4 +196,26 @@ func (s *Sink) awaitItem(ctx context.Context, slots topology.Set, entry *wire.En
 		}
 	}
 	return holders
+}
+
+// Labels returns the labels that the reached nodes hold. It asks one node of each island.
+func (s *Sink) Labels(ctx context.Context, v Survey) (labels.Set, error) {
+	var all []wire.Label
+	for slot := range onePerIsland(v, v.Reached).All() {
+		for after := int64(0); ; {
+			reply, err := s.call(ctx, s.peer(slot), wire.Request{Labels: &after})
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", s.name(slot), err)
+			}
+			if len(reply.Labels) == 0 {
+				break
+			}
+			end := reply.Labels[len(reply.Labels)-1].To
+			if end <= after || labels.Check(reply.Labels, v.Manifest.Scene.Target.Task()) != nil {
+				return nil, fmt.Errorf("%s sent malformed labels", s.name(slot))
+			}
+			all, after = append(all, reply.Labels...), end
+		}
+	}
+	return labels.Unite(all), nil
 }

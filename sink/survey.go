@@ -120,9 +120,9 @@ func (s *Sink) status(ctx context.Context, slot int, ask wire.Ask) (*wire.Status
 	return reply.Status, nil
 }
 
-// latest returns the highest version of an order, or of labels, that a reached node can show a signature for. A node's
+// latest returns the highest version of the given kinds of item that a reached node can show a signature for. A node's
 // bare word would let it push the numbers of all later ones out of range.
-func (s *Sink) latest(ctx context.Context, v Survey, kind wire.Kind) uint64 {
+func (s *Sink) latest(ctx context.Context, v Survey, kinds ...wire.Kind) uint64 {
 	keys, versions := v.Manifest.Keyring(), make([]uint64, len(v.Manifest.Nodes))
 	s.InParallel(v.Reached, func(slot int) error {
 		status, err := s.status(ctx, slot, wire.Ask{Latest: true, Brief: true})
@@ -130,8 +130,8 @@ func (s *Sink) latest(ctx context.Context, v Survey, kind wire.Kind) uint64 {
 			return err
 		}
 		for _, entry := range status.Latest {
-			if entry != nil && entry.Kind == kind && entry.Sink != nil && keys.Verify(entry) == nil {
-				versions[slot] = entry.Version
+			if entry != nil && slices.Contains(kinds, entry.Kind) && entry.Sink != nil && keys.Verify(entry) == nil {
+				versions[slot] = max(versions[slot], entry.Version)
 			}
 		}
 		return nil

@@ -29,7 +29,7 @@ func (s *Sink) Train(ctx context.Context, order wire.Order, show func(Stage)) (T
 	if err != nil {
 		return Trained{}, err
 	}
-	order.Run = v.nextRun(s.latest(ctx, v, wire.KindOrder), order == wire.Order{})
+	order.Run = v.nextRun(s.lastRun(ctx, v), order == wire.Order{})
 	members, heard := v.Manifest.Members(), time.Now()
 	gauge := runGauge{run: order.Run}
 	// asked are the nodes that the last poll called, and redial is when to call the silent again.
@@ -71,7 +71,7 @@ func (s *Sink) Train(ctx context.Context, order wire.Order, show func(Stage)) (T
 // followed from the last order that the operator is known to have signed.
 func (v Survey) nextRun(signed uint64, join bool) uint64 {
 	var started, installed uint64
-	ordered, underWay := signed, false
+	ordered, underWay := signed, uint64(0)
 	for slot := range v.Reached.All() {
 		node := v.Status[slot].Node
 		if max(node.Ordered, node.Progress.Training, node.Progress.Run) > signed+wire.MaxOwnRuns {
@@ -81,10 +81,10 @@ func (v Survey) nextRun(signed uint64, join bool) uint64 {
 		started = max(started, node.Progress.Training)
 		installed = max(installed, node.Progress.Run)
 		if node.Ordered > node.Progress.Run && node.Progress.Phase != wire.Starved && !node.Report.Unfit {
-			underWay = true
+			underWay = max(underWay, node.Ordered)
 		}
 	}
-	if join && underWay && installed < ordered {
+	if join && installed < underWay && underWay == ordered {
 		return ordered
 	}
 	return max(ordered, started, installed) + 1

@@ -51,6 +51,7 @@ learn to say what the scene shows, and keep saying it while half of them are dea
 		upCommand(),
 		trainCommand(),
 		sinkCommand(),
+		modelCommand(),
 		downCommand(),
 		churnCommand(),
 		nodeCommand(),

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -16,6 +17,10 @@ import (
 
 // maxQueuedItems caps the bytes of the items that wait for a card which has stalled. One item may be larger.
 const maxQueuedItems = 32 << 20
+
+// A store keeps the heads of the last keptRuns runs, if they are no larger than maxKeptHeadBytes. Higher values let the
+// operator go further back, and take more of the card.
+const keptRuns, maxKeptHeadBytes = 8, 2 << 20
 
 // items keeps the catalogue's items. Keep only queues an item, and a goroutine writes it. Until then it is read from
 // memory, so neither a stalled card nor a full one stops a node from obeying and passing on a manifest.
@@ -130,12 +135,13 @@ func (s *items) list(item *queuedItem, file itemFile) (superseded []string) {
 	defer s.mu.Unlock()
 	// The head that has just been superseded may be answering a span at this moment.
 	spareNext := item.entry.Kind == wire.KindHead
+	recent := s.recentHeads(item.entry)
 	for i, old := range slices.Backward(s.files) {
 		if old.entry.Key() != item.entry.Key() {
 			continue
 		}
 		if old.path != file.path {
-			spare := spareNext || s.needed(old.entry.Body)
+			spare := spareNext || slices.Contains(recent, old.entry) || s.needed(old.entry.Body)
 			spareNext = false
 			if spare {
 				continue
@@ -147,6 +153,26 @@ func (s *items) list(item *queuedItem, file itemFile) (superseded []string) {
 	s.files = append(s.files, file)
 	s.queue = slices.DeleteFunc(s.queue, func(queued *queuedItem) bool { return queued == item })
 	return superseded
+}
+
+// recentHeads returns the best head of each of the last runs, counting an entry that is being added. The operator may
+// want to go back to one of them.
+func (s *items) recentHeads(added *wire.Entry) []*wire.Entry {
+	if added.Kind != wire.KindHead {
+		return nil
+	}
+	heads := []*wire.Entry{added}
+	for _, file := range s.files {
+		if file.entry.Kind == wire.KindHead && file.entry.Size <= maxKeptHeadBytes {
+			heads = append(heads, file.entry)
+		}
+	}
+	slices.SortStableFunc(heads, func(a, b *wire.Entry) int {
+		return cmp.Or(cmp.Compare(b.Version, a.Version), cmp.Compare(b.Covers.Len(), a.Covers.Len()),
+			cmp.Compare(a.Loss, b.Loss))
+	})
+	heads = slices.CompactFunc(heads, func(a, b *wire.Entry) bool { return a.Version == b.Version })
+	return heads[:min(len(heads), keptRuns)]
 }
 
 // Read implements [gossip.Store]. It gives up an item that has rotted or vanished.

@@ -61,7 +61,7 @@ type meta struct {
 type records struct {
 	db    *boltfile.Database
 	limit int64
-	shape wire.Shape
+	shape atomic.Pointer[wire.Shape]
 	epoch uint64
 
 	// flushing admits one Flush.
@@ -85,9 +85,10 @@ type records struct {
 
 func openRecords(path string, limit int64, shape wire.Shape) (*records, error) {
 	s := &records{
-		db: boltfile.NewDatabase(path, prepare), limit: boltfile.Cap(limit), shape: shape, epoch: rand.Uint64() | 1,
+		db: boltfile.NewDatabase(path, prepare), limit: boltfile.Cap(limit), epoch: rand.Uint64() | 1,
 		pending: buffer{latest: map[wire.Span]*wire.Record{}}, unseen: map[wire.Span]bool{},
 	}
+	s.SetShape(shape)
 	err := s.db.View(func(tx *bolt.Tx) error {
 		found, err := readMeta(tx)
 		s.models = found.Models
@@ -134,17 +135,20 @@ func readMeta(tx *bolt.Tx) (meta, error) {
 	return boltfile.Unseal[meta](tx.Bucket(metaBucket).Get(metaBucket))
 }
 
+// SetShape changes the shape of the records that the store takes, as when the mesh gains a class.
+func (s *records) SetShape(shape wire.Shape) { s.shape.Store(&shape) }
+
 // Put implements [gossip.Store]. It counts a record that a sink would refuse, and
 // keeps only its latents, if those are sound.
 func (s *records) Put(record wire.Record) {
-	flaw := record.Check(s.shape)
+	flaw := record.Check(*s.shape.Load())
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if flaw != nil {
 		s.malformed++
 		s.flaw = flaw
 		record.Answers = wire.Answers{}
-		if record.Check(s.shape) != nil {
+		if record.Check(*s.shape.Load()) != nil {
 			return
 		}
 	}

@@ -243,25 +243,26 @@ func TestAnItemReadsBackInAnyPieces(t *testing.T) {
 	}
 }
 
-func TestAnOldHeadStaysWhileARecordNeedsIt(t *testing.T) {
+func TestAnOldHeadStaysWhileItIsRecentOrARecordNeedsIt(t *testing.T) {
 	dir := t.TempDir()
 	s := open(t, dir, 1<<20)
 	first, _ := keep(t, s, wire.KindHead, 1, 100)
 	answered := record(0, 0)
 	answered.Answers.Model = first.Body
 	s.Put(answered)
-	keep(t, s, wire.KindHead, 2, 100)
-	keep(t, s, wire.KindHead, 3, 100)
+	for version := range uint64(8) {
+		keep(t, s, wire.KindHead, 2+version, 100)
+	}
 	must(t, s.Close())
 
 	s = open(t, dir, 1<<20)
-	keep(t, s, wire.KindHead, 4, 100)
-	if !slices.Equal(versions(s), []uint64{1, 3, 4}) {
-		t.Errorf("the store has heads %v, want the one that answered and the last two", versions(s))
+	keep(t, s, wire.KindHead, 10, 100)
+	if !slices.Equal(versions(s), []uint64{1, 3, 4, 5, 6, 7, 8, 9, 10}) {
+		t.Errorf("the store has heads %v, want the one that answered and the last eight", versions(s))
 	}
 	write(t, s, 1, 1000)
-	keep(t, s, wire.KindHead, 5, 100)
-	if !slices.Equal(versions(s), []uint64{4, 5}) {
+	keep(t, s, wire.KindHead, 11, 100)
+	if !slices.Equal(versions(s), []uint64{4, 5, 6, 7, 8, 9, 10, 11}) {
 		t.Errorf("with its record gone, the store has heads %v", versions(s))
 	}
 }

@@ -91,7 +91,8 @@ func (s *records) picked(record wire.Record, pick wire.Pick) wire.Record {
 	if !pick.Answers {
 		record.Answers = wire.Answers{}
 	}
-	if 0 <= pick.From && pick.From < pick.To && pick.To <= record.Span.Count && record.Check(s.shape) == nil {
+	picksRows := 0 <= pick.From && pick.From < pick.To && pick.To <= record.Span.Count
+	if picksRows && record.Check(*s.shape.Load()) == nil {
 		return record.Slice(pick.From, pick.To)
 	}
 	return record

@@ -51,7 +51,7 @@ func (h *headRun) judge() (*run.Result, error) {
 	header.Samples, header.Labels = wire.PackSamples(c.samples), hashLabels(c.targets)
 	if h.parent == nil {
 		header.Loss = head.Loss(h.latents, c.targets, c.held, header.Run)
-		return marshalModel(header, head), nil
+		return h.finish(header, head, false)
 	}
 	known := thinSamples(h.parent.Samples, max(trustedRows, 2*len(c.samples)))
 	rows := c.heldAndNew(known)
@@ -62,10 +62,10 @@ func (h *headRun) judge() (*run.Result, error) {
 		return nil, err
 	}
 	// A parent is no longer valid if a label that it learned has been corrected or withdrawn, or if there is a node
-	// that it cannot read. The validation loss hardly shows either fault.
+	// that it cannot read or a class that it lacks. The validation loss hardly shows those faults.
 	encoders, readsAll := h.parentEncoders()
-	if hashLabels(labels) != h.parent.Labels || !readsAll {
-		return marshalModel(header, head), nil
+	if hashLabels(labels) != h.parent.Labels || !readsAll || h.parent.Head.Task() != h.recipe.Task {
+		return h.finish(header, head, false)
 	}
 	latents := h.latents
 	if !slices.Equal(encoders, header.Encoders) {
@@ -79,7 +79,7 @@ func (h *headRun) judge() (*run.Result, error) {
 		head, header.Encoders, header.Loss = parent, encoders, loss
 		header.Samples, header.Labels = h.parent.Samples, h.parent.Labels
 	}
-	return marshalModel(header, head), nil
+	return h.finish(header, head, head == parent)
 }
 
 // parentEncoders returns the encoders that the parent names for the new head's slots. It also reports whether the

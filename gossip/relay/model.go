@@ -37,6 +37,8 @@ type Header struct {
 	Tables []tableRank `cbor:"10,keyasint,omitempty"`
 	// Rate is the bytes a second of the slowest link during the run, or zero if no link was slow.
 	Rate int `cbor:"11,keyasint,omitempty"`
+	// Validation is nil if no row was held, or if the head is from before scores were kept.
+	Validation *Validation `cbor:"20,keyasint,omitempty"`
 }
 
 // tableRank is enough of a table's entry to tell which of two tables of one slot is the later. It is zero for no table.
@@ -70,6 +72,11 @@ func (h Header) given(slot int) tableRank {
 	return h.Tables[slot]
 }
 
+// Entry returns the entry that describes the head, without its body's hash and size.
+func (h Header) Entry() wire.Entry {
+	return wire.Entry{Kind: wire.KindHead, Version: h.Run, Run: h.Run, Covers: h.Named(), Loss: h.Loss}
+}
+
 // Named returns the slots for which the header names an encoder.
 func (h Header) Named() (slots topology.Set) {
 	for slot, encoder := range h.Encoders {
@@ -95,9 +102,7 @@ type modelBody struct {
 
 func marshalModel(header Header, head *learner.Head) *run.Result {
 	header.Format = modelFormat
-	entry := wire.Entry{Kind: wire.KindHead, Version: header.Run, Run: header.Run, Covers: header.Named(),
-		Loss: header.Loss}
-	return &run.Result{Entry: entry, Body: wire.Marshal(modelBody{Header: header, Head: head.Marshal()})}
+	return &run.Result{Entry: header.Entry(), Body: wire.Marshal(modelBody{Header: header, Head: head.Marshal()})}
 }
 
 // DecodeModel reads the body of a head item, and checks that its weights are sane.

@@ -46,6 +46,8 @@ func (p *planner) update() {
 		}
 	}
 	switch ordered := p.mesh.Order().Run; {
+	case p.rolledBack():
+		p.due = 0
 	case installed == nil || installed.Run < ordered:
 		p.due = ordered
 	case unlearned && installed.Run < ordered+wire.MaxOwnRuns:
@@ -53,6 +55,12 @@ func (p *planner) update() {
 	default:
 		p.due = 0
 	}
+}
+
+// rolledBack reports whether the operator has chosen the installed head since the last order. No run may then start.
+func (p *planner) rolledBack() bool {
+	head := p.mesh.Held(wire.KindHead, 0)
+	return head.Chosen() && head.Version >= p.mesh.Order().Run
 }
 
 // foldingIn reports whether the run that is due was not ordered, and only adds tables that the head has not learned.

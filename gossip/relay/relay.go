@@ -47,6 +47,7 @@ func (m Method) Start(mesh *gossip.Mesh) gossip.Protocol {
 	}
 	r.runner = run.New(mesh, r)
 	mesh.Route(wire.KindTable, nil, nil)
+	mesh.Route(wire.KindPart, nil, nil)
 	return r
 }
 
@@ -79,6 +80,10 @@ func (r *relay) Vet(entry *wire.Entry, body []byte) error {
 	if entry.Kind == wire.KindTable {
 		return vetTable(entry, body)
 	}
+	if entry.Kind == wire.KindPart && entry.Slot == r.mesh.Self() {
+		_, err := wire.Unmarshal[archive](body)
+		return err
+	}
 	if entry.Kind != wire.KindHead {
 		return errors.New("relay has no use for this kind of item")
 	}
@@ -87,10 +92,11 @@ func (r *relay) Vet(entry *wire.Entry, body []byte) error {
 		return err
 	}
 	head, recipe := model.Head, r.server.method.Recipe
-	if head.Task() != recipe.Task || head.Latent() != recipe.Latent || head.Slots() > len(r.mesh.Graph()) {
+	if !recipe.Task.Includes(head.Task()) || head.Latent() != recipe.Latent || head.Slots() > len(r.mesh.Graph()) {
 		return errors.New("the head is for another mesh")
 	}
-	if model.Run != entry.Version || model.Loss != entry.Loss || !model.Named().Equal(entry.Covers) {
+	runFits := model.Run == entry.Version || (entry.Chosen() && model.Run < entry.Version)
+	if !runFits || model.Loss != entry.Loss || !model.Named().Equal(entry.Covers) {
 		return fmt.Errorf("head %s is not what its entry promised", model.Hash)
 	}
 	return nil
@@ -104,7 +110,7 @@ func (r *relay) Adopted(entry *wire.Entry, body []byte) {
 			"model", model.Hash, "run", model.Run, "covers", model.Covers().Len(), "loss", model.Loss)
 		r.server.install(model)
 		r.server.loadSensor()
-	case entry.Kind == wire.KindTable && entry.Slot == r.mesh.Self():
+	case (entry.Kind == wire.KindTable || entry.Kind == wire.KindPart) && entry.Slot == r.mesh.Self():
 		r.server.loadSensor()
 	}
 	r.plan.parent, r.plan.lastNews = r.server.model, r.mesh.Now()
@@ -145,7 +151,8 @@ func (r *relay) Advance() {
 func (r *relay) Progress() wire.Progress {
 	var p wire.Progress
 	if m := r.server.model; m != nil {
-		p = wire.Progress{Model: m.Hash, Run: m.Run, Covers: m.Covers(), Trainers: m.Trainers, Loss: m.Loss}
+		p = wire.Progress{Model: m.Hash, Covers: m.Covers(), Trainers: m.Trainers, Loss: m.Loss}
+		p.Run = r.mesh.Held(wire.KindHead, 0).Version // A rollback counts as a run.
 	}
 	p.Phase, p.Done = r.plan.phase()
 	if r.tables.busy {

@@ -10,10 +10,10 @@ import (
 // jobs, which run one at a time and in order.
 type Sensor struct {
 	id wire.EncoderID
-	// table is the body that the encoder is read from. The encoder is nil until then, or if that fails.
-	table   wire.Hash
-	encoder learner.Encoder
-	watch   *learner.Watch
+	// The encoder is read from table, or else from archived, which may be nil. It is nil until then, or if that fails.
+	table, archived *wire.Entry
+	encoder         learner.Encoder
+	watch           *learner.Watch
 	// loaded is set on the node's goroutine once the encoder has been read, and fault if it could not be.
 	loaded bool
 	fault  error
@@ -52,10 +52,14 @@ func (s *Sensor) Pack(slot int, readings learner.Readings) (wire.Parcel, learner
 // Parameters returns the number of weights in the sensor's encoder.
 func (s *Sensor) Parameters() int { return s.encoder.Parameters() }
 
-// load reads the encoder from a table. It is no fault if the table lacks it, since a newer table may be on its way.
-func (s *Sensor) load(store gossip.Store, entry *wire.Entry) error {
-	t, err := readTable(store, entry)
+// load reads the encoder from a table or an archive. It is no fault if both lack it, since a newer table may be on its
+// way.
+func (s *Sensor) load(store gossip.Store) error {
+	t, err := readTable(store, s.table)
 	c, found := t.column(s.id)
+	if !found {
+		c, found = readArchive(store, s.archived).column(s.id)
+	}
 	if !found {
 		return err
 	}
@@ -74,14 +78,15 @@ func (s *server) loadSensor() {
 	if s.model == nil || table == nil {
 		return
 	}
-	next := &Sensor{id: s.model.Encoder(s.mesh.Self()), table: table.Body}
+	next := &Sensor{id: s.model.Encoder(s.mesh.Self()), table: table, archived: s.mesh.Held(wire.KindPart, s.mesh.Self())}
 	old := s.sensor
-	if old != nil && old.id == next.id && (old.loaded || (old.table == next.table && old.fault == nil)) {
+	tried := old != nil && old.table == next.table && old.archived == next.archived && old.fault == nil
+	if old != nil && old.id == next.id && (old.loaded || tried) {
 		return
 	}
 	s.sensor, s.verdict = next, learner.Healthy
 	var err error
-	load := func() { err = next.load(s.mesh.Store(), table) }
+	load := func() { err = next.load(s.mesh.Store()) }
 	s.mesh.Work(load, func() { next.loaded, next.fault = next.encoder != nil, err })
 }
 

@@ -44,11 +44,18 @@ func (m *tableMaker) start(recipe learner.Recipe, model *Model) {
 	}
 	run, held := mesh.Order().Run, mesh.Held(wire.KindTable, mesh.Self())
 	doubted := held != nil && held.Epoch < mesh.Epoch()
+	archived := mesh.Held(wire.KindPart, mesh.Self())
 	m.busy = true
 	var made table
+	var grown archive
 	var fault error
 	mesh.WorkLong(func() {
 		old, _ := readTable(mesh.Store(), held) // An unreadable table counts as none.
+		earlier := readArchive(mesh.Store(), archived)
+		_, inTable := old.column(installed)
+		if c, found := earlier.column(installed); found && !inTable {
+			old.Columns = append(old.Columns, c)
+		}
 		for i := range old.Columns {
 			old.Columns[i].Doubted = old.Columns[i].Doubted || doubted
 		}
@@ -56,6 +63,7 @@ func (m *tableMaker) start(recipe learner.Recipe, model *Model) {
 		if fault != nil {
 			made = old
 		}
+		grown = earlier.with(old, made)
 	}, func() {
 		m.busy, m.madeFor, m.fault = false, run, fault
 		entry := wire.Entry{Slot: mesh.Self(), Version: mesh.NextVersion(wire.KindTable), Run: run}
@@ -63,12 +71,23 @@ func (m *tableMaker) start(recipe learner.Recipe, model *Model) {
 			// A node that was wiped may not have got its last table back, and must still outrank the copies of it.
 			entry.Version = max(entry.Version, given.Version+1)
 		}
-		body := made.marshal(&entry)
-		if err := mesh.Publish(entry, body); err != nil {
+		if err := m.publish(entry, made, grown); err != nil {
 			mesh.Log().Error("could not store the training latents", "cause", err)
 			m.retryAt = mesh.Now() + gossip.RetryAfter
 		}
 	})
+}
+
+// publish stores a table. The archive goes first unless it is nil, so that a power cut loses no encoder.
+func (m *tableMaker) publish(entry wire.Entry, made table, grown archive) error {
+	if grown != nil {
+		part := wire.Entry{Kind: wire.KindPart, Slot: entry.Slot, Version: m.mesh.NextVersion(wire.KindPart)}
+		if err := m.mesh.Publish(part, wire.Marshal(grown)); err != nil {
+			return err
+		}
+	}
+	body := made.marshal(&entry)
+	return m.mesh.Publish(entry, body)
 }
 
 // examples is what a node has to make a table from.

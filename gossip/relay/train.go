@@ -19,6 +19,8 @@ type headRun struct {
 	recipe learner.Recipe
 	crew   []int
 	epoch  uint64
+	// rollback is the [wire.Entry.Rollback] that the new head inherits.
+	rollback uint64
 	// tables has each member's table, or nil, and parent the installed model, or nil, as they were when the run began.
 	tables []*wire.Entry
 	parent *Model
@@ -57,6 +59,9 @@ func (r *relay) Begin(number uint64) (*headRun, bool) {
 		h.header.Tables = append(h.header.Tables, rankOf(table))
 	}
 	h.header.Encoders = make([]wire.EncoderID, len(h.tables))
+	if installed := r.mesh.Held(wire.KindHead, 0); installed != nil {
+		h.rollback = min(installed.Rollback, number)
+	}
 	// A head from before a key was retired may be a stolen device's, so it is neither trained on from nor kept.
 	if r.server.model != nil && r.mesh.Held(wire.KindHead, 0).Epoch >= h.epoch {
 		h.parent, h.header.Parent = r.server.model.Share(), r.server.model.Hash

@@ -21,7 +21,7 @@ const (
 	KindOrder                // the operator's last order to train
 	KindHead                 // the best head
 	KindTable                // one node's encoder and training latents
-	KindPart                 // what one node alone learned under another method
+	KindPart                 // what one node alone learned, which under relay is its earlier encoders
 	kinds
 )
 
@@ -63,7 +63,13 @@ type Entry struct {
 	Sink      ed25519.PublicKey `cbor:"12,keyasint,omitempty"`
 	// Epoch is the [Keyring.Epoch] in which a node signed the item.
 	Epoch uint64 `cbor:"13,keyasint,omitempty"`
+	// Rollback is the version under which the operator last chose a head. Every head that is trained afterwards
+	// inherits it.
+	Rollback uint64 `cbor:"20,keyasint,omitempty"`
 }
+
+// Chosen reports whether the entry, which may be nil, is of an earlier head that the operator has put back in use.
+func (e *Entry) Chosen() bool { return e != nil && e.Kind == KindHead && e.Sink != nil }
 
 // Key is an item's place in the catalogue.
 type Key struct {
@@ -99,10 +105,12 @@ func (e *Entry) Digest() uint32 {
 // with the same item.
 //
 // The epoch counts first, so whatever members make after a revocation replaces whatever the revoked device made. Heads
-// then go by the number of current members that they cover, then by run, then by loss.
+// then go by the last rollback, so that none from before it returns. After that they go by the number of current
+// members that they cover, then by run, then by loss.
 func (e *Entry) Beats(other *Entry, members topology.Set) bool {
 	return other == nil || cmp.Or(
 		cmp.Compare(e.Epoch, other.Epoch),
+		cmp.Compare(e.Rollback, other.Rollback),
 		cmp.Compare(e.Covers.Intersect(members).Len(), other.Covers.Intersect(members).Len()),
 		cmp.Compare(e.Version, other.Version),
 		cmp.Compare(other.Loss, e.Loss),
@@ -124,16 +132,16 @@ func (e *Entry) Plausible(slots int) bool {
 	case len(e.Signature) > ed25519.SignatureSize || len(e.Sink) > ed25519.PublicKeySize:
 		return false
 	case e.Kind == KindHead:
-		return len(e.Covers) <= slots && e.Loss >= 0 && !math.IsInf(e.Loss, 0)
+		return len(e.Covers) <= slots && e.Loss >= 0 && !math.IsInf(e.Loss, 0) && e.Rollback <= e.Version
 	}
-	return len(e.Covers) == 0 && e.Loss == 0
+	return len(e.Covers) == 0 && e.Loss == 0 && e.Rollback == 0
 }
 
 // FitsOrder reports whether an item can have been made under the given order, whose run is zero if it is not known.
 // Only a head may be of a later run, because the mesh starts runs by itself to fold in late nodes.
 func (e *Entry) FitsOrder(ordered uint64) bool {
 	switch {
-	case e.Kind <= KindOrder:
+	case e.Kind <= KindOrder || e.Chosen():
 		return true
 	case e.Kind == KindHead:
 		return max(e.Run, e.Version) <= ordered+MaxOwnRuns

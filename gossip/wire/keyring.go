@@ -8,7 +8,7 @@ import (
 
 // Keyring says whose signature each kind of item must bear. It comes from the manifest in force.
 //
-//   - An order is signed by the operator.
+//   - An order is signed by the operator, and so is a head that is put back in use.
 //   - A batch of labels is signed by the operator, or by a sink that may write.
 //   - A table or a part is signed by the node that it belongs to, and a head by any node.
 //   - A manifest has its signature in its body.
@@ -56,7 +56,8 @@ func (k *Keyring) Signers(e *Entry) []ed25519.PublicKey {
 		isOperator := k.Operator.Equal(e.Sink)
 		mayOrder := e.Kind == KindOrder && isOperator
 		mayLabel := e.Kind == KindLabels && (isOperator || isWriter)
-		if e.Epoch == 0 && (mayOrder || mayLabel) {
+		mayChoose := e.Kind == KindHead && isOperator && e.Epoch <= k.Epoch
+		if mayChoose || (e.Epoch == 0 && (mayOrder || mayLabel)) {
 			return []ed25519.PublicKey{e.Sink}
 		}
 		return nil
@@ -86,6 +87,15 @@ func SignAsSink(key ed25519.PrivateKey, kind Kind, version uint64, body []byte) 
 	entry.Sink = key.Public().(ed25519.PublicKey)
 	entry.Signature = ed25519.Sign(key, entry.signedBytes())
 	return Item{Entry: entry, Body: body}
+}
+
+// Choose returns a head's entry under the operator's signature, as a rollback. The version must be later than every
+// run so far, and the epoch the present one.
+func (e Entry) Choose(operator ed25519.PrivateKey, version, epoch uint64) Entry {
+	e.Version, e.Run, e.Rollback = version, version, version
+	e.Author, e.Epoch, e.Sink = 0, epoch, operator.Public().(ed25519.PublicKey)
+	e.Signature = ed25519.Sign(operator, e.signedBytes())
+	return e
 }
 
 // signedBytes starts with a context, so that no other signature by the same key can pass for an entry's.

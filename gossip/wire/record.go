@@ -27,7 +27,8 @@ func (r Record) Slots() topology.Set {
 
 // Shape is the size of one sample's parts in every record of a mesh.
 type Shape struct {
-	// Latent is the bytes of one node's latent, and Outputs the numbers in one answer.
+	// Latent is the bytes of one node's latent, and Outputs the most numbers in one answer. A head from before a class
+	// was added gives fewer.
 	Latent, Outputs int
 }
 
@@ -48,7 +49,9 @@ func (r Record) Check(shape Shape) error {
 		return nil
 	}
 	heardFits := len(a.Heard) == 1 || len(a.Heard) == r.Span.Count
-	if !heardFits || a.Model == (Hash{}) || len(a.Outputs) != r.Span.Count*shape.Outputs {
+	width := len(a.Outputs) / r.Span.Count
+	outputsFit := width >= min(2, shape.Outputs) && width <= shape.Outputs && len(a.Outputs) == r.Span.Count*width
+	if !heardFits || a.Model == (Hash{}) || !outputsFit {
 		return fmt.Errorf("the answers do not fit sample %d", r.Span.First)
 	}
 	for _, output := range a.Outputs {

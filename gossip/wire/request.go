@@ -35,6 +35,8 @@ type Request struct {
 	Fetch  []Pick `cbor:"3,keyasint,omitempty"`
 	// Read asks for part of an item, such as a head.
 	Read *Want `cbor:"4,keyasint,omitempty"`
+	// Labels asks for the labels in force that end after a sample. The reply has up to MaxPage of them.
+	Labels *int64 `cbor:"21,keyasint,omitempty"`
 	// Question is for the node's method, which decides what a read-only sink may ask.
 	Question []byte `cbor:"20,keyasint,omitempty"`
 
@@ -57,6 +59,7 @@ type Reply struct {
 	Data     []byte       `cbor:"5,keyasint,omitempty"`
 	Replayed *Replayed    `cbor:"6,keyasint,omitempty"`
 	Answer   []byte       `cbor:"20,keyasint,omitempty"`
+	Labels   []Label      `cbor:"21,keyasint,omitempty"`
 	// Labelled counts the node's recorded readings that offered labels cover.
 	Labelled int `cbor:"10,keyasint,omitempty"`
 	// Uploaded is how many bytes of an Upload's body the node now has.
@@ -150,4 +153,6 @@ type Holdout struct {
 	// Latents is the Data of a [learner.Latents] for that head.
 	Latents []byte       `cbor:"2,keyasint"`
 	Targets floats.Slice `cbor:"3,keyasint"`
+	// Starts has the rows that begin an episode, which is a stretch of consecutive rows of one class.
+	Starts topology.Set `cbor:"4,keyasint,omitempty"`
 }

@@ -91,6 +91,12 @@ func (s Set) find(sample int64) wire.Label {
 	return s[i]
 }
 
+// Page returns up to limit of the ranges that end after a sample.
+func (s Set) Page(after int64, limit int) Set {
+	first := sort.Search(len(s), func(i int) bool { return s[i].To > after })
+	return s[first:min(first+limit, len(s))]
+}
+
 // At returns a sample's target, and whether it has one.
 func (s Set) At(sample int64) (target float32, known bool) {
 	target = s.find(sample).Target

@@ -188,12 +188,13 @@ func (w writer) withAnswers(held []opinion, e entry) []opinion {
 		o.Answers, o.Partial = came, false
 		return held
 	}
-	if !o.Partial {
+	width := len(came.Outputs) / e.record.Span.Count
+	if !o.Partial || len(o.Answers.Outputs) != count*width {
 		o.Answers = wire.Answers{
-			Model: came.Model, Heard: make([]topology.Set, count), Outputs: make([]float32, count*w.shape.Outputs),
+			Model: came.Model, Heard: make([]topology.Set, count), Outputs: make([]float32, count*width),
 		}
 	}
-	copy(o.Answers.Outputs[e.pick.From*w.shape.Outputs:], came.Outputs)
+	copy(o.Answers.Outputs[e.pick.From*width:], came.Outputs)
 	for row := range e.record.Span.Count {
 		o.Answers.Heard[e.pick.From+row] = came.HeardAt(row)
 	}

@@ -9,6 +9,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"patchwork/gossip/relay"
 	"patchwork/gossip/wire"
 	"patchwork/internal/disk/boltfile"
 	"patchwork/topology"
@@ -50,6 +51,8 @@ type Query struct {
 	Own bool
 	// Take, unless it is zero, leaves out all that was not played in that take.
 	Take uint64
+	// AsGiven fuses a sample only with a head that a node answered it with, and not with a later one.
+	AsGiven bool
 }
 
 // held is a span as the collection has it.
@@ -137,6 +140,7 @@ func (c *Collection) readPage(tx *bolt.Tx, query Query) (page []Sample, at int64
 			if err != nil {
 				return nil, 0, err
 			}
+			h.widen(c.manifest.Shape().Outputs)
 			over = append(over, h)
 		}
 		end := query.To
@@ -148,7 +152,11 @@ func (c *Collection) readPage(tx *bolt.Tx, query Query) (page []Sample, at int64
 		}
 		if len(over) > 0 {
 			s := stretch{task: c.manifest.Scene.Target.Task(), first: at, count: int(end - at), over: over}
-			page = s.answer(page, models, query.Own)
+			usable := models
+			if query.AsGiven {
+				usable = slices.DeleteFunc(slices.Clone(models), func(m *relay.Model) bool { return !s.answeredBy(m) })
+			}
+			page = s.answer(page, usable, query.Own)
 		}
 		at = end
 		over = slices.DeleteFunc(over, func(h held) bool { return h.span.End() <= at })
@@ -160,4 +168,20 @@ func load(tx *bolt.Tx, key []byte) (held, error) {
 	parcels, parcelsErr := boltfile.Get[wire.Parcels](tx.Bucket(latentsBucket), key)
 	opinions, opinionsErr := boltfile.Get[[]opinion](tx.Bucket(answersBucket), key)
 	return held{span: spanOf(key), parcels: parcels, opinions: opinions}, cmp.Or(parcelsErr, opinionsErr)
+}
+
+// widen gives a probability of zero to the classes that were added after an answer's head was trained.
+func (h held) widen(outputs int) {
+	for i := range h.opinions {
+		answers := &h.opinions[i].Answers
+		width := len(answers.Outputs) / h.span.Count
+		if width == 0 || width == outputs {
+			continue
+		}
+		wide := make([]float32, h.span.Count*outputs)
+		for row := range h.span.Count {
+			copy(wide[row*outputs:][:outputs], answers.Outputs[row*width:][:width])
+		}
+		answers.Outputs = wide
+	}
 }

@@ -27,7 +27,7 @@ type voice struct {
 
 // answer appends the stretch's samples to page.
 func (s stretch) answer(page []Sample, models []*relay.Model, own bool) []Sample {
-	fused := s.unite(models)
+	fused, task := s.unite(models)
 	var voices []voice
 	if own || fused == nil {
 		voices = s.voices()
@@ -35,7 +35,7 @@ func (s stretch) answer(page []Sample, models []*relay.Model, own bool) []Sample
 	for row := range s.count {
 		sample := Sample{Sample: s.first + int64(row)}
 		if fused != nil {
-			sample.Fused = s.pick(fused, row)
+			sample.Fused = pick(task, fused, row)
 		} else {
 			sample.Fused = s.combine(voices, row)
 		}
@@ -45,7 +45,7 @@ func (s stretch) answer(page []Sample, models []*relay.Model, own bool) []Sample
 		if own {
 			sample.Own = make([]OwnAnswer, 0, len(voices))
 			for _, v := range voices {
-				if answer := s.pick(v.answers, v.offset+row); answer.Heard.Len() > 0 {
+				if answer := pick(s.task, v.answers, v.offset+row); answer.Heard.Len() > 0 {
 					sample.Own = append(sample.Own, OwnAnswer{Slot: v.Slot, Answer: answer})
 				}
 			}
@@ -58,8 +58,8 @@ func (s stretch) answer(page []Sample, models []*relay.Model, own bool) []Sample
 // unite runs a head on the latents of every island, so that it can be right
 // where no node is. It takes the first of the heads that read the most of them.
 // It returns nil if none reads any, or if a node read more with a head that the
-// collection does not have yet.
-func (s stretch) unite(models []*relay.Model) *wire.Answers {
+// collection does not have yet. The head's task may lack the mesh's newest classes.
+func (s stretch) unite(models []*relay.Model) (*wire.Answers, learner.Task) {
 	var parcels []wire.Parcel
 	for _, h := range s.over {
 		from := int(s.first - h.span.First)
@@ -75,10 +75,10 @@ func (s stretch) unite(models []*relay.Model) *wire.Answers {
 		}
 	}
 	if best == nil || s.outheard(models, most) {
-		return nil
+		return nil, s.task
 	}
 	answers, _ := best.Answer(s.count, parcels)
-	return &answers
+	return &answers, best.Head.Task()
 }
 
 // outheard reports whether some answers heard more than so many nodes, with a head that is
@@ -93,6 +93,12 @@ func (s stretch) outheard(models []*relay.Model, nodes int) bool {
 		}
 	}
 	return false
+}
+
+// answeredBy reports whether any node's latest answers to the stretch came from a head.
+func (s stretch) answeredBy(model *relay.Model) bool {
+	named := func(o opinion) bool { return len(o.By) > 0 && o.Answers.Model == model.Hash }
+	return slices.ContainsFunc(s.over, func(h held) bool { return slices.ContainsFunc(h.opinions, named) })
 }
 
 // voices returns each node's latest answers, by ascending slot.
@@ -112,15 +118,15 @@ func (s stretch) voices() []voice {
 	return slices.CompactFunc(voices, func(a, b voice) bool { return a.Slot == b.Slot })
 }
 
-func (s stretch) outputs(answers *wire.Answers, row int) []float32 {
-	return answers.Outputs[row*s.task.Outputs():][:s.task.Outputs()]
+func outputs(task learner.Task, answers *wire.Answers, row int) []float32 {
+	return answers.Outputs[row*task.Outputs():][:task.Outputs()]
 }
 
-func (s stretch) pick(answers *wire.Answers, row int) Answer {
+func pick(task learner.Task, answers *wire.Answers, row int) Answer {
 	if answers.HeardAt(row).Len() == 0 {
 		return Answer{}
 	}
-	guess, confidence := s.task.Decide(s.outputs(answers, row))
+	guess, confidence := task.Decide(outputs(task, answers, row))
 	return Answer{Guess: guess, Confidence: confidence, Heard: answers.HeardAt(row), Model: answers.Model}
 }
 
@@ -132,7 +138,7 @@ func (s stretch) combine(voices []voice, row int) Answer {
 		if heard := v.answers.HeardAt(v.offset + row); heard.Len() > 0 {
 			answer.Heard.Merge(heard)
 			answer.Model = v.answers.Model
-			predictions = append(predictions, s.outputs(v.answers, v.offset+row))
+			predictions = append(predictions, outputs(s.task, v.answers, v.offset+row))
 		}
 	}
 	if len(predictions) == 0 {

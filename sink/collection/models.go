@@ -146,6 +146,15 @@ func (c *Collection) Head() (entry *wire.Entry, err error) {
 	return entry, err
 }
 
+// Heads returns all the heads that can run on latents. The caller may only read their headers.
+func (c *Collection) Heads() (models []*relay.Model, err error) {
+	err = c.view(func(tx *bolt.Tx) (err error) {
+		models, err = c.heads(tx)
+		return err
+	})
+	return models, err
+}
+
 // head returns a head that can run on latents, or nil if the collection lacks it.
 func (c *Collection) head(tx *bolt.Tx, model wire.Hash) (*relay.Model, error) {
 	if c.models[model] != nil || !c.runsHeads() {

@@ -1,5 +1,6 @@
-// Package eval scores a mesh that is split by rows. It asks each node to score a model on its
-// own validation rows, and merges the tallies. It sees no row, and changes nothing in the mesh.
+// Package eval scores a mesh. In one that is split by rows, it asks each node to score a model on its own validation
+// rows, and merges the tallies. In one that is split by features, it scores the collected answers against labels that
+// came later. It sees no reading, and changes nothing in the mesh.
 package eval
 
 import (
@@ -40,9 +41,7 @@ type Evaluation struct {
 // of different models are never merged: a node that holds another counts as missing.
 func Evaluate(ctx context.Context, s *sink.Sink) (Evaluation, error) {
 	if !s.Folder.Manifest.Method.Traits().OwnRows {
-		return Evaluation{}, errors.New(`eval merges the scores of nodes that hold different rows, ` +
-			`and this mesh is split by features: ` +
-			`"patchwork sink impact DIR" gives the score to expect from today's survivors`)
+		return Evaluation{}, errors.New("only the nodes of a mesh split by rows can score a model by themselves")
 	}
 	v, err := s.Gather(ctx)
 	if err != nil {

@@ -45,7 +45,7 @@ func Fetch(ctx context.Context, s *sink.Sink, v sink.Survey) (*Study, error) {
 }
 
 func fetchFrom(ctx context.Context, s *sink.Sink, slot int) (*relay.Model, *wire.Holdout, error) {
-	answer, err := s.Ask(ctx, slot, []byte("holdout"))
+	answer, err := s.Ask(ctx, slot, []byte(relay.AskHoldout))
 	if err != nil {
 		return nil, nil, err
 	}
