@@ -47,18 +47,35 @@ func pipedMesh(b *testing.B, window time.Duration) (*mesh, []io.Writer) {
 
 func (m *mesh) answerLog(slot int) string { return filepath.Join(m.dir, fmt.Sprint(slot, ".log")) }
 
-var answered = regexp.MustCompile(`msg=answered .*sample=(\d+) heard=\d+ unix_us=(\d+)`)
+var answered = regexp.MustCompile(`msg=answered .*sample=(\d+) heard=(\d+) unix_us=(\d+)`)
+
+// loggedAnswer is one answer that a daemon has logged.
+type loggedAnswer struct {
+	sample int64
+	heard  int
+	at     time.Time
+}
+
+// loggedAnswers returns a daemon's answers, revisions included, oldest first.
+func (m *mesh) loggedAnswers(slot int) []loggedAnswer {
+	var answers []loggedAnswer
+	text, _ := os.ReadFile(m.answerLog(slot))
+	for _, match := range answered.FindAllStringSubmatch(string(text), -1) {
+		sample, _ := strconv.ParseInt(match[1], 10, 64)
+		heard, _ := strconv.Atoi(match[2])
+		micros, _ := strconv.ParseInt(match[3], 10, 64)
+		answers = append(answers, loggedAnswer{sample, heard, time.UnixMicro(micros)})
+	}
+	return answers
+}
 
 // lastAnswers returns when each sample had its final answer at every running node.
 func (m *mesh) lastAnswers() map[int64]time.Time {
 	last := map[int64]time.Time{}
 	for slot := range m.daemons {
-		text, _ := os.ReadFile(m.answerLog(slot))
-		for _, match := range answered.FindAllStringSubmatch(string(text), -1) {
-			sample, _ := strconv.ParseInt(match[1], 10, 64)
-			micros, _ := strconv.ParseInt(match[2], 10, 64)
-			if at := time.UnixMicro(micros); at.After(last[sample]) {
-				last[sample] = at
+		for _, answer := range m.loggedAnswers(slot) {
+			if answer.at.After(last[answer.sample]) {
+				last[answer.sample] = answer.at
 			}
 		}
 	}

@@ -18,34 +18,35 @@ import (
 	"patchwork/sink/report"
 )
 
-// radioMesh is four live daemons in a square and their sink, each on a radio.
+// radioMesh is a grid of live daemons and their sink, each on a radio.
 type radioMesh struct {
 	*mesh
 	radio   *netnstest.Radio
+	window  time.Duration
 	sensors []io.Writer
 	chance  *rand.Rand
 }
 
-const (
-	radioNodes  = 4
-	radioWindow = time.Second
-)
-
 var radioStates = []string{"empty", "busy"}
 
 // newRadioMesh starts all daemons at once, with no setting for the link.
-func newRadioMesh(t *testing.T, channel netnstest.Channel) *radioMesh {
-	m := &radioMesh{radio: netnstest.NewRadio(t, radioNodes+1, channel), chance: rand.New(rand.NewPCG(1, 2))}
+func newRadioMesh(t testing.TB, nodes int, window time.Duration, channel netnstest.Channel) *radioMesh {
+	m := &radioMesh{
+		radio:   netnstest.NewRadio(t, nodes+1, channel),
+		window:  window,
+		sensors: make([]io.Writer, nodes),
+		chance:  rand.New(rand.NewPCG(1, 2)),
+	}
 	var hosts, past strings.Builder
 	past.WriteString("time,state")
-	for slot := range radioNodes {
+	for slot := range nodes {
 		fmt.Fprintf(&hosts, "n%d,%s\n", slot, m.radio.Hosts[slot].IP())
 		fmt.Fprintf(&past, ",n%d_heat,n%[1]d_gas", slot)
 	}
-	for row := range 500 {
+	for row := range 1000 {
 		state := m.chance.IntN(len(radioStates))
 		fmt.Fprintf(&past, "\n%d,%s", 1_700_000_000+row, radioStates[state])
-		for range radioNodes {
+		for range nodes {
 			past.WriteString("," + m.reading(state))
 		}
 	}
@@ -56,21 +57,21 @@ func newRadioMesh(t *testing.T, channel netnstest.Channel) *radioMesh {
 		}
 	}
 	m.mesh = newMesh(t, "--data", filepath.Join(dir, "past.csv"), "--label", "state", "--port", "21000",
-		"--hosts", filepath.Join(dir, "hosts.csv"), "--window", radioWindow.String(),
+		"--hosts", filepath.Join(dir, "hosts.csv"), "--window", window.String(),
 		"--late", "1h", "--input", "stdin")
-	for slot := range radioNodes {
+	for slot := range nodes {
 		m.startNode(slot)
 	}
 	return m
 }
 
 func (m *radioMesh) startNode(slot int) {
-	log, err := os.Create(filepath.Join(m.dir, fmt.Sprint(slot, ".log")))
+	log, err := os.Create(m.answerLog(slot))
 	if err != nil {
 		m.t.Fatal(err)
 	}
 	defer func() { _ = log.Close() }()
-	daemon := m.radio.Hosts[slot].Command(filepath.Join(bin, "patchworkd"), m.folder().KitDir(slot))
+	daemon := m.radio.Hosts[slot].Command(filepath.Join(bin, "patchworkd"), "--log", "debug", m.folder().KitDir(slot))
 	daemon.Stderr = log
 	sensor, err := daemon.StdinPipe()
 	if err != nil {
@@ -80,7 +81,7 @@ func (m *radioMesh) startNode(slot int) {
 		m.t.Fatal(err)
 	}
 	m.daemons[slot] = daemon
-	m.sensors = append(m.sensors, sensor)
+	m.sensors[slot] = sensor
 }
 
 // reading is noisy enough that one node alone is sometimes wrong.
@@ -94,7 +95,7 @@ func (m *radioMesh) reading(state int) string {
 func (m *radioMesh) sense(windows int) map[int64]string {
 	truth := make(map[int64]string)
 	for range windows {
-		start := time.Now().Truncate(radioWindow).Add(radioWindow)
+		start := time.Now().Truncate(m.window).Add(m.window)
 		time.Sleep(time.Until(start))
 		state := m.chance.IntN(len(radioStates))
 		truth[start.UnixMilli()] = radioStates[state]
@@ -111,7 +112,7 @@ func (m *radioMesh) sense(windows int) map[int64]string {
 // visit runs patchwork on the sink's radio.
 func (m *radioMesh) visit(args ...string) (stdout string, err error) {
 	var stderr bytes.Buffer
-	command := m.radio.Hosts[radioNodes].Command(filepath.Join(bin, "patchwork"), append(args, m.dir)...)
+	command := m.radio.Hosts[len(m.sensors)].Command(filepath.Join(bin, "patchwork"), append(args, m.dir)...)
 	command.Stderr = &stderr
 	output, err := command.Output()
 	if err != nil {
@@ -129,14 +130,21 @@ func (m *radioMesh) awaitNodes(what string, holds func(node, first report.Node) 
 	})
 }
 
+// trainOnAir trains the mesh from the sink's radio.
+func (m *radioMesh) trainOnAir() {
+	m.t.Helper()
+	if _, err := m.visit("train"); err != nil {
+		m.t.Fatal(err)
+	}
+}
+
 func TestAMeshTrainsSensesAndIsCollectedOverASlowLossyRadio(t *testing.T) {
-	m := newRadioMesh(t, netnstest.Channel{Kbit: 50, Delay: 200 * time.Millisecond, Loss: 0.03})
+	const nodes = 4
+	m := newRadioMesh(t, nodes, time.Second, netnstest.Channel{Kbit: 50, Delay: 200 * time.Millisecond, Loss: 0.03})
 	m.awaitNodes("all are linked", func(node, _ report.Node) bool { return len(node.Neighbours) == 2 })
 
 	began, before := time.Now(), m.radio.Sent()
-	if _, err := m.visit("train"); err != nil {
-		t.Fatal(err)
-	}
+	m.trainOnAir()
 	m.awaitNodes("all hold one model", func(node, first report.Node) bool {
 		return node.Trained && node.Model == first.Model
 	})
@@ -148,12 +156,12 @@ func TestAMeshTrainsSensesAndIsCollectedOverASlowLossyRadio(t *testing.T) {
 	await(t, "each node has answered each sample from all four", func() bool {
 		stdout, _ := m.visit("sink", "collect", "--per-node", "--format", "jsonl")
 		answers = slices.DeleteFunc(jsonLines[report.Answer](t, stdout), func(answer report.Answer) bool {
-			return truth[answer.Sample] == "" || len(answer.Heard) != radioNodes
+			return truth[answer.Sample] == "" || len(answer.Heard) != nodes
 		})
-		return len(answers) == samples*radioNodes
+		return len(answers) == samples*nodes
 	})
 	wrong := slices.DeleteFunc(answers, func(a report.Answer) bool { return *a.Label == truth[a.Sample] })
-	if len(wrong) > samples*radioNodes/10 {
-		t.Errorf("%d of %d answers are wrong", len(wrong), samples*radioNodes)
+	if len(wrong) > samples*nodes/10 {
+		t.Errorf("%d of %d answers are wrong", len(wrong), samples*nodes)
 	}
 }
