@@ -14,8 +14,7 @@ const (
 	// recorded for far longer than the rest, and let a crafted table take more of a trainer's memory.
 	trustedRows = 1 << 16
 	// A table may have ordinaryItem bytes, or the latents of maxTableRows if that is more. Larger limits would
-	// admit more
-	// labelled readings, and let a member make every node hold that much in memory.
+	// admit more labelled readings, and let a member make every node hold that much in memory.
 	ordinaryItem = 16 << 20
 	maxTableRows = 2 << 20
 	// maxFullCopies is the largest mesh in which every node keeps every table. Full copies survive any deaths, but
