@@ -21,7 +21,7 @@ func TestAsFlags(t *testing.T) {
 
 func TestAdviceNamesTheFolderAsAShellReadsIt(t *testing.T) {
 	for dir, want := range map[string]string{"a/mesh": `a/mesh`, "Ann's $1": `'Ann'\''s $1'`} {
-		got := WithFolder(`no DIR: run "patchwork sink eval DIR --json"`, dir)
+		got := option.WithFolder(`no DIR: run "patchwork sink eval DIR --json"`, dir)
 		if got != `no DIR: run "patchwork sink eval `+want+` --json"` {
 			t.Errorf("%s gives %s", dir, got)
 		}
