@@ -37,7 +37,8 @@ func (t *encoderTrainer) measureGapCosts(readings Readings) gapCosts {
 		return nil
 	}
 	costs := make(gapCosts, sample.Width)
-	for column, span := 0, 0; column < len(costs); column += span {
+	var span int
+	for column := 0; column < len(costs); column += span {
 		span = oneHotSpan(sample, column)
 		blanked, met := readings.Pick(rows), 0
 		for i := column; i < len(blanked.Values); i += blanked.Width {

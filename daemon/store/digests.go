@@ -73,7 +73,8 @@ func leadingNumber(key []byte) uint64 { return binary.BigEndian.Uint64(key) }
 // scan visits the shared spans on the disk that start in a range, newest first, until visit returns false.
 func scan(tx *bolt.Tx, from, to int64, visit func(wire.Holding) bool) error {
 	lines, spans := tx.Bucket(linesBucket), tx.Bucket(spansBucket).Cursor()
-	key, write := spans.Seek(boltfile.Key(uint64(to)))
+	var write []byte
+	key, _ := spans.Seek(boltfile.Key(uint64(to)))
 	if key == nil {
 		key, write = spans.Last()
 	} else {

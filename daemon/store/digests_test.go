@@ -62,12 +62,12 @@ func TestItemsAreTakenAndServedWhileTheCardStalls(t *testing.T) {
 	entry, body := newItem(wire.KindHead, 1, 3*block)
 	must(t, s.Keep(entry, body))
 	got, err := s.Read(entry.Body, block, block)
-	if err != nil || !bytes.Equal(got, body[block:2*block]) || len(s.Entries()) != 1 || s.items.size() != 0 {
+	if err != nil || !bytes.Equal(got, body[block:2*block]) || len(s.Entries()) != 1 || s.size() != 0 {
 		t.Errorf("the store lists %d items, and reading gave %v", len(s.Entries()), err)
 	}
 	s.items.flushing.Unlock()
 	must(t, s.Flush())
-	if s.items.size() == 0 {
+	if s.size() == 0 {
 		t.Error("the item was not written when the card came back")
 	}
 }

@@ -53,7 +53,7 @@ func Open(dir string, limit int64, shape wire.Shape) (*Store, error) {
 	if err != nil {
 		return nil, errors.Join(err, s.lock.Unlock())
 	}
-	s.items.needed = s.namesModel
+	s.needed = s.namesModel
 	return s, nil
 }
 
@@ -61,7 +61,7 @@ func Open(dir string, limit int64, shape wire.Shape) (*Store, error) {
 func (s *Store) Flush() error { return errors.Join(s.FlushItems(), s.records.Flush()) }
 
 // Trouble returns what an operator should know about the store, or nil.
-func (s *Store) Trouble() error { return errors.Join(s.items.trouble(), s.records.Trouble()) }
+func (s *Store) Trouble() error { return errors.Join(s.trouble(), s.records.Trouble()) }
 
 // Lost reports whether the store has given up a damaged item or its records since
 // the last call. A node that starts afresh from it gets them back from its neighbours.
@@ -71,7 +71,7 @@ func (s *Store) Lost() bool {
 }
 
 // Size returns the bytes that the store takes on disk.
-func (s *Store) Size() int64 { return s.items.size() + s.db.Size() }
+func (s *Store) Size() int64 { return s.size() + s.db.Size() }
 
 // Close flushes everything and lets the store go.
 func (s *Store) Close() error { return errors.Join(s.FlushItems(), s.close(), s.lock.Unlock()) }

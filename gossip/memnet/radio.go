@@ -23,7 +23,8 @@ type radio struct {
 
 // overAir reports whether a link is subject to the weather's rate and latency.
 func (n *Net) overAir(a, b int) bool {
-	return (n.Rate > 0 || n.Latency > 0) && !(n.Wired.Has(a) && n.Wired.Has(b))
+	wired := n.Wired.Has(a) && n.Wired.Has(b)
+	return !wired && (n.Rate > 0 || n.Latency > 0)
 }
 
 // transmit returns the ticks at which a message's first and last bytes arrive.

@@ -78,7 +78,8 @@ func (s *server) loadSensor() {
 	if s.model == nil || table == nil {
 		return
 	}
-	next := &Sensor{id: s.model.Encoder(s.mesh.Self()), table: table, archived: s.mesh.Held(wire.KindPart, s.mesh.Self())}
+	self := s.mesh.Self()
+	next := &Sensor{id: s.model.Encoder(self), table: table, archived: s.mesh.Held(wire.KindPart, self)}
 	old := s.sensor
 	tried := old != nil && old.table == next.table && old.archived == next.archived && old.fault == nil
 	if old != nil && old.id == next.id && (old.loaded || tried) {

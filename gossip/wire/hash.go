@@ -25,6 +25,7 @@ func (h Hash) String() string { return hex.EncodeToString(h[:4]) }
 // Zero means no encoder.
 type EncoderID uint32
 
+// EncoderIDOf returns the id of an encoder in its stored form.
 func EncoderIDOf(encoder []byte) EncoderID {
 	hash := HashOf(encoder)
 	return max(1, EncoderID(binary.LittleEndian.Uint32(hash[:])))
