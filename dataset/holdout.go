@@ -17,38 +17,71 @@ const testShare = 0.2
 // about one block in oneIn, drawn by a hash of its number. That is fair to files
 // that are sorted by class, and the same on every node.
 //
-// In time-ordered rows a rare class comes in a few episodes, and a plain draw
-// could take most of them or none. There, blocks are taken in the hash's order
-// while no class gives up more than its share.
+// Time-ordered rows of classes come in episodes, and are chosen by [Scene.heldEpisodes].
 func (s Scene) Held(targets []float32, oneIn int) []bool {
 	size := int(max(s.Block, 1))
-	blocks := upTo((len(targets) + size - 1) / size)
-	rows := func(block int) (from, to int) { return block * size, min((block+1)*size, len(targets)) }
-	taken := make([]bool, len(blocks))
-	if size == 1 || len(s.Target.Classes) == 0 {
-		for block := range taken {
-			taken[block] = lot(block)%uint64(oneIn) == 0
-		}
-	} else {
-		slices.SortFunc(blocks, func(a, b int) int { return cmp.Compare(lot(a), lot(b)) })
-		all, given := s.Target.count(targets), make([]int, len(s.Target.Classes))
-		for _, block := range blocks {
-			from, to := rows(block)
-			with, fits := s.Target.count(targets[from:to]), true
-			for class := range with {
-				with[class] += given[class]
-				fits = fits && with[class]*oneIn <= all[class]
-			}
-			if fits {
-				taken[block], given = true, with
-			}
-		}
+	if size > 1 && len(s.Target.Classes) > 0 {
+		return s.heldEpisodes(targets, oneIn)
 	}
 	held := make([]bool, len(targets))
 	for row := range held {
-		held[row] = taken[row/size]
+		held[row] = lot(row/size)%uint64(oneIn) == 0
 	}
 	return held
+}
+
+// heldEpisodes holds blocks that end where an episode does. A rare class comes in a few episodes, and a plain draw
+// could take most of them or none. So blocks are taken in the hash's order while no class gives up more than its share.
+func (s Scene) heldEpisodes(targets []float32, oneIn int) []bool {
+	shares, given := s.Target.count(targets), make([]int, len(s.Target.Classes))
+	for class := range shares {
+		shares[class] /= oneIn
+	}
+	cuts := cutBetweenEpisodes(targets, int(s.Block), shares)
+	blocks, held := upTo(len(cuts)-1), make([]bool, len(targets))
+	slices.SortFunc(blocks, func(a, b int) int { return cmp.Compare(lot(a), lot(b)) })
+	for _, block := range blocks {
+		from, to := cuts[block], cuts[block+1]
+		with, fits := s.Target.count(targets[from:to]), true
+		for class := range with {
+			with[class] += given[class]
+			fits = fits && with[class] <= shares[class]
+		}
+		if fits {
+			given = with
+			copy(held[from:to], slices.Repeat([]bool{true}, to-from))
+		}
+	}
+	return held
+}
+
+// cutBetweenEpisodes returns the rows at which blocks start, and then the number of rows. An episode is a stretch of
+// one class. Short ones are joined into blocks of about the given size. One that is larger than its class's share
+// could never be held whole, so it is cut into blocks of which two fit that share.
+func cutBetweenEpisodes(targets []float32, size int, shares []int) []int {
+	cuts := []int{0}
+	for start, end := 0, 0; start < len(targets); start = end {
+		end++
+		for end < len(targets) && targets[end] == targets[start] {
+			end++
+		}
+		share, piece := len(targets), size
+		if !isGap(targets[start]) {
+			share = shares[int(targets[start])]
+			piece = min(size, max(1, share/2))
+		}
+		standsAlone := end-start >= piece
+		if standsAlone && cuts[len(cuts)-1] < start {
+			cuts = append(cuts, start)
+		}
+		for cut := start + piece; end-start > share && cut < end; cut += piece {
+			cuts = append(cuts, cut)
+		}
+		if standsAlone || end-cuts[len(cuts)-1] >= size || end == len(targets) {
+			cuts = append(cuts, end)
+		}
+	}
+	return cuts
 }
 
 func lot(block int) uint64 { return topology.SplitMix(0, uint64(block)) }

@@ -24,6 +24,9 @@ const (
 
 	// Validation takes one in heldOneIn blocks of blockWindows.
 	heldOneIn, blockWindows = 10, 30
+	// minEpisodes is the fewest episodes of which one can be spared whole. Fewer would validate small batches more
+	// honestly, and leave too little of them to learn from.
+	minEpisodes = 5
 )
 
 // Set is ranges in order of time, none of which overlap.
@@ -106,13 +109,23 @@ func (s Set) At(sample int64) (target float32, known bool) {
 // Holdout returns a function that reports whether a sample is kept for validation. Every tenth block of windows is.
 // A range too short to be sure of such a block gives its last tenth, so that the newest labels are validated on.
 //
+// A short range is one episode, and its last tenth is much like the rest. So where a batch has minEpisodes short ranges
+// of one target, every tenth of them is held whole, and the others not at all.
+//
 // A handful of labels that were given together, as corrections are, could all fall in one held block and never be
 // learned. So such labels are not held, until there are enough of them to spare a block.
 func (s Set) Holdout(window int64) func(sample int64) bool {
 	windows := func(r wire.Label) int64 { return (r.To - r.From + window - 1) / window }
-	byBatch := map[int64]int64{}
+	isShort := func(r wire.Label) bool { return windows(r) >= heldOneIn && windows(r) < heldOneIn*blockWindows }
+	// A label with no range stands for all of one batch and target.
+	group := func(r wire.Label) wire.Label { return wire.Label{Target: r.Target, Given: r.Given} }
+	byBatch, episodes, heldWhole := map[int64]int64{}, map[wire.Label]int{}, map[int64]bool{}
 	for _, r := range s {
 		byBatch[r.Given] += windows(r)
+		if isShort(r) {
+			episodes[group(r)]++
+			heldWhole[r.From] = episodes[group(r)]%heldOneIn == minEpisodes
+		}
 	}
 	var handfuls int64
 	for _, size := range byBatch {
@@ -122,9 +135,11 @@ func (s Set) Holdout(window int64) func(sample int64) bool {
 	}
 	return func(sample int64) bool {
 		r := s.find(sample)
-		switch size := (r.To - r.From) / window; {
-		case size >= heldOneIn && size < heldOneIn*blockWindows:
-			return sample >= r.To-size/heldOneIn*window
+		switch {
+		case isShort(r) && episodes[group(r)] >= minEpisodes:
+			return heldWhole[r.From]
+		case isShort(r):
+			return sample >= r.To-windows(r)/heldOneIn*window
 		case byBatch[r.Given] < blockWindows && handfuls < heldOneIn*blockWindows:
 			return false
 		}

@@ -53,6 +53,26 @@ func TestEveryRangeIsValidatedOnAndMostlyLearned(t *testing.T) {
 	}
 }
 
+func TestManyEpisodesAreHeldWholeAndForEachClass(t *testing.T) {
+	const window, length = 1000, 20_000
+	var set Set
+	for episode := range int64(40) {
+		set = append(set, wire.Label{From: episode * length, To: (episode + 1) * length, Target: float32(episode % 2)})
+	}
+	held, counts := set.Holdout(window), map[float32]int{}
+	for _, r := range set {
+		if held(r.From) != held(r.To-window) {
+			t.Fatalf("%+v is cut", r)
+		}
+		if held(r.From) {
+			counts[r.Target]++
+		}
+	}
+	if counts[0] != 2 || counts[1] != 2 {
+		t.Errorf("the held episodes by class are %v, want two of each", counts)
+	}
+}
+
 func TestAFewCorrectionsAreNeverHeld(t *testing.T) {
 	const window, inHeldBlock = 1000, 1000 * heldOneIn * blockWindows
 	first := wire.Label{To: 10 * inHeldBlock, Given: 1}
