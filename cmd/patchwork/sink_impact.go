@@ -16,7 +16,8 @@ func impactCommand() *cobra.Command {
 		Use:   "impact DIR",
 		Short: "Show what each node is worth, and which dead one to repair first",
 		Long: `Impact runs the head on the validation rows, which one node hands over for all, with
-nodes left out. Scores are accuracy, or R² for a numeric target.
+nodes left out. Scores are accuracy, or R² for a numeric target. A node whose sensor
+is silent, stuck or out of range counts as broken, though it still passes latents on.
 
   shapley   the node's share of what the whole mesh scores above a blind guess
   own       what to expect of its own answers, on today's island

@@ -83,6 +83,7 @@ func TestPredictedGainsMatchMeasuredOnes(t *testing.T) {
 	const noise = 0.03 // about three standard errors, from 3,000 validation rows and 10,000 test rows
 	fused, own := measure()
 	near(t, "the sink's accuracy", r.Fused, fused, noise)
+	near(t, "the width of its range, from independent rows", r.FusedRange.High-r.FusedRange.Low, 0.05, 0.01)
 	near(t, "a survivor's accuracy", r.Own, own, noise)
 	for slot, node := range map[int]Node{1: b, 4: e} {
 		mesh.Start(slot)

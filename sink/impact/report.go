@@ -9,6 +9,9 @@ import (
 	"strconv"
 	"strings"
 
+	"patchwork/gossip/wire"
+	"patchwork/internal/plural"
+	"patchwork/manifest"
 	"patchwork/sink"
 	"patchwork/topology"
 )
@@ -25,7 +28,15 @@ type Report struct {
 	// Fused is what to expect of a sink that visits every survivor, and Own of a survivor, on average.
 	Fused float64 `json:"fused"`
 	Own   float64 `json:"own"`
-	// Nodes has the dead first, in the order in which to repair them, then the living by value.
+	// FusedRange is the range of Fused. It comes from the Episodes that the validation rows fall into.
+	FusedRange Range `json:"fused_range"`
+	Episodes   int   `json:"episodes"`
+	// Balanced is Fused with every class counting the same. It is for classes only, and leaves out the Unscored ones,
+	// which have no validation row.
+	Balanced      *float64 `json:"balanced,omitempty"`
+	BalancedRange *Range   `json:"balanced_range,omitempty"`
+	Unscored      []string `json:"unscored,omitempty"`
+	// Nodes has the broken first, in the order in which to repair them, then the rest by value.
 	Nodes []Node `json:"nodes"`
 }
 
@@ -34,13 +45,15 @@ type Node struct {
 	Name    string  `json:"name"`
 	Alive   bool    `json:"alive"`
 	Shapley float64 `json:"shapley"`
+	// Sensor is the code of the warning for which a living node's readings count as missing.
+	Sensor string `json:"sensor,omitempty"`
 	// Own is what to expect of a living node's own answers, from what reaches it.
 	Own *float64 `json:"own,omitempty"`
-	// Repair is nil for the living.
+	// Repair is nil for a living node whose sensor works.
 	*Repair
 }
 
-// Repair is what reviving one node, and no other, would bring.
+// Repair is what mending one node, and no other, would bring.
 type Repair struct {
 	// Gain is the rise in the report's Fused. OwnGain is that in its Own, over today's
 	// survivors, to whom the node may also bring each other's latents.
@@ -58,13 +71,22 @@ func (s *Study) Report(ctx context.Context, v sink.Survey) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	own := func(slot int, up topology.Set) float64 { return s.score(reach(graph, up, slot, m.Method.Hops)) }
-	meanOwn := func(up topology.Set) (mean float64) {
+	// A node whose sensor is at fault still passes on the latents of the others.
+	var faulty topology.Set
+	for slot := range alive.All() {
+		if sensorFault(v.Reports[slot].Health, m.Live) != "" {
+			faulty.Add(slot)
+		}
+	}
+	own := func(slot int, up, faulty topology.Set) float64 {
+		return s.score(reach(graph, up, slot, m.Method.Hops).Minus(faulty))
+	}
+	meanOwn := func(up, faulty topology.Set) (mean float64) {
 		for _, island := range graph.Islands(up) {
 			var score float64
 			for i, slot := range slices.Collect(island.Intersect(alive).All()) {
 				if i == 0 || m.Method.Hops > 0 { // with no limit, all on an island hear the same
-					score = own(slot, up)
+					score = own(slot, up, faulty)
 				}
 				mean += score / float64(alive.Len())
 			}
@@ -72,7 +94,9 @@ func (s *Study) Report(ctx context.Context, v sink.Survey) (*Report, error) {
 		return mean
 	}
 	r := &Report{Metric: "accuracy", Rows: len(s.targets), Model: s.model.Hash.String()}
-	r.Blind, r.Whole, r.Fused, r.Own = s.score(nil), s.score(m.Members()), s.score(alive), meanOwn(alive)
+	heard := alive.Minus(faulty)
+	r.Blind, r.Whole, r.Fused, r.Own = s.score(nil), s.score(m.Members()), s.score(heard), meanOwn(alive, faulty)
+	s.addRanges(r, heard, m.Scene.Target.Classes)
 	if s.model.Head.Task().Numeric() {
 		r.Metric, r.Blind = "r2", 0 // by definition, whatever the rounding
 	}
@@ -83,13 +107,18 @@ func (s *Study) Report(ctx context.Context, v sink.Survey) (*Report, error) {
 		}
 		node := Node{Name: m.Nodes[slot].Name, Alive: alive.Has(slot), Shapley: values[slot]}
 		if node.Alive {
-			node.Own = new(own(slot, alive))
-		} else {
-			revived := alive.Union(topology.SetOf(slot))
+			node.Own, node.Sensor = new(own(slot, alive, faulty)), sensorFault(v.Reports[slot].Health, m.Live)
+		}
+		if !heard.Has(slot) {
+			mended := topology.SetOf(slot)
+			revived := alive.Union(mended)
 			node.Repair = &Repair{
-				Gain: s.score(revived) - r.Fused, OwnGain: meanOwn(revived) - r.Own,
-				Restores: m.Names(topology.SetOf(graph[slot]...).Intersect(alive)),
-				Joins:    len(islands) + 1 - len(graph.Islands(revived)),
+				Gain: s.score(heard.Union(mended)) - r.Fused, OwnGain: meanOwn(revived, faulty.Minus(mended)) - r.Own,
+				Restores: []string{},
+			}
+			if !node.Alive {
+				node.Restores = m.Names(topology.SetOf(graph[slot]...).Intersect(alive))
+				node.Joins = len(islands) + 1 - len(graph.Islands(revived))
 			}
 		}
 		r.Nodes = append(r.Nodes, node)
@@ -100,9 +129,42 @@ func (s *Study) Report(ctx context.Context, v sink.Survey) (*Report, error) {
 	return r, nil
 }
 
+// addRanges adds the range of the report's fused score, and for classes the balanced score.
+func (s *Study) addRanges(r *Report, heard topology.Set, classes []string) {
+	fused := s.expect(heard, false)
+	r.FusedRange, r.Episodes = fused.Range, fused.episodes
+	if len(classes) == 0 {
+		return
+	}
+	balanced, support := s.expect(heard, true), s.support()
+	r.Balanced, r.BalancedRange = &balanced.score, &balanced.Range
+	for class, name := range classes {
+		if support[float32(class)] == 0 {
+			r.Unscored = append(r.Unscored, name)
+		}
+	}
+}
+
+// sensorFault returns the code of the warning that says why a node's readings count as missing, or the empty string.
+// A node can also warn of one column alone, so the age of its last reading decides whether it is silent.
+func sensorFault(health wire.Health, live *manifest.Live) string {
+	age, hasRead := health.ReadingAge()
+	for _, warning := range health.Warnings {
+		switch warning.Code {
+		case wire.WarnStuck, wire.WarnOutOfRange:
+			return warning.Code
+		case wire.WarnNoReadings:
+			if live == nil || !hasRead || age.Milliseconds() > live.HoldMS+2*live.WindowMS {
+				return warning.Code
+			}
+		}
+	}
+	return ""
+}
+
 // urgency ranks the nodes by what repairing them brings.
 func (n Node) urgency() float64 {
-	if n.Alive {
+	if n.Repair == nil {
 		return math.Inf(-1)
 	}
 	return n.Gain + n.OwnGain
@@ -135,11 +197,15 @@ func (n Node) Cells(forPeople bool) []string {
 	if forPeople {
 		plain, signed = "%.4f", "%+.4f"
 	}
-	if n.Alive {
+	if n.Repair == nil {
 		return []string{n.Name, "up", fmt.Sprintf(plain, n.Shapley), fmt.Sprintf(plain, *n.Own), "", "", "", ""}
 	}
+	state, own := "down", ""
+	if n.Alive {
+		state, own = n.Sensor, fmt.Sprintf(plain, *n.Own)
+	}
 	return []string{
-		n.Name, "down", fmt.Sprintf(plain, n.Shapley), "",
+		n.Name, state, fmt.Sprintf(plain, n.Shapley), own,
 		fmt.Sprintf(signed, n.Gain), fmt.Sprintf(signed, n.OwnGain),
 		strconv.Itoa(n.Joins), strings.Join(n.Restores, " "),
 	}
@@ -148,10 +214,18 @@ func (n Node) Cells(forPeople bool) []string {
 // String sums the report up in a few sentences.
 func (r *Report) String() string {
 	metric := map[string]string{"accuracy": "accuracy", "r2": "R²"}[r.Metric]
-	text := fmt.Sprintf("Expected %s, from %d validation rows: %.4f at the sink and %.4f at a survivor, "+
-		"on average. The whole mesh gives %.4f, and a blind guess %.4f.",
-		metric, r.Rows, r.Fused, r.Own, r.Whole, r.Blind)
-	if first := r.Nodes[0]; !first.Alive {
+	text := fmt.Sprintf("Expected %s at the sink: %.3f to %.3f, and %.3f on %d validation rows in %s.",
+		metric, r.FusedRange.Low, r.FusedRange.High, r.Fused, r.Rows, plural.Of(r.Episodes, "episode"))
+	if r.Balanced != nil {
+		text += fmt.Sprintf("\nWith every class counting the same: %.3f to %.3f, and %.3f on those rows.",
+			r.BalancedRange.Low, r.BalancedRange.High, *r.Balanced)
+	}
+	if len(r.Unscored) > 0 {
+		text += fmt.Sprintf("\nNo validation row has the classes %q, so these scores say nothing of them.", r.Unscored)
+	}
+	text += fmt.Sprintf("\nThe average survivor gives %.3f, the whole mesh %.3f, and a blind guess %.3f.",
+		r.Own, r.Whole, r.Blind)
+	if first := r.Nodes[0]; first.Repair != nil {
 		text += fmt.Sprintf("\nRepair %q first: %+.4f at the sink and %+.4f at a survivor.",
 			first.Name, first.Gain, first.OwnGain)
 	}

@@ -32,6 +32,8 @@ type Study struct {
 	model   *relay.Model
 	latents learner.Latents
 	targets []float32
+	// starts has the rows that begin an episode.
+	starts topology.Set
 	// blind is the best guess with nobody heard, and missScale the mean miss that scores 0.
 	blind     float32
 	missScale float64
@@ -44,7 +46,7 @@ type Study struct {
 
 func newStudy(model *relay.Model, holdout *wire.Holdout) (*Study, error) {
 	head := model.Head
-	s := &Study{model: model, targets: holdout.Targets, scores: map[string]float64{}}
+	s := &Study{model: model, targets: holdout.Targets, starts: holdout.Starts, scores: map[string]float64{}}
 	s.latents = learner.Latents{Slots: head.Slots(), Width: head.Latent(), Data: holdout.Latents}
 	if len(s.targets) == 0 {
 		return nil, errors.New("the mesh has too few labelled readings to keep any for validation: " +
@@ -86,7 +88,15 @@ func (s *Study) score(heard topology.Set) float64 {
 }
 
 // share returns the part of that score that the rows from..to earn.
-func (s *Study) share(heard topology.Set, from, to int) float64 {
+func (s *Study) share(heard topology.Set, from, to int) (sum float64) {
+	for _, score := range s.rowScores(heard, from, to) {
+		sum += score
+	}
+	return sum / float64(len(s.targets))
+}
+
+// rowScores returns a score for each of the rows from..to. Their mean over all rows is the accuracy, or R².
+func (s *Study) rowScores(heard topology.Set, from, to int) []float64 {
 	masked := learner.NewLatents(to-from, s.latents.Slots, s.latents.Width)
 	answered := make([]bool, to-from)
 	for slot := range heard.Intersect(s.model.Covers()).All() {
@@ -95,15 +105,15 @@ func (s *Study) share(heard topology.Set, from, to int) float64 {
 			answered[row] = answered[row] || masked.Has(row, slot)
 		}
 	}
-	task, predictions, sum := s.model.Head.Task(), s.model.Head.Predict(masked), 0.0
+	task, predictions, scores := s.model.Head.Task(), s.model.Head.Predict(masked), make([]float64, to-from)
 	for row, truth := range s.targets[from:to] {
 		guess, _ := task.Decide(predictions[row*task.Outputs():][:task.Outputs()])
 		if !answered[row] {
 			guess = s.blind
 		}
-		sum += 1 - task.Miss(truth, guess)/s.missScale
+		scores[row] = 1 - task.Miss(truth, guess)/s.missScale
 	}
-	return sum / float64(len(s.targets))
+	return scores
 }
 
 // shapley returns the players' values, by slot. They add up to what all of them

@@ -1,0 +1,72 @@
+package impact
+
+import (
+	"math"
+
+	"patchwork/topology"
+)
+
+// rangeErrors is the half width of a range, in standard errors. Two would cover the true score 19 times in 20. A later
+// measurement has noise of its own, so the range is wider.
+const rangeErrors = 2.5
+
+// Range is the scores that a later measurement can be expected to lie between.
+type Range struct {
+	Low  float64 `json:"low"`
+	High float64 `json:"high"`
+}
+
+// expectation is a score, and its range.
+type expectation struct {
+	score float64
+	Range
+	episodes int
+}
+
+// expect returns what to expect of answers from the given nodes. With balanced, each class counts the same.
+//
+// The rows of one episode are nearly copies of each other, so the range counts episodes. For classes it is Wilson's
+// interval, with each episode as one weighted trial. That stays wide where a few episodes were all answered rightly.
+func (s *Study) expect(heard topology.Set, balanced bool) (e expectation) {
+	support := s.support()
+	var weights, sums []float64
+	for row, score := range s.rowScores(heard, 0, len(s.targets)) {
+		weight := 1 / float64(len(s.targets))
+		if balanced {
+			weight = 1 / float64(len(support)*support[s.targets[row]])
+		}
+		if row == 0 || s.starts.Has(row) {
+			weights, sums = append(weights, 0), append(sums, 0)
+		}
+		weights[len(weights)-1] += weight
+		sums[len(sums)-1] += weight * score
+		e.score += weight * score
+	}
+	e.episodes = len(weights)
+	// concentration is one over the number of equal episodes that would say as much.
+	var concentration, variance float64
+	for i, weight := range weights {
+		concentration += weight * weight
+		variance += (sums[i] - weight*e.score) * (sums[i] - weight*e.score)
+	}
+	doubt := rangeErrors * rangeErrors * concentration
+	if s.model.Head.Task().Numeric() {
+		// A few episodes understate their own spread, so the error that is left counts as well.
+		half := rangeErrors*math.Sqrt(variance) + doubt*(1-e.score)
+		e.Range = Range{Low: e.score - half, High: min(1, e.score+half)}
+		return e
+	}
+	middle := (e.score + doubt/2) / (1 + doubt)
+	half := math.Sqrt(doubt*max(0, e.score*(1-e.score))+doubt*doubt/4) / (1 + doubt)
+	e.Range = Range{Low: max(0, middle-half), High: min(1, middle+half)}
+	return e
+}
+
+// support counts the validation rows of each target.
+func (s *Study) support() map[float32]int {
+	counts := map[float32]int{}
+	for _, target := range s.targets {
+		counts[target]++
+	}
+	return counts
+}
