@@ -25,6 +25,7 @@ Several sink commands may run on one folder at once.`
 		clockCommand(),
 		flyCommand(),
 		exportCommand(),
+		pruneCommand(),
 		dashboardCommand(),
 		impactCommand(),
 		sinkAddCommand(),

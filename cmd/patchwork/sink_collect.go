@@ -26,6 +26,7 @@ func collectCommand() *cobra.Command {
 		Long: `Collect prints a row for each sample: the sink's answer, fused from every island
 that it has visited. Where DIR has the test labels, the score goes to stderr.
 
+With --new it prints only the answers that no earlier --new has, or that have changed.
 With --follow it runs until stopped, and prints only each new or improved answer.
 If no node answers, or a transfer fails, it prints what it holds and exits with 1.`,
 		Args:              exactArgs("DIR"),
@@ -33,6 +34,8 @@ If no node answers, or a transfer fails, it prints what it holds and exits with 
 	}
 	format, whose := addFormatFlags(cmd), addPerNodeFlag(cmd)
 	following := cmd.Flags().Bool("follow", false, "keep collecting from whichever nodes answer")
+	onlyNew := addNewFlag(cmd)
+	cmd.MarkFlagsMutuallyExclusive("follow", "new")
 	cmd.RunE = withSink(sink.Open, func(cmd *cobra.Command, s *sink.Sink, _ []string) error {
 		if _, err := report.NewWriter(nil, format()); err != nil { // The visit may be long, so check first.
 			return err
@@ -44,12 +47,14 @@ If no node answers, or a transfer fails, it prints what it holds and exits with 
 		if err != nil {
 			return err
 		}
-		score, err := printAnswers(cmd, s.Folder, collection.Query{}, format(), whose())
+		score, err := printAnswers(cmd, s.Folder, collection.Query{}, format(), whose(), *onlyNew)
 		switch {
 		case err != nil:
 			return err
 		case score.Samples > 0:
 			cmd.PrintErrln(score)
+		case *onlyNew:
+			cmd.PrintErrln("Nothing is new.")
 		case shortfall == nil:
 			cmd.PrintErrln(`The nodes in reach have no answers yet: ` +
 				`give them readings, or run "patchwork sink replay DIR".`)
@@ -57,6 +62,10 @@ If no node answers, or a transfer fails, it prints what it holds and exits with 
 		return shortfall
 	})
 	return cmd
+}
+
+func addNewFlag(cmd *cobra.Command) *bool {
+	return cmd.Flags().Bool("new", false, "print only what has come or changed since the last --new")
 }
 
 func addPerNodeFlag(cmd *cobra.Command) func() report.Whose {
@@ -127,9 +136,10 @@ func printLosses(cmd *cobra.Command, m *manifest.Manifest, haul sink.Haul) {
 	}
 }
 
-// printAnswers prints what the folder's collection holds, and returns its score.
+// printAnswers prints what the folder's collection holds, and returns its score. Once all is written, it marks the
+// samples as delivered if only new ones were asked for, and as exported if the fused answers went to a program.
 func printAnswers(
-	cmd *cobra.Command, folder *kit.Folder, query collection.Query, format string, whose report.Whose,
+	cmd *cobra.Command, folder *kit.Folder, query collection.Query, format string, whose report.Whose, onlyNew bool,
 ) (*report.Score, error) {
 	score, err := report.NewScore(folder)
 	if err != nil {
@@ -140,7 +150,23 @@ func printAnswers(
 		return nil, err
 	}
 	query.Own = whose&report.Own != 0
-	for sample, err := range collection.Open(folder).Samples(query) {
+	var delivered collection.Mark
+	var marks []collection.Mark
+	if onlyNew {
+		delivered = collection.Delivered
+		if query.Own {
+			delivered = collection.DeliveredOwn
+		}
+		marks = append(marks, delivered)
+	}
+	if whose == report.Fused && format != report.Table {
+		marks = append(marks, collection.Exported)
+	}
+	pass, err := collection.Open(folder).Begin(query, delivered)
+	if err != nil {
+		return nil, err
+	}
+	for sample, err := range pass.Samples() {
 		if err == nil {
 			score.Add(sample)
 			err = answers.Print(sample)
@@ -149,5 +175,12 @@ func printAnswers(
 			return nil, err
 		}
 	}
-	return score, answers.Flush()
+	if err := answers.Flush(); err != nil {
+		return nil, err
+	}
+	// A folder that cannot be written can still be exported. Without its mark, an answer is only kept for longer.
+	if err := pass.Mark(marks...); err != nil && onlyNew {
+		return nil, err
+	}
+	return score, nil
 }

@@ -29,6 +29,7 @@ a date with an optional time of day, in UTC unless it names a zone, or an age su
 		ValidArgsFunction: completeDir,
 	}
 	format, whose, flags := addFormatFlags(cmd), addPerNodeFlag(cmd), cmd.Flags()
+	onlyNew := addNewFlag(cmd)
 	from := flags.Int64("from", 0, "the first `SAMPLE`")
 	to := flags.Int64("to", 0, "the last `SAMPLE` (default: no end)")
 	since := flags.String("since", "", "only live samples from this `TIME` on")
@@ -58,8 +59,10 @@ a date with an optional time of day, in UTC unless it names a zone, or an age su
 		if query.From >= query.To {
 			return errors.New("the range ends before it starts: check --from, --to, --since and --until")
 		}
-		score, err := printAnswers(cmd, folder, query, format(), whose())
-		if err == nil && score.Samples == 0 {
+		score, err := printAnswers(cmd, folder, query, format(), whose(), *onlyNew)
+		if err == nil && score.Samples == 0 && *onlyNew {
+			cmd.PrintErrln("Nothing is new.")
+		} else if err == nil && score.Samples == 0 {
 			cmd.PrintErrln(`The sink holds no such answers: ` +
 				`collect some with "patchwork sink collect DIR" or "patchwork sink fly DIR".`)
 		} else if err == nil {

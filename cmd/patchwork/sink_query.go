@@ -34,7 +34,7 @@ func queryCommand() *cobra.Command {
 		query := collection.Query{From: sample, To: sample + 1}
 		for _, err := range s.Collection.Samples(query) {
 			if err == nil {
-				_, err = printAnswers(cmd, s.Folder, query, format(), report.Both)
+				_, err = printAnswers(cmd, s.Folder, query, format(), report.Both, false)
 			}
 			return cmp.Or(err, shortfall)
 		}

@@ -52,7 +52,7 @@ func (s *Sensor) Pack(slot int, readings learner.Readings) (wire.Parcel, learner
 // Parameters returns the number of weights in the sensor's encoder.
 func (s *Sensor) Parameters() int { return s.encoder.Parameters() }
 
-// load reads the encoder from a table or an archive. It is no fault if both lack it, since a newer table may be on its
+// load reads the encoder. It is no fault if both the table and the archive lack it, since a newer table may be on its
 // way.
 func (s *Sensor) load(store gossip.Store) error {
 	t, err := readTable(store, s.table)

@@ -15,14 +15,14 @@ import (
 
 // pageFill is how full bbolt leaves the pages that it splits. The spans of a transfer go
 // in side by side and seldom change, so they need little room to grow.
-const pageFill = 0.9
+const pageFill = 0.95
 
 // opinion is one set of answers for a span, and the nodes that gave it. On one
 // island all relay nodes give the same, so it is fetched and kept once.
 type opinion struct {
 	Digest  wire.Hash    `cbor:"1,keyasint"`
 	Answers wire.Answers `cbor:"2,keyasint"`
-	By      []vote       `cbor:"3,keyasint"`
+	By      votes        `cbor:"3,keyasint"`
 	// Partial means that the first rows have not arrived yet. Nobody is heard at those.
 	Partial bool `cbor:"4,keyasint,omitempty"`
 }
@@ -33,6 +33,36 @@ type vote struct {
 	_     struct{} `cbor:",toarray"`
 	Slot  int
 	Write uint64
+}
+
+// votes are stored as a set of slots if none has a write, as for every live span. A row then hardly grows with each
+// node that seconds it, and so does not split its page.
+type votes []vote
+
+// MarshalCBOR implements cbor.Marshaler.
+func (vs votes) MarshalCBOR() ([]byte, error) {
+	slots := topology.Set{}
+	for _, v := range vs {
+		if v.Write != 0 {
+			return wire.Marshal([]vote(vs)), nil
+		}
+		slots.Add(v.Slot)
+	}
+	return wire.Marshal([]byte(slots)), nil
+}
+
+// UnmarshalCBOR implements cbor.Unmarshaler.
+func (vs *votes) UnmarshalCBOR(data []byte) (err error) {
+	const byteString = 2 // the major type, which is in the top three bits
+	if data[0]>>5 != byteString {
+		*vs, err = wire.Unmarshal[[]vote](data)
+		return err
+	}
+	slots, err := wire.Unmarshal[[]byte](data)
+	for slot := range topology.Set(slots).All() {
+		*vs = append(*vs, vote{Slot: slot})
+	}
+	return err
 }
 
 // Added is what storing a page did.
@@ -74,20 +104,21 @@ func (c *Collection) Add(page *Page, cursor wire.Cursor) (added Added, err error
 			slot: page.slot, shape: c.manifest.Shape(), fresh: allNew(tx, lines),
 			latents: tx.Bucket(latentsBucket), answers: tx.Bucket(answersBucket), resume: tx.Bucket(resumeBucket),
 		}
-		w.latents.FillPercent = pageFill
+		w.latents.FillPercent = 1 // A span's latents mostly come all at once.
 		w.answers.FillPercent = pageFill
-		var done change
+		var gained, seconded []wire.Span
 		for _, e := range entries {
 			if err := w.add(e); err != nil {
 				return err
 			}
 			if e.record.Span.Valid() {
 				added.Gained = append(added.Gained, e.record.Span)
-				done.Gained = append(done.Gained, e.line.Span)
+				gained = append(gained, e.line.Span)
 			} else {
-				done.Seconded = append(done.Seconded, e.line.Span)
+				seconded = append(seconded, e.line.Span)
 			}
 		}
+		done := change{Gained: cover(tx, gained), Seconded: cover(tx, seconded)}
 		return cmp.Or(dropRedated(tx, lines), c.wantModels(tx, page.slot, lines), addChange(tx, done),
 			tx.Bucket(cursorsBucket).Put(boltfile.Key(uint64(page.slot)), boltfile.Seal(cursor)))
 	})
@@ -217,6 +248,10 @@ func (w writer) withVote(held []opinion, e entry) []opinion {
 	for i := range held {
 		held[i].By = slices.DeleteFunc(held[i].By, isOwn)
 	}
-	held[at].By = append(held[at].By, vote{Slot: w.slot, Write: e.line.Write})
+	own := vote{Slot: w.slot, Write: e.line.Write}
+	if wire.Live(e.line.Span.First) && e.line.Span.Take == 0 {
+		own.Write = 0 // Live spans never overlap, and there are millions of them.
+	}
+	held[at].By = append(held[at].By, own)
 	return held
 }

@@ -20,12 +20,43 @@ const maxChanges = 1024
 // change is what one transaction did. The list of them lets a command see what any other
 // has collected.
 type change struct {
-	// Gained are the spans whose fused answers may have changed.
-	Gained []wire.Span `cbor:"1,keyasint,omitempty"`
-	// Seconded are the spans that only got a node's own answers, the same as another's.
-	Seconded []wire.Span `cbor:"2,keyasint,omitempty"`
+	// Gained covers the spans whose fused answers may have changed.
+	Gained []sampleRange `cbor:"4,keyasint,omitempty"`
+	// Seconded covers the spans that only got a node's own answers, the same as another's.
+	Seconded []sampleRange `cbor:"5,keyasint,omitempty"`
 	// Rerun covers the samples that a newly added head can answer.
 	Rerun sampleRange `cbor:"3,keyasint"`
+}
+
+// ranges returns the samples whose fused answers the change touches, and with own those whose nodes' answers it does.
+func (c change) ranges(own bool) []sampleRange {
+	ranges := slices.Clone(c.Gained)
+	if own {
+		ranges = append(ranges, c.Seconded...)
+	}
+	if c.Rerun.From < c.Rerun.To {
+		ranges = append(ranges, c.Rerun)
+	}
+	return ranges
+}
+
+// cover returns the ranges of some stored spans. Each reaches to the spans before and after it, so that live samples,
+// which never touch, make one range.
+func cover(tx *bolt.Tx, spans []wire.Span) []sampleRange {
+	ranges, cursor := make([]sampleRange, len(spans)), tx.Bucket(answersBucket).Cursor()
+	for i, span := range spans {
+		ranges[i] = sampleRange{From: span.First, To: span.End()}
+		key := boltfile.SpanKey(span)
+		cursor.Seek(key)
+		if before, _ := cursor.Prev(); before != nil {
+			ranges[i].From = min(span.First, spanOf(before).End())
+		}
+		cursor.Seek(key)
+		if after, _ := cursor.Next(); after != nil {
+			ranges[i].To = max(span.End(), spanOf(after).First)
+		}
+	}
+	return join(ranges)
 }
 
 // sampleRange is the samples from From up to but excluding To.
@@ -49,7 +80,7 @@ func addChange(tx *bolt.Tx, c change) error {
 	if err == nil && number > maxChanges {
 		err = bucket.Delete(boltfile.Key(number - maxChanges))
 	}
-	return cmp.Or(err, bucket.Put(boltfile.Key(number), boltfile.Seal(c)))
+	return cmp.Or(err, bucket.Put(boltfile.Key(number), boltfile.Seal(c)), unmark(tx, c))
 }
 
 // Revision counts the changes to the collection so far.
@@ -85,11 +116,10 @@ func (c *Collection) Changed(revision *uint64, own bool) iter.Seq2[Sample, error
 	}
 }
 
-// changedSince returns the ranges that have changed after a revision. A span's range
-// reaches to the next span, so that live samples, which never touch, are read together.
+// changedSince returns the ranges that have changed after a revision.
 func changedSince(tx *bolt.Tx, revision uint64, own bool) ([]sampleRange, error) {
 	var ranges []sampleRange
-	changes, spans := tx.Bucket(changesBucket).Cursor(), tx.Bucket(answersBucket).Cursor()
+	changes := tx.Bucket(changesBucket).Cursor()
 	key, value := changes.Seek(boltfile.Key(revision + 1))
 	if key != nil && binary.BigEndian.Uint64(key) > revision+1 {
 		return []sampleRange{{To: math.MaxInt64}}, nil // The changes in between are forgotten.
@@ -99,20 +129,7 @@ func changedSince(tx *bolt.Tx, revision uint64, own bool) ([]sampleRange, error)
 		if err != nil {
 			return nil, err
 		}
-		if own {
-			change.Gained = append(change.Gained, change.Seconded...)
-		}
-		for _, span := range change.Gained {
-			r := sampleRange{From: span.First, To: span.End()}
-			spans.Seek(boltfile.SpanKey(span))
-			if following, _ := spans.Next(); following != nil {
-				r.To = max(r.To, spanOf(following).First)
-			}
-			ranges = append(ranges, r)
-		}
-		if change.Rerun.From < change.Rerun.To {
-			ranges = append(ranges, change.Rerun)
-		}
+		ranges = append(ranges, change.ranges(own)...)
 	}
 	return ranges, nil
 }
@@ -128,4 +145,26 @@ func join(ranges []sampleRange) (joined []sampleRange) {
 		}
 	}
 	return joined
+}
+
+// without returns what is left of some ranges once others are taken out. Both must have been joined.
+func without(ranges, holes []sampleRange) (left []sampleRange) {
+	for _, r := range ranges {
+		for len(holes) > 0 && holes[0].To <= r.From {
+			holes = holes[1:]
+		}
+		for _, hole := range holes {
+			if hole.From >= r.To {
+				break
+			}
+			if hole.From > r.From {
+				left = append(left, sampleRange{From: r.From, To: hole.From})
+			}
+			r.From = hole.To
+		}
+		if r.From < r.To {
+			left = append(left, r)
+		}
+	}
+	return left
 }
