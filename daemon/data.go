@@ -5,6 +5,7 @@ import (
 	"patchwork/daemon/store"
 	"patchwork/gossip/wire"
 	"patchwork/internal/labels"
+	"patchwork/internal/readings"
 	"patchwork/learner"
 	"patchwork/manifest"
 	"patchwork/manifest/kit"
@@ -21,18 +22,16 @@ type trainingData struct {
 
 // Examples implements [gossip.Data].
 func (d *trainingData) Examples() ([]int64, learner.Readings, error) {
-	samples, readings, err := d.kitExamples()
+	samples, rows, err := d.kitExamples()
 	if err != nil || d.manifest().Live == nil {
-		return samples, readings, err
+		return samples, rows, err
 	}
 	set, err := d.labels()
 	if err != nil {
-		return nil, readings, err
+		return nil, rows, err
 	}
 	recorded, more, err := d.feed.Recorded(set.Has)
-	readings.Pixels = append(readings.Pixels, more.Pixels...)
-	readings.Values = append(readings.Values, more.Values...)
-	return append(samples, recorded...), readings, err
+	return append(samples, recorded...), readings.Concat(rows, more), err
 }
 
 func (d *trainingData) kitExamples() ([]int64, learner.Readings, error) {

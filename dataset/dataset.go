@@ -58,7 +58,7 @@ func Load(options Options) (*Set, error) {
 // load checks the options, and has read make a set of the files that they name.
 func load(options Options, read func([]file) (*Set, error)) (*Set, error) {
 	zone, err := options.SceneZone()
-	if err := cmp.Or(err, options.checkHints()); err != nil {
+	if err := cmp.Or(err, options.checkHints(), checkTiming(options, false)); err != nil {
 		return nil, err
 	}
 	files, err := list(options.Path)
@@ -70,7 +70,7 @@ func load(options Options, read func([]file) (*Set, error)) (*Set, error) {
 		return nil, withOption(err)
 	}
 	s.Scene.Zone = zone
-	return s, nil
+	return s, checkTiming(options, s.Scene.Image != nil)
 }
 
 // LoadFS reads the images in fsys, which messages call name.
@@ -100,6 +100,12 @@ type Part struct {
 
 	columns []Column
 	cells   [][]float32 // by column: a number or a category's index; NaN is missing
+	// times has each sample's time in microseconds, if the table tells it.
+	times []int64
+	// If a sample is a window of several rows, waveforms has each column's values, of
+	// which the fastest has about so many in a window.
+	waveforms []waveform
+	values    int
 }
 
 // Len returns the number of rows.

@@ -26,6 +26,8 @@ type Declaration struct {
 	Task    string
 	Missing []string // as in [Options]
 	Zone    []string // as in [Options]
+	// Lookback is as in [Options].
+	Lookback *int
 }
 
 // Declare returns a set with no rows, which splits into the declared nodes.
@@ -71,7 +73,13 @@ func Declare(d Declaration) (*Set, error) {
 	for _, name := range splitNames(nil, d.Cameras...) {
 		s.declared.add(name, s.Whole())
 	}
-	return s, checkMissing(d.Missing, columns)
+	switch {
+	case d.Lookback != nil:
+		s.Scene.Lookback, s.Scene.FixedLookback = *d.Lookback, true
+	case len(d.Nodes) > 0:
+		s.Scene.Lookback = DefaultLookback
+	}
+	return s, cmp.Or(checkMissing(d.Missing, columns), checkTiming(Options{Lookback: d.Lookback}, len(d.Nodes) == 0))
 }
 
 func parseShape(text string) (image learner.Shape, err error) {

@@ -42,6 +42,9 @@ func (s *Set) Describe(w io.Writer, names []string, views []View) {
 	if s.time != "" {
 		line("time", "%s", s.time)
 	}
+	if s.Scene.StepUS > 0 && (s.Scene.Dated || s.Scene.Values > 0) {
+		line("window", "%s", s.Scene.describeWindows())
+	}
 	for _, ignored := range s.ignored {
 		line("ignored", "%s", ignored)
 	}

@@ -19,6 +19,8 @@ type feature struct {
 	reason  string      // why it is left out, if it is
 	byParts [][]float32 // its cells otherwise
 	report  codeReport
+	// waveforms has all its values in each part, if a sample is a window of several rows.
+	waveforms []waveform
 }
 
 // readFeatures reads every column that is fit to learn from.
@@ -99,7 +101,10 @@ func (f *feature) read(missing []string, insist, wanted bool) error {
 		if err != nil {
 			return err
 		}
-		if f.source.rows != nil {
+		if f.source.windows != nil {
+			f.waveforms = append(f.waveforms, waveform{f.source.windows[part], cells})
+			cells = f.waveforms[part].reduce(len(f.Categories))
+		} else if f.source.rows != nil {
 			cells = pickCells(cells, f.source.rows[part])
 		}
 		f.byParts = append(f.byParts, cells)
@@ -142,7 +147,7 @@ func dropIdle(features []feature, targets []float32) {
 			f.reason = "rare events"
 		case len(known) == 0:
 			f.reason = "empty on every row with a label"
-		case slices.Min(known) < slices.Max(known):
+		case slices.Min(known) < slices.Max(known) || (f.waveforms != nil && f.waveforms[0].varies()):
 			changing[table.Key(prefixOf(f.Name, prefixMarks))] = true
 		default:
 			constants = append(constants, f)
@@ -164,6 +169,9 @@ func (s *Set) adopt(features []feature, owners owners) error {
 		if f.reason == "" {
 			for part, cells := range f.byParts {
 				s.part(part).cells = append(s.part(part).cells, cells)
+			}
+			for part, w := range f.waveforms {
+				s.part(part).waveforms = append(s.part(part).waveforms, w)
 			}
 			s.Train.columns = append(s.Train.columns, f.Column)
 		} else if f.Name != s.Scene.Target.Name {

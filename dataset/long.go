@@ -173,9 +173,10 @@ func divide(all []series, by field) []series {
 func isEmpty(text string) bool { return text == "" }
 
 // widen returns the sheet with a column for each series. Its rows are the moments of the
-// label's series, or of the busiest series if the sheet does not have the label.
-func (l longForm) widen(label string) (*sheet, error) {
-	all := l.series()
+// label's series, or of the busiest series if the sheet does not have the label. If the
+// sheet is to be cut into windows, they are all its moments, so that no value is lost.
+func (l longForm) widen(options Options) (*sheet, error) {
+	all, label := l.series(), options.Label
 	header := []string{l.clock.name}
 	for _, s := range all {
 		header = append(header, s.name)
@@ -187,7 +188,11 @@ func (l longForm) widen(label string) (*sheet, error) {
 	labelled := findSeries(all, label)
 	anchor := slices.MaxFunc(all, func(a, b series) int { return len(a.rows) - len(b.rows) })
 	onChange := changeName.MatchString(table.Key(l.clock.name))
-	if labelled >= 0 {
+	pace := (&clock{Timeline: l.clock.Pick(anchor.rows), name: l.clock.name}).pace()
+	windowed := pace > 0 && 2*pace <= float64(options.Window.Microseconds())
+	if windowed {
+		anchor = series{name: "all of them", rows: l.rowForEachTime()}
+	} else if labelled >= 0 {
 		// The few moments at which a state changed would be poor samples of it.
 		rows := all[labelled].rows
 		seldom := onChange && 2*len(rows) < len(anchor.rows) && !l.clock.Pick(rows).Regular()
@@ -196,12 +201,16 @@ func (l longForm) widen(label string) (*sheet, error) {
 		}
 	}
 	moments := l.clock.Pick(anchor.rows)
+	reach := moments.Step / 2
+	if windowed {
+		reach = 0
+	}
 	var failure error
 	wide, err := l.Widen(header, len(anchor.rows), func(i int) (int, []int) {
 		if i == 0 {
 			return l.names.column, anchor.rows // The clock is kept apart, so any cell will do.
 		}
-		rows, err := l.rowsAt(all[i-1], moments, onChange)
+		rows, err := l.rowsAt(all[i-1], moments, reach, onChange)
 		if err != nil {
 			failure = err
 		}
@@ -214,6 +223,11 @@ func (l longForm) widen(label string) (*sheet, error) {
 		"made a column of each of its %d series, "+
 		"at the times of %s", l.Name, len(all), anchor.name))
 	return &sheet{Table: wide, stem: l.stem, clock: &clock{moments, l.clock.name, []int{0}}, label: 1 + labelled}, nil
+}
+
+// rowForEachTime returns one row for each of the sheet's times, in order of time.
+func (l longForm) rowForEachTime() []int {
+	return slices.CompactFunc(l.clock.Order(), func(a, b int) bool { return l.clock.Times[a] == l.clock.Times[b] })
 }
 
 // findSeries returns the index of the series that has the label's name, or of the only
@@ -230,10 +244,10 @@ func findSeries(all []series, label string) int {
 }
 
 // rowsAt returns a series' row for each of some moments, or -1. In a log of changes, a
-// value stands until the next one. Elsewhere only a reading within half a step counts.
-func (l longForm) rowsAt(s series, moments *timeline.Timeline, onChange bool) ([]int, error) {
+// value stands until the next one. Elsewhere only a reading within reach counts.
+func (l longForm) rowsAt(s series, moments *timeline.Timeline, reach float64, onChange bool) ([]int, error) {
 	own := l.clock.Pick(s.rows)
-	rows := own.Nearest(moments, moments.Step/2)
+	rows := own.Nearest(moments, reach)
 	if onChange {
 		// Only a sensor that reports at a steady pace may be taken from just after the moment.
 		regular := own.Regular()

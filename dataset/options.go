@@ -32,6 +32,12 @@ type Options struct {
 	Decimal string
 	// Sheet names the sheet to read, in a workbook that has several.
 	Sheet string
+	// Window makes one sample of all the rows in each window of this length, if it is at least twice their step.
+	Window time.Duration
+	// Lookback, if set, is how many earlier windows an encoder sees. Otherwise validation chooses.
+	Lookback *int
+	// Live says that the samples must be like those that a mesh will make of live readings.
+	Live bool
 }
 
 // AboutTables reports whether any option is set that only tables have a use for.

@@ -52,6 +52,7 @@ func (s *Set) Partition(participants int, skew string, seed uint64) (*Set, []Sil
 	if s.Unsplit {
 		s = new(*s)
 		s.holdOut(rowsTestShare)
+		s.recordTimes()
 	}
 	rng := rand.New(rand.NewPCG(seed, 0x5170))
 	train, test := s.strata()
@@ -90,6 +91,7 @@ func (s *Set) Thin(train, test []int) *Set {
 	thin := *s
 	thin.Train, thin.Test, thin.Unsplit, thin.stations = s.Train.Pick(train), s.Test.Pick(test), false, nil
 	thin.Scene.Block = max(1, s.Scene.Block*int64(len(train))/int64(s.Train.Len()))
+	thin.recordTimes()
 	for _, station := range s.stations {
 		thin.stations = append(thin.stations, Silo{kept(station.Train, train), kept(station.Test, test)})
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"patchwork/dataset/summary"
 	"patchwork/dataset/table"
 	"patchwork/learner"
 )
@@ -21,6 +22,19 @@ type Scene struct {
 	// Zone is the time zone of times that name none, as [table.Zone] reads it. It is
 	// empty if the user gave none.
 	Zone string `toml:"zone,omitempty"`
+	// StepUS is the usual number of microseconds from one of a table's samples to the next, or 0.
+	StepUS int64 `toml:"step_us,omitempty"`
+	// Values is how many values the fastest column has in a sample. It is 0 if each row was a sample.
+	Values int `toml:"values,omitempty"`
+	// Lookback is how many earlier windows a reading carries. An encoder uses as
+	// many of them as validation favours, or all of them if FixedLookback is set.
+	Lookback      int  `toml:"lookback,omitempty"`
+	FixedLookback bool `toml:"fixed_lookback,omitempty"`
+	// EachWindow is as in [learner.Readings]. Training rows then carry no past, since they come in order.
+	EachWindow bool `toml:"each_window,omitempty"`
+	// Times is the packed [Scene.Timetable], and Dated says that its times have dates.
+	Dated bool   `toml:"dated,omitempty"`
+	Times string `toml:"times,omitempty"`
 }
 
 // Location returns the scene's zone, which is UTC if it has none.
@@ -32,13 +46,14 @@ func (s Scene) Location() *time.Location {
 	return zone
 }
 
-// Blank returns no rows, with the width and shape of a view's readings.
+// Blank returns no rows, with the width and shape of a view's readings of a table, without their past.
 func (s Scene) Blank(v View) learner.Readings {
 	if v.Patch != nil && s.Image != nil {
 		shape := v.Patch.shape(*s.Image)
 		return learner.Readings{Width: shape.Size(), Shape: shape, Pixels: []uint8{}}
 	}
-	return learner.Readings{Width: v.width(), Values: []float32{}}
+	levels := learner.Readings{Width: v.width(), Values: []float32{}}
+	return levels.Reshape(summary.Details(levels.Width, s.Values), 0)
 }
 
 // A Target is the thing to predict, in the user's own words.

@@ -95,7 +95,7 @@ func readSheet(f file, options Options, timed bool) (*sheet, error) {
 	if err != nil || !isLong || s.clock == nil {
 		return s, err
 	}
-	return long.widen(options.Label)
+	return long.widen(options)
 }
 
 // withOption adds to an error of package table the option that would settle it.

@@ -22,6 +22,8 @@ type source struct {
 	// rows has, for each part, the row of the sheet that each sample takes, or
 	// -1 for none. It is nil where a sample is simply its row.
 	rows [][]int
+	// windows takes the place of rows if a sample is a window of several rows.
+	windows []*windowRows
 }
 
 // loadTables reads one wide table, or a folder of one table for each node.
@@ -44,11 +46,16 @@ func loadTables(options Options, files []file) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := s.timeSamples(options, sources); err != nil {
+		return nil, err
+	}
 	if err := s.readFeatures(options, sources, label); err != nil {
 		return nil, err
 	}
+	s.countValues()
+	s.holdValues()
 	s.arrange(sources[0].sheets[0])
-	return s, nil
+	return s, s.chooseLookback(options)
 }
 
 // sortTables tells the files of training rows from those of test rows.
@@ -76,8 +83,10 @@ func sortTables(options Options, files []file) (train, test []file, err error) {
 func readWide(options Options, files []file) ([]source, error) {
 	sheets := make([]*sheet, len(files))
 	err := each(len(files), func(i int) (err error) {
-		// Test rows stay as they come, so their times do not matter.
-		sheets[i], err = readSheet(files[i], options, i == 0)
+		sheets[i], err = readSheet(files[i], options, true)
+		if err != nil && i > 0 && options.Window == 0 { // Test rows can be answered without their times.
+			sheets[i], err = readSheet(files[i], options, false)
+		}
 		return err
 	})
 	switch {
@@ -129,11 +138,15 @@ func (s *Set) arrange(first *sheet) {
 		s.time = fmt.Sprintf("%s; validation is on whole blocks of %d rows", first.clock, s.Scene.Block)
 		order = first.clock.Order()
 	}
+	if s.Scene.Values > 0 {
+		order = upTo(s.Train.Len())
+	}
 	switch {
 	case s.Unsplit:
 		s.whole = s.Train.Pick(order)
 		s.holdOut(testShare)
-	case first.clock != nil && first.clock.Dated() && !first.clock.Ordered():
+	case s.Scene.Dated && s.Scene.Values == 0 && !first.clock.Ordered():
 		s.note("%s is not in time order, so validation may flatter the score: sort it by time", first.Name)
 	}
+	s.recordTimes()
 }

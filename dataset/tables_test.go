@@ -56,11 +56,12 @@ nodes     2
           hall: hall_temp, hall_door (2 categories)
           lab: lab_co2
 time      Date and Time, from 2024-01-31 23:00:00 to 2024-02-01 03:59:00; validation is on whole blocks of 3 rows
+window    each row is a sample, usually 1m0s after the last
 ignored   Unnamed: 0, badge_id (an id)
 ignored   seq (a row number or id)
 ignored   Date, Time (time)
 gaps      hall_temp (1), hall_door (101), lab_co2 (1)
-no label  0 training rows, 1 test rows
+no label  0 training rows, 1 test row
 `)
 }
 

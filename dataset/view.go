@@ -50,6 +50,9 @@ func (p Part) Readings(v View) learner.Readings {
 		}
 		at += column.width()
 	}
+	if p.waveforms != nil && r.Width > 0 {
+		return p.summarise(v, r)
+	}
 	return r
 }
 

@@ -65,6 +65,8 @@ type Play struct {
 	Span wire.Span
 	// Readings has a row for each sample, or none if the sensor had nothing.
 	Readings readings.Readings
+	// Held says that an earlier value stands in the readings for one that the sensor had no need to send.
+	Held bool
 	// Others has, in a mesh split by rows, the rows of the span that are other nodes'.
 	Others topology.Set
 	// Players are the nodes that were given the same span. Nil means all.

@@ -105,9 +105,7 @@ func Train(ctx context.Context, set *dataset.Set, setup Setup, progress func(sha
 	if err != nil {
 		return nil, err
 	}
-	if layout.Dealt != nil {
-		set = layout.Dealt.Set
-	}
+	set = layout.Set(set)
 	m := &Model{layout: layout, task: set.Scene.Target.Task(), seed: setup.Seed, truths: set.Test.Targets}
 	m.rows, _ = learner.Labelled(set.Test.Targets, nil)
 	labelled, _ := learner.Labelled(set.Train.Targets, nil)
@@ -128,9 +126,9 @@ func Train(ctx context.Context, set *dataset.Set, setup Setup, progress func(sha
 		method = kit.FeatureProtocol(layout.Method, set.Scene, len(layout.Views), setup.Seed)
 		own := newExamples(set.Train.Targets, kit.Held(layout.Method, set.Scene, set.Train.Targets))
 		for _, view := range layout.Views {
-			own.readings = set.Train.Readings(view)
-			t.data = append(t.data, own)
-			m.test = append(m.test, set.Test.Readings(view))
+			train, test := set.Examples(view)
+			own.readings = train
+			t.data, m.test = append(t.data, own), append(m.test, test)
 		}
 	}
 	m.scorer, err = trainScorer(ctx, m, method, t)

@@ -25,11 +25,12 @@ type Encoder interface {
 	Marshal() []byte
 }
 
-// netEncoder is the Encoder that [FitEncoder] trains. A reading passes through its folds,
+// netEncoder is the Encoder that [FitEncoder] trains. A reading passes through its lens, folds,
 // scaling and ramps in that order, and then through its net.
 type netEncoder struct {
 	shape          Shape
 	hidden, latent int // hidden is 0 if the net has one layer
+	lens           lens
 	folds          folds
 	scaling        Scaling
 	ramps          ramps
@@ -41,43 +42,17 @@ type netEncoder struct {
 	x              Matrix // the net's input
 }
 
-// FitEncoder trains a node's encoder, with no help from other nodes and on no held row.
-//
-// A latent must hint at its reading's target, and must also rebuild the reading. Rebuilding
-// keeps what matters only beside other nodes' latents, which no node can judge alone. It is
-// dropped for slow columns that explain most of a numeric target by themselves, if the hint
-// is then better on the held rows. For other data, dropping it costs the head accuracy.
-func FitEncoder(recipe Recipe, slot int, readings Readings, targets []float32, held []bool) Encoder {
-	t := trainEncoder(recipe, slot, readings, targets, held)
-	_, validation := Labelled(targets[:readings.Len()], held)
-	if t.encoder.hidden > 0 || !recipe.Task.Numeric() || len(recipe.Without) > 0 ||
-		len(validation) < minValidationRows {
-		return t.encoder
-	}
-	validation = evenSample(validation, maxRangeRows)
-	sample := readings.Pick(validation)
-	loss := t.hintLoss(sample, validation)
-	if loss > maxUnexplained*t.objective.constantLoss(targets, validation) {
-		return t.encoder
-	}
-	recipe.Without = []string{"rebuild"}
-	if plain := trainEncoder(recipe, slot, readings, targets, held); plain.hintLoss(sample, validation) < loss {
-		return plain.encoder
-	}
-	return t.encoder
-}
-
-// trainEncoder returns a trainer whose encoder is finished.
-func trainEncoder(recipe Recipe, slot int, readings Readings, targets []float32, held []bool) *encoderTrainer {
-	rows := fitRows(readings, held)
+// trainNet returns the trainer of a finished encoder that is learned step by step.
+func (f encoderFitting) trainNet(l lens) *encoderTrainer {
+	recipe, readings, rows := f.recipe, l.apply(f.readings), fitRows(f.readings, f.held)
 	e := &netEncoder{
-		shape: readings.Shape, latent: recipe.Latent, habits: learnHabits(readings),
+		lens: l, shape: readings.Shape, latent: recipe.Latent, habits: learnHabits(f.readings.Levels()),
 		folds: fitFolds(readings, rows), texture: chooseTexture(readings.Shape, recipe.effort()),
 	}
 	folded := e.folds.apply(readings)
 	e.scaling = FitScaling(folded, rows)
 	e.ramps = fitRamps(e.scaling, folded, rows)
-	rng := stream(recipe.Seed, encoderStream+uint64(slot))
+	rng := stream(recipe.Seed, encoderStream+uint64(f.slot))
 	inputs := survey(e, folded, rows, rng)
 	if readings.IsImage() {
 		e.brightness = inputs.mean / pixelGain
@@ -87,7 +62,7 @@ func trainEncoder(recipe Recipe, slot int, readings Readings, targets []float32,
 	}
 	e.net = e.newNet()
 	e.net.Init(rng)
-	t := newEncoderTrainer(e, recipe, inputs, folded, targets, rows, rng)
+	t := newEncoderTrainer(e, recipe, inputs, folded, f.targets, rows, rng)
 	if len(rows) > 0 {
 		t.train(recipe.encoderWork(len(rows)))
 		e.gapCosts = t.measureGapCosts(readings)
@@ -145,10 +120,12 @@ func (e *netEncoder) Parameters() int { return len(e.net.Weights) }
 func (e *netEncoder) Watch() *Watch { return &Watch{habits: e.habits} }
 
 func (e *netEncoder) Fits(r Readings) bool {
-	return r.Width == e.scaling.Width-len(e.folds) && (r.Len() == 0 || r.IsImage() == (len(e.scaling.Mean) == 0))
+	width := r.LevelCount() * e.lens.blocks()
+	return width == e.scaling.Width-len(e.folds) && (r.Len() == 0 || r.IsImage() == (len(e.scaling.Mean) == 0))
 }
 
 func (e *netEncoder) Encode(r Readings) []byte {
+	r = e.lens.apply(r)
 	latents, folded := make([]byte, r.Len()*e.latent), e.folds.apply(r)
 	for rows := range inBatches(r.Len()) {
 		y := e.net.Infer(e.load(folded, rows))
@@ -167,7 +144,7 @@ func (e *netEncoder) Encode(r Readings) []byte {
 }
 
 func (e *netEncoder) Suits(r Readings, held []bool) bool {
-	now := FitScaling(e.folds.apply(r), fitRows(r, held))
+	now := FitScaling(e.folds.apply(e.lens.apply(r)), fitRows(r, held))
 	for column, spread := range e.scaling.Spread {
 		shift := math.Abs(float64((now.Mean[column] - e.scaling.Mean[column]) / spread))
 		stretch := now.Spread[column] / spread

@@ -21,6 +21,7 @@ func (e *netEncoder) Marshal() []byte {
 
 func (e *netEncoder) sizes() map[string]*int {
 	return map[string]*int{
+		"details": &e.lens.details, "spans": &e.lens.spans,
 		"values": &e.scaling.Width, "height": &e.shape.Height, "width": &e.shape.Width, "channels": &e.shape.Channels,
 		"hidden": &e.hidden, "latent": &e.latent, "steady": &e.habits.steady,
 		"filters": &e.texture.filters, "stride": &e.texture.stride,
@@ -32,11 +33,13 @@ func (e *netEncoder) consistent(weights int) bool {
 	scaled := len(e.scaling.Mean) // 0 for pixels
 	columns := scaled - len(e.folds)
 	switch {
-	case e.latent == 0, scaled != 0 && scaled != e.scaling.Width, len(e.scaling.Spread) != scaled:
+	case e.latent == 0, scaled == 0 && e.lens != (lens{}):
+		return false
+	case scaled != 0 && scaled != e.scaling.Width, len(e.scaling.Spread) != scaled:
 		return false
 	case len(e.ramps) != 0 && len(e.ramps) != 2*scaled, len(e.gapCosts) != 0 && len(e.gapCosts) != columns:
 		return false
-	case len(e.habits.low) != columns, len(e.habits.high) != columns:
+	case len(e.habits.low)*e.lens.blocks() != columns, len(e.habits.high) != len(e.habits.low):
 		return false
 	}
 	size := denseSize(e.widths()...)

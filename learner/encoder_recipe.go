@@ -101,6 +101,38 @@ const (
 	colourWork    = 2
 )
 
+// The discriminant that encodes a waveform's details.
+const (
+	// It is fitted to at most maxDiscriminantRows rows, and to the maxDiscriminantInputs inputs that best part the
+	// classes. Its work grows with the rows and with the square of the inputs.
+	maxDiscriminantRows   = 8192
+	maxDiscriminantInputs = 768
+	// A numeric target is cut into valueSlices slices, which stand for classes. More would each have fewer rows.
+	valueSlices = 9
+	// minShrinkage is added to each input's variance within classes. Less would trust
+	// directions in which the training rows happen not to vary, and more would blur fine differences.
+	minShrinkage = 0.01
+	// A direction's spread is scaled to its gain before it is squashed. A higher gain stands out more from the
+	// head's noise, and squeezes together the classes at its ends. Principal directions are mostly noise.
+	discriminantGain, principalGain = 0.5, 0.2
+	// powerSteps find a principal direction well enough, since any direction near it serves as well.
+	powerSteps = 20
+	// A variance under negligible is rounding.
+	negligible = 1e-6
+)
+
+// The choice among encoders, by their hints at the held rows.
+const (
+	// recentSpans are tried before all the past is. They show a change, and add few inputs.
+	recentSpans = 2
+	// A gain must be minHintGain of a constant guess's loss, and clearErrors standard errors over
+	// validationStretches stretches of rows. Lower limits would take chance for a gain, and a
+	// node that leans on its past for nothing answers late when things change.
+	minHintGain         = 0.03
+	clearErrors         = 2
+	validationStretches = 8
+)
+
 // When an encoder gives up on a reading, and when it is replaced.
 const (
 	// Measuring the cost of gaps takes time as the square of the columns, and among more

@@ -12,7 +12,7 @@ import (
 type encoderTrainer struct {
 	encoder                  *netEncoder
 	decoder                  *Net
-	encoderAdam, decoderAdam *AdamW
+	encoderAdam, decoderAdam *AdamW // encoderAdam is nil if the encoder stays as it is
 	readings                 Readings
 	targets                  []float32
 	objective                *objective
@@ -93,7 +93,9 @@ func (t *encoderTrainer) step(rate float32) {
 		mean := kernel.Sum(latents.Row(feature)) / size
 		kernel.Affine(grad.Row(feature), grad.Row(feature), 1, centringWeight*mean/size)
 	}
-	net.Backward(grad)
-	t.encoderAdam.Step(net.Weights, net.Grads, rate)
+	if t.encoderAdam != nil {
+		net.Backward(grad)
+		t.encoderAdam.Step(net.Weights, net.Grads, rate)
+	}
 	t.decoderAdam.Step(t.decoder.Weights, t.decoder.Grads, rate)
 }

@@ -20,6 +20,8 @@ type Recipe struct {
 	Seed   uint64
 	// MaxHeadBytes caps the weights of a head whose width is left to the default. 0 means no cap.
 	MaxHeadBytes int
+	// FixedLookback has an encoder use all the past that its readings carry. Otherwise the held rows choose.
+	FixedLookback bool
 	// Without names ideas to leave out, for ablations: "labels" (an encoder
 	// only rebuilds its reading), "rebuild" (it only hints at the label),
 	// "flags" (the head is not told who is missing) and "masks" (the head

@@ -111,10 +111,15 @@ type Watch struct {
 	run    steadyRun
 }
 
+// Excuse ends the steady run. It is for a reading that repeats an earlier value in place of a new one,
+// which says nothing about whether the sensor is stuck.
+func (w *Watch) Excuse() { w.run.length = 0 }
+
 // Check returns a verdict for each reading. Readings come in time order, and
 // a steady run carries over from one call to the next. An absent reading is
 // Healthy, and neither ends a run nor lengthens it.
 func (w *Watch) Check(r Readings) []Verdict {
+	r = r.Levels()
 	verdicts := make([]Verdict, r.Len())
 	for row := range verdicts {
 		if r.Absent(row) {

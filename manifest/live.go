@@ -6,15 +6,16 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"patchwork/dataset"
 )
 
 // The defaults and limits of live input.
 const (
-	DefaultWindow   = time.Second
 	DefaultLate     = 10 * time.Minute
 	DefaultRecordMB = 64
 
-	minWindow = 100 * time.Millisecond
+	minWindow = dataset.MinWindow
 	maxWindow = 24 * time.Hour
 	maxLate   = 366 * 24 * time.Hour
 )

@@ -33,7 +33,7 @@ type Wiring struct {
 
 func (w Wiring) settings() *Live {
 	return &Live{
-		WindowMS: cmp.Or(w.Window, DefaultWindow).Milliseconds(),
+		WindowMS: cmp.Or(w.Window, dataset.DefaultWindow).Milliseconds(),
 		HoldMS:   w.Hold.Milliseconds(),
 		LateMS:   cmp.Or(w.Late, DefaultLate).Milliseconds(),
 		RecordMB: cmp.Or(w.RecordMB, DefaultRecordMB),
@@ -44,12 +44,16 @@ func (w Wiring) settings() *Live {
 // Apply gives a new manifest its live settings and inputs.
 func (w Wiring) Apply(m *Manifest) error {
 	if len(w.Inputs) == 0 {
+		w.Window = 0 // A table has windows too.
 		asksForLive := len(w.Publish)+len(w.Crops)+len(w.Fields) > 0 || *w.settings() != *(Wiring{}).settings()
 		if asksForLive || m.Rows.Train == 0 {
 			return errors.New("the mesh has no live readings: say where they come from, " +
 				"as in `input 'mqtt://localhost/sensors/{node}'`")
 		}
 		return nil
+	}
+	if step := m.Scene.Window(); w.Window == 0 && step >= minWindow {
+		w.Window = min(step, maxWindow)
 	}
 	m.Live = w.settings()
 	return cmp.Or(

@@ -3,7 +3,9 @@ package main
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -20,7 +22,7 @@ import (
 // dataFlags say what to learn from.
 type dataFlags struct {
 	dataset.Options
-	window dataset.Window
+	stride int
 }
 
 func addDataFlags(cmd *cobra.Command) *dataFlags {
@@ -42,9 +44,25 @@ func addDataFlags(cmd *cobra.Command) *dataFlags {
 	choiceFlag(cmd, &d.Decimal, "decimal", "the mark before decimals", marks, "as the other numbers show")
 	flags.StringVar(&d.Sheet, "sheet", "", "the `NAME` of the sheet to read, in a workbook that has several")
 	choiceFlag(cmd, &d.Task, "task", "what the label is", []string{"classes", "value"}, "inferred")
-	flags.IntVar(&d.window.Steps, "lookback", 0,
-		"split by rows: read a table for each station, and forecast the label from the last `N` rows")
-	flags.IntVar(&d.window.Stride, "stride", 0, "start a --lookback every `N` rows (default 1)")
+	flags.Func("window", "a sample is all the values in a window of this `DURATION` (default: the table's step, or 1s)",
+		func(text string) (err error) {
+			d.Window, err = time.ParseDuration(text)
+			if err != nil || d.Window <= 0 {
+				return errors.New("give a length above 0, such as 500ms, 5s or 1h")
+			}
+			return nil
+		})
+	flags.Func("lookback", "an encoder also sees its last `N` windows (default: chosen on validation rows); "+
+		"split by rows, the label is forecast from each station's last N rows",
+		func(text string) error {
+			count, err := strconv.Atoi(text)
+			if err != nil {
+				return errors.New("give a number of windows, such as 8")
+			}
+			d.Lookback = &count
+			return nil
+		})
+	flags.IntVar(&d.stride, "stride", 0, "split by rows: start a --lookback every `N` rows (default 1)")
 	return d
 }
 
@@ -52,16 +70,20 @@ func addDataFlags(cmd *cobra.Command) *dataFlags {
 func (d *dataFlags) given() bool { return d.Path+d.Test+d.Task != "" || d.AboutTables() }
 
 // load reads the data, or the embedded sample if none is named.
-func (d *dataFlags) load() (*dataset.Set, error) {
-	forecasts := d.window != dataset.Window{}
+func (d *dataFlags) load(method manifest.Method) (*dataset.Set, error) {
+	looksBack := d.Lookback != nil && *d.Lookback != 0
+	byStation := looksBack && method.Traits().OwnRows
 	switch {
-	case forecasts && (d.Path == "" || d.window.Steps == 0):
-		return nil, errors.New("forecasting needs both --lookback and --data, a folder with a table for each station")
-	case forecasts:
-		return dataset.LoadStations(d.Options, d.window)
+	case d.stride != 0 && !byStation:
+		return nil, errors.New("--stride needs both --lookback and --split rows")
+	case byStation && (d.Path == "" || d.Window != 0):
+		return nil, errors.New("split by rows, --lookback needs --data, a folder with a table for each station, " +
+			"and no --window")
+	case byStation:
+		return dataset.LoadStations(d.Options, dataset.Window{Steps: *d.Lookback, Stride: d.stride})
 	case d.Path != "":
 		return dataset.Load(d.Options)
-	case d.given():
+	case d.given() || looksBack || (d.Window != 0 && !d.Live):
 		return nil, errors.New("--test, --label, --node and the other flags for tables describe your own files: " +
 			"name those with --data")
 	}

@@ -43,6 +43,7 @@ new or empty.`,
 		}
 		plan.Port, plan.Seed, plan.StoreMB = *port, *seed, *storeMB
 		plan.Wiring = live.Wiring
+		plan.Wiring.Window = data.Window
 		if *hosts != "" {
 			plan.Hosts, err = kit.ReadHosts(*hosts)
 			if err != nil {
@@ -52,7 +53,7 @@ new or empty.`,
 		// The data is most of the heap and holds no pointers, so collecting often costs
 		// little, while the default would let garbage grow to its size.
 		debug.SetGCPercent(10)
-		set, err := live.load(data)
+		set, err := live.load(data, *method)
 		if err != nil {
 			return err
 		}

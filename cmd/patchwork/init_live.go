@@ -39,7 +39,6 @@ func addLiveFlags(cmd *cobra.Command) *liveFlags {
 	flags.StringArrayVar(&l.Crops, "crop", nil,
 		"a camera's frames are first cut to `NAME=X,Y,WIDTH,HEIGHT`; repeatable")
 	flags.StringArrayVar(&l.Publish, "publish", nil, "live answers go to `[NAME=]mqtt://HOST/TOPIC`; repeatable")
-	flags.DurationVar(&l.Window, "window", manifest.DefaultWindow, "a live sample is a window of this `DURATION`")
 	flags.DurationVar(&l.Hold, "hold", 0, "a slow sensor's last value stands for this `DURATION`")
 	flags.DurationVar(&l.Late, "late", manifest.DefaultLate,
 		"refuse a reading whose own time is older than this `DURATION`")
@@ -50,23 +49,24 @@ func addLiveFlags(cmd *cobra.Command) *liveFlags {
 }
 
 // load reads the data, or declares a scene if the flags describe one that has none.
-func (l *liveFlags) load(data *dataFlags) (*dataset.Set, error) {
+func (l *liveFlags) load(data *dataFlags, method manifest.Method) (*dataset.Set, error) {
+	data.Live = len(l.Inputs) > 0
 	d := l.declared
 	declares := len(d.Classes)+len(d.Cameras) > 0 || d.Image != ""
 	// Without --data, --node declares columns once another flag shows that no file is meant.
 	namesColumns := len(data.Nodes) > 0 && (len(l.Inputs) > 0 || data.Task == "value")
 	needsFile := data.Path+data.Test+data.Time != "" || len(data.Ignore) > 0
 	switch {
-	case l.Window <= 0 || l.Late <= 0 || l.RecordMB <= 0:
-		return nil, errors.New("--window, --late and --record-mb must be above 0: leave them out for the defaults")
+	case l.Late <= 0 || l.RecordMB <= 0:
+		return nil, errors.New("--late and --record-mb must be above 0: leave them out for the defaults")
 	case data.Path != "" && declares:
 		return nil, errors.New("--classes, --camera and --image describe a mesh with no data: " +
 			"leave them out, or leave out --data")
 	case needsFile || (!declares && !namesColumns):
-		return data.load()
+		return data.load(method)
 	}
 	d.Nodes, d.Label, d.Task = data.Nodes, data.Label, data.Task
-	d.Missing, d.Zone = data.Missing, data.Zone
+	d.Missing, d.Zone, d.Lookback = data.Missing, data.Zone, data.Lookback
 	return dataset.Declare(d)
 }
 

@@ -61,7 +61,7 @@ that study, and writes no files.`,
 		if *asJSON && !flags.Changed("out") {
 			options.Out, options.Only = "", []string{impact.ByTiming}
 		}
-		set, err := data.load()
+		set, err := data.load(manifest.Method{Split: "rows"})
 		if err != nil {
 			return err
 		}

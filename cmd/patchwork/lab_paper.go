@@ -47,7 +47,7 @@ resumes an interrupted sweep. At full size all of it takes days: start with
 	asJSON := flags.Bool("json", false, "print a line of JSON for each result")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		set, err := data.load()
+		set, err := data.load(manifest.Method{})
 		if err != nil {
 			return err
 		}

@@ -54,7 +54,7 @@ a guess for a node that is not heard.`,
 		if err != nil {
 			return err
 		}
-		set, err := data.load()
+		set, err := data.load(*method)
 		if err != nil {
 			return err
 		}

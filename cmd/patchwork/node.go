@@ -89,7 +89,10 @@ func newcomersData(data *dataFlags, m *manifest.Manifest) (*dataset.Set, error) 
 		if m.Scene.Zone != "" { // A later --zone overrules it.
 			data.Zone = append([]string{m.Scene.Zone}, data.Zone...)
 		}
-		return data.load()
+		if m.Scene.Values > 0 {
+			data.Window = m.Scene.Window()
+		}
+		return data.load(m.Method)
 	}
 	// Only the views of a declared set are used, so any target will do.
 	return dataset.Declare(dataset.Declaration{Nodes: data.Nodes, Missing: data.Missing, Task: "value"})

@@ -1,7 +1,6 @@
 package live
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -12,13 +11,14 @@ import (
 	"patchwork/daemon/live/window"
 	"patchwork/gossip"
 	"patchwork/gossip/wire"
-	"patchwork/topology"
+	"patchwork/internal/readings"
 )
 
 const (
-	// slicesPerWindow is how many values of each column the backlog keeps from one window of a fast
-	// sensor. More values cost space, and one of them is then nearer to the start of each true window.
-	slicesPerWindow = 4
+	// keptValues is how many values of each column the backlog keeps from an undated window. If there are
+	// more, it keeps the window's whole reading too, which then stands for the nearest true window. More
+	// values would date a faster sensor exactly, and cost space.
+	keptValues = 8
 	// replayBatch is about how many samples of the backlog are on their way at once. A larger
 	// batch ends the replay sooner, and delays new readings more.
 	replayBatch = 256
@@ -29,33 +29,45 @@ var errUndatable = errors.New("a reading was taken without a date, and the devic
 
 // thinner keeps a fast sensor from filling the backlog.
 type thinner struct {
-	// slice is the part of a window that the last reading was in, and columns has those seen in it.
-	slice   int64
-	columns topology.Set
+	// window is the one that the last reading was in, and counts has how many values each column has had in it.
+	window int64
+	counts []int
+	// bootTime is what the undated time was when the uptime was zero.
+	bootTime int64
 }
 
-// admits reports whether a reading has the first value of some column in its slice of a window.
-func (t *thinner) admits(a journal.Arrival, windowMS int64) bool {
-	if slice := cmp.Or(a.Stamp, a.Uptime) / (windowMS / slicesPerWindow); slice != t.slice {
-		t.slice, t.columns = slice, nil
+// admits reports whether a reading has one of the first values of some column in its window.
+func (t *thinner) admits(reading readings.Readings, window int64) bool {
+	if window != t.window {
+		t.window, t.counts = window, make([]int, max(1, len(reading.Values)))
 	}
-	before := t.columns.Len()
-	if a.Reading.IsImage() {
-		t.columns.Add(0)
-	}
-	for column, value := range a.Reading.Values {
-		if !math.IsNaN(float64(value)) {
-			t.columns.Add(column)
+	admitted := false
+	for column := range t.counts {
+		if reading.IsImage() || !math.IsNaN(float64(reading.Values[column])) {
+			t.counts[column]++
+			admitted = admitted || t.counts[column] <= keptValues
 		}
 	}
-	return t.columns.Len() > before
+	return admitted
 }
 
-// keep puts a reading in the backlog, where it waits for its true date.
-func (f *Feed) keep(a journal.Arrival) {
-	if f.thinner.admits(a, f.settings.WindowMS) {
+// keepUndated puts a reading of some time in the backlog, where it waits for its true date.
+func (f *Feed) keepUndated(a journal.Arrival, at int64) {
+	f.thinner.bootTime = a.Time - a.Uptime
+	if f.thinner.admits(a.Reading, f.windows.Start(at)) {
 		f.journal.Keep(a)
 	}
+}
+
+// keepSummary puts an undated window's reading in the backlog, unless all its values are there.
+func (f *Feed) keepSummary(sample window.Sample) {
+	if !wire.Undated(sample.Start) || sample.Values <= keptValues {
+		return
+	}
+	middle := sample.Start + f.settings.WindowMS/2
+	f.journal.Keep(journal.Arrival{
+		Time: middle, Boot: f.machine.Boot, Uptime: middle - f.thinner.bootTime, Reading: sample.Reading,
+	})
 }
 
 // arrivalTime returns the true time at which a reading came, or zero if nothing tells.
@@ -93,7 +105,7 @@ func (f *Feed) startReplay() {
 	if released == last {
 		return
 	}
-	r := &replay{feed: f, windows: window.Windows{Length: f.settings.WindowMS, Hold: f.settings.HoldMS}}
+	r := &replay{feed: f, windows: window.Windows{Settings: f.windows.Settings, Patient: true}}
 	r.last.Number = released
 	ctx, cancel := context.WithCancel(context.Background())
 	f.stopReplay, f.replaying = cancel, true
@@ -162,7 +174,7 @@ func (r *replay) take(batch []journal.Arrival) {
 			f.tally.refuse(err, f.host.Log)
 			continue
 		}
-		r.play(r.windows.Add(arrived, at, a.Reading))
+		r.play(r.windows.Add(arrived, momentOf(a, at), a.Reading))
 	}
 }
 
@@ -201,11 +213,8 @@ func (r *replay) playReceipt() {
 
 func (r *replay) play(samples []window.Sample) {
 	for _, sample := range samples {
-		r.feed.record(sample)
+		r.feed.submit(sample)
 		r.played = append(r.played, spanOf(sample.Start))
-		if r.feed.trained() {
-			r.feed.node.Play(gossip.Play{Span: spanOf(sample.Start), Readings: sample.Reading})
-		}
 	}
 }
 

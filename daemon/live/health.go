@@ -64,13 +64,14 @@ func (f *Feed) Describe(health *wire.Health) {
 
 	quiet := time.Since(f.tally.lastGood)
 	health.Readings, health.BadReadings = f.tally.good, f.tally.bad
+	health.LateReadings = f.windows.Late
 	if f.tally.good > 0 {
 		health.LastReading = f.now - quiet.Milliseconds()
 	}
 	if time.Since(f.tally.lastBad) < badMemory {
 		warn(wire.WarnBadReading, f.tally.lastFault)
 	}
-	if f.inputs.Reads() && quiet.Milliseconds() > quietWindows*f.settings.WindowMS+f.settings.HoldMS {
+	if f.inputs.Reads() && quiet.Milliseconds() > quietWindows*f.settings.WindowMS+f.windows.Standing() {
 		warn(wire.WarnNoReadings, fmt.Errorf("no reading for %s; check the sensor", quiet.Round(time.Second)))
 	}
 	f.inputs.Describe(health)

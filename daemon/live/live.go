@@ -22,6 +22,8 @@ import (
 	"patchwork/daemon/live/input"
 	"patchwork/daemon/live/journal"
 	"patchwork/daemon/live/window"
+	"patchwork/dataset/hold"
+	"patchwork/dataset/summary"
 	"patchwork/gossip"
 	"patchwork/gossip/wire"
 	"patchwork/internal/readings"
@@ -67,14 +69,18 @@ type Feed struct {
 	host    Host
 	journal *journal.Journal
 	marks   markKeeper
-	// recordBytes is the journal's cap.
-	recordBytes atomic.Int64
-	background  sync.WaitGroup
+	// recordBytes is the journal's cap, and windowMS the length of a window.
+	recordBytes, windowMS atomic.Int64
+	background            sync.WaitGroup
 
 	node     Node
 	manifest *manifest.Manifest
 	// settings is nil unless the mesh takes live readings.
 	settings *manifest.Live
+	// rests has how long each column stayed the same in the kit's rows, at most.
+	rests []int64
+	// past has the latest samples. It outlasts a session, and starts with those in the journal.
+	past window.Past
 	session
 }
 
@@ -104,9 +110,11 @@ type session struct {
 
 	wake wake
 
-	thinner    thinner
-	replaying  bool
-	stopReplay context.CancelFunc
+	thinner thinner
+	// reportsChanged says that a reading has come since the journal was last told of the columns' reports.
+	reportsChanged bool
+	replaying      bool
+	stopReplay     context.CancelFunc
 }
 
 // New returns the feed of a node in the mesh that m describes. It reads the feed's files.
@@ -116,6 +124,8 @@ func New(host Host, m *manifest.Manifest) *Feed {
 	f.marks.load()
 	// A sample that is much later than the mark is from before the time was set back.
 	f.marks.last.Recorded = f.journal.LastUpTo(f.marks.last.Dated + 2*markEvery.Milliseconds())
+	f.past.Lookback, f.past.EachWindow = m.Scene.Lookback, m.Scene.EachWindow
+	f.journal.Latest(f.past.Lookback, f.past.Remember)
 	return f
 }
 
@@ -127,6 +137,7 @@ func (f *Feed) Follow(m *manifest.Manifest, to Node) {
 	}
 	if f.settings == nil {
 		machine := f.host.Machine()
+		f.rests = restsOf(f.host.Kit, m)
 		f.session = session{
 			clock: clock.New(clockConfig(m, f.host.Kit.Slot), f.marks.last, machine), started: machine.Uptime,
 			tally: tally{lastGood: time.Now()}, answers: answers{open: map[int64]*pending{}}, stopReplay: func() {},
@@ -138,10 +149,23 @@ func (f *Feed) Follow(m *manifest.Manifest, to Node) {
 	}
 	f.manifest, f.node, f.settings = m, to, m.Live
 	f.clock.Config = clockConfig(m, f.host.Kit.Slot)
-	f.windows.Length, f.windows.Hold = m.Live.WindowMS, m.Live.HoldMS
+	f.windows.Settings = window.Settings{
+		Length: m.Live.WindowMS, Hold: m.Live.HoldMS, Values: m.Scene.Values, Rests: f.rests,
+	}
+	f.past.Length = m.Live.WindowMS
+	f.windowMS.Store(m.Live.WindowMS)
 	f.recordBytes.Store(int64(m.Live.RecordMB) << 20)
 	f.play(abandoned)
 	f.followInputs(m)
+}
+
+// restsOf measures how long each column rests in a kit's rows. It returns nil if the kit has none.
+func restsOf(k *kit.Kit, m *manifest.Manifest) []int64 {
+	if m.Nodes[k.Slot].View.Patch != nil {
+		return nil
+	}
+	_, rows, _, _ := k.Training() // Training reports a kit that cannot be read.
+	return hold.Rests(rows, max(m.Scene.StepUS, m.Live.WindowMS*1000))
 }
 
 func (f *Feed) followInputs(m *manifest.Manifest) {
@@ -149,7 +173,7 @@ func (f *Feed) followInputs(m *manifest.Manifest) {
 	config.StateDir, config.Once, config.Deliver, config.Log = f.host.StoreDir, f.host.Once, f.deliver, f.host.Log
 	config.Recorded = func() (readings.Readings, error) {
 		_, rows, err := f.Recorded(f.host.Labelled())
-		return rows, err
+		return summary.Extremes(rows), err
 	}
 	if f.inputs == nil {
 		f.inputs = input.Start(config)
@@ -168,13 +192,18 @@ func (f *Feed) Stop() {
 	f.stopReplay()
 	f.background.Wait()
 	for _, a := range f.postponed {
-		f.keep(a)
+		f.journal.Keep(a)
 	}
-	for _, sample := range append(f.unsettled(), f.windows.Flush()...) {
+	unfinished := f.windows.Flush()
+	for _, sample := range unfinished {
+		f.keepSummary(sample)
+	}
+	for _, sample := range append(f.unsettled(), unfinished...) {
 		if wire.Dated(sample.Start) { // An undated one is in the backlog already.
 			f.journal.Keep(journal.Arrival{Time: sample.Start, Reading: sample.Reading})
 		}
 	}
+	f.keepReports()
 	f.clock.Tick(f.host.Machine(), f.crossing)
 	f.marks.keep(f.clock.Mark())
 	f.settings, f.session = nil, session{}
@@ -189,10 +218,11 @@ func (f *Feed) Flush() error {
 	return err
 }
 
-// Recorded returns the recorded readings of the wanted samples, in order. Any goroutine may call it.
+// Recorded returns the recorded readings of the wanted samples with their past, in order.
+// Any goroutine may call it.
 func (f *Feed) Recorded(wanted func(sample int64) bool) ([]int64, readings.Readings, error) {
 	_ = f.Flush() // A failure shows in the status, and what is on disk is still worth reading.
-	return f.journal.Read(wanted)
+	return f.journal.Read(wanted, f.host.Kit.Manifest.Scene.TrainingLookback(), f.windowMS.Load())
 }
 
 // Close flushes and closes the feed's files. It follows Stop.

@@ -20,6 +20,7 @@ import (
 func TestReadingsFromALoneNodesFirstSecondsGetTheirSamples(t *testing.T) {
 	r := newRig(t)
 	r.start()
+	r.windows.Rests = []int64{0, 0}
 	if err := r.sense(noon-3*second, 7, 0); err != nil {
 		t.Fatal(err)
 	}
@@ -129,7 +130,8 @@ func TestAFastSensorDoesNotFillTheBacklog(t *testing.T) {
 		}
 		r.run(100)
 	}
-	if _, kept := r.journal.Waiting(); kept != 2*2*slicesPerWindow {
+	r.run(second)
+	if _, kept := r.journal.Waiting(); kept != 2*(2*keptValues+1) {
 		t.Errorf("two seconds left %d readings", kept)
 	}
 }
@@ -190,6 +192,7 @@ func TestAWindowStaysOpenUntilItsLatentsCanHaveCrossed(t *testing.T) {
 	r := newRig(t)
 	r.node.crossing = 4 * gossip.Second
 	r.start()
+	r.windows.Rests = []int64{0, 0}
 	r.run(10 * second)
 	_ = r.sense(0, 1, 2)
 	r.run((1+4*closingCrossings)*second + 900)
@@ -209,7 +212,7 @@ func TestAHistoryIsSlowedWhileItsSamplesWait(t *testing.T) {
 		if r.wake.busyAt != 0 {
 			t.Fatalf("slowed down after %d samples", i)
 		}
-		_ = r.sense(r.time-i*second, 1, 2)
+		_ = r.sense(r.time-(busySamples+1-i)*second, 1, 2)
 	}
 	if r.wake.busyAt == 0 {
 		t.Error("the sensor ran ahead of the answers")

@@ -14,7 +14,7 @@ import (
 const (
 	// maxPostponed caps the readings that wait in memory while the node listens for the time.
 	// Further ones go to the backlog, and are answered only once the mesh is dated.
-	maxPostponed = 4096
+	maxPostponed = 1 << 16
 	// A sensor that sends its history is slowed down while more than busyJobs jobs or busySamples
 	// of its samples wait. Higher values take a history faster, and let one node run further
 	// ahead of the others, which must hold its latents in memory.
@@ -55,7 +55,7 @@ func (f *Feed) receive(reading input.Reading) error {
 		Boot: f.machine.Boot, Uptime: f.machine.Uptime - ago, System: f.machine.System - ago, Reading: reading.Values,
 	}
 	if !reading.Time.IsZero() {
-		a.Stamp = reading.Time.UnixMilli()
+		a.Stamp, a.StampMicros = reading.Time.UnixMilli(), reading.Time.UnixMicro()%1000
 	}
 	switch {
 	case f.now == 0:
@@ -68,7 +68,7 @@ func (f *Feed) receive(reading input.Reading) error {
 	if len(f.postponed) < maxPostponed {
 		f.postponed = append(f.postponed, a)
 	} else {
-		f.keep(a)
+		f.journal.Keep(a)
 	}
 	return nil
 }
@@ -85,19 +85,40 @@ func (f *Feed) take(a journal.Arrival) error {
 	f.tally.lastGood = time.Now().Add(-time.Duration(ago) * time.Millisecond)
 	if wire.Undated(f.now) {
 		a.Credible = false // If the system clock is credible and the mesh undated, another clock contradicts it.
-		f.keep(a)
+		f.keepUndated(a, at)
 		if at < wire.EraStart(wire.Era(f.now)) {
 			return nil
 		}
 	}
-	f.play(f.windows.Add(f.now, at, a.Reading))
+	f.reportsChanged = true
+	f.play(f.windows.Add(f.now, momentOf(a, at), a.Reading))
 	return nil
+}
+
+// momentOf returns when a reading was made, given the millisecond in which it was.
+func momentOf(a journal.Arrival, at int64) window.Moment {
+	return window.Moment{Micros: at*1000 + a.StampMicros, Stamped: a.Stamp != 0}
+}
+
+// keepReports gives the journal the columns' last values. Undated times would mean nothing after a restart.
+func (f *Feed) keepReports() {
+	if f.reportsChanged && wire.Dated(f.now) {
+		f.reportsChanged = false
+		f.journal.SetReports(f.windows.Reports())
+	}
+}
+
+// restoreReports takes up the values that were held before the last stop. The mesh has just become dated.
+func (f *Feed) restoreReports() {
+	columns := f.manifest.Scene.Blank(f.manifest.Nodes[f.host.Kit.Slot].View).LevelCount()
+	f.windows.Restore(f.now+wire.ClockTolerance, columns, f.journal.Reports())
 }
 
 func (f *Feed) closeWindows() {
 	if f.now != 0 {
 		f.play(f.windows.Close(f.now))
 	}
+	f.keepReports()
 	if f.journal.Full() {
 		f.host.FlushSoon()
 	}
@@ -106,19 +127,25 @@ func (f *Feed) closeWindows() {
 // play records samples for later labels and, once there is a model, has the node answer them.
 func (f *Feed) play(samples []window.Sample) {
 	for _, sample := range samples {
-		f.record(sample)
-		if f.trained() {
+		f.keepSummary(sample)
+		if f.submit(sample) {
 			f.answers.track(sample.Start).played = true
 			f.played = append(f.unsettled(), sample)
-			f.node.Play(gossip.Play{Span: spanOf(sample.Start), Readings: sample.Reading})
 		}
 	}
 }
 
-func (f *Feed) record(sample window.Sample) {
+// submit records a sample. If there is a model, it also plays the sample on the node, and returns true.
+func (f *Feed) submit(sample window.Sample) bool {
 	if wire.Dated(sample.Start) {
 		f.journal.Add(sample.Start, sample.Reading)
 	}
+	if !f.trained() {
+		f.past.Remember(sample.Start, sample.Reading)
+		return false
+	}
+	f.node.Play(gossip.Play{Span: spanOf(sample.Start), Readings: f.past.Extend(sample), Held: sample.Held})
+	return true
 }
 
 // unsettled returns the played samples, from the oldest whose answer the node has not stored.

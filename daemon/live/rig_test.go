@@ -203,7 +203,7 @@ func (r *rig) expect(truths ...map[int64]float32) {
 	}
 	samples, rows, err := r.Recorded(func(int64) bool { return true })
 	for i, sample := range samples {
-		recorded[sample] = rows.Values[2*i]
+		recorded[sample] = rows.Present(i)[0]
 	}
 	if err != nil || !maps.Equal(played, want) || !maps.Equal(recorded, want) {
 		r.t.Errorf("want %v\nplayed %v\nrecorded %v (%v)", want, played, recorded, err)

@@ -101,6 +101,9 @@ func (f *Feed) followClock() {
 		return
 	case was == 0:
 		f.windows.Close(f.now)
+		if wire.Dated(f.now) {
+			f.restoreReports()
+		}
 		for _, a := range f.postponed {
 			if err := f.take(a); err != nil {
 				f.tally.refuse(err, f.host.Log)
@@ -115,6 +118,7 @@ func (f *Feed) followClock() {
 	if wire.Dated(f.now) && !wire.Dated(was) {
 		f.host.Log.Info("the time is known", "time", formatTime(f.now))
 		f.dating.undated, f.dating.dated = was, f.now
+		f.restoreReports()
 		f.startReplay()
 	}
 }

@@ -56,6 +56,7 @@ func (s series) putNode(status wire.Status) {
 	s.put("store_bytes", float64(health.StoreBytes), "The size of its store.")
 	s.put("readings_total", float64(health.Readings), "Live readings taken.")
 	s.put("bad_readings_total", float64(health.BadReadings), "Live readings refused.")
+	s.put("late_readings_total", float64(health.LateReadings), "Readings that came after their window was answered.")
 	s.put("passed_over_total", float64(health.PassedOver), "Messages that were no readings for this node.")
 	if age, known := health.ReadingAge(); known {
 		s.put("last_reading_age_seconds", age.Seconds(), "The time since its last live reading.")

@@ -163,7 +163,7 @@ func countedTime(v float64) moment {
 	}
 	for perSecond := 1.0; perSecond <= 1e9; perSecond *= 1000 {
 		if seconds := v / perSecond; seconds >= 1e8 && seconds < 1e10 {
-			t := time.UnixMilli(int64(math.Round(v * (1000 / perSecond)))).UTC()
+			t := time.UnixMicro(int64(math.Round(v * (1e6 / perSecond)))).UTC()
 			return moment{t, t, true}
 		}
 	}

@@ -120,6 +120,9 @@ func (s *server) Play(p gossip.Play) {
 	b.jobs++
 	s.mesh.Work(func() {
 		if sensor != nil && p.Readings.Len() == p.Span.Count {
+			if p.Held && sensor.watch != nil {
+				sensor.watch.Excuse()
+			}
 			parcel, verdict = sensor.Pack(s.mesh.Self(), p.Readings)
 		}
 	}, func() {

@@ -155,6 +155,7 @@ func readExamples(data gossip.Data, old table) (e examples, err error) {
 	if err != nil {
 		return e, err
 	}
+	e.readings = e.readings.Isolate(e.held)
 	others := slices.DeleteFunc(thinSamples(old.Samples, max(trustedRows, 2*len(e.samples))), func(sample int64) bool {
 		_, own := slices.BinarySearch(e.samples, sample)
 		return own

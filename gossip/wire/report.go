@@ -103,6 +103,8 @@ type Health struct {
 	BadReadings int64 `cbor:"14,keyasint,omitempty"`
 	// PassedOver counts the messages that were no readings for this node.
 	PassedOver int64 `cbor:"20,keyasint,omitempty"`
+	// LateReadings counts those of the Readings that came after their window had been answered.
+	LateReadings int64 `cbor:"31,keyasint,omitempty"`
 }
 
 // ReadingAge returns how long before the report the node had its last live reading.

@@ -11,7 +11,7 @@ import (
 // Row is one answer for one sample.
 type Row struct {
 	Sample int64 `json:"sample"`
-	// A live sample has a Time, unless the mesh did not know the date.
+	// Time is the start of the sample's window, if its table or the mesh knew the date.
 	Time    string `json:"time,omitempty"`
 	Undated bool   `json:"undated,omitempty"`
 	// Node is empty for the sink's fused answer.

@@ -1,5 +1,6 @@
-// Package readings holds a sensor's raw readings in memory. It does no arithmetic on
-// them, so a package that only carries readings need not import the learner.
+// Package readings holds a sensor's raw readings in memory. It knows where each
+// part of a reading lies, and nothing of learning, so a package that only carries readings
+// need not import the learner.
 package readings
 
 import (
@@ -19,11 +20,23 @@ func (s Shape) Colour() bool { return s.Channels > 1 }
 
 // Readings holds Width values for each sample, sample after sample, in one of
 // Pixels and Values.
+//
+// A row of Values has up to three parts: each column's level, which is its mean over the
+// window; details of the columns' course within the window; and the windows before it.
+// Each part is made of blocks that have one value for each column.
 type Readings struct {
 	Width  int
 	Shape  Shape
 	Pixels []uint8
 	Values []float32 // NaN is a missing value
+	// Columns counts the levels. It may be zero if a row has nothing else.
+	Columns int
+	// Details counts the details. If there are any, the first Columns of them measure each column's spread.
+	Details int
+	// Lookback counts the earlier windows. EachWindow makes each of them a span of its own,
+	// which is missing only if that very window had no reading.
+	Lookback   int
+	EachWindow bool
 }
 
 // Len returns the number of samples.

@@ -27,9 +27,10 @@ func Init(dir string, set *dataset.Set, plan Plan) (*Folder, error) {
 	if err != nil {
 		return nil, err
 	}
+	set = layout.Set(set)
 	var pool *manifest.Pool
-	if dealt := layout.Dealt; dealt != nil {
-		set, pool = dealt.Set, dealt.Pool
+	if layout.Dealt != nil {
+		pool = layout.Dealt.Pool
 	}
 	nodes, keys, err := layout.enrol(plan.Port)
 	if err != nil {
@@ -70,6 +71,8 @@ func Describe(w io.Writer, m *manifest.Manifest, set *dataset.Set) error {
 		return describeSilos(w, m, set)
 	}
 	if !set.Declared() {
+		set = new(*set)
+		set.Scene = m.Scene
 		set.Describe(w, m.Names(m.Members()), m.Views())
 	}
 	return nil

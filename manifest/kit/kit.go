@@ -33,7 +33,8 @@ type Kit struct {
 	// Manifest is the one that the kit held when it was opened.
 	Manifest *manifest.Manifest
 
-	data data
+	data      data
+	timetable func() []int64
 
 	mu    sync.Mutex
 	saved *manifest.Manifest // what the next Open will find
@@ -55,7 +56,7 @@ func Open(dir string) (*Kit, error) {
 		return nil, fmt.Errorf(`the key in %s was revoked or replaced, or is of another mesh: `+
 			`get a new kit from "patchwork node add" or "patchwork node replace"`, dir)
 	}
-	kit := &Kit{Dir: dir, Key: key, Slot: slot, Manifest: m, saved: m}
+	kit := &Kit{Dir: dir, Key: key, Slot: slot, Manifest: m, saved: m, timetable: sync.OnceValue(m.Scene.Timetable)}
 	kit.data = kitData(m, filepath.Join(dir, dataFile), slot)
 	if m.Method.Traits().OwnRows {
 		if err := checkPool(m.Pool, m.Method, m.Scene, m.Nodes[0].View); err != nil {
@@ -89,6 +90,9 @@ func (k *Kit) Training() (first int64, r learner.Readings, targets []float32, er
 		return 0, r, nil, err
 	}
 	r, err = k.data.readings(0, k.data.header.Train)
+	if err == nil && k.Manifest.Scene.TrainingLookback() > 0 {
+		r = k.Manifest.Scene.WithPast(r, k.timetable(), 0, 0)
+	}
 	return k.data.header.First, r, targets, err
 }
 
@@ -103,8 +107,13 @@ func (k *Kit) TestRows(from, count int) (r learner.Readings, others topology.Set
 	if k.Manifest.Method.Traits().OwnRows {
 		return k.data.siloTestRows(from, count)
 	}
-	r, err = k.data.readings(k.data.header.Train+int64(from), int64(count))
-	return r, nil, err
+	first := int(k.data.header.Train) + from
+	leading := min(k.Manifest.Scene.Lookback, first)
+	r, err = k.data.readings(int64(first-leading), int64(leading+count))
+	if err != nil {
+		return r, nil, err
+	}
+	return k.Manifest.Scene.WithPast(r, k.timetable(), first-leading, leading), nil, nil
 }
 
 // writeKit makes a folder that holds a key and the manifest's text.

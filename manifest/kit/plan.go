@@ -94,16 +94,30 @@ func (p Plan) Lay(set *dataset.Set) (*Layout, error) {
 	return l, err
 }
 
+// Set returns the set that a layout was made from, as its nodes have it.
+func (l *Layout) Set(set *dataset.Set) *dataset.Set {
+	if l.Dealt != nil {
+		set = l.Dealt.Set
+	}
+	if !l.Method.Traits().SharedHead {
+		set = new(*set)
+		set.Scene.Lookback = 0
+	}
+	return set
+}
+
 func (p Plan) byFeatures(set *dataset.Set) (*Layout, error) {
 	if set.Steps > 0 {
-		return nil, errors.New("`lookback` makes each station's past into rows of its own: " +
-			"add `split rows`, or leave it out")
+		return nil, errors.New("each station's past has been made into rows of its own: add `split rows`")
 	}
 	names, views, err := set.Split(p.Nodes)
 	if err != nil {
 		return nil, err
 	}
 	method, err := p.Method.Resolve(len(names))
+	if err == nil && !method.Traits().SharedHead && set.Scene.FixedLookback && set.Scene.Lookback > 0 {
+		err = errors.New("only relay's encoders see earlier windows: leave out `lookback`, or use `method relay`")
+	}
 	return &Layout{Topology: cmp.Or(p.Topology, "grid"), Method: method, Names: names, Views: views}, err
 }
 

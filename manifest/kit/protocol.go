@@ -30,6 +30,7 @@ func FeatureProtocol(m manifest.Method, scene dataset.Scene, nodes int, seed uin
 		}}
 	}
 	recipe := learner.Recipe{Task: scene.Target.Task(), Nodes: nodes, Latent: m.Latent, Hidden: m.Hidden, Seed: seed}
+	recipe.FixedLookback = scene.FixedLookback
 	return relay.Method{Recipe: recipe, Trainers: m.Trainers, Hops: m.Hops}
 }
 
@@ -88,6 +89,7 @@ func rowsProtocol(
 		for _, column := range view.Columns {
 			recipe.Input.Columns = append(recipe.Input.Columns, max(len(column.Categories), 1))
 		}
+		recipe.Input.Columns = append(recipe.Input.Columns, slices.Repeat([]int{1}, scene.Blank(view).Details)...)
 	}
 	return rows.Method{Recipe: recipe}
 }

@@ -68,6 +68,8 @@ type Answers struct {
 	whose    Whose
 	members  int
 	rows     int
+	withTime bool
+	times    prediction.Times
 	// heard and names remember the last row's, which the next mostly repeats.
 	heard topology.Set
 	names []string
@@ -76,7 +78,8 @@ type Answers struct {
 // NewAnswers starts a report of answers.
 func NewAnswers(out io.Writer, format string, m *manifest.Manifest, whose Whose) (*Answers, error) {
 	header := []string{"sample"}
-	if m.Live != nil {
+	withTime := m.Live != nil || m.Scene.Dated
+	if withTime {
 		header = append(header, "time")
 	}
 	if whose&Own != 0 {
@@ -88,7 +91,10 @@ func NewAnswers(out io.Writer, format string, m *manifest.Manifest, whose Whose)
 		header = append(header, "value")
 	}
 	w, err := NewWriter(out, format, append(header, "heard", "model")...)
-	return &Answers{Writer: w, manifest: m, whose: whose, members: m.Members().Len()}, err
+	return &Answers{
+		Writer: w, manifest: m, whose: whose, members: m.Members().Len(),
+		withTime: withTime, times: prediction.NewTimes(m.Scene),
+	}, err
 }
 
 // Print writes a sample's rows.
@@ -125,8 +131,9 @@ func (a *Answers) print(sample int64, node string, answer collection.Answer) err
 	if a.names == nil || !answer.Heard.Equal(a.heard) {
 		a.heard, a.names = answer.Heard, a.manifest.Names(answer.Heard)
 	}
-	row := Answer{withNode: a.whose&Own != 0, withTime: a.manifest.Live != nil, members: a.members}
+	row := Answer{withNode: a.whose&Own != 0, withTime: a.withTime, members: a.members}
 	row.Row = prediction.NewRow(a.manifest.Scene.Target, sample, answer.Guess, answer.Confidence)
+	row.Time = a.times.Format(sample)
 	row.Node, row.Heard, row.Model = node, a.names, answer.Model.String()
 	if err := a.Write(row); err != nil {
 		return err

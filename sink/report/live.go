@@ -17,6 +17,7 @@ type Live struct {
 	Readings    int64    `json:"readings"`
 	BadReadings int64    `json:"bad_readings"`
 	PassedOver  int64    `json:"passed_over"`
+	Late        int64    `json:"late_readings"`
 	// Time is the mesh's when the node reported, and ClockOffset how far its system
 	// clock was ahead of that.
 	Time        string   `json:"time,omitempty"`
@@ -35,7 +36,8 @@ func newLive(report *wire.Report) *Live {
 	h := report.Health
 	l := &Live{
 		LastReading: wire.FormatSample(h.LastReading), Readings: h.Readings, BadReadings: h.BadReadings,
-		Time: wire.FormatSample(h.Time), Undated: wire.Undated(h.Time), PassedOver: h.PassedOver, health: h,
+		Time: wire.FormatSample(h.Time), Undated: wire.Undated(h.Time), PassedOver: h.PassedOver,
+		Late: h.LateReadings, health: h,
 	}
 	if age, known := h.ReadingAge(); known {
 		l.ReadingAge = new(age.Seconds())

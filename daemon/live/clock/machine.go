@@ -8,8 +8,8 @@ const (
 	restoreRange = 60 * 60_000
 	// markSlack is how far a sound clock may be behind the mesh's time.
 	markSlack = 2 * wire.ClockTolerance
-	// maxEra keeps undated time within the limits of a sample.
-	maxEra = 100_000_000
+	// maxEra keeps undated time within an int64 of microseconds.
+	maxEra = 800_000
 )
 
 // Machine is what a machine's own clocks show at one moment.

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"patchwork/dataset"
+	"patchwork/dataset/summary"
 	"patchwork/gossip/wire"
 	"patchwork/internal/readings"
 	"patchwork/manifest"
@@ -104,7 +105,7 @@ func ConfigOf(k *kit.Kit, m *manifest.Manifest) Config {
 		Console: os.Stdin,
 		Training: func() (readings.Readings, error) {
 			_, rows, _, err := k.Training()
-			return rows, err
+			return summary.Extremes(rows), err
 		},
 	}
 }

@@ -30,6 +30,10 @@ type Arrival struct {
 	// Stamp is the time that the reading bears, or zero.
 	Stamp   int64             `cbor:"6,keyasint,omitempty"`
 	Reading readings.Readings `cbor:"-"`
+	// StampMicros is the microseconds after Stamp.
+	StampMicros int64 `cbor:"7,keyasint,omitempty"`
+	// Columns is that of the reading if it has details, and so stands for a whole window. The journal sets it.
+	Columns int `cbor:"8,keyasint,omitempty"`
 }
 
 // arrivalRow is an arrival as it is stored.
@@ -43,6 +47,9 @@ type arrivalRow struct {
 type backlog struct {
 	// pending are the newest, which are not on disk yet.
 	pending []Arrival
+	// pendingBytes is about what they will take, and storedBytes what those in the file do take.
+	pendingBytes int
+	storedBytes  int64
 	// last is the newest number. Numbers up to released are no longer needed.
 	last, released uint64
 	// onDisk is the oldest number in the file, or zero if the file has none.
@@ -52,7 +59,7 @@ type backlog struct {
 }
 
 func (b *backlog) load(bucket *bolt.Bucket) error {
-	b.spoiled = int64(bucket.Sequence())
+	b.spoiled, b.storedBytes = int64(bucket.Sequence()), bucketBytes(bucket)
 	cursor := bucket.Cursor()
 	if first, _ := cursor.First(); first != nil {
 		last, _ := cursor.Last()
@@ -73,27 +80,28 @@ func (b *backlog) changed() bool {
 	return len(b.pending) > 0 || (b.onDisk > 0 && b.onDisk <= b.released)
 }
 
-// write stores the pending readings, and deletes the released ones and the oldest beyond room.
-// It returns how many are left.
-func (b *backlog) write(tx *bolt.Tx, room uint64) (count uint64, err error) {
+// write stores the pending readings, and deletes the released ones and the oldest beyond room bytes.
+func (b *backlog) write(tx *bolt.Tx, room int64) error {
 	bucket, err := tx.CreateBucketIfNotExists(backlogBucket)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	bucket.FillPercent = 1 // Numbers only rise.
 	for _, a := range b.pending {
-		stored := arrivalRow{Arrival: a, Row: row{Pixels: a.Reading.Pixels, Values: a.Reading.Values}}
-		err = cmp.Or(err, bucket.Put(boltfile.Key(a.Number), boltfile.Seal(stored)))
+		value := boltfile.Seal(arrivalRow{Arrival: a, Row: row{Pixels: a.Reading.Pixels, Values: a.Reading.Values}})
+		err = cmp.Or(err, bucket.Put(boltfile.Key(a.Number), value))
+		b.storedBytes += storedBytes(value)
 	}
 	var doomed [][]byte
 	b.onDisk = 0
 	cursor := bucket.Cursor()
 	for key, value := cursor.First(); key != nil; key, value = cursor.Next() {
 		number := numberOf(key)
-		if number > b.released && b.last-number < room {
-			b.onDisk, count = number, b.last-number+1
+		if number > b.released && b.storedBytes <= room {
+			b.onDisk = number
 			break
 		}
+		b.storedBytes -= storedBytes(value)
 		if evicted, err := boltfile.Unseal[arrivalRow](value); err == nil && number > b.released {
 			b.spoil(evicted.Arrival)
 		}
@@ -102,17 +110,18 @@ func (b *backlog) write(tx *bolt.Tx, room uint64) (count uint64, err error) {
 	for _, key := range doomed {
 		err = cmp.Or(err, bucket.Delete(key))
 	}
-	return count, cmp.Or(err, bucket.SetSequence(uint64(b.spoiled)))
+	return cmp.Or(err, bucket.SetSequence(uint64(b.spoiled)))
 }
 
 // written takes note that an earlier copy of the backlog has been stored.
 func (b *backlog) written(stored backlog) {
 	b.dropPending(stored.last)
-	b.onDisk, b.spoiled = stored.onDisk, max(b.spoiled, stored.spoiled)
+	b.onDisk, b.storedBytes, b.spoiled = stored.onDisk, stored.storedBytes, max(b.spoiled, stored.spoiled)
 }
 
 func (b *backlog) dropPending(upTo uint64) {
 	for len(b.pending) > 0 && b.pending[0].Number <= upTo {
+		b.pendingBytes -= arrivalOverhead + valueBytes(b.pending[0].Reading)
 		b.pending = b.pending[1:]
 	}
 }
@@ -121,12 +130,16 @@ func (b *backlog) dropPending(upTo uint64) {
 func (j *Journal) Keep(a Arrival) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.pendingBytes() >= maxPending {
+	if j.waitingBytes() >= maxPending {
 		j.backlog.spoil(a)
 		return
 	}
 	j.backlog.last++
 	a.Number = j.backlog.last
+	if a.Reading.Details > 0 {
+		a.Columns = a.Reading.Columns
+	}
+	j.backlog.pendingBytes += arrivalOverhead + valueBytes(a.Reading)
 	j.backlog.pending = append(j.backlog.pending, a)
 }
 
@@ -142,19 +155,18 @@ func (j *Journal) Waiting() (released, last uint64) {
 func (j *Journal) Backlog(after uint64, limit int) (found []Arrival, err error) {
 	j.flushing.Lock()
 	defer j.flushing.Unlock()
-	limit = min(limit, 1+maxPending/8/(arrivalOverhead+j.valueBytes()))
+	limit = min(limit, 1+maxPending/8/(arrivalOverhead+j.blank.Width))
 	err = j.view(backlogBucket, func(bucket *bolt.Bucket) error {
 		cursor := bucket.Cursor()
 		key, value := cursor.Seek(boltfile.Key(after + 1))
 		for ; key != nil && len(found) < limit; key, value = cursor.Next() {
 			stored, err := boltfile.Unseal[arrivalRow](value)
-			if err != nil || len(stored.Row.Pixels)+len(stored.Row.Values) != j.blank.Width {
-				continue
-			}
 			a := stored.Arrival
-			a.Number, a.Reading = numberOf(key), j.blank
-			a.Reading.Pixels, a.Reading.Values = stored.Row.Pixels, stored.Row.Values
-			found = append(found, a)
+			reading, fits := j.reading(stored.Row, a.Columns)
+			if err == nil && fits {
+				a.Number, a.Reading = numberOf(key), reading
+				found = append(found, a)
+			}
 		}
 		return nil
 	})

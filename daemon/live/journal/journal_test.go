@@ -37,7 +37,7 @@ func TestFlushedReadingsSurviveAndTheFirstOfAWindowCounts(t *testing.T) {
 		}
 	}
 	_ = j.Close()
-	samples, found, err := open(t, path).Read(all)
+	samples, found, err := open(t, path).Read(all, 0, 0)
 	if err != nil || !slices.Equal(samples, []int64{10, 20}) || !slices.Equal(found.Values, []float32{1, 1, 2, 1}) {
 		t.Errorf("got %v, %v, %v", samples, found.Values, err)
 	}
@@ -56,7 +56,7 @@ func TestTheCapSparesLabelledAndNewReadings(t *testing.T) {
 				}
 			}
 		}
-		samples, _, _ := j.Read(all)
+		samples, _, _ := j.Read(all, 0, 0)
 		last, sparedOld := samples[len(samples)-1], samples[99] == 99
 		if j.Size() > 2*limit || len(samples) < 3000 || last != total-1 || sparedOld != (name == "some") {
 			t.Errorf("%s labelled: %d bytes, %d readings, %d to %d", name, j.Size(), len(samples), samples[0], last)
@@ -72,7 +72,7 @@ func TestADamagedFileIsSetAside(t *testing.T) {
 	j := open(t, path)
 	j.Add(1, reading(1))
 	err := j.Flush(1<<20, nil)
-	if samples, _, _ := j.Read(all); err != nil || len(samples) != 1 || j.Trouble() == nil {
+	if samples, _, _ := j.Read(all, 0, 0); err != nil || len(samples) != 1 || j.Trouble() == nil {
 		t.Errorf("the flush gave %v, and left %v", err, samples)
 	}
 }

@@ -64,7 +64,7 @@ func New(stamps []table.Stamp, zone *time.Location) *Timeline {
 	}
 	l.Times = make([]float64, len(stamps))
 	for row, t := range table.Moments(stamps, cmp.Or(zone, time.UTC)) {
-		l.Times[row] = float64(t.UnixMilli())
+		l.Times[row] = float64(t.UnixMicro()) / 1000
 		if t.IsZero() {
 			l.Times[row] = math.NaN()
 		}
