@@ -3,12 +3,9 @@
 package e2e
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -20,57 +17,8 @@ import (
 	"patchwork/manifest/kit"
 )
 
-// tab is a page in Chromium.
-type tab struct {
-	t   *testing.T
-	ctx context.Context
-}
-
-func newTab(t *testing.T) tab {
-	path, err := exec.LookPath("chromium")
-	sinktest.Must(t, err)
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
-		chromedp.WSURLReadTimeout(patience),
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0))
-	ctx, stop := context.WithTimeout(context.Background(), 3*patience)
-	t.Cleanup(stop)
-	ctx, stop = chromedp.NewExecAllocator(ctx, options...)
-	t.Cleanup(stop)
-	ctx, stop = chromedp.NewContext(ctx)
-	t.Cleanup(stop)
-	return tab{t, ctx}
-}
-
-func (p tab) do(steps ...chromedp.Action[chromedp.Void]) {
-	p.t.Helper()
-	sinktest.Must(p.t, chromedp.Do(p.ctx, steps...))
-}
-
-func (p tab) click(selector string) {
-	p.t.Helper()
-	p.await(fmt.Sprintf("document.querySelector(%q)?.matches(':not(:disabled, [hidden], [hidden] *)')", selector))
-	p.do(chromedp.Click(chromedp.CSS(selector)))
-}
-
-// await waits until a JavaScript condition holds.
-func (p tab) await(condition string) {
-	p.t.Helper()
-	await(p.t, condition, func() bool {
-		script := "(async () => Boolean(" + condition + "))()"
-		holds, err := chromedp.Run(p.ctx, chromedp.Evaluate[bool](script, chromedp.EvalAwaitPromise))
-		sinktest.Must(p.t, err)
-		return holds
-	})
-}
-
-// reads waits until an element's text has the given words.
-func (p tab) reads(selector, words string) {
-	p.t.Helper()
-	p.await(fmt.Sprintf("document.querySelector(%q)?.textContent.includes(%q)", selector, words))
-}
-
-func TestTheDashboardInABrowser(t *testing.T) {
+func TestTheDashboardOfAReplayedMesh(t *testing.T) {
+	t.Parallel()
 	const name, label = `<b>gate<img src>`, `<img src=x onerror="document.title='run'">`
 	set := *sample.Load()
 	set.Scene.Target.Classes = nil
@@ -100,11 +48,13 @@ func TestTheDashboardInABrowser(t *testing.T) {
 	// The switches cut the square into two islands.
 	page.click(`[data-slot="2"]`)
 	page.reads("#link-rows", "bit/s")
-	page.click("#switch.kill")
+	page.kill(2)
+	run(t, "up", mesh.Dir) // The switches must work even if the page never saw the node down.
+	page.kill(2)
 	page.reads("#alive", "3of 4")
-	page.click(`[data-slot="1"]`)
+	page.kill(1)
 	page.reads("#detail-name", name)
-	page.click("#switch.kill")
+	page.reads("#trouble", name+", c are down")
 	page.reads("#alive-note", "2 islands")
 	if running := daemons.Running(); running.Len() != 2 || running.Has(1) {
 		t.Fatalf("%v run, want 0 and 3", running)
@@ -129,10 +79,18 @@ func TestTheDashboardInABrowser(t *testing.T) {
 	page.click("#collect")
 	page.click("#play")
 	page.reads("#sample", "from 3 of 4 nodes")
+
+	// A held sample stays while the others move on, until it is let go.
+	page.click("#strip button:nth-child(2)")
+	page.reads("#hold", "Let go")
+	page.await(`window.held = document.querySelector("#sample-name").textContent`)
+	page.await(`!document.querySelector("#strip [aria-pressed=true]")`)
+	page.await(`window.held === document.querySelector("#sample-name").textContent`)
+	page.click("#hold")
+	page.await(`document.querySelector("#strip :first-child[aria-pressed=true]")`)
 	page.await(`document.querySelector("main b, main img") === null && document.title !== "run"`)
 
-	page.do(chromedp.EmulateViewport(360, 740))
-	page.await(`innerWidth === 360 && document.documentElement.scrollWidth <= 360`)
+	page.picture("replayed")
 
 	// Another site tries each way to kill node a, and to read the state. Even the token is no help to it.
 	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

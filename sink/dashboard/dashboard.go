@@ -1,6 +1,7 @@
 // Package dashboard serves one page that shows a mesh as a sink sees it. Only a viewer who
 // has the token in the page's address gets in. A viewer on this machine may also kill
-// and revive daemons, and launch a flight.
+// and revive daemons, launch a flight, give labels and order training. The same server
+// gives programs the sink's answers as JSON.
 //
 // The package learns about the mesh only through package sink. Background tasks keep a
 // state up to date and the page only reads that, so a hundred viewers cost the nodes no
@@ -19,6 +20,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"patchwork/internal/labels"
 	"patchwork/manifest/kit"
 	"patchwork/sink"
 )
@@ -47,10 +49,17 @@ type Dashboard struct {
 	host string
 	// flights carries a launch to the task that flies it.
 	flights chan launch
+	// runs carries an order to train to the task that gives it.
+	runs chan struct{}
+	// ground is the sink that requests share. Serve opens it.
+	ground *sink.Sink
 
 	mu     sync.Mutex
 	state  state
 	survey sink.Survey
+	// labels are those that the mesh holds, and take is that of the rows now in play.
+	labels labels.Set
+	take   uint64
 	// watched is when the page last asked for the state, and studied when for the impact.
 	watched, studied time.Time
 	// stopFollowing interrupts the continuous collecting.
@@ -69,8 +78,8 @@ func Listen(folder *kit.Folder, address string) (*Dashboard, error) {
 		return nil, fmt.Errorf("%w: choose another address with `listen`", err)
 	}
 	return &Dashboard{
-		folder: folder.Clone(), token: rand.Text(), listener: listener, host: host, flights: make(chan launch, 1),
-		state:  state{Collecting: true, Version: folder.Manifest.Version},
+		folder: folder.Clone(), token: rand.Text(), listener: listener, host: host,
+		flights: make(chan launch, 1), runs: make(chan struct{}, 1), state: state{Collecting: true},
 		survey: sink.Survey{Manifest: folder.Manifest}, stopFollowing: func() {},
 	}, nil
 }
@@ -90,6 +99,7 @@ func (d *Dashboard) Serve(ctx context.Context) error {
 		return err
 	}
 	defer func() { _ = ground.Close() }()
+	d.ground = ground
 	drone, err := sink.Open(d.folder.Clone())
 	if err != nil {
 		return err
@@ -104,8 +114,9 @@ func (d *Dashboard) Serve(ctx context.Context) error {
 	context.AfterFunc(ctx, func() { _ = server.Close() })
 	group.Go(func() error { return server.Serve(d.listener) })
 	group.Go(func() error { return d.keepFlying(ctx, drone) })
+	group.Go(func() error { return d.keepTraining(ctx) })
 	for _, task := range []func(context.Context, *sink.Sink) error{
-		d.keepSurveying, d.keepCollecting, d.keepReading, d.keepPlaying, d.keepStudying,
+		d.keepSurveying, d.keepCollecting, d.keepReading, d.keepPlaying, d.keepStudying, d.keepLabels,
 	} {
 		group.Go(func() error { return task(ctx, ground.Share()) })
 	}

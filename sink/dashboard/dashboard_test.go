@@ -2,16 +2,22 @@ package dashboard
 
 import (
 	"cmp"
+	"encoding/json"
+	"fmt"
 	"math"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 
 	"patchwork/dataset"
+	"patchwork/internal/prediction"
 	"patchwork/internal/sinktest"
+	"patchwork/manifest"
 	"patchwork/manifest/kit"
 	"patchwork/sink/collection"
+	"patchwork/sink/report"
 	"patchwork/topology"
 )
 
@@ -29,6 +35,9 @@ func TestWhoMayDoWhat(t *testing.T) {
 		want                                int
 	}{
 		{why: "the printed address", path: d.URL(), header: noToken, want: ok},
+		{why: "the answers with no token", path: "/answers", header: noToken, want: forbidden},
+		{why: "labels from afar", path: "/label", body: `{}`, from: far, want: forbidden},
+		{why: "labels with no live input", path: "/label", body: `{}`, want: conflict},
 		{why: "a script", path: "/app.js", header: noToken, want: ok},
 		{why: "the page with no token", path: "/", header: noToken, want: forbidden},
 		{why: "the state with no token", path: "/state", header: noToken, want: forbidden},
@@ -81,21 +90,31 @@ func answered(sample int64, guess float32) collection.Sample {
 	}}
 }
 
+// predicting returns the manifest of two nodes that each have a column.
+func predicting(classes ...string) *manifest.Manifest {
+	m := new(manifest.Manifest)
+	m.Scene.Target.Classes = classes
+	for _, name := range []string{"a", "b"} {
+		m.Nodes = append(m.Nodes, manifest.Node{Name: name, View: dataset.View{Columns: make([]dataset.Column, 1)}})
+	}
+	return m
+}
+
 func TestHistoryKeepsTheLatestOfEachSample(t *testing.T) {
 	h := history{
-		target: dataset.Target{Classes: []string{"a", "b", "c"}},
-		truth:  func(sample int64) (float32, bool) { return 2, sample%2 == 0 },
+		manifest: predicting("a", "b", "c"),
+		truth:    func(sample int64) (float32, bool) { return 2, sample%2 == 0 },
 	}
 	for sample := range int64(maxHistory + 100) {
-		h.add(answered(sample, 0))
+		h.add(answered(sample, 0), false)
 	}
 	for sample := range int64(maxHistory/4 + 100) { // the first hundred are too old by now
-		h.add(answered(sample, 2))
+		h.add(answered(sample, 2), false)
 	}
-	a := h.summary()
+	a := h.summary(0)
 	p := a.Total
-	if p.First.Sample != 100 || p.Samples != maxHistory || p.Labelled != maxHistory/2 ||
-		p.Heard != 2 || *p.OwnHeard != 1.5 || *p.Score != 0.25 || *p.OwnScore != 0.125 {
+	if a.Points[0].First.Sample != 100 || p.Samples != maxHistory || p.Labelled != maxHistory/2 ||
+		*p.Heard != 2 || *p.OwnHeard != 1.5 || *p.Score != 0.25 || *p.OwnScore != 0.125 {
 		t.Errorf("the total is %+v, with scores %g and %g", p, *p.Score, *p.OwnScore)
 	}
 	if len(a.Points) > maxPoints || *a.Points[0].Score != 1 || *a.Points[len(a.Points)-1].Score != 0 {
@@ -109,13 +128,122 @@ func TestHistoryKeepsTheLatestOfEachSample(t *testing.T) {
 }
 
 func TestHistoryScoresValuesByR2(t *testing.T) {
-	h := history{truth: func(sample int64) (float32, bool) { return float32(4 * sample), true }}
-	h.add(answered(0, 1))
-	if h.summary().Total.Score != nil {
+	h := history{
+		manifest: predicting(), truth: func(sample int64) (float32, bool) { return float32(4 * sample), true },
+	}
+	h.add(answered(0, 1), false)
+	if h.summary(0).Total.Score != nil {
 		t.Error("one sample has an R²")
 	}
-	h.add(answered(1, 3))
-	if math.Abs(*h.summary().Total.Score-0.75) > 1e-9 {
-		t.Errorf("R² is %g, want 0.75", *h.summary().Total.Score)
+	h.add(answered(1, 3), false)
+	if math.Abs(*h.summary(0).Total.Score-0.75) > 1e-9 {
+		t.Errorf("R² is %g, want 0.75", *h.summary(0).Total.Score)
+	}
+}
+
+// noon is 2026-05-28 12:00:00 UTC.
+const noon = 1_779_969_600_000
+
+func liveMesh(classes ...string) *manifest.Manifest {
+	m := predicting(classes...)
+	m.Live = &manifest.Live{WindowMS: 1000}
+	return m
+}
+
+func TestALiveHistoryHasGapsAndTellsCloseValuesApart(t *testing.T) {
+	h := history{manifest: liveMesh(), truth: func(int64) (float32, bool) { return 0, false }}
+	h.add(answered(7, 101325), false) // A row of a file has no place in time.
+	h.add(answered(noon, 101325.25), false)
+	h.add(answered(noon+2000, 101326.5), false)
+	for now, want := range map[int64][]int{noon + 4000: {1, 0, 1}, noon + 7000: {1, 0, 1, 0, 0, 0, 0, 0}} {
+		var counts []int
+		for _, p := range h.summary(now).Points {
+			counts = append(counts, p.Samples)
+		}
+		if !slices.Equal(counts, want) {
+			t.Errorf("after %d ms the stretches have %v samples, want %v", now-noon, counts, want)
+		}
+	}
+	a := h.summary(noon + 365*24*3600_000)
+	if len(a.Points) > maxPoints+2 || a.Latest[0].Text != "101326.50" || a.Latest[1].Text != "101325.25" {
+		t.Errorf("a year on there are %d points, and the latest are %+v", len(a.Points), a.Latest)
+	}
+}
+
+func TestTimesOnThePageAreReadBackAsLabels(t *testing.T) {
+	for zone, want := range map[string]string{"": "2026-05-28 12:00:00 UTC", "+05:30": "2026-05-28 17:30:00+05:30"} {
+		m := liveMesh("no", "yes")
+		m.Scene.Zone = zone
+		shown := momentOf(noon, m).Time
+		r, err := parseLabel(m, shown[:19], momentOf(noon+9000, m).Time, "yes")
+		if shown != want || err != nil || r.From != noon || r.To != noon+9000 || r.Target != 1 {
+			t.Errorf("noon is shown as %q, and read back as %+v, %v", shown, r, err)
+		}
+	}
+	for words, typed := range map[string][3]string{
+		"not a time":     {"soon", "2026-05-28", "no"},
+		"give the date":  {"12:00", "13:00", "no"},
+		"ends before":    {"2026-05-29", "2026-05-28", "no"},
+		"is not a class": {"2026-05-28", "2026-05-29", "maybe"},
+	} {
+		_, err := parseLabel(liveMesh("no", "yes"), typed[0], typed[1], typed[2])
+		if err == nil || !strings.Contains(err.Error(), words) {
+			t.Errorf("%q gives %v, want %q", typed, err, words)
+		}
+	}
+}
+
+func TestASensorThatIsStillHeardIsNotSilent(t *testing.T) {
+	m, s := liveMesh(), state{Now: moment{Sample: noon}}
+	for slot, n := range m.Nodes {
+		line := report.Node{Name: n.Name, Alive: true, Live: &report.Live{ReadingAge: new(60.0)}}
+		s.Nodes = append(s.Nodes, node{Node: line, slot: slot})
+	}
+	for age, want := range map[int64]string{1000: "No readings come from b.", 60_000: "No readings come from a, b."} {
+		s.Answers.Latest = []sample{{moment: moment{Sample: noon - age}, Heard: topology.SetOf(0)}}
+		s.markSilent(m)
+		if alerts := s.alerts(m, "mesh"); !slices.Equal(alerts, []string{want}) {
+			t.Errorf("with an answer of %d ms ago the alerts are %q, want %q", age, alerts, want)
+		}
+	}
+}
+
+func TestAProgramPagesThroughTheAnswers(t *testing.T) {
+	mesh := sinktest.New(t, sinktest.Table(t, []string{"no", "yes"}, sinktest.Sensors(1, 1)), kit.Plan{})
+	mesh.Stock(0, noon, 1000, 5, 1)
+	d, err := Listen(mesh.Start(0).Folder, "127.0.0.1:0")
+	sinktest.Must(t, err)
+	defer func() { _ = d.listener.Close() }()
+	d.ground = mesh.Sink()
+	get := func(query string) string {
+		reply := httptest.NewRecorder()
+		d.handler().ServeHTTP(reply, httptest.NewRequest("GET", "http://localhost/answers?token="+d.token+"&"+query, nil))
+		var page struct {
+			Answers []prediction.Row
+			Next    int64
+			More    bool
+		}
+		if json.Unmarshal(reply.Body.Bytes(), &page) != nil {
+			return fmt.Sprint(reply.Code)
+		}
+		var text string
+		for _, row := range page.Answers {
+			text += fmt.Sprint(row.Node, (row.Sample-noon)/1000, " ")
+		}
+		return fmt.Sprint(text, max(0, page.Next-noon), " ", page.More)
+	}
+	if got := get("last=1"); got != "0 false" {
+		t.Errorf("an empty sink gives %q", got)
+	}
+	sinktest.Collect(t, d.ground)
+	for query, want := range map[string]string{
+		"": "0 1 2 3 4 4001 false", "limit=2": "0 1 1001 true", "last=9": "0 1 2 3 4 4001 false",
+		"last=1&per_node=true": "a4 4001 false", fmt.Sprint("from=", noon+1001, "&to=", noon+3000): "2 3 3001 false",
+		fmt.Sprint("from=", noon+4001): "4001 false",
+		"limit=0":                      "400", "from=today": "400", "last=1&from=0": "400", "form=1": "400",
+	} {
+		if got := get(query); got != want {
+			t.Errorf("?%s gives %q, want %q", query, got, want)
+		}
 	}
 }

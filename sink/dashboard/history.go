@@ -2,15 +2,15 @@ package dashboard
 
 import (
 	"cmp"
-	"context"
+	"math"
 	"slices"
+	"sort"
+	"strconv"
 
-	"patchwork/dataset"
 	"patchwork/gossip/wire"
 	"patchwork/learner"
-	"patchwork/sink"
+	"patchwork/manifest"
 	"patchwork/sink/collection"
-	"patchwork/sink/report"
 	"patchwork/topology"
 )
 
@@ -23,6 +23,8 @@ const (
 	minPointSamples = 20
 	// maxLatest is how many samples the page shows one by one.
 	maxLatest = 8
+	// spreadDigits is how many digits of their range the values on the page resolve.
+	spreadDigits = 3
 )
 
 // answers is what the page shows of the collection.
@@ -31,25 +33,22 @@ type answers struct {
 	Total  point    `json:"total"`
 	Points []point  `json:"points"`
 	Latest []sample `json:"latest"`
+	// Answered counts, by slot, the test rows that each node has answered, if nodes have rows of their own.
+	Answered map[int]int `json:"answered"`
 }
 
 // point sums up a stretch of samples.
 type point struct {
 	First   moment `json:"first"`
+	End     moment `json:"end"`
 	Samples int    `json:"samples"`
 	// Heard is how many nodes the sink heard on average, and OwnHeard how many a node did.
-	Heard    float64  `json:"heard"`
+	Heard    *float64 `json:"heard"`
 	OwnHeard *float64 `json:"own_heard"`
 	// Score and OwnScore are their accuracy or R², on the Labelled samples.
 	Labelled int      `json:"labelled"`
 	Score    *float64 `json:"score"`
 	OwnScore *float64 `json:"own_score"`
-}
-
-// moment names a sample. It goes as text, since JavaScript's numbers have only 53 bits.
-type moment struct {
-	Sample int64  `json:"sample,string"`
-	Time   string `json:"time,omitempty"`
 }
 
 type sample struct {
@@ -73,7 +72,7 @@ type entry struct {
 	sample        int64
 	heard         int
 	labelled      bool
-	truth         float32
+	guess, truth  float32
 	miss, ownMiss float64
 	// own counts the nodes' own answers, over which ownHeard and ownMiss are sums.
 	own, ownHeard int
@@ -81,47 +80,30 @@ type entry struct {
 
 // history is the latest samples, in order.
 type history struct {
-	target  dataset.Target
-	truth   func(sample int64) (float32, bool)
-	entries []entry
-	latest  []collection.Sample
+	manifest *manifest.Manifest
+	truth    func(sample int64) (float32, bool)
+	entries  []entry
+	latest   []collection.Sample
+	// answered has, by slot, the test rows that each node has answered, if nodes have rows of their own.
+	answered map[int]topology.Set
 }
 
-// keepReading follows the collection, whichever command adds to it.
-func (d *Dashboard) keepReading(ctx context.Context, s *sink.Sink) error {
-	score, scoreErr := report.NewScore(s.Folder)
-	revision, revisionErr := s.Collection.Revision()
-	from, recentErr := s.Collection.Recent(maxHistory)
-	if err := cmp.Or(scoreErr, revisionErr, recentErr); err != nil {
-		return err
-	}
-	h := history{target: s.Folder.Manifest.Scene.Target, truth: score.Truth}
-	samples := s.Collection.Samples(collection.Query{From: from, Own: true})
-	return repeat(ctx, period/2, func() error {
-		changed := false
-		for sample, err := range samples {
-			if err := cmp.Or(err, ctx.Err()); err != nil {
-				return err
-			}
-			h.add(sample)
-			changed = true
-		}
-		samples = s.Collection.Changed(&revision, true)
-		if changed {
-			summary := h.summary()
-			d.change(func(s *state) { s.Answers = summary })
-		}
-		return nil
-	})
-}
-
-func (h *history) add(s collection.Sample) {
-	e := entry{sample: s.Sample, heard: s.Fused.Heard.Len(), own: len(s.Own)}
+// add takes in a sample. One that its model has learned from counts in no score.
+func (h *history) add(s collection.Sample, learned bool) {
+	e := entry{sample: s.Sample, guess: s.Fused.Guess, heard: s.Fused.Heard.Len(), own: len(s.Own)}
 	e.truth, e.labelled = h.truth(s.Sample)
-	e.miss = h.target.Task().Miss(e.truth, s.Fused.Guess)
+	e.labelled = e.labelled && !learned
+	e.miss = h.manifest.Scene.Target.Task().Miss(e.truth, s.Fused.Guess)
 	for _, own := range s.Own {
 		e.ownHeard += own.Heard.Len()
-		e.ownMiss += h.target.Task().Miss(e.truth, own.Guess)
+		e.ownMiss += h.manifest.Scene.Target.Task().Miss(e.truth, own.Guess)
+	}
+	if m := h.manifest; m.Method.Traits().OwnRows {
+		for slot := range s.Fused.Heard.All() {
+			rows := h.answered[slot]
+			rows.Add(int(s.Sample - m.Rows.Train))
+			h.answered[slot] = rows
+		}
 	}
 	h.entries = keepLatest(h.entries, e, maxHistory, func(e entry) int64 { return e.sample })
 	h.latest = keepLatest(h.latest, s, maxLatest, func(s collection.Sample) int64 { return s.Sample })
@@ -139,16 +121,45 @@ func keepLatest[T any](list []T, item T, limit int, sample func(T) int64) []T {
 	return list[max(0, len(list)-limit):]
 }
 
-func (h *history) summary() answers {
+// summary sums up the history as it stands at a time of the mesh.
+func (h *history) summary(now int64) answers {
+	if len(h.entries) == 0 {
+		return answers{}
+	}
 	// R² is against the spread of all the truths, since that of a short stretch is next to none.
-	truths := learner.NewTally(h.target.Task())
+	truths := learner.NewTally(h.manifest.Scene.Target.Task())
 	for _, e := range h.entries {
 		if e.labelled {
 			truths.Add(e.truth, e.truth)
 		}
 	}
 	scale := truths.MissScale()
-	a := answers{Total: sumUp(h.entries, scale)}
+	a := answers{Total: sumUp(h.entries, scale), Answered: map[int]int{}}
+	if last := h.entries[len(h.entries)-1].sample; h.manifest.Live != nil && wire.Live(last) {
+		a.Points = h.overTime(now, scale)
+	} else {
+		a.Points = h.overRows(scale)
+	}
+	for slot, rows := range h.answered {
+		a.Answered[slot] = rows.Len()
+	}
+	spell := h.speller()
+	for _, s := range slices.Backward(h.latest) {
+		shown := sample{moment: momentOf(s.Sample, h.manifest), Heard: s.Fused.Heard, Own: map[int]answer{}}
+		shown.answer = describeAnswer(s.Fused, spell)
+		if truth, known := h.truth(s.Sample); known {
+			shown.Truth = new(spell(truth))
+		}
+		for _, own := range s.Own {
+			shown.Own[own.Slot] = describeAnswer(own.Answer, spell)
+		}
+		a.Latest = append(a.Latest, shown)
+	}
+	return a
+}
+
+// overRows cuts the history into stretches with equally many samples.
+func (h *history) overRows(scale float64) (points []point) {
 	size := minPointSamples
 	for size*maxPoints < len(h.entries) {
 		size *= 2 // Doubling leaves most points as they are while the history grows.
@@ -156,34 +167,66 @@ func (h *history) summary() answers {
 	for start := 0; start < len(h.entries); start += size {
 		// A short last stretch borrows from the one before.
 		end := min(start+size, len(h.entries))
-		a.Points = append(a.Points, sumUp(h.entries[max(0, end-size):end], scale))
+		stretch := h.entries[max(0, end-size):end]
+		p := sumUp(stretch, scale)
+		p.First, p.End = momentOf(stretch[0].sample, h.manifest), momentOf(h.entries[end-1].sample, h.manifest)
+		points = append(points, p)
 	}
-	for _, s := range slices.Backward(h.latest) {
-		shown := sample{moment: momentOf(s.Sample), answer: h.spell(s.Fused), Heard: s.Fused.Heard}
-		shown.Own = map[int]answer{}
-		if truth, known := h.truth(s.Sample); known {
-			shown.Truth = new(h.target.Format(truth))
-		}
-		for _, own := range s.Own {
-			shown.Own[own.Slot] = h.spell(own.Answer)
-		}
-		a.Latest = append(a.Latest, shown)
-	}
-	return a
+	return points
 }
 
-func momentOf(sample int64) moment { return moment{Sample: sample, Time: wire.FormatSample(sample)} }
+// overTime cuts the time until now into equal stretches, so that one with no answers shows as a gap.
+// It leaves out samples that were counted by another clock, such as the rows of a file.
+func (h *history) overTime(now int64, scale float64) (points []point) {
+	last := h.entries[len(h.entries)-1].sample
+	entries := h.entries[slices.IndexFunc(h.entries, func(e entry) bool { return sameClock(e.sample, last) }):]
+	if !sameClock(now, last) || now-last < overdue(h.manifest.Live).Milliseconds() {
+		now = last // The windows since then may yet be answered.
+	}
+	size := h.manifest.Live.WindowMS
+	for size*maxPoints < now-entries[0].sample {
+		size *= 2
+	}
+	for start := entries[0].sample / size * size; start <= now; start += size {
+		count := sort.Search(len(entries), func(i int) bool { return entries[i].sample >= start+size })
+		p := sumUp(entries[:count], scale)
+		p.First, p.End = momentOf(start, h.manifest), momentOf(start+size, h.manifest)
+		points = append(points, p)
+		entries = entries[count:]
+	}
+	return points
+}
 
-func (h *history) spell(a collection.Answer) answer {
-	return answer{Text: h.target.Format(a.Guess), Confidence: a.Confidence, Count: a.Heard.Len()}
+// sameClock reports whether the difference of two samples is a length of time.
+func sameClock(a, b int64) bool {
+	if wire.Undated(a) && wire.Undated(b) {
+		return wire.Era(a) == wire.Era(b)
+	}
+	return wire.Dated(a) && wire.Dated(b)
+}
+
+// speller returns a function that spells a class, or a value with the digits that tell the history's values apart.
+func (h *history) speller() func(guess float32) string {
+	target := h.manifest.Scene.Target
+	byGuess := func(a, b entry) int { return cmp.Compare(a.guess, b.guess) }
+	spread := slices.MaxFunc(h.entries, byGuess).guess - slices.MinFunc(h.entries, byGuess).guess
+	if !target.Task().Numeric() || !(spread > 0) {
+		return target.Format
+	}
+	decimals := max(0, spreadDigits-1-int(math.Floor(math.Log10(float64(spread)))))
+	return func(guess float32) string { return strconv.FormatFloat(float64(guess), 'f', decimals, 32) }
+}
+
+func describeAnswer(a collection.Answer, spell func(float32) string) answer {
+	return answer{Text: spell(a.Guess), Confidence: a.Confidence, Count: a.Heard.Len()}
 }
 
 func sumUp(entries []entry, scale float64) point {
-	p := point{First: momentOf(entries[0].sample), Samples: len(entries)}
-	var own, ownHeard, ownLabelled int
+	p := point{Samples: len(entries)}
+	var heard, own, ownHeard, ownLabelled int
 	var miss, ownMiss float64
 	for _, e := range entries {
-		p.Heard += float64(e.heard)
+		heard += e.heard
 		own += e.own
 		ownHeard += e.ownHeard
 		if e.labelled {
@@ -193,7 +236,9 @@ func sumUp(entries []entry, scale float64) point {
 			ownMiss += e.ownMiss
 		}
 	}
-	p.Heard /= float64(len(entries))
+	if len(entries) > 0 {
+		p.Heard = new(float64(heard) / float64(len(entries)))
+	}
 	if own > 0 {
 		p.OwnHeard = new(float64(ownHeard) / float64(own))
 	}

@@ -34,6 +34,9 @@ type order struct {
 	Node  string  `json:"node"`
 	On    bool    `json:"on"`
 	Range float64 `json:"range"`
+	From  string  `json:"from"`
+	To    string  `json:"to"`
+	Label string  `json:"label"`
 }
 
 func (d *Dashboard) handler() http.Handler {
@@ -42,18 +45,24 @@ func (d *Dashboard) handler() http.Handler {
 	mux.Handle("GET /", http.FileServerFS(page))
 	mux.HandleFunc("GET /mesh", func(w http.ResponseWriter, _ *http.Request) {
 		_, survey := d.snapshot()
-		reply(w, describe(d.folder.Dir, survey.Manifest))
+		reply(w, describe(d.folder, survey.Manifest))
 	})
 	mux.HandleFunc("GET /state", func(w http.ResponseWriter, r *http.Request) {
 		d.note(&d.watched)
 		if r.URL.Query().Has("impact") {
 			d.note(&d.studied)
 		}
-		state, _ := d.snapshot()
+		state, survey := d.snapshot()
 		state.Controls = fromThisMachine(r)
+		state.Alerts, state.Advice = state.alerts(survey.Manifest, d.folder.Dir), state.advice(survey.Manifest)
 		reply(w, state.about(r.URL.Query().Get("node")))
 	})
-	mux.Handle("POST /switch", control(func(r *http.Request, o order) error {
+	mux.HandleFunc("GET /answers", d.serveAnswers)
+	mux.Handle("POST /label", d.control(func(r *http.Request, o order) error {
+		return d.label(r.Context(), o.From, o.To, o.Label)
+	}))
+	mux.Handle("POST /train", d.control(func(*http.Request, order) error { return d.train() }))
+	mux.Handle("POST /switch", d.control(func(r *http.Request, o order) error {
 		_, survey := d.snapshot()
 		slot, found := survey.Manifest.Slot(o.Node)
 		if !found {
@@ -61,15 +70,15 @@ func (d *Dashboard) handler() http.Handler {
 		}
 		return d.Switch(r.Context(), topology.SetOf(slot), o.On)
 	}))
-	mux.Handle("POST /fly", control(func(_ *http.Request, o order) error {
+	mux.Handle("POST /fly", d.control(func(_ *http.Request, o order) error {
 		_, err := d.Fly(o.Range)
 		return err
 	}))
-	mux.Handle("POST /play", control(func(_ *http.Request, o order) error {
+	mux.Handle("POST /play", d.control(func(_ *http.Request, o order) error {
 		d.Play(o.On)
 		return nil
 	}))
-	mux.Handle("POST /collect", control(func(_ *http.Request, o order) error {
+	mux.Handle("POST /collect", d.control(func(_ *http.Request, o order) error {
 		d.Collect(o.On)
 		return nil
 	}))
@@ -129,7 +138,7 @@ func fromThisMachine(r *http.Request) bool {
 
 // control serves a switch. It demands JSON, which shuts out the forms of browsers that are
 // too old to say where a request came from.
-func control(obey func(*http.Request, order) error) http.Handler {
+func (d *Dashboard) control(obey func(*http.Request, order) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !fromThisMachine(r) || r.Header.Get("Content-Type") != "application/json" {
 			http.Error(w, "the switches work only from the dashboard's page, on the machine that serves it",
@@ -142,12 +151,12 @@ func control(obey func(*http.Request, order) error) http.Handler {
 			return
 		}
 		if err := obey(r, o); err != nil {
-			http.Error(w, err.Error(), http.StatusConflict)
+			http.Error(w, d.explain(err), http.StatusConflict)
 		}
 	})
 }
 
-func reply[T mesh | state](w http.ResponseWriter, body T) {
+func reply[T mesh | state | answerPage](w http.ResponseWriter, body T) {
 	w.Header().Set("Content-Type", "application/json")
 	if err := json.NewEncoder(w).Encode(body); err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)

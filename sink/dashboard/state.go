@@ -2,68 +2,34 @@ package dashboard
 
 import (
 	"context"
-	"path/filepath"
 	"slices"
+	"time"
 
-	"patchwork/dataset"
+	"patchwork/gossip/wire"
 	"patchwork/internal/fleet"
-	"patchwork/manifest"
+	"patchwork/internal/option"
 	"patchwork/sink"
 	"patchwork/sink/impact"
 	"patchwork/sink/report"
 	"patchwork/topology"
 )
 
-// mesh is what the page needs of the manifest. A set of slots goes to it as a bitset, in base64.
-type mesh struct {
-	Version uint64 `json:"version"`
-	Name    string `json:"name"`
-	Method  string `json:"method"`
-	Target  string `json:"target"`
-	Numeric bool   `json:"numeric"`
-	// Rows counts the test rows, which can be played.
-	Rows   int64           `json:"rows"`
-	Places []place         `json:"places"`
-	Edges  []topology.Edge `json:"edges"`
-}
-
-// place is where a member stands, and what it sees.
-type place struct {
-	Slot    int            `json:"slot"`
-	Name    string         `json:"name"`
-	At      topology.Point `json:"at"`
-	Patch   *dataset.Patch `json:"patch,omitempty"`
-	Columns []string       `json:"columns,omitempty"`
-}
-
-func describe(dir string, m *manifest.Manifest) mesh {
-	dir, _ = filepath.Abs(dir) // at worst the page has no title
-	d := mesh{
-		Version: m.Version, Name: filepath.Base(dir), Method: m.Method.String(), Target: m.Scene.Target.Name,
-		Numeric: m.Scene.Target.Task().Numeric(), Rows: m.Rows.Test, Edges: m.Graph().Edges(),
-	}
-	for slot := range m.Members().All() {
-		p := place{Slot: slot, Name: m.Nodes[slot].Name, At: m.Nodes[slot].At, Patch: m.Nodes[slot].View.Patch}
-		for _, column := range m.Nodes[slot].View.Columns {
-			p.Columns = append(p.Columns, column.Name)
-		}
-		d.Places = append(d.Places, p)
-	}
-	return d
-}
-
 // state is all on the page that changes.
 type state struct {
-	// Version is that of the manifest, and Nodes go with its Places.
-	Version uint64         `json:"version"`
-	Nodes   []node         `json:"nodes"`
-	Islands []topology.Set `json:"islands"`
-	// Silence says why no node answers, and Trouble why the playing stopped.
-	Silence string `json:"silence,omitempty"`
-	Trouble string `json:"trouble,omitempty"`
-	// Stale says that the operator's folder is behind the mesh.
-	Stale string `json:"stale,omitempty"`
-	Story string `json:"story,omitempty"`
+	// Manifest names the manifest in force, and Nodes go with its Places.
+	Manifest string         `json:"manifest"`
+	Nodes    []node         `json:"nodes"`
+	Islands  []topology.Set `json:"islands"`
+	// Now is the mesh's time.
+	Now moment `json:"now"`
+
+	// silence says why no node answers, stale that the operator's folder is behind the mesh, and
+	// unplayed why the last rows were not played. Each lasts only as long as its cause.
+	silence, stale, unplayed error
+	// Alerts are all the present troubles, and Advice is the next step for a mesh with no answers yet.
+	Alerts []string `json:"alerts"`
+	Advice string   `json:"advice,omitempty"`
+	Story  string   `json:"story,omitempty"`
 
 	Answers answers `json:"answers"`
 	Flight  *track  `json:"flight,omitempty"`
@@ -71,6 +37,14 @@ type state struct {
 	Impact   *impact.Report `json:"impact,omitempty"`
 	NoImpact string         `json:"no_impact,omitempty"`
 
+	// Labels are the latest that the mesh holds, newest first.
+	Labels []label `json:"labels"`
+	// Training is whether a run that the page ordered goes on, and Taught how the last label or run ended.
+	Training bool   `json:"training"`
+	Taught   string `json:"taught,omitempty"`
+
+	// Pass counts how often the playing has gone back to the first test row.
+	Pass       int  `json:"pass"`
 	Collecting bool `json:"collecting"`
 	Playing    bool `json:"playing"`
 	// Controls is whether this viewer may work the switches.
@@ -95,7 +69,10 @@ func (s state) about(name string) state {
 // node is a line of a status report, and what the map needs besides.
 type node struct {
 	report.Node
+	slot  int
 	Hears topology.Set `json:"hears"`
+	// Silent is whether its daemon is alive and its sensor sends nothing.
+	Silent bool `json:"silent"`
 	// Switch is whether its daemon can be killed, or if Running is false revived, from here.
 	Switch  bool `json:"switch"`
 	Running bool `json:"running"`
@@ -106,12 +83,13 @@ func (d *Dashboard) keepSurveying(ctx context.Context, s *sink.Sink) error {
 	for {
 		survey, silence := s.Refresh(ctx, s.Folder.Manifest.Members())
 		stale := s.Folder.Stale()
-		nodes, islands := describeNodes(survey, fleet.Fleet{Folder: s.Folder}), survey.Graph().Islands(survey.Alive())
+		nodes := withSwitches(describeNodes(survey), fleet.Fleet{Folder: s.Folder})
 		d.change(func(s *state) {
 			d.survey = survey
-			s.Version = survey.Manifest.Version
-			s.Nodes, s.Islands = nodes, islands
-			s.Silence, s.Stale = errorText(silence), errorText(stale)
+			s.Manifest, s.Now = survey.Manifest.ID(), momentOf(meshTime(survey), survey.Manifest)
+			s.Nodes, s.Islands = nodes, survey.Graph().Islands(survey.Alive())
+			s.silence, s.stale = silence, stale
+			s.markSilent(survey.Manifest)
 		})
 		if err := sink.Pause(ctx, max(period, s.Rest(survey.Reached))); err != nil {
 			return err
@@ -119,19 +97,42 @@ func (d *Dashboard) keepSurveying(ctx context.Context, s *sink.Sink) error {
 	}
 }
 
-func describeNodes(v sink.Survey, daemons fleet.Fleet) (nodes []node) {
-	kits, _ := daemons.Local() // A sink's own kit has none, and so no switches.
-	running, status := daemons.Running(), report.NewStatus(v)
+// meshTime returns the time by which a live mesh goes, or this machine's if no node tells it.
+func meshTime(v sink.Survey) int64 {
+	for slot := range v.Reached.All() {
+		if now := v.Reports[slot].Health.Time; now != 0 {
+			return now
+		}
+	}
+	return time.Now().UnixMilli()
+}
+
+func describeNodes(v sink.Survey) (nodes []node) {
+	status := report.NewStatus(v)
 	for slot := range v.Manifest.Members().All() {
-		line := status.Nodes[len(nodes)]
-		line.Neighbours = nil // The names would be most of the state, so the page gets Hears.
-		n := node{Node: line, Running: running.Has(slot)}
-		canRevive := !n.Alive && v.Manifest.Nodes[slot].Local()
-		n.Switch = kits.Has(slot) && (n.Running || canRevive)
+		n := node{Node: status.Nodes[len(nodes)], slot: slot}
+		n.Neighbours = nil // The names would be most of the state, so the page gets Hears.
 		if n.Alive {
 			n.Hears = v.Reports[slot].Links
 		}
+		// A node stays starved until the next run, even once labels have come. The advice says which it lacks.
+		if n.Phase == wire.Starved {
+			n.Phase, n.State = wire.Idle, "up"
+		}
 		nodes = append(nodes, n)
+	}
+	return nodes
+}
+
+// withSwitches returns the nodes with their switches as the daemons' processes are now.
+func withSwitches(nodes []node, daemons fleet.Fleet) []node {
+	kits, _ := daemons.Local() // A sink's own kit has none, and so no switches.
+	running := daemons.Running()
+	nodes = slices.Clone(nodes)
+	for i, n := range nodes {
+		canRevive := !n.Alive && kits.Has(n.slot) && daemons.Folder.Manifest.Nodes[n.slot].Local()
+		nodes[i].Running = running.Has(n.slot)
+		nodes[i].Switch = nodes[i].Running || canRevive
 	}
 	return nodes
 }
@@ -142,7 +143,7 @@ func (d *Dashboard) keepStudying(ctx context.Context, s *sink.Sink) error {
 	return repeat(ctx, period, func() (err error) {
 		_, survey := d.snapshot()
 		if !d.lately(&d.studied) || survey.Reached.Len() == 0 {
-			d.change(func(s *state) { s.Impact, s.NoImpact = nil, s.Silence })
+			d.change(func(s *state) { s.Impact, s.NoImpact = nil, d.explain(s.silence) })
 			return nil
 		}
 		if head := survey.BestHead(); study == nil || head == nil || study.Model() != head.Body {
@@ -155,7 +156,7 @@ func (d *Dashboard) keepStudying(ctx context.Context, s *sink.Sink) error {
 		if err == nil {
 			found, err = study.Report(ctx, survey)
 		}
-		d.change(func(s *state) { s.Impact, s.NoImpact = found, errorText(err) })
+		d.change(func(s *state) { s.Impact, s.NoImpact = found, d.explain(err) })
 		if err != nil {
 			return sink.Pause(ctx, s.Rest(survey.Reached)) // The next round asks the nodes again.
 		}
@@ -163,9 +164,10 @@ func (d *Dashboard) keepStudying(ctx context.Context, s *sink.Sink) error {
 	})
 }
 
-func errorText(err error) string {
+// explain returns an error's text for the page, and "" for none.
+func (d *Dashboard) explain(err error) string {
 	if err == nil {
 		return ""
 	}
-	return err.Error()
+	return option.WithFolder(err.Error(), d.folder.Dir)
 }

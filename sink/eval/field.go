@@ -46,7 +46,7 @@ func ScoreField(s *sink.Sink, given labels.Set) (Field, error) {
 	task := m.Scene.Target.Task()
 	f := Field{Manifest: m, Tally: learner.NewTally(task)}
 	truth, truthErr := s.Folder.Truth()
-	learned, err := learnedSamples(s.Collection)
+	learned, err := LearnedSamples(s.Collection)
 	if err := cmp.Or(truthErr, err); err != nil {
 		return f, err
 	}
@@ -84,8 +84,8 @@ func ScoreField(s *sink.Sink, given labels.Set) (Field, error) {
 	return f, nil
 }
 
-// learnedSamples returns a function that gives the ascending samples which a model was trained or validated on.
-func learnedSamples(c *collection.Collection) (func(wire.Hash) []int64, error) {
+// LearnedSamples returns a function that gives the ascending samples which a model was trained or validated on.
+func LearnedSamples(c *collection.Collection) (func(wire.Hash) []int64, error) {
 	heads, err := c.Heads()
 	unpacked := map[wire.Hash][]int64{}
 	return func(model wire.Hash) []int64 {

@@ -16,7 +16,8 @@ function fill(element, attributes, children) {
 }
 
 export const html = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);
-export const svg = (tag, attributes, ...children) => fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+export const svg = (tag, attributes, ...children) =>
+  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
 // write leaves equal text alone, so that it stays selected and is not read out again.
 export function write(element, text) {
@@ -50,32 +51,3 @@ export function slots(bits) {
   }
   return found;
 }
-
-export const percent = (share, digits = 0) => `${(100 * share).toFixed(digits)}%`;
-export const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
-export function size(bytes) {
-  const [scale, name] = [[1e9, "GB"], [1e6, "MB"]].find(([scale]) => bytes >= scale) ?? [1e3, "kB"];
-  return `${(bytes / scale).toFixed(1)} ${name}`;
-}
-
-// A link that is too fast to measure reports 100 Mbit/s.
-export function rate(kbit) {
-  if (kbit >= 1e5) return "100+ Mbit/s";
-  return kbit >= 1e3 ? `${(kbit / 1e3).toFixed(1)} Mbit/s` : `${kbit.toFixed(1)} kbit/s`;
-}
-
-export const delay = ms => ms < 1 ? "<1 ms" : `${ms.toFixed(0)} ms`;
-export const when = moment => moment.time ? new Date(moment.time).toLocaleString([], { dateStyle: "short", timeStyle: "medium" }) : `sample ${moment.sample}`;
-export const shorten = (text, most) => [...text].length > most ? `${[...text].slice(0, most - 1).join("")}…` : text;
-
-// A score is an accuracy, or for a numeric target R². A gain is a difference of two.
-export const score = (mesh, value, digits = 1) => mesh.numeric ? value.toFixed(digits + 2) : percent(value, digits);
-export const worth = (mesh, value) => mesh.numeric ? value.toFixed(3) : (100 * value).toFixed(1);
-export const gain = (mesh, value) => (value < 0 ? "" : "+") + worth(mesh, value);
-export const unit = mesh => mesh.numeric ? "R²" : "points";
-
-// said spells an answer, and rounds a number.
-export const said = (mesh, text) => mesh.numeric ? String(Number(Number(text).toPrecision(4))) : text;
-
-// islandName counts A to Z, then AA.
-export const islandName = index => (index >= 26 ? islandName(Math.floor(index / 26) - 1) : "") + String.fromCharCode(65 + index % 26);

@@ -1,9 +1,14 @@
-// The page's words: the four figures, the map's caption and a node's detail.
+// The figures at the top of the page, and the map's caption.
 
-import { $, delay, gain, html, islandName, percent, plural, rate, redraw, said, score, set, size, slots, unit, when, worth, write } from "./dom.js";
+import { $, html, redraw, slots, write } from "./dom.js";
+import { count, duration, gain, list, plural, score, unit, when } from "./words.js";
 
 // The phases of training, earliest first, and what the nodes do in each.
-const phases = { fitting: "fitting their encoders", gathering: "gathering latents", training: "training", waiting: "waiting for the head", starved: "without labelled readings" };
+const phases = {
+  fitting: "preparing", gathering: "gathering latents", training: "training", waiting: "waiting for the model",
+};
+
+const sum = numbers => numbers.reduce((total, number) => total + number, 0);
 
 function figure(id, value, suffix, note) {
   redraw($(id), [value, suffix], () => [value, suffix && html("span", {}, suffix)]);
@@ -11,78 +16,81 @@ function figure(id, value, suffix, note) {
 }
 
 export function drawFigures(mesh, state) {
-  const members = mesh.places.length, alive = state.nodes.filter(node => node.alive), total = state.answers.total;
-  const warned = state.nodes.filter(node => node.warnings.length > 0).length;
-  figure("alive", String(alive.length), `of ${members}`, `on ${plural(state.islands?.length ?? 0, "island")}` + (warned ? `, ${warned} with warnings` : ""));
-
-  const phase = Object.keys(phases).find(name => alive.some(node => node.phase === name)), busy = alive.filter(node => phase && node.phase === phase);
-  const run = Math.max(0, ...alive.map(node => node.run ?? 0)), trained = alive.filter(node => node.trained);
-  const models = new Set(trained.map(node => node.model)).size;
-  $("training").hidden = !phase || phase === "starved";
-  if (phase) {
-    const sum = busy.reduce((done, node) => done + (node.done ?? 0), 0);
-    $("training").value = phase === "training" ? sum / busy.length : 1 - (busy.length - sum) / alive.length;
-    figure("model", phase === "starved" ? "Starved" : "Training", "", `${plural(busy.length, "node")} ${phases[phase]}`);
-  } else if (trained.length > 0) {
-    figure("model", "Trained", `run ${run}`, `on ${trained.length} of the ${alive.length} alive` + (models > 1 ? `, with ${models} different models` : ""));
+  const alive = state.nodes.filter(node => node.alive), { total } = state.answers;
+  const islands = alive.length > 0 ? `on ${plural(state.islands.length, "island")}` : "no node answers";
+  figure("alive", String(alive.length), `of ${mesh.places.length}`, islands);
+  $("readings-card").hidden = mesh.window === 0;
+  drawReadings(mesh, state, alive);
+  drawModel(alive);
+  drawCoverage(mesh, state.answers);
+  if (total.score === null) {
+    figure("score", "–", "", total.samples > 0 ? "no labels that the model has not learned" : "no answers yet");
   } else {
-    figure("model", alive.length > 0 ? "Untrained" : "–", "", alive.length > 0 ? "run patchwork train" : "no node answers");
+    const own = total.own_score === null || mesh.own_rows ? "" : `a node: ${score(mesh, total.own_score)}`;
+    figure("score", score(mesh, total.score), own, `on ${plural(total.labelled, "labelled sample")}`);
   }
+}
 
-  if (total.samples > 0) figure("heard", total.heard.toFixed(1), `of ${members}`, `over the last ${plural(total.samples, "sample")}`);
-  else figure("heard", "–", "", "nothing collected yet");
-  if (total.score === null) figure("score", "–", "", "no labels known");
-  else figure("score", score(mesh, total.score), total.own_score === null ? "" : `a node: ${score(mesh, total.own_score)}`, `on ${plural(total.labelled, "labelled sample")}`);
+function drawReadings(mesh, state, alive) {
+  const sensors = state.nodes.filter((_, i) => mesh.places[i].patch || mesh.places[i].columns);
+  const youngest = Math.min(...alive.map(node => node.last_reading_age_seconds ?? Infinity));
+  const taken = plural(sum(alive.map(node => node.readings ?? 0)), "reading");
+  figure("readings", String(sensors.filter(node => node.alive && !node.silent).length), `of ${sensors.length}`,
+    Number.isFinite(youngest) ? `${taken}, the last ${duration(youngest)} ago` : "no readings");
+}
+
+function drawModel(alive) {
+  const phase = Object.keys(phases).find(name => alive.some(node => node.phase === name));
+  const trained = alive.filter(node => node.trained), models = new Set(trained.map(node => node.model)).size;
+  $("training").hidden = !phase;
+  if (phase) {
+    const busy = alive.filter(node => node.phase === phase), done = sum(busy.map(node => node.done ?? 0));
+    $("training").value = phase === "training" ? done / busy.length : 1 - (busy.length - done) / alive.length;
+    figure("model", "Training", "", `${plural(busy.length, "node")} ${phases[phase]}`);
+  } else if (trained.length > 0) {
+    figure("model", "Trained", `run ${Math.max(...trained.map(node => node.run ?? 0))}`,
+      `on ${trained.length} of the ${alive.length} alive` + (models > 1 ? `, with ${models} different models` : ""));
+  } else {
+    figure("model", alive.length > 0 ? "Untrained" : "–", "", alive.length > 0 ? "so it gives no answers" : "not known");
+  }
+}
+
+// Where each row belongs to one node, every answer hears one. What can go missing there is rows.
+function drawCoverage(mesh, { total, answered }) {
+  write($("heard-name"), mesh.own_rows ? "Test rows answered" : "Heard per answer");
+  if (mesh.own_rows) {
+    const rows = sum(Object.values(answered ?? {})), left = mesh.rows - rows;
+    figure("heard", count(rows), `of ${count(mesh.rows)}`, `${count(left)} ${left === 1 ? "has" : "have"} no answer`);
+  } else if (total.samples > 0) {
+    figure("heard", total.heard.toFixed(1), `of ${mesh.places.length}`, `over ${plural(total.samples, "sample")}`);
+  } else {
+    figure("heard", "–", "", "no answers yet");
+  }
 }
 
 export function caption(mesh, state, { sample, impact, wantsImpact }) {
   if (wantsImpact && !impact) return state.no_impact ?? "Scoring the validation rows with nodes left out…";
-  if (impact) {
-    const [first] = impact.nodes;
-    const expect = `Expect ${score(mesh, impact.fused)} at the sink and ${score(mesh, impact.own)} at a node. Living nodes show their Shapley value in ${unit(mesh)}`;
-    if (first.alive) return `Nothing needs repair. ${expect}.`;
-    return `Repair ${first.name} first: ${gain(mesh, first.gain)} at the sink, ${gain(mesh, first.own_gain)} at a node. ${expect}, dead ones the sum of those two gains.`;
-  }
+  if (impact) return impactCaption(mesh, state, impact);
   if (state.flight && !state.flight.outcome) {
-    return `The drone is in the air: linked to ${plural(slots(state.flight.linked).size, "node")}, ${slots(state.flight.drained).size} drained so far.`;
+    const linked = plural(slots(state.flight.linked).size, "node");
+    return `The drone is in the air: linked to ${linked}, ${slots(state.flight.drained).size} drained so far.`;
   }
-  return [sample && `Each node shows its own answer to ${when(sample)}.`, "Pick a node for its details and links.", state.flight?.outcome].filter(Boolean).join(" ");
+  const counts = state.nodes.some(node => node.alive && !node.trained && node.readings !== undefined);
+  return [
+    sample && `${mesh.own_rows ? "The node that has the row shows its" : "Each node shows its own"} answer to ${when(sample)}.`,
+    counts && "A node with no model shows how many readings it has taken.",
+    "Pick a node for its details and links.", state.flight?.outcome,
+  ].filter(Boolean).join(" ");
 }
 
-export function drawDetail(mesh, state, { chosen, sample, impact, switching }) {
-  const index = mesh.places.findIndex(place => place.name === chosen);
-  $("detail").hidden = index < 0;
-  if (index < 0) return;
-  const place = mesh.places[index], node = state.nodes[index], own = sample?.own[place.slot];
-  write($("detail-name"), place.name);
-  write(set($("switch"), { class: node.running ? "kill" : "revive" }), node.running ? "Kill" : "Revive");
-  $("switch").hidden = !(state.controls && node.switch);
-  $("switch").disabled = switching;
-
-  const island = (state.islands ?? []).map(slots), at = island.findIndex(members => members.has(place.slot));
-  const value = impact?.nodes.find(other => other.name === chosen), { patch } = place;
-  const facts = [
-    ["State", node.state + (node.done ? `, ${percent(node.done)}` : "") + (at < 0 ? "" : `, on island ${islandName(at)} of ${plural(island[at].size, "node")}`)],
-    ...node.warnings.map(warning => ["Warning", `${warning.code}: ${warning.cause}`]),
-    ["Sees", patch ? `${patch.Width}×${patch.Height} pixels at ${patch.X}, ${patch.Y}` : place.columns?.join(", ") ?? "nothing of its own"],
-    ["Hears", node.alive && `${slots(node.hears).size} of ${plural(node.links, "neighbour")}`],
-    ["Own answer", own && `${said(mesh, own.text)}${mesh.numeric ? "" : `, ${percent(own.confidence)} sure`}, from ${plural(own.count, "node")}`],
-    ["Model", node.alive && (node.trained ? `${node.model}, run ${node.run}` : "not trained")],
-    ["Last reading", node.last_reading_age_seconds !== undefined && `${node.last_reading_age_seconds.toFixed(0)} s ago`],
-    ["Traffic", node.alive && `${size(node.bytes_sent)} sent, ${size(node.store_bytes)} stored`],
-    ["Shapley value", value && `${worth(mesh, value.shapley)} ${unit(mesh)}`],
-    ["Expect", value?.alive && `${score(mesh, value.own)} from its own answers`],
-    ["If repaired", value && !value.alive && `${gain(mesh, value.gain)} at the sink and ${gain(mesh, value.own_gain)} at a node, linking to ${plural(value.joins, "island")}`],
-    ["Last call", node.error],
-  ].filter(([, text]) => text);
-  redraw($("facts"), facts, () => facts.flatMap(([name, text]) => [html("dt", {}, name), html("dd", {}, text)]));
-  drawLinks(node.link_measures ?? []);
-}
-
-function drawLinks(links) {
-  const rows = links.map(link => [
-    link.neighbour, link.state, link.round_trip_ms ? delay(link.delay_ms) : "–", link.rate_kbit ? rate(link.rate_kbit) : "–", size(link.bytes_a_day),
-  ]);
-  $("links").hidden = rows.length === 0;
-  redraw($("link-rows"), rows, () => rows.map(row => html("tr", {}, ...row.map(cell => html("td", {}, cell)))));
+function impactCaption(mesh, state, impact) {
+  const [first] = impact.nodes, silent = state.nodes.filter(node => node.silent).map(node => node.name);
+  const expect = `Expect ${score(mesh, impact.fused)} at the sink and ${score(mesh, impact.own)} at a node`;
+  const legend = `Sound nodes show their Shapley value in ${unit(mesh)}`;
+  if (first.gain !== undefined) {
+    const gains = `${gain(mesh, first.gain)} at the sink, ${gain(mesh, first.own_gain)} at a node`;
+    return `Repair ${first.name} first: ${gains}. ${expect}. ${legend}, broken ones the sum of those two gains.`;
+  }
+  if (silent.length > 0) return `Check the sensor of ${list(silent)}. ${expect} once it is back. ${legend}.`;
+  return `Nothing needs repair. ${expect}. ${legend}.`;
 }
