@@ -16,6 +16,7 @@ import (
 	"patchwork/gossip/wire"
 	"patchwork/internal/plural"
 	"patchwork/sink"
+	"patchwork/sink/report"
 )
 
 func trainCommand() *cobra.Command {
@@ -47,7 +48,7 @@ if a node in reach ends without a new model.`,
 		case err != nil:
 			return err
 		case *asJSON:
-			cmd.PrintErr(outcome.warnings())
+			cmd.PrintErr(outcome.Warnings())
 			err = json.NewEncoder(cmd.OutOrStdout()).Encode(outcome)
 		default:
 			_, err = fmt.Fprint(cmd.OutOrStdout(), outcome)
@@ -74,8 +75,8 @@ type trainOutcome struct {
 	OtherModels []trainedModel `json:"other_models,omitempty"`
 	// Missing are the members that no model has learned from.
 	Missing []string `json:"missing"`
-	// trainScore is of the model that most nodes hold. It is nil if that has no validation rows.
-	*trainScore
+	// TrainScore is of the model that most nodes hold. It is nil if that has no validation rows.
+	*report.TrainScore
 
 	failure error
 }
@@ -109,13 +110,13 @@ func train(ctx context.Context, s *sink.Sink, order wire.Order, progress io.Writ
 			}
 		}
 	}
-	score, err := scoreModel(ctx, s, trained.Models[0])
+	score, err := report.ScoreModel(ctx, s, trained.Models[0])
 	if err != nil {
 		err = fmt.Errorf("the model is trained, but its score could not be had: %w", err)
 	}
 	return trainOutcome{
 		Run: trained.Run, Seconds: time.Since(start).Seconds(), trainedModel: models[0], OtherModels: models[1:],
-		Missing: m.Names(missing), trainScore: score, failure: cmp.Or(trained.Failure, err),
+		Missing: m.Names(missing), TrainScore: score, failure: cmp.Or(trained.Failure, err),
 	}, nil
 }
 
@@ -134,7 +135,7 @@ func (o trainOutcome) String() string {
 	if len(o.Missing) > 0 {
 		text += fmt.Sprintf("Missing:      %s\n", listNames(o.Missing))
 	}
-	return text + o.describe()
+	return text + o.Describe()
 }
 
 func listNames(names []string) string {

@@ -15,6 +15,7 @@ import (
 	"patchwork/internal/plural"
 	"patchwork/manifest"
 	"patchwork/sink"
+	"patchwork/sink/report"
 )
 
 const (
@@ -153,6 +154,7 @@ func (d *Dashboard) run(ctx context.Context) (string, error) {
 	if err := cmp.Or(err, trained.Failure); err != nil {
 		return "", err
 	}
+	score, err := report.ScoreModel(ctx, s, trained.Models[0])
 	holders := plural.Of(trained.Models[0].Holders.Len(), "node")
-	return fmt.Sprintf("The model of run %d is on %s.", trained.Run, holders), nil
+	return fmt.Sprintf("The model of run %d is on %s.\n%s", trained.Run, holders, score.Describe()), err
 }

@@ -1,4 +1,4 @@
-package main
+package report
 
 import (
 	"context"
@@ -6,12 +6,11 @@ import (
 
 	"patchwork/sink"
 	"patchwork/sink/eval"
-	"patchwork/sink/report"
 )
 
-// trainScore is how a new model did on the validation rows.
-type trainScore struct {
-	report.Skill
+// TrainScore is how a new model did on the validation rows.
+type TrainScore struct {
+	Skill
 	// Previous is the old model's score on the same rows and labels, and Contradicts the share of them at which the
 	// two models disagree.
 	Previous    *float64 `json:"previous,omitempty"`
@@ -20,8 +19,8 @@ type trainScore struct {
 	Kept bool `json:"kept,omitempty"`
 }
 
-// scoreModel returns nil if the model has no validation rows, or if the method keeps no score.
-func scoreModel(ctx context.Context, s *sink.Sink, model sink.TrainedModel) (*trainScore, error) {
+// ScoreModel returns nil if the model has no validation rows, or if the method keeps no score.
+func ScoreModel(ctx context.Context, s *sink.Sink, model sink.TrainedModel) (*TrainScore, error) {
 	m := s.Folder.Manifest
 	task := m.Scene.Target.Task()
 	switch traits := m.Method.Traits(); {
@@ -30,7 +29,7 @@ func scoreModel(ctx context.Context, s *sink.Sink, model sink.TrainedModel) (*tr
 		if err != nil || evaluation.Model != model.Hash {
 			return nil, ctx.Err() // The nodes in reach may have no validation rows.
 		}
-		return &trainScore{Skill: report.NewSkill(task, evaluation.Tally.Skill())}, nil
+		return &TrainScore{Skill: NewSkill(task, evaluation.Tally.Skill())}, nil
 	case !traits.SharedHead:
 		return nil, nil
 	}
@@ -38,14 +37,15 @@ func scoreModel(ctx context.Context, s *sink.Sink, model sink.TrainedModel) (*tr
 	if validation == nil {
 		return nil, err
 	}
-	score := &trainScore{Skill: report.NewSkill(task, validation.Skill), Kept: validation.Kept}
+	score := &TrainScore{Skill: NewSkill(task, validation.Skill), Kept: validation.Kept}
 	if validation.Parent != nil {
 		score.Previous, score.Contradicts = &validation.Parent.Score, &validation.Contradicts
 	}
 	return score, nil
 }
 
-func (t *trainScore) describe() string {
+// Describe returns the lines that tell the score, and its warnings. The receiver may be nil.
+func (t *TrainScore) Describe() string {
 	if t == nil {
 		return "Validation:   none, so nothing shows how good the model is\n"
 	}
@@ -56,10 +56,11 @@ func (t *trainScore) describe() string {
 	case t.Previous != nil:
 		text += fmt.Sprintf("Old model:    %.3f on the same rows\n", *t.Previous)
 	}
-	return text + t.warnings()
+	return text + t.Warnings()
 }
 
-func (t *trainScore) warnings() (text string) {
+// Warnings returns the lines that warn of a bad model, if any. The receiver may be nil.
+func (t *TrainScore) Warnings() (text string) {
 	if t != nil && !t.Learned {
 		text += "Warning: the model has learned nothing that these rows can show. It cannot be told from a " +
 			"constant guess.\nCheck the labels and their zone, and label more of each class or value.\n"
