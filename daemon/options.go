@@ -8,6 +8,7 @@ import (
 	"patchwork/daemon/live"
 	"patchwork/daemon/live/clock"
 	"patchwork/gossip/wire"
+	"patchwork/internal/prediction"
 	"patchwork/manifest"
 )
 
@@ -19,9 +20,9 @@ type Options struct {
 	Machine func() clock.Machine
 	// Once has the daemon read, trade with whoever is awake, store and return.
 	Once bool
-	// Observe, if set, is told how the node is once it runs, and then every second
-	// for as long as its loop turns. It must not block.
-	Observe func(wire.Status, *manifest.Manifest)
+	// Observe, if set, is told how the node is and its latest live answer, once it runs and then
+	// every second for as long as its loop turns. It must not block.
+	Observe func(wire.Status, *manifest.Manifest, []prediction.Row)
 }
 
 // Run is [Options.Run] with the zero options.
@@ -38,6 +39,6 @@ func (o Options) machine() func() clock.Machine {
 
 func (d *daemon) observe() {
 	if d.options.Observe != nil {
-		d.options.Observe(d.node.Status(), d.manifest.Load())
+		d.options.Observe(d.node.Status(), d.manifest.Load(), d.feed.Latest())
 	}
 }

@@ -28,6 +28,8 @@ type answers struct {
 	// published is the last sample that was published, and heard whom its answer had heard.
 	published int64
 	heard     topology.Set
+	// latest has the rows of that answer.
+	latest []prediction.Row
 }
 
 // pending is a sample that this node or another has played.
@@ -109,6 +111,7 @@ func (f *Feed) Advance() {
 			f.inputs.Trained(head.Body)
 		}
 	}
+	f.inputs.SetIsland(f.node.Island())
 	if len(f.answers.open) == 0 {
 		return
 	}
@@ -132,17 +135,18 @@ func (f *Feed) playSilence() {
 }
 
 func (f *Feed) publish(record *wire.Record) {
-	if f.inputs.Publish == "" {
-		return
-	}
 	m, answers := f.manifest, record.Answers
 	guess, confidence := m.Scene.Target.Task().Decide(answers.Outputs)
 	row := prediction.NewRow(m.Scene.Target, record.Span.First, guess, confidence)
 	row.Node, row.Heard, row.Model = m.Nodes[f.host.Kit.Slot].Name, m.Names(answers.HeardAt(0)), answers.Model.String()
 	if text, err := json.Marshal(row); err == nil { // JSON has no NaN, and an answer that is NaN is no answer.
 		f.inputs.Announce(text)
+		f.answers.latest = []prediction.Row{row}
 	}
 }
+
+// Latest returns the rows of the last answer that was due. The caller may keep them.
+func (f *Feed) Latest() []prediction.Row { return f.answers.latest }
 
 // isWindow reports whether a span is one window that has begun, as far as clocks can tell.
 func (f *Feed) isWindow(span wire.Span) bool {

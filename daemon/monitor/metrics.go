@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"patchwork/gossip/wire"
+	"patchwork/internal/prediction"
 )
 
 // series writes metrics that have the same labels.
@@ -34,6 +35,9 @@ func (m *Monitor) collect(out chan<- prometheus.Metric) {
 		if link.Slot < len(last.manifest.Nodes) {
 			series{out, prometheus.Labels{"neighbour": last.manifest.Nodes[link.Slot].Name}}.putLink(link)
 		}
+	}
+	for _, row := range last.answer {
+		series{out, prometheus.Labels{"target": last.manifest.Scene.Target.Name}}.putAnswer(row)
 	}
 	var codes []string
 	for _, warning := range last.Report.Health.Warnings {
@@ -64,6 +68,20 @@ func (s series) putNode(status wire.Status) {
 	if wire.Dated(health.Time) {
 		s.put("clock_offset_seconds", float64(health.ClockOffset)/1000, "The system clock's lead on the mesh's time.")
 	}
+}
+
+func (s series) putAnswer(row prediction.Row) {
+	s.put("answer_heard_nodes", float64(len(row.Heard)), "Nodes whose readings went into the latest answer.")
+	if wire.Dated(row.Sample) {
+		s.put("answer_timestamp_seconds", float64(row.Sample)/1000, "The start of the latest answer's window.")
+	}
+	if row.Label == nil {
+		s.put("answer_value", float64(*row.Value), "The latest answer.")
+		return
+	}
+	s.put("answer_confidence", float64(*row.Confidence), "The probability of the latest answer's class.")
+	s.labels["label"] = *row.Label
+	s.put("answer_class", 1, "Present for the class of the latest answer.")
 }
 
 // putLink leaves out what has not been measured yet, so that it does not read as zero.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"patchwork/gossip/wire"
+	"patchwork/internal/prediction"
 	"patchwork/manifest"
 
 	systemd "github.com/coreos/go-systemd/v22/daemon"
@@ -31,14 +32,15 @@ type Monitor struct {
 type observation struct {
 	wire.Status
 	manifest *manifest.Manifest
+	answer   []prediction.Row
 	at       time.Time
 }
 
-// Observe takes the node's status, and feeds systemd's watchdog. The first call
-// also tells systemd that the service is ready.
-func (m *Monitor) Observe(status wire.Status, inForce *manifest.Manifest) {
+// Observe takes the node's status and latest answer, and feeds systemd's watchdog. The
+// first call also tells systemd that the service is ready.
+func (m *Monitor) Observe(status wire.Status, inForce *manifest.Manifest, answer []prediction.Row) {
 	state := systemd.SdNotifyWatchdog
-	previous := m.last.Swap(&observation{Status: status, manifest: inForce, at: time.Now()})
+	previous := m.last.Swap(&observation{Status: status, manifest: inForce, answer: answer, at: time.Now()})
 	if previous == nil {
 		state = systemd.SdNotifyReady
 	}

@@ -7,7 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"patchwork/dataset"
 	"patchwork/gossip/wire"
+	"patchwork/internal/prediction"
 	"patchwork/manifest"
 )
 
@@ -17,7 +19,7 @@ func get(m *Monitor, path string) *httptest.ResponseRecorder {
 	return reply
 }
 
-func TestEachLinkIsNamedForItsNeighbourAndShowsOnlyWhatIsMeasured(t *testing.T) {
+func TestMetricsHaveTheAnswerAndWhatIsMeasuredOfEachLink(t *testing.T) {
 	var m Monitor
 	status := wire.Status{Links: []wire.Link{
 		{Slot: 1, RoundTrip: 250 * time.Millisecond, Rate: 2500, Sent: 900, BytesADay: 70_000},
@@ -25,12 +27,16 @@ func TestEachLinkIsNamedForItsNeighbourAndShowsOnlyWhatIsMeasured(t *testing.T) 
 	}}
 	var mesh manifest.Manifest
 	mesh.Nodes = []manifest.Node{{Name: "hall"}, {Name: `the "desk"`}, {Name: "vent"}}
-	m.Observe(status, &mesh)
+	mesh.Scene.Target = dataset.Target{Name: "state", Classes: []string{"empty", `"busy"`}}
+	m.Observe(status, &mesh, []prediction.Row{prediction.NewRow(mesh.Scene.Target, 1_780_000_000_000, 1, 0.75)})
 	metrics := get(&m, "/metrics").Body.String()
 	for line, want := range map[string]bool{
 		`link_round_trip_seconds{neighbour="the \"desk\""} 0.25`:    true,
 		`link_rate_bytes_per_second{neighbour="the \"desk\""} 2500`: true,
 		`link_bytes_per_day{neighbour="the \"desk\""} 70000`:        true,
+		`answer_class{label="\"busy\"",target="state"} 1`:           true,
+		`answer_confidence{target="state"} 0.75`:                    true,
+		`answer_timestamp_seconds{target="state"} 1.78e+09`:         true,
 		`link_sent_bytes_total{neighbour="vent"} 0`:                 true,
 		`link_rate_bytes_per_second{neighbour="vent"}`:              false,
 	} {
@@ -51,10 +57,10 @@ func TestHealthFailsUntilTheNodeRunsAndWhileItWarns(t *testing.T) {
 		}
 	}
 	expect(http.StatusServiceUnavailable, "starting")
-	m.Observe(status, nil)
+	m.Observe(status, nil, nil)
 	expect(http.StatusOK, "ok")
 	status.Report.Health.Warnings = []wire.Warning{{Code: "input", Cause: "one"}, {Code: "input", Cause: "two"}}
-	m.Observe(status, nil)
+	m.Observe(status, nil, nil)
 	expect(http.StatusServiceUnavailable, "input: two")
 	if metrics := get(&m, "/metrics").Body.String(); !strings.Contains(metrics, `warning{code="input"} 1`) {
 		t.Errorf("two warnings of one code gave\n%s", metrics)

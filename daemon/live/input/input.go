@@ -62,6 +62,12 @@ type Config struct {
 	View  dataset.View
 	// Node is the node's name, and Name tells it from a broker's other clients.
 	Node, Name string
+	// Mesh is the start of the mesh's id, and Slot the node's place in it.
+	Mesh string
+	Slot int
+	// Outlet is that of Publish, and Standbys are those to which the node publishes while their owners are away.
+	Outlet   Outlet
+	Standbys []Outlet
 	// Window, Hold and Late are the mesh's settings of those names.
 	Window, Hold, Late time.Duration
 	// Dir is where commands run.
@@ -91,18 +97,23 @@ type Config struct {
 // caller adds StateDir, Recorded, Deliver and Log.
 func ConfigOf(k *kit.Kit, m *manifest.Manifest) Config {
 	node := m.Nodes[k.Slot]
+	outlet, standbys := outletsOf(m, k.Slot)
 	return Config{
-		Input:   node.Input,
-		Scene:   m.Scene,
-		View:    node.View,
-		Node:    node.Name,
-		Name:    fmt.Sprintf("pw-%.8s-%d", m.Mesh, k.Slot),
-		Window:  time.Duration(m.Live.WindowMS) * time.Millisecond,
-		Hold:    time.Duration(m.Live.HoldMS) * time.Millisecond,
-		Late:    time.Duration(m.Live.LateMS) * time.Millisecond,
-		Dir:     k.Dir,
-		Token:   Token(k.Key),
-		Console: os.Stdin,
+		Mesh:     fmt.Sprintf("%.8s", m.Mesh),
+		Slot:     k.Slot,
+		Outlet:   outlet,
+		Standbys: standbys,
+		Input:    node.Input,
+		Scene:    m.Scene,
+		View:     node.View,
+		Node:     node.Name,
+		Name:     fmt.Sprintf("pw-%.8s-%d", m.Mesh, k.Slot),
+		Window:   time.Duration(m.Live.WindowMS) * time.Millisecond,
+		Hold:     time.Duration(m.Live.HoldMS) * time.Millisecond,
+		Late:     time.Duration(m.Live.LateMS) * time.Millisecond,
+		Dir:      k.Dir,
+		Token:    Token(k.Key),
+		Console:  os.Stdin,
 		Training: func() (readings.Readings, error) {
 			_, rows, _, err := k.Training()
 			return summary.Extremes(rows), err
@@ -124,6 +135,8 @@ type Inputs struct {
 	intake *intake
 	inbox  *inbox
 	outbox *outbox
+	// standbys go with the configuration's Standbys.
+	standbys []*standby
 	// stopConsole is set while stdin is read. That goes on across a Change, since a new
 	// reader could begin in the middle of a line.
 	stopConsole context.CancelFunc
@@ -153,7 +166,8 @@ func Start(config Config) *Inputs {
 // Change goes over to another configuration of the same node. It starts the sources
 // again only if they differ.
 func (in *Inputs) Change(config Config) {
-	same := in.Equal(config.Input)
+	same := in.Equal(config.Input) && in.Outlet.equal(config.Outlet) &&
+		slices.EqualFunc(in.Standbys, config.Standbys, Outlet.equal)
 	if !same {
 		in.stopSources()
 	}

@@ -12,7 +12,7 @@ import (
 	"patchwork/manifest"
 )
 
-// startMQTT starts a subscriber for each broker, and the publisher.
+// startMQTT starts a subscriber for each broker, and the publishers.
 func (in *Inputs) startMQTT(ctx context.Context) {
 	var urls []string
 	topics := map[string][]manifest.Topic{}
@@ -23,10 +23,10 @@ func (in *Inputs) startMQTT(ctx context.Context) {
 		}
 		topics[topic.Broker] = append(topics[topic.Broker], topic)
 	}
-	answers, _ := manifest.ParseTopic(in.Publish)
+	// The brokers at which the node only stands by are left out, so they get no login that does not name them.
 	all := slices.Clip(urls)
 	if in.Publish != "" {
-		all = append(all, answers.Broker)
+		all = append(all, in.Outlet.Broker)
 	}
 	logins, err := broker.ReadLogins(all, in.memory.read().NeedsTLS)
 	in.faults.set("login", err)
@@ -45,11 +45,8 @@ func (in *Inputs) startMQTT(ctx context.Context) {
 		}
 		in.keep(ctx, url, in.settling(s.run, 0))
 	}
-	if in.Publish != "" && !in.rehearsal {
-		options := broker.Options{URL: answers.Broker, ClientID: in.Name + "-out", Login: logins.For(answers.Broker)}
-		in.keep(ctx, "publish", func(ctx context.Context, working func()) error {
-			return in.outbox.publish(ctx, options, answers.Filter, working)
-		})
+	if !in.rehearsal {
+		in.startPublishers(ctx, logins)
 	}
 }
 

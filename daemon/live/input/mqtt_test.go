@@ -182,33 +182,3 @@ func TestARehearsalKeepsNoSessionAndDealsLoginsAsTheDaemonWould(t *testing.T) {
 		t.Errorf("the plain broker was sent %v", connect)
 	}
 }
-
-func TestAnAnswerIsSentUntilTheBrokerHasIt(t *testing.T) {
-	s := newScript(t)
-	config := Config{Input: manifest.Input{Publish: s.topic("answers")}, View: hall, StateDir: t.TempDir()}
-	expect := func(want string) *packets.PublishPacket {
-		t.Helper()
-		got := next[*packets.PublishPacket](s)
-		if string(got.Payload) != want {
-			t.Fatalf("the broker got %s, want %s", got.Payload, want)
-		}
-		return got
-	}
-	r := newRig(t, config)
-	r.Announce([]byte("first"))
-	r.Announce([]byte("second"))
-	s.accept(false)
-	expect("first")
-	_ = s.conn.Close()
-
-	s.accept(false)
-	ack := packets.NewControlPacket(packets.Puback).(*packets.PubackPacket)
-	ack.MessageID = expect("first").MessageID
-	s.send(ack)
-	expect("second")
-	r.stop()
-
-	newRig(t, config)
-	s.accept(false)
-	expect("second")
-}

@@ -2,11 +2,8 @@ package input
 
 import (
 	"context"
-	"fmt"
 	"sync/atomic"
 	"time"
-
-	"patchwork/daemon/live/input/broker"
 )
 
 const (
@@ -32,12 +29,8 @@ func newOutbox() *outbox {
 	return &outbox{answers: make(chan []byte, maxUnpublished), sent: make(chan struct{}, 1)}
 }
 
-// Announce publishes an answer, if the node has a topic for that. It never blocks.
-func (in *Inputs) Announce(answer []byte) {
-	if in.Publish == "" {
-		return
-	}
-	o := in.outbox
+// put queues an answer. It never blocks.
+func (o *outbox) put(answer []byte) {
 	o.waiting.Add(1)
 	for {
 		select {
@@ -53,38 +46,30 @@ func (in *Inputs) Announce(answer []byte) {
 	}
 }
 
-// publish sends answers in order over one connection, until that ends.
-func (o *outbox) publish(ctx context.Context, options broker.Options, topic string, working func()) error {
-	conn, err := broker.Connect(ctx, options)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	working()
-	for err == nil {
-		err = o.sendNext(conn, topic)
-	}
-	return fmt.Errorf("lost the connection to %s: %w", options.URL, err)
-}
-
-func (o *outbox) sendNext(conn broker.Conn, topic string) error {
+// await waits until there is a head, and reports whether that was before ctx ended.
+func (o *outbox) await(ctx context.Context) bool {
 	if o.head == nil {
 		select {
 		case o.head = <-o.answers:
-		case <-conn.Done():
-			return conn.Err()
+		case <-ctx.Done():
 		}
 	}
-	if err := conn.Publish(topic, o.head); err != nil {
-		return err
-	}
+	return ctx.Err() == nil
+}
+
+// pop forgets the head.
+func (o *outbox) pop() {
 	o.head = nil
 	o.waiting.Add(-1)
+	nudge(o.sent)
+}
+
+// nudge wakes whoever waits on a channel with room for one. It never blocks.
+func nudge(wake chan struct{}) {
 	select {
-	case o.sent <- struct{}{}:
+	case wake <- struct{}{}:
 	default:
 	}
-	return nil
 }
 
 // flush waits until every answer is published, for at most flushTimeout.

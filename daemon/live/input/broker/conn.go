@@ -38,6 +38,9 @@ type Options struct {
 	Login    Login
 	// Persistent asks the broker to keep messages for the client while it is away.
 	Persistent bool
+	// Will, if set, is published and retained by the broker if the connection ends without a goodbye.
+	// A broker that refuses it is connected to without it.
+	Will *Message
 	// MaxPayload is the longest payload of use. A longer one may be cut short, to a
 	// length that is still beyond this.
 	MaxPayload int
@@ -55,11 +58,13 @@ type Conn interface {
 	Subscribe(filter string) (granted bool, err error)
 	// Unsubscribe ends a subscription that a resumed session may still have.
 	Unsubscribe(filter string) error
-	// Publish returns once the broker has acknowledged the message.
+	// Publish returns once the broker has acknowledged the message, which it retains if it can.
 	Publish(topic string, payload []byte) error
 	// Done is closed when the connection has ended, and Err then says why.
 	Done() <-chan struct{}
 	Err() error
+	// Abort ends the connection without a goodbye. Close must still follow.
+	Abort()
 	Close()
 }
 
@@ -81,6 +86,10 @@ func Connect(ctx context.Context, o Options) (Conn, error) {
 			return conn, nil
 		}
 		refusal = err
+	}
+	if o.Will != nil {
+		o.Will = nil
+		return Connect(ctx, o)
 	}
 	return nil, explain(refusal, o)
 }

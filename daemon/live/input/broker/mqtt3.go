@@ -21,6 +21,9 @@ func connect3(s *socket, o Options) (Conn, error) {
 	options := mqtt.NewClientOptions().AddBroker(o.URL).SetProtocolVersion(version311).SetClientID(o.ClientID)
 	options.SetUsername(o.Login.User).SetPassword(o.Login.Password)
 	options.SetCleanSession(!o.Persistent).SetAutoReconnect(false)
+	if o.Will != nil {
+		options.SetBinaryWill(o.Will.Topic, o.Will.Payload, atLeastOnce, true)
+	}
 	options.SetConnectTimeout(timeout).SetWriteTimeout(timeout)
 	options.SetCustomOpenConnectionFn(func(*url.URL, mqtt.ClientOptions) (net.Conn, error) { return s, nil })
 	// A resumed session delivers before anything is subscribed to, so no handler is tied to a topic.
@@ -65,7 +68,7 @@ func (c *conn3) Subscribe(filter string) (granted bool, err error) {
 func (c *conn3) Unsubscribe(filter string) error { return c.await(c.client.Unsubscribe(filter)) }
 
 func (c *conn3) Publish(topic string, payload []byte) error {
-	return c.await(c.client.Publish(topic, atLeastOnce, false, payload))
+	return c.await(c.client.Publish(topic, atLeastOnce, true, payload))
 }
 
 func (c *conn3) Close() {

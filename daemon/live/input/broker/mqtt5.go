@@ -23,6 +23,8 @@ const (
 type conn5 struct {
 	session
 	client *paho.Client
+	// retains is whether the broker can retain messages.
+	retains bool
 }
 
 func connect5(s *socket, o Options) (Conn, error) {
@@ -49,11 +51,17 @@ func connect5(s *socket, o Options) (Conn, error) {
 	if o.Persistent {
 		request.Properties.SessionExpiryInterval = new(sessionSeconds)
 	}
+	if o.Will != nil {
+		request.WillMessage = &paho.WillMessage{
+			Topic: o.Will.Topic, Payload: o.Will.Payload, QoS: atLeastOnce, Retain: true,
+		}
+	}
 	reply, err := client.Connect(s.alive, request) // it closes the socket if it fails
 	if err != nil {
 		return nil, err
 	}
-	return &conn5{session: session{socket: s, resumed: reply.SessionPresent}, client: client}, nil
+	retains := reply.Properties == nil || reply.Properties.RetainAvailable
+	return &conn5{session: session{socket: s, resumed: reply.SessionPresent}, client: client, retains: retains}, nil
 }
 
 func (c *conn5) Subscribe(filter string) (granted bool, err error) {
@@ -75,7 +83,8 @@ func (c *conn5) Unsubscribe(filter string) error {
 }
 
 func (c *conn5) Publish(topic string, payload []byte) error {
-	_, err := c.client.Publish(c.socket.alive, &paho.Publish{Topic: topic, QoS: atLeastOnce, Payload: payload})
+	message := &paho.Publish{Topic: topic, QoS: atLeastOnce, Retain: c.retains, Payload: payload}
+	_, err := c.client.Publish(c.socket.alive, message)
 	return err
 }
 

@@ -141,3 +141,5 @@ func (s session) Resumed() bool { return s.resumed }
 func (s session) Done() <-chan struct{} { return s.socket.alive.Done() }
 
 func (s session) Err() error { return context.Cause(s.socket.alive) }
+
+func (s session) Abort() { _ = s.socket.Close() }
