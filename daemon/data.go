@@ -31,7 +31,8 @@ func (d *trainingData) Examples() ([]int64, learner.Readings, error) {
 		return nil, rows, err
 	}
 	recorded, more, err := d.feed.Recorded(set.Has)
-	return append(samples, recorded...), readings.Concat(rows, more), err
+	view := d.manifest().Nodes[d.kit.Slot].View
+	return append(samples, recorded...), view.Conform(readings.Concat(rows, more)), err
 }
 
 func (d *trainingData) kitExamples() ([]int64, learner.Readings, error) {

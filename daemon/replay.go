@@ -133,6 +133,7 @@ func (d *daemon) readPlays(replay wire.Replay, spans []wire.Span) ([]gossip.Play
 	if err != nil {
 		return nil, err
 	}
+	readings = d.manifest.Load().Nodes[d.kit.Slot].View.Conform(readings)
 	plays := make([]gossip.Play, len(spans))
 	for i, span := range spans {
 		offset := int(span.First - spans[0].First)

@@ -16,6 +16,10 @@ type Column struct {
 	// Missing lists the numbers and words that stand for a gap in this column,
 	// beside those that do so in any.
 	Missing []string `toml:"missing,omitempty"`
+	// Added marks a column that a node gained after its kit was made, and Removed one that it no longer reads. A
+	// column never leaves a view or moves in it, so that every stored reading and encoder still fits.
+	Added   bool `toml:"added,omitempty"`
+	Removed bool `toml:"removed,omitempty"`
 }
 
 // Parse reads one cell as training did, and returns a number or the index of a

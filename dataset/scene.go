@@ -93,7 +93,9 @@ func (t Target) Parse(text string) (float32, error) {
 	return cell, err
 }
 
-func (t Target) column() Column { return Column{t.Name, t.Classes, t.Missing} }
+func (t Target) column() Column {
+	return Column{Name: t.Name, Categories: t.Classes, Missing: t.Missing}
+}
 
 // count returns how many of the targets are of each class.
 func (t Target) count(targets []float32) []int {

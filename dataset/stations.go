@@ -118,7 +118,7 @@ func (s *Set) stationColumns(options Options, sheets []*sheet) ([]Column, error)
 		case reason != "":
 			s.ignored = append(s.ignored, remarked(f.name(), "%s", reason))
 		default:
-			columns = append(columns, Column{f.name(), categories, report.codes})
+			columns = append(columns, Column{Name: f.name(), Categories: categories, Missing: report.codes})
 			reports = append(reports, report)
 		}
 	}

@@ -80,6 +80,22 @@ func (v View) Reading(cells []float32) learner.Readings {
 	return r
 }
 
+// Cells spells the levels of one reading, with a cell for each of the view's columns. A gap is the empty string, and a
+// column with categories has the one that took most of the window.
+func (v View) Cells(r learner.Readings) (cells []string) {
+	levels := r.Levels().WithColumns(v.width(), nil).Values
+	for _, column := range v.Columns {
+		values := levels[:column.width()]
+		levels = levels[len(values):]
+		cell := values[0]
+		if len(column.Categories) > 0 {
+			cell = float32(slices.Index(values, slices.Max(values))) // Index returns -1 for NaN.
+		}
+		cells = append(cells, Target{Classes: column.Categories}.Format(cell))
+	}
+	return cells
+}
+
 func (p Patch) shape(image learner.Shape) learner.Shape {
 	return learner.Shape{Height: p.Height, Width: p.Width, Channels: image.Channels}
 }

@@ -115,7 +115,8 @@ func (m *Manifest) fixedChanges(draft *Manifest) []string {
 		"pool":           !m.samePool(draft),
 	}
 	for slot, node := range m.Nodes {
-		changed[fmt.Sprintf("the view of %q", node.Name)] = Digest(node.View) != Digest(draft.Nodes[slot].View)
+		was, is := node.View.Original(), draft.Nodes[slot].View.Original()
+		changed[fmt.Sprintf("the view of %q", node.Name)] = Digest(was) != Digest(is)
 	}
 	maps.DeleteFunc(changed, func(_ string, differs bool) bool { return !differs })
 	return slices.Sorted(maps.Keys(changed))

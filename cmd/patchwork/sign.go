@@ -18,8 +18,9 @@ func signCommand() *cobra.Command {
 		Use:   "sign DIR",
 		Short: "Check and sign a mesh.toml that was edited by hand",
 		Long: `Sign validates DIR/mesh.toml, signs it as the next version and gives it to the nodes
-in reach. It refuses a change that would orphan stored data or models, such as to
-slots, views or the latent width. With no edit it delivers the present version.`,
+in reach. A live mesh may gain classes, and its nodes may gain or lose columns; write
+new ones last. Sign refuses a change that would orphan stored data or models, such as
+to slots or the latent width. With no edit it delivers the present version.`,
 		Args:              exactArgs("DIR"),
 		ValidArgsFunction: completeDir,
 		RunE: func(cmd *cobra.Command, args []string) error {

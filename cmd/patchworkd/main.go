@@ -33,6 +33,7 @@ func main() {
 	once := flag.Bool("once", false, "read, trade with whoever is awake, store, and exit")
 	checkOnly := flag.Bool("check", false, "validate the kit offline, and exit")
 	testOnly := flag.Bool("test", false, "print what each message of the inputs is taken for, and join no mesh")
+	exportTo := flag.String("export", "", "write the readings that the node has recorded to a `folder`, and exit")
 	tokenOnly := flag.Bool("token", false, "print the token that HTTP input needs beyond loopback, and exit")
 	version := flag.Bool("version", false, "print the version of this build, and exit")
 	flag.Usage = func() {
@@ -56,6 +57,8 @@ func main() {
 		err = check(os.Stdout, dir)
 	case *testOnly:
 		err = rehearse(ctx, os.Stdout, dir, log)
+	case *exportTo != "":
+		err = export(os.Stdout, dir, *exportTo)
 	case *tokenOnly:
 		err = printToken(os.Stdout, dir)
 	default:

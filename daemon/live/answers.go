@@ -107,6 +107,7 @@ func (f *Feed) Advance() {
 		f.ticked = false
 		f.readClock()
 		f.closeWindows()
+		f.startBackfill()
 		if head := f.node.Held(wire.KindHead, 0); head != nil {
 			f.inputs.Trained(head.Body)
 		}

@@ -4,12 +4,9 @@ import (
 	"context"
 	"errors"
 	"math"
-	"slices"
-	"time"
 
 	"patchwork/daemon/live/journal"
 	"patchwork/daemon/live/window"
-	"patchwork/gossip"
 	"patchwork/gossip/wire"
 	"patchwork/internal/readings"
 )
@@ -140,7 +137,8 @@ func (r *replay) run(ctx context.Context, end int64) error {
 			return nil
 		})
 		if err == nil {
-			err = r.awaitAnswers(ctx)
+			err = r.feed.awaitAnswers(ctx, r.played)
+			r.played = nil
 		}
 		if err != nil || finished {
 			return err
@@ -215,19 +213,5 @@ func (r *replay) play(samples []window.Sample) {
 	for _, sample := range samples {
 		r.feed.submit(sample)
 		r.played = append(r.played, spanOf(sample.Start))
-	}
-}
-
-// awaitAnswers waits until the node has stored its answers to the batch.
-func (r *replay) awaitAnswers(ctx context.Context) error {
-	for {
-		err := r.feed.host.Do(ctx, func() error {
-			r.played = slices.DeleteFunc(r.played, r.feed.node.Settled)
-			return nil
-		})
-		if err != nil || len(r.played) == 0 {
-			return err
-		}
-		time.Sleep(gossip.TickPeriod)
 	}
 }

@@ -5,6 +5,7 @@
 // A reading comes from package input to readings.go, which gives it a time (place.go) and
 // a window, and plays it. The answer comes back through answers.go. A reading that has no
 // true date yet is also kept, and backlog.go plays it again once the date is known.
+// One that came before the first model is answered later, by backfill.go.
 //
 // The package opens no link to another node, and knows nothing of learning.
 package live
@@ -22,6 +23,7 @@ import (
 	"patchwork/daemon/live/input"
 	"patchwork/daemon/live/journal"
 	"patchwork/daemon/live/window"
+	"patchwork/dataset"
 	"patchwork/dataset/hold"
 	"patchwork/dataset/summary"
 	"patchwork/gossip"
@@ -115,12 +117,14 @@ type session struct {
 	reportsChanged bool
 	replaying      bool
 	stopReplay     context.CancelFunc
+	// stopBackfill is nil unless a backfill is under way, or has failed.
+	stopBackfill context.CancelFunc
 }
 
 // New returns the feed of a node in the mesh that m describes. It reads the feed's files.
 func New(host Host, m *manifest.Manifest) *Feed {
 	f := &Feed{host: host, marks: markKeeper{path: filepath.Join(host.StoreDir, markFile)}}
-	f.journal = journal.Open(filepath.Join(host.StoreDir, "readings.db"), m.Scene.Blank(m.Nodes[host.Kit.Slot].View))
+	f.journal = journal.Open(filepath.Join(host.StoreDir, journalFile), m.Scene.Blank(m.Nodes[host.Kit.Slot].View))
 	f.marks.load()
 	// A sample that is much later than the mark is from before the time was set back.
 	f.marks.last.Recorded = f.journal.LastUpTo(f.marks.last.Dated + 2*markEvery.Milliseconds())
@@ -151,6 +155,7 @@ func (f *Feed) Follow(m *manifest.Manifest, to Node) {
 	f.clock.Config = clockConfig(m, f.host.Kit.Slot)
 	f.windows.Settings = window.Settings{
 		Length: m.Live.WindowMS, Hold: m.Live.HoldMS, Values: m.Scene.Values, Rests: f.rests,
+		Removed: f.view().Removed(),
 	}
 	f.past.Length = m.Live.WindowMS
 	f.windowMS.Store(m.Live.WindowMS)
@@ -158,6 +163,8 @@ func (f *Feed) Follow(m *manifest.Manifest, to Node) {
 	f.play(abandoned)
 	f.followInputs(m)
 }
+
+func (f *Feed) view() dataset.View { return f.manifest.Nodes[f.host.Kit.Slot].View }
 
 // restsOf measures how long each column rests in a kit's rows. It returns nil if the kit has none.
 func restsOf(k *kit.Kit, m *manifest.Manifest) []int64 {
@@ -190,6 +197,9 @@ func (f *Feed) Stop() {
 	}
 	f.inputs.Close()
 	f.stopReplay()
+	if f.stopBackfill != nil {
+		f.stopBackfill()
+	}
 	f.background.Wait()
 	for _, a := range f.postponed {
 		f.journal.Keep(a)

@@ -137,8 +137,12 @@ func (f *Feed) play(samples []window.Sample) {
 
 // submit records a sample. If there is a model, it also plays the sample on the node, and returns true.
 func (f *Feed) submit(sample window.Sample) bool {
+	sample.Reading = f.view().Conform(sample.Reading)
 	if wire.Dated(sample.Start) {
 		f.journal.Add(sample.Start, sample.Reading)
+		if !f.readByModel() {
+			f.journal.LeaveUnanswered(sample.Start)
+		}
 	}
 	if !f.trained() {
 		f.past.Remember(sample.Start, sample.Reading)

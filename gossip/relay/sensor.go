@@ -4,6 +4,7 @@ import (
 	"patchwork/gossip"
 	"patchwork/gossip/wire"
 	"patchwork/learner"
+	"patchwork/topology"
 )
 
 // Sensor turns one node's readings into parcels. It is not safe for concurrent use, so a node uses it only in short
@@ -14,6 +15,7 @@ type Sensor struct {
 	table, archived *wire.Entry
 	encoder         learner.Encoder
 	watch           *learner.Watch
+	unknown         topology.Set
 	// loaded is set on the node's goroutine once the encoder has been read, and fault if it could not be.
 	loaded bool
 	fault  error
@@ -36,7 +38,11 @@ func Installed(node *gossip.Node) (*Model, *Sensor) {
 // empty if the sensor has no encoder for such readings.
 func (s *Sensor) Pack(slot int, readings learner.Readings) (wire.Parcel, learner.Verdict) {
 	parcel, last := wire.Parcel{Slot: slot}, learner.Healthy
-	if s.encoder == nil || !s.encoder.Fits(readings) {
+	if s.encoder == nil {
+		return parcel, last
+	}
+	readings = knownPart(readings, s.encoder, s.unknown)
+	if !s.encoder.Fits(readings) {
 		return parcel, last
 	}
 	parcel.Encoder, parcel.Data = s.id, s.encoder.Encode(readings)
@@ -65,7 +71,7 @@ func (s *Sensor) load(store gossip.Store) error {
 	}
 	s.encoder, err = learner.UnmarshalEncoder(c.Encoder)
 	if err == nil {
-		s.watch = s.encoder.Watch()
+		s.watch, s.unknown = s.encoder.Watch(), c.Unknown
 	}
 	return err
 }

@@ -11,6 +11,7 @@ import (
 	"patchwork/gossip"
 	"patchwork/gossip/wire"
 	"patchwork/learner"
+	"patchwork/topology"
 )
 
 // tableFormat is the version of a table item's body. Format 1 did not deflate its latents.
@@ -43,6 +44,19 @@ type column struct {
 	Effort float64 `cbor:"4,keyasint"`
 	// Doubted marks an encoder from before a key was retired, which a stolen device may have made.
 	Doubted bool `cbor:"6,keyasint,omitempty"`
+	// Unknown are the columns of a reading that had no value when the encoder was fitted.
+	Unknown topology.Set `cbor:"20,keyasint,omitempty"`
+}
+
+// knownPart returns the part of some readings that an encoder knows. That leaves out the columns which the node has
+// gained since the encoder was fitted, and those which had no value then.
+func knownPart(r learner.Readings, encoder learner.Encoder, unknown topology.Set) learner.Readings {
+	for columns := r.LevelCount(); columns > 0 && !r.IsImage(); columns-- {
+		if encoder.Fits(r.Slice(0, 0).WithColumns(columns, nil)) {
+			return r.WithColumns(columns, unknown.Has)
+		}
+	}
+	return r
 }
 
 // marshal completes an entry that has its slot, version and run, and returns the body that goes with it.

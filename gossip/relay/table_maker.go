@@ -9,6 +9,7 @@ import (
 	"patchwork/gossip"
 	"patchwork/gossip/wire"
 	"patchwork/learner"
+	"patchwork/topology"
 )
 
 // tableMaker publishes this node's table, once for each order.
@@ -116,7 +117,9 @@ func makeTable(data gossip.Data, recipe learner.Recipe, slot int, old table, ins
 		slices.Sort(rows)
 	} else {
 		encoder := learner.FitEncoder(recipe, slot, e.readings, e.targets, e.held)
-		columns = append(columns, column{Encoder: encoder.Marshal(), Rows: len(e.samples), Effort: effort})
+		columns = append(columns, column{
+			Encoder: encoder.Marshal(), Rows: len(e.samples), Effort: effort, Unknown: e.unknown(),
+		})
 	}
 	if c, found := old.column(installed); found && installed != wire.EncoderIDOf(columns[0].Encoder) {
 		columns = append(columns, c)
@@ -127,11 +130,12 @@ func makeTable(data gossip.Data, recipe learner.Recipe, slot int, old table, ins
 		if err != nil {
 			return table{}, err
 		}
-		if i > 0 && !e.inRange(encoder) {
+		known := knownPart(e.readings, encoder, c.Unknown)
+		if i > 0 && !inRange(known, encoder) {
 			columns[i].Plain, columns[i].Deflated = nil, nil
 			continue
 		}
-		latents, own := learner.NewLatents(len(rows), 1, recipe.Latent), encoder.Encode(e.readings)
+		latents, own := learner.NewLatents(len(rows), 1, recipe.Latent), encoder.Encode(known)
 		old.fill(latents, 0, c, rows)
 		for j, sample := range e.samples {
 			row, _ := slices.BinarySearch(rows, sample)
@@ -178,12 +182,15 @@ func readExamples(data gossip.Data, old table) (e examples, err error) {
 func (e examples) keeps(c column, effort float64) bool {
 	encoder, err := learner.UnmarshalEncoder(c.Encoder)
 	switch {
-	case err != nil || !e.inRange(encoder):
+	case err != nil || !inRange(e.readings, encoder):
 		return false
 	case c.Doubted:
 		return len(e.inherited) > 0 && len(e.samples) < minRefitRows
 	case len(e.inherited) > len(e.samples):
 		return true
+	}
+	if !e.unknown().Equal(c.Unknown) {
+		return false // A column has come into use, or gone out of it.
 	}
 	grown := float64(len(e.samples)) >= refitGrowth*float64(c.Rows)
 	return !grown && effort <= c.Effort && encoder.Suits(e.readings, e.held)
@@ -191,6 +198,23 @@ func (e examples) keeps(c column, effort float64) bool {
 
 // inRange reports whether an encoder takes all the readings. A label says that a reading is real, however far it is
 // from those that the encoder was fitted on.
-func (e examples) inRange(encoder learner.Encoder) bool {
-	return encoder.Fits(e.readings) && !slices.Contains(encoder.Watch().Check(e.readings), learner.OutOfRange)
+func inRange(r learner.Readings, encoder learner.Encoder) bool {
+	return encoder.Fits(r) && !slices.Contains(encoder.Watch().Check(r), learner.OutOfRange)
+}
+
+// unknown returns the columns that have no value in any row that an encoder would be fitted on.
+func (e examples) unknown() (columns topology.Set) {
+	if e.readings.IsImage() {
+		return nil
+	}
+	for column := range e.readings.LevelCount() {
+		known := false
+		for row := 0; row < len(e.samples) && !known; row++ {
+			known = !e.held[row] && !math.IsNaN(float64(e.readings.Present(row)[column]))
+		}
+		if !known {
+			columns.Add(column)
+		}
+	}
+	return columns
 }

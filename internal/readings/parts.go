@@ -52,19 +52,21 @@ func (r Readings) Reshape(details, lookback int) Readings {
 	return to
 }
 
-// Concat returns a copy of the rows of several readings of one sensor, with the details of the most detailed.
+// Concat returns a copy of the rows of several readings of one sensor, with the details of the most detailed and the
+// columns of the widest.
 func Concat(parts ...Readings) Readings {
-	var details int
+	var columns, blocks int
 	var all Readings
 	for _, part := range parts {
-		details = max(details, part.Details)
+		columns = max(columns, part.LevelCount())
+		blocks = max(blocks, part.Details/max(1, part.LevelCount()))
 	}
 	for _, part := range parts {
 		if part.Width == 0 {
 			continue
 		}
 		pixels, values := all.Pixels, all.Values
-		all = part.Reshape(details, part.Lookback)
+		all = part.WithColumns(columns, nil).Reshape(blocks*columns, part.Lookback)
 		all.Pixels, all.Values = append(pixels, all.Pixels...), append(values, all.Values...)
 	}
 	return all
@@ -73,3 +75,32 @@ func Concat(parts ...Readings) Readings {
 var missing = float32(math.NaN())
 
 func isMissing(v float32) bool { return math.IsNaN(float64(v)) }
+
+// WithColumns returns the readings with so many columns. Those that r lacks are missing, and so are those for which
+// blank holds, unless it is nil. The result shares r's data if nothing changes.
+func (r Readings) WithColumns(columns int, blank func(column int) bool) Readings {
+	if r.IsImage() || r.Width == 0 {
+		return r
+	}
+	had := r.LevelCount()
+	var kept []int
+	for column := range min(had, columns) {
+		if blank == nil || !blank(column) {
+			kept = append(kept, column)
+		}
+	}
+	if had == columns && len(kept) == columns {
+		return r
+	}
+	to := Readings{Width: r.Width / had * columns, Details: r.Details / had * columns, Lookback: r.Lookback}
+	if r.Columns > 0 {
+		to.Columns = columns
+	}
+	to.Values = slices.Repeat([]float32{missing}, r.Len()*to.Width)
+	for block := range len(r.Values) / had {
+		for _, column := range kept {
+			to.Values[block*columns+column] = r.Values[block*had+column]
+		}
+	}
+	return to
+}

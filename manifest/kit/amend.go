@@ -70,7 +70,8 @@ func (f *Folder) Sign() error {
 		if err != nil {
 			return err
 		}
-		if err := last.CheckEdit(draft); err != nil {
+		err = last.CarryColumns(draft)
+		if err := cmp.Or(err, last.CheckEdit(draft)); err != nil {
 			return fmt.Errorf("%w (%s holds the manifest as it was last signed)", err, filepath.Join(f.Dir, signedFile))
 		}
 		next, err := f.sign(draft, last)

@@ -59,7 +59,7 @@ type data struct {
 
 // kitData describes a slot's data file: the training labels and what it sees.
 func kitData(m *manifest.Manifest, path string, slot int) data {
-	view := m.Nodes[slot].View
+	view := m.Nodes[slot].View.Original()
 	d := describeData(m, path, slot, view, m.Rows.Train)
 	d.fix = "copy the kit again, or make a new one with \"patchwork node replace\" and `data`"
 	if view.Patch != nil {

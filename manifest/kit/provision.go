@@ -14,7 +14,7 @@ import (
 // cutData writes a slot's own slice of the data in dir: its rows, if the set
 // was dealt, and otherwise its view of all rows.
 func cutData(m *manifest.Manifest, dir string, slot int, set *dataset.Set, dealt *Dealt) error {
-	file, view := kitData(m, filepath.Join(dir, dataFile), slot), m.Nodes[slot].View
+	file, view := kitData(m, filepath.Join(dir, dataFile), slot), m.Nodes[slot].View.Original()
 	if dealt != nil {
 		return dealt.cutSilo(file, slot)
 	}
@@ -26,6 +26,7 @@ func cutData(m *manifest.Manifest, dir string, slot int, set *dataset.Set, dealt
 // gets a copy of the old kit's file.
 func (f *Folder) provision(dir string, m *manifest.Manifest, slot int, set *dataset.Set) error {
 	node := m.Nodes[slot]
+	node.View = node.View.Original()
 	fresh := kitData(m, filepath.Join(dir, dataFile), slot)
 	if fresh.empty() {
 		return nil

@@ -25,8 +25,9 @@ type expectation struct {
 
 // expect returns what to expect of answers from the given nodes. With balanced, each class counts the same.
 //
-// The rows of one episode are nearly copies of each other, so the range counts episodes. For classes it is Wilson's
-// interval, with each episode as one weighted trial. That stays wide where a few episodes were all answered rightly.
+// The rows of one episode are nearly copies of each other, so the range comes from how the episodes differ. A few
+// episodes may all go well by luck. So its low end also allows for one more that scores 0, and its high end for one
+// that scores 1.
 func (s *Study) expect(heard topology.Set, balanced bool) (e expectation) {
 	support := s.support()
 	var weights, sums []float64
@@ -43,22 +44,18 @@ func (s *Study) expect(heard topology.Set, balanced bool) (e expectation) {
 		e.score += weight * score
 	}
 	e.episodes = len(weights)
-	// concentration is one over the number of equal episodes that would say as much.
+	// concentration is the weight of the episode that an average row is in.
 	var concentration, variance float64
 	for i, weight := range weights {
 		concentration += weight * weight
 		variance += (sums[i] - weight*e.score) * (sums[i] - weight*e.score)
 	}
-	doubt := rangeErrors * rangeErrors * concentration
-	if s.model.Head.Task().Numeric() {
-		// A few episodes understate their own spread, so the error that is left counts as well.
-		half := rangeErrors*math.Sqrt(variance) + doubt*(1-e.score)
-		e.Range = Range{Low: e.score - half, High: min(1, e.score+half)}
-		return e
+	spread, extra := rangeErrors*math.Sqrt(variance), concentration/(1+concentration)
+	e.Low = e.score - spread - extra*math.Abs(e.score)
+	e.High = min(1, e.score+spread+extra*(1-e.score))
+	if !s.model.Head.Task().Numeric() {
+		e.Low = max(0, e.Low)
 	}
-	middle := (e.score + doubt/2) / (1 + doubt)
-	half := math.Sqrt(doubt*max(0, e.score*(1-e.score))+doubt*doubt/4) / (1 + doubt)
-	e.Range = Range{Low: max(0, middle-half), High: min(1, middle+half)}
 	return e
 }
 

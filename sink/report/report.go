@@ -9,7 +9,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 
@@ -82,7 +81,7 @@ func (w *Writer) Write(row Row) error {
 	cells := row.Cells(w.table != nil)
 	for i, cell := range cells {
 		if w.csv != nil {
-			cells[i] = inert(cell)
+			cells[i] = table.Inert(cell)
 		} else {
 			cells[i] = table.Printable(cell)
 		}
@@ -105,16 +104,4 @@ func (w *Writer) Flush() error {
 		w.csv.Flush()
 	}
 	return w.out.Flush()
-}
-
-// inert keeps a spreadsheet from taking text for a formula. A number stays a number.
-func inert(cell string) string {
-	start := strings.TrimLeft(cell, " ")
-	if start == "" || !strings.ContainsRune("=+-@\t\r\n", rune(start[0])) {
-		return cell
-	}
-	if _, err := strconv.ParseFloat(cell, 64); err == nil && strings.Trim(cell, "+-.0123456789eE") == "" {
-		return cell
-	}
-	return "'" + cell
 }

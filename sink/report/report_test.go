@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"patchwork/dataset"
+	"patchwork/dataset/table"
 	"patchwork/gossip/wire"
 	"patchwork/manifest"
 	"patchwork/sink/collection"
@@ -17,7 +18,7 @@ func TestFormulasStayText(t *testing.T) {
 		"  =1": "'  =1", "\t=1": "'\t=1", "\r=1": "'\r=1", "-Inf": "'-Inf",
 		"-2.5": "-2.5", "+1e3": "+1e3", "a=b": "a=b", "": "",
 	} {
-		if got := inert(cell); got != want {
+		if got := table.Inert(cell); got != want {
 			t.Errorf("%q became %q, want %q", cell, got, want)
 		}
 	}

@@ -156,7 +156,8 @@ func numericValues(view dataset.View, rows readings.Readings) iter.Seq2[int, []f
 		offset := 0
 		for i, c := range view.Columns {
 			values = values[:0]
-			for at := offset; at < len(rows.Values) && len(c.Categories) == 0; at += rows.Width {
+			hasNumbers := len(c.Categories) == 0 && offset < rows.Width
+			for at := offset; at < len(rows.Values) && hasNumbers; at += rows.Width {
 				if !isGap(rows.Values[at]) {
 					values = append(values, rows.Values[at])
 				}

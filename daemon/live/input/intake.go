@@ -15,9 +15,11 @@ import (
 
 	"patchwork/daemon/live/input/frame"
 	"patchwork/daemon/live/input/message"
+	"patchwork/dataset"
 	"patchwork/dataset/table"
 	"patchwork/gossip/wire"
 	"patchwork/internal/readings"
+	"patchwork/manifest"
 )
 
 const (
@@ -72,24 +74,44 @@ type intake struct {
 type format struct {
 	Config
 	parser *message.Parser
+	// places has, for each column that the parser knows, its place in the view. It knows no removed one.
+	places []int
 	zone   *time.Location
 }
 
 func newIntake(config Config, memory *memory, faults *faults) *intake {
 	t := &intake{faults: faults, memory: memory, started: time.Now(), clocks: newDeviceClocks(memory)}
-	t.configure(config)
 	var rows readings.Readings
 	if config.Training != nil && !config.camera() {
 		rows, _ = config.Training() // training reports a kit that cannot be read
 	}
 	t.columns = newColumns(config.View, rows)
+	t.configure(config)
 	t.setRecorded(memory.read().Ranges)
 	return t
 }
 
 func (t *intake) configure(config Config) {
-	parser := message.NewParser(config.Node, config.View.Columns, config.Fields)
-	t.format.Store(&format{Config: config, parser: parser, zone: config.Scene.Location()})
+	f := &format{Config: config, zone: config.Scene.Location()}
+	var read []dataset.Column
+	fields := slices.Clone(config.Fields)
+	for place, c := range config.View.Columns {
+		if c.Removed {
+			fields = slices.DeleteFunc(fields, func(field manifest.Field) bool { return field.Column == c.Name })
+		} else {
+			read, f.places = append(read, c), append(f.places, place)
+		}
+	}
+	f.parser = message.NewParser(config.Node, read, fields)
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	all := newColumns(config.View, readings.Readings{})
+	t.columns = append(t.columns, all[min(len(t.columns), len(all)):]...)
+	for place, c := range config.View.Columns {
+		t.columns[place].Column = c
+	}
+	t.format.Store(f)
 }
 
 func (c Config) maxMessage() int {
@@ -188,7 +210,7 @@ func (t *intake) readRecord(f *format, m received, record message.Record) Readin
 	cells := slices.Repeat([]float32{float32(math.NaN())}, len(t.columns))
 	usable := false
 	for _, i := range slices.Sorted(maps.Keys(record.Cells)) {
-		c := t.columns[i]
+		c := t.columns[f.places[i]]
 		value, code, err := c.read(record.Cells[i], !slices.Contains(f.Unchecked, c.Name))
 		if err != nil {
 			err = fmt.Errorf("column %s: %w", table.Printable(c.Name), err)
@@ -197,7 +219,7 @@ func (t *intake) readRecord(f *format, m received, record message.Record) Readin
 		if isGap(value) {
 			r.noteGap(c.Name, err)
 		}
-		cells[i], usable = value, usable || !isGap(value)
+		cells[f.places[i]], usable = value, usable || !isGap(value)
 	}
 	r.Values = f.View.Reading(cells)
 	if usable {
@@ -265,7 +287,7 @@ func (t *intake) describe(health *wire.Health) {
 	health.Readings += t.overtaken
 
 	// A node that hears nothing at all gets the daemon's own warning.
-	absent := slices.IndexFunc(t.columns, func(c *column) bool { return !c.named })
+	absent := slices.IndexFunc(t.columns, func(c *column) bool { return !c.named && !c.Removed })
 	hears := t.passedOver > 0 || slices.ContainsFunc(t.columns, func(c *column) bool { return c.named })
 	if absent >= 0 && hears && time.Since(t.started) > absentWindows*f.Window+f.Hold {
 		cause := fmt.Errorf("messages come, but none has named the column %s: see them with patchworkd --test, "+

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"sync"
 
@@ -76,11 +77,15 @@ func (j *Journal) unseal(value []byte) (readings.Readings, bool) {
 func (j *Journal) reading(stored row, columns int) (readings.Readings, bool) {
 	r, size := j.blank, len(stored.Pixels)+len(stored.Values)
 	r.Pixels, r.Values = stored.Pixels, stored.Values
-	if columns == 0 {
-		return r, size == j.blank.Width
+	switch {
+	case r.IsImage() || j.blank.IsImage():
+		return r, j.blank.IsImage() && len(stored.Pixels) == j.blank.Width
+	case columns == 0: // The sensor may have had fewer columns when the row was stored, or at the journal's start.
+		r.Width = size
+		return r, size > 0
 	}
 	r.Width, r.Columns, r.Details = size, columns, size-columns
-	return r, columns == j.blank.Width && r.Details > 0
+	return r, columns > 0 && r.Details > 0 && size%columns == 0
 }
 
 func valueBytes(r readings.Readings) int { return len(r.Pixels) + 4*len(r.Values) }
@@ -99,7 +104,10 @@ type Journal struct {
 	// reports are the latest of SetReports, and reportsDue says that they are not on disk.
 	reports    []hold.Column
 	reportsDue bool
-	backlog    backlog
+	// unanswered covers the recorded samples that no model has read, and unansweredDue says that it is not on disk.
+	unanswered    Stretch
+	unansweredDue bool
+	backlog       backlog
 	// failure is why the last flush failed.
 	failure error
 }
@@ -110,6 +118,7 @@ func Open(path string, blank readings.Readings) *Journal {
 	j := &Journal{db: boltfile.NewDatabase(path, nil), blank: blank.Levels(), pending: map[int64]readings.Readings{}}
 	j.failure = cmp.Or(j.view(backlogBucket, j.backlog.load), j.view(notesBucket, func(notes *bolt.Bucket) error {
 		j.reports, _ = boltfile.Unseal[[]hold.Column](notes.Get(reportsKey)) // The sensors will report again.
+		j.unanswered, _ = boltfile.Unseal[Stretch](notes.Get(unansweredKey))
 		return nil
 	}))
 	return j
@@ -169,9 +178,10 @@ func (j *Journal) Flush(limit int64, labelled func() func(sample int64) bool) er
 	defer j.flushing.Unlock()
 	j.mu.Lock()
 	rows, waiting, reports, reportsDue := maps.Clone(j.pending), j.backlog, j.reports, j.reportsDue
+	unanswered, unansweredDue := j.unanswered, j.unansweredDue
 	j.reportsDue = false
 	j.mu.Unlock()
-	if len(rows) == 0 && !waiting.changed() && !reportsDue {
+	if len(rows) == 0 && !waiting.changed() && !reportsDue && !unansweredDue {
 		j.db.Refresh()
 		return nil
 	}
@@ -185,6 +195,7 @@ func (j *Journal) Flush(limit int64, labelled func() func(sample int64) bool) er
 		if reportsDue {
 			err = notes.Put(reportsKey, boltfile.Seal(reports))
 		}
+		err = cmp.Or(err, notes.Put(unansweredKey, boltfile.Seal(unanswered)))
 		err = cmp.Or(err, waiting.write(tx, room/2))
 		return cmp.Or(err, writeRows(tx, notes, rows, room-waiting.storedBytes, labelled))
 	})
@@ -197,6 +208,7 @@ func (j *Journal) Flush(limit int64, labelled func() func(sample int64) bool) er
 	}
 	j.failure = nil
 	j.backlog.written(waiting)
+	j.unansweredDue = j.unanswered != unanswered
 	for sample, reading := range rows {
 		delete(j.pending, sample)
 		j.pendingBytes -= rowOverhead + valueBytes(reading)
@@ -274,7 +286,14 @@ func evictions(bucket *bolt.Bucket, size, keep int64, labelled func(int64) bool)
 
 // Read returns the flushed readings of the samples that are wanted, in order, each with the past that so
 // many earlier windows of some length give it. It passes over any that is damaged.
-func (j *Journal) Read(wanted func(sample int64) bool, lookback int, window int64) ([]int64, readings.Readings, error) {
+func (j *Journal) Read(wanted func(int64) bool, lookback int, window int64) ([]int64, readings.Readings, error) {
+	return j.read(0, math.MaxInt, wanted, lookback, window)
+}
+
+// read is Read for the first so many wanted samples, and looks at nothing before a sample.
+func (j *Journal) read(
+	from int64, limit int, wanted func(sample int64) bool, lookback int, window int64,
+) ([]int64, readings.Readings, error) {
 	type entry struct {
 		sample int64
 		value  []byte
@@ -284,11 +303,13 @@ func (j *Journal) Read(wanted func(sample int64) bool, lookback int, window int6
 	parts := []readings.Readings{j.blank}
 	err := j.view(rowsBucket, func(bucket *bolt.Bucket) error {
 		var unread []entry
-		return bucket.ForEach(func(key, value []byte) error {
+		cursor := bucket.Cursor()
+		key, value := cursor.Seek(boltfile.Key(uint64(from)))
+		for ; key != nil && len(samples) < limit; key, value = cursor.Next() {
 			sample := int64(numberOf(key))
 			unread = append(unread[max(0, len(unread)-lookback):], entry{sample, value})
 			if !wanted(sample) {
-				return nil
+				continue
 			}
 			for _, e := range unread {
 				r, ok := j.unseal(e.value)
@@ -300,8 +321,8 @@ func (j *Journal) Read(wanted func(sample int64) bool, lookback int, window int6
 				}
 			}
 			unread = unread[:0]
-			return nil
-		})
+		}
+		return nil
 	})
 	return samples, readings.Concat(parts...).WithPast(lookback, times, window, rows), err
 }

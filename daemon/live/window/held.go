@@ -20,7 +20,7 @@ func (w *Windows) limit(column int) int64 {
 
 // holds reports whether a column's last value stands for a later window.
 func (w *Windows) holds(column int, start int64) bool {
-	return w.columns[column].reports.Stands(start*micros, w.limit(column))
+	return !w.Removed.Has(column) && w.columns[column].reports.Stands(start*micros, w.limit(column))
 }
 
 // held reports whether the last value of any column stands for a window.

@@ -16,6 +16,7 @@ import (
 	"patchwork/dataset/hold"
 	"patchwork/dataset/summary"
 	"patchwork/internal/readings"
+	"patchwork/topology"
 )
 
 const (
@@ -62,6 +63,8 @@ type Settings struct {
 	// Values is how many values a window had in training, or zero. Rests is as [hold.Rests] gives it, or nil.
 	Values int
 	Rests  []int64
+	// Removed are the columns that are no longer read, for which no window waits.
+	Removed topology.Set
 }
 
 // Windows gathers one node's readings. It is not safe for concurrent use.
@@ -168,6 +171,9 @@ func (w *Windows) prepare(columns int) {
 			c.pace.expect(w.Length * micros / int64(w.Values))
 		}
 		w.columns = append(w.columns, c)
+		for _, p := range w.open {
+			p.series, p.carried = append(p.series, summary.Series{}), append(p.carried, float32(math.NaN()))
+		}
 	}
 }
 
@@ -243,7 +249,8 @@ func (w *Windows) finished(column int, start int64) bool {
 // isWhole reports whether each column has a value for a window, and will get no more.
 func (w *Windows) isWhole(start int64, p *partial) bool {
 	for i := range p.series {
-		if (p.series[i].Len() == 0 && missing(p.carried[i])) || !w.finished(i, start) {
+		awaited := (p.series[i].Len() == 0 && missing(p.carried[i])) || !w.finished(i, start)
+		if awaited && !w.Removed.Has(i) {
 			return p.whole.Width > 0
 		}
 	}
