@@ -67,7 +67,7 @@ func (t *encoderTrainer) train(samples float64) {
 	}
 	steps := max(int(samples/float64(len(t.batch))), minEncoderSteps)
 	for step := range steps {
-		t.step(rate * schedule(step, steps))
+		t.step(rate * Schedule(step, steps))
 	}
 }
 

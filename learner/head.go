@@ -17,8 +17,11 @@ type Head struct {
 	sharpness []float32
 	// favour is what training added to each class's logit for being rare, or empty.
 	favour []float32
-	net    *Net
-	known  []bool // the slots that the net has any weight for
+	// reach has, by the number of nodes heard, how far below and above a value its interval ends, in standard units. It
+	// is empty for classes, and in a head from before intervals.
+	reach []float32
+	net   *Net
+	known []bool // the slots that the net has any weight for
 	// inputs lies apart, so that copying a head reads nothing that Predict writes.
 	inputs *headInputs
 }
@@ -82,6 +85,10 @@ func (h *Head) Widen(slots int, keep func(slot int) bool) *Head {
 	wide.sharpness = slices.Clone(h.sharpness)
 	for len(wide.sharpness) <= wide.slots {
 		wide.sharpness = append(wide.sharpness, h.sharpness[h.slots])
+	}
+	wide.reach = slices.Clone(h.reach)
+	for len(h.reach) > 0 && len(wide.reach) < 2*len(wide.sharpness) {
+		wide.reach = append(wide.reach, h.reach[2*h.slots:]...)
 	}
 	perSlot := h.hidden * (h.latent + 1)
 	weights := append(make([]float32, wide.slots*perSlot), h.net.Weights[h.slots*perSlot:]...)

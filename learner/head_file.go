@@ -16,6 +16,7 @@ func (h *Head) Marshal() []byte {
 	return MarshalModel(describe("head", h.sizes()), map[string][]float32{
 		"weights":   h.net.Weights,
 		"sharpness": h.sharpness,
+		"reach":     h.reach,
 		"favour":    h.favour,
 		"units":     {h.units.Mean, h.units.Spread},
 	})
@@ -38,6 +39,10 @@ func UnmarshalHead(data []byte) (*Head, error) {
 		denseSize(headWidths(h.task, h.slots, h.latent, h.hidden)...) != int64(len(weights)) ||
 		len(h.sharpness) != h.slots+1 || (len(h.favour) != 0 && len(h.favour) != h.task.Classes) || len(units) != 2 {
 		return nil, errors.New("head file's tensors do not match its shape: train again")
+	}
+	h.reach = tensors["reach"]
+	if !Sane(h.reach) || (len(h.reach) != 0 && len(h.reach) != 2*len(h.sharpness)) {
+		return nil, errors.New("head file's intervals do not match its shape: train again")
 	}
 	h.units = Units{Mean: units[0], Spread: units[1]}
 	if !Sane(weights) || !Sane(h.sharpness) || !Sane(h.favour) || slices.Min(h.sharpness) <= 0 ||

@@ -79,6 +79,12 @@ const (
 	maxSharpness     = 3
 	// Each of the calibrationSteps halves the error in sharpness, and costs a pass over the samples.
 	calibrationSteps = 7
+	// A value's interval should hold the share intervalCoverage of the truths. It is measured on at least
+	// minIntervalRows rows and minIntervalMisses masked samples. Asking for more would steady it, and mix in samples
+	// that heard more or fewer nodes.
+	intervalCoverage  = 0.9
+	minIntervalRows   = 10
+	minIntervalMisses = 400
 	// guessLead keeps the guess's logit ahead of the others through rounding.
 	guessLead = 1e-3
 )

@@ -91,7 +91,7 @@ func (t *HeadTrainer) Weights() []float32 { return t.head.net.Weights }
 // Train takes one round's steps. Any round may be the first.
 func (t *HeadTrainer) Train(round int) {
 	for step := range t.perRound {
-		t.step(t.rate * schedule(round*t.perRound+step, t.rounds*t.perRound))
+		t.step(t.rate * Schedule(round*t.perRound+step, t.rounds*t.perRound))
 	}
 }
 
@@ -128,6 +128,9 @@ func (t *HeadTrainer) Head() *Head {
 	}
 	if !h.task.Numeric() && t.recipe.uses("masks") {
 		h.calibrate(t.latents, t.targets, slices.Clone(t.validation), stream(t.recipe.Seed, maskStream))
+	}
+	if h.task.Numeric() {
+		h.fitReach(t.latents, t.targets, slices.Clone(t.validation), t.deck.rows, stream(t.recipe.Seed, maskStream))
 	}
 	return h
 }

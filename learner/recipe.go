@@ -48,9 +48,9 @@ func (r Recipe) effort() float64 {
 	return cmp.Or(r.Effort, 1)
 }
 
-// schedule returns the share of the peak learning rate to use at a step: a short
+// Schedule returns the share of the peak learning rate to use at a step: a short
 // rise, then a straight fall. On runs as short as relay's it beats a cosine.
-func schedule(step, steps int) float32 {
+func Schedule(step, steps int) float32 {
 	const rise = 0.05
 	at := (float32(step) + 0.5) / float32(steps)
 	return max(0, min(at/rise, (1-at)/(1-rise)))
