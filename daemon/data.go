@@ -7,6 +7,7 @@ import (
 	"patchwork/internal/labels"
 	"patchwork/internal/readings"
 	"patchwork/learner"
+	"patchwork/learner/forecast"
 	"patchwork/manifest"
 	"patchwork/manifest/kit"
 )
@@ -30,15 +31,32 @@ func (d *trainingData) Examples() ([]int64, learner.Readings, error) {
 	if err != nil {
 		return nil, rows, err
 	}
-	recorded, more, err := d.feed.Recorded(set.Has)
+	wanted := set.Has
+	if d.manifest().Scene.Forecast != nil {
+		wanted = d.latest(forecast.MaxRows)
+	}
+	recorded, more, err := d.feed.Recorded(wanted)
 	view := d.manifest().Nodes[d.kit.Slot].View
 	return append(samples, recorded...), view.Conform(readings.Concat(rows, more)), err
+}
+
+// latest returns a test of whether a sample is among the last so many that the node has recorded.
+func (d *trainingData) latest(count int) func(sample int64) bool {
+	var samples []int64
+	_, _, _ = d.feed.Recorded(func(sample int64) bool { // A fault shows when the readings themselves are read.
+		samples = append(samples, sample)
+		return false
+	})
+	return func(sample int64) bool { return len(samples) <= count || sample >= samples[len(samples)-count] }
 }
 
 func (d *trainingData) kitExamples() ([]int64, learner.Readings, error) {
 	first, readings, targets, err := d.kit.Training()
 	if err != nil || readings.Width == 0 {
 		return nil, learner.Readings{}, err
+	}
+	if d.manifest().Scene.Forecast != nil {
+		clear(targets) // Every row is learned from.
 	}
 	rows, _ := learner.Labelled(targets, nil)
 	samples := make([]int64, len(rows))

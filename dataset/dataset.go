@@ -58,7 +58,7 @@ func Load(options Options) (*Set, error) {
 // load checks the options, and has read make a set of the files that they name.
 func load(options Options, read func([]file) (*Set, error)) (*Set, error) {
 	zone, err := options.SceneZone()
-	if err := cmp.Or(err, options.checkHints(), checkTiming(options, false)); err != nil {
+	if err := cmp.Or(err, options.checkHints(), options.checkForecast(), checkTiming(options, false)); err != nil {
 		return nil, err
 	}
 	files, err := list(options.Path)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"patchwork/dataset/table"
 	"patchwork/internal/plural"
@@ -28,23 +29,34 @@ type Declaration struct {
 	Zone    []string // as in [Options]
 	// Lookback is as in [Options].
 	Lookback *int
+	// Predict, Horizons and Window are as in [Options].
+	Predict  []string
+	Horizons []time.Duration
+	Window   time.Duration
 }
 
 // Declare returns a set with no rows, which splits into the declared nodes.
 func Declare(d Declaration) (*Set, error) {
-	zone, err := Options{Zone: d.Zone}.SceneZone()
+	options := Options{
+		Zone: d.Zone, Label: d.Label, Task: d.Task, Lookback: d.Lookback, Predict: d.Predict, Horizons: d.Horizons,
+	}
+	zone, err := options.SceneZone()
+	err = cmp.Or(err, options.checkForecast())
 	target := Target{Name: cmp.Or(d.Label, "label"), Classes: splitNames(nil, d.Classes...)}
 	target.Missing, _ = givenCodes(d.Missing, target.Name)
 	s := &Set{Scene: Scene{Target: target, Block: 1, Zone: zone}}
 	switch classes := target.Classes; {
 	case err != nil:
 		return nil, err
+	case len(d.Predict) > 0 && len(classes)+len(d.Cameras) > 0:
+		return nil, errors.New("`predict` is for numeric columns, with no labels: leave out `classes` and `camera`")
 	case d.Task == "value" && len(classes) > 0:
 		return nil, errors.New("`task value` predicts a number, which has no classes: " +
 			"leave out one of `task` and `classes`")
-	case d.Task != "value" && (len(classes) < 2 || !distinct(classes)):
+	case d.Task != "value" && len(d.Predict) == 0 && (len(classes) < 2 || !distinct(classes)):
 		return nil, errors.New("with no `data`, say what to predict: " +
-			"give two or more different `classes`, as in empty,busy, or `task value` for a number")
+			"give two or more different `classes`, as in empty,busy, `task value` for a number, " +
+			"or `predict '*'` for the columns themselves")
 	case len(d.Nodes)+len(d.Cameras) == 0:
 		return nil, errors.New("with no `data`, name the nodes: " +
 			"give each a `node`, as in hall=temperature,light, or a `camera`")
@@ -74,6 +86,13 @@ func Declare(d Declaration) (*Set, error) {
 		s.declared.add(name, s.Whole())
 	}
 	switch {
+	case len(d.Predict) > 0:
+		var all []Column
+		for _, view := range s.declared.views {
+			all = append(all, view.Columns...)
+		}
+		window := cmp.Or(d.Window, DefaultWindow)
+		return s, cmp.Or(checkMissing(d.Missing, columns), s.planForecast(options, all, window))
 	case d.Lookback != nil:
 		s.Scene.Lookback, s.Scene.FixedLookback = *d.Lookback, true
 	case len(d.Nodes) > 0:

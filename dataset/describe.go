@@ -51,7 +51,7 @@ func (s *Set) Describe(w io.Writer, names []string, views []View) {
 	if gaps := s.describeGaps(); gaps != "" {
 		line("gaps", "%s", gaps)
 	}
-	if train, test := countGaps(s.Train.Targets), countGaps(s.Test.Targets); train+test > 0 {
+	if train, test := countGaps(s.Train.Targets), countGaps(s.Test.Targets); train+test > 0 && s.Scene.Forecast == nil {
 		line("no label", "%s, %s", plural.Of(train, "training row"), plural.Of(test, "test row"))
 	}
 	for _, note := range s.notes {
@@ -65,6 +65,8 @@ func (s *Set) describeRows() string {
 	switch {
 	case !s.Unsplit:
 		return text
+	case s.Scene.Forecast != nil:
+		return text + " (the latest, as there is no test file)"
 	case s.Scene.Block > 1:
 		return text + " (whole blocks of time, as there is no test file)"
 	}
@@ -72,6 +74,9 @@ func (s *Set) describeRows() string {
 }
 
 func (s *Set) describeTarget() string {
+	if s.Scene.Forecast != nil {
+		return s.Scene.Forecast.String()
+	}
 	target := s.Scene.Target
 	known := slices.DeleteFunc(slices.Clone(s.Train.Targets), isGap)
 	if len(target.Classes) == 0 {

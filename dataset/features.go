@@ -41,7 +41,10 @@ func (s *Set) readFeatures(options Options, sources []source, label codeReport) 
 	if err != nil {
 		return err
 	}
-	if known := s.Train.Len() - countGaps(s.Train.Targets); known < fewestLabels {
+	targets := s.Train.Targets
+	if len(options.Predict) > 0 {
+		targets = make([]float32, len(targets)) // Every row is learned from.
+	} else if known := len(targets) - countGaps(targets); known < fewestLabels {
 		return fmt.Errorf("%s has %s with a label, and learning needs at least %d: add more",
 			sources[0].sheets[0].Name, plural.Of(known, "row"), fewestLabels)
 	}
@@ -70,7 +73,7 @@ func (s *Set) readFeatures(options Options, sources []source, label codeReport) 
 		return err
 	}
 	if len(owners) == 0 {
-		dropIdle(features, s.Train.Targets)
+		dropIdle(features, targets)
 	}
 	reports := []codeReport{label}
 	for _, f := range features {

@@ -72,7 +72,7 @@ func (s *Set) readJoined(options Options, train, test []file) ([]source, error) 
 	if len(sheets) == 1 && len(test) == 0 {
 		return []source{{sheets: sheets}}, nil
 	}
-	labelled, err := findLabelled(sheets, options.Label)
+	labelled, err := findLabelled(sheets, options)
 	if err != nil {
 		return nil, err
 	}
@@ -113,8 +113,13 @@ func (s *Set) readJoined(options Options, train, test []file) ([]source, error) 
 }
 
 // findLabelled finds the sheet that has the label. A bare name will do if one
-// file has that column, or if all that have it say the same.
-func findLabelled(sheets []*sheet, label string) (*sheet, error) {
+// file has that column, or if all that have it say the same. With no labels,
+// the longest sheet takes its place.
+func findLabelled(sheets []*sheet, options Options) (*sheet, error) {
+	if len(options.Predict) > 0 {
+		return slices.MaxFunc(sheets, func(a, b *sheet) int { return cmp.Compare(a.Len(), b.Len()) }), nil
+	}
+	label := options.Label
 	stem, _, qualified := strings.Cut(label, ":")
 	if named := findSheet(sheets, stem); qualified && named != nil {
 		return named, nil

@@ -233,6 +233,9 @@ func (l longForm) rowForEachTime() []int {
 // findSeries returns the index of the series that has the label's name, or of the only
 // one that has it for its quantity, or -1.
 func findSeries(all []series, label string) int {
+	if label == "" {
+		return -1
+	}
 	if i := slices.IndexFunc(all, func(s series) bool { return isLabel(s.name, label) }); i >= 0 {
 		return i
 	}

@@ -20,6 +20,10 @@ type Options struct {
 	Nodes  []string // NAME=COLUMN,GLOB
 	Ignore []string // columns or globs
 
+	// Predict takes the place of Label. It lists the names and globs of the columns that the mesh
+	// predicts, now and at each of the Horizons. The default horizon is one window.
+	Predict  []string
+	Horizons []time.Duration
 	// Missing lists codes that stand for a gap, each as CODE or COLUMN=CODE, where the
 	// column may be a glob. The code "none" turns off the search for codes.
 	Missing []string
@@ -43,7 +47,7 @@ type Options struct {
 // AboutTables reports whether any option is set that only tables have a use for.
 func (o Options) AboutTables() bool {
 	named := o.Label+o.Time+o.Dates+o.Decimal+o.Sheet != ""
-	return named || o.Task == "value" || len(o.Nodes)+len(o.Ignore)+len(o.Missing) > 0
+	return named || o.Task == "value" || len(o.Predict)+len(o.Horizons)+len(o.Nodes)+len(o.Ignore)+len(o.Missing) > 0
 }
 
 // hints returns what the options say about how a table is spelled.

@@ -16,6 +16,8 @@ type Scene struct {
 	// Image is the size of the whole picture, or nil if no node sees one.
 	Image  *learner.Shape `toml:"image,omitempty,inline"`
 	Target Target         `toml:"target"`
+	// Forecast is nil unless the scene has no labels. The target is then only a name.
+	Forecast *Forecast `toml:"forecast,omitempty"`
 	// Block is the number of consecutive rows that are validated on together:
 	// 1 unless the rows are ordered in time. See [Scene.Held].
 	Block int64 `toml:"block"`

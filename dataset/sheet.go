@@ -26,7 +26,7 @@ type sheet struct {
 // one whatever its extension, unless it is of an image format. In a folder with both
 // tables and images, a label says that the tables are meant.
 func tablesOf(root string, options Options, files []file) []file {
-	if options.Label == "" && slices.ContainsFunc(files, isImage) {
+	if options.Label == "" && len(options.Predict) == 0 && slices.ContainsFunc(files, isImage) {
 		return nil
 	}
 	isPlain := func(f file) bool {
@@ -175,7 +175,8 @@ func (s *sheet) noColumn(option, name string) error {
 	}
 	choices := abridge(names)
 	if name == "" {
-		return fmt.Errorf("%s is a table: pass `%s` with the column to predict, one of %s", s.Name, option, choices)
+		return fmt.Errorf("%s is a table: pass `%s` with the column to predict, one of %s; "+
+			"with no labels, pass `predict '*'`", s.Name, option, choices)
 	}
 	return fmt.Errorf("%s has no column %q: give `%s` one of %s (the file must start with a row of column names)",
 		s.Name, name, option, choices)

@@ -54,7 +54,10 @@ func loadTables(options Options, files []file) (*Set, error) {
 	}
 	s.countValues()
 	s.holdValues()
-	s.arrange(sources[0].sheets[0])
+	s.arrange(options, sources[0].sheets[0])
+	if len(options.Predict) > 0 {
+		return s, s.forecastTable(options, sources[0].sheets[0])
+	}
 	return s, s.chooseLookback(options)
 }
 
@@ -100,6 +103,12 @@ func readWide(options Options, files []file) ([]source, error) {
 
 // readLabels sets the target and each row's value of it. Test rows may come without one.
 func (s *Set) readLabels(options Options, src source) (codeReport, error) {
+	if len(options.Predict) > 0 {
+		for part, sheet := range src.sheets {
+			s.part(part).Targets = slices.Repeat([]float32{gap}, sheet.Len())
+		}
+		return codeReport{}, nil
+	}
 	var fields []field
 	for part, sheet := range src.sheets {
 		f, ok := sheet.findLabel(options.Label)
@@ -130,7 +139,7 @@ func (s *Set) part(i int) *Part { return [...]*Part{&s.Train, &s.Test}[i] }
 
 // arrange sets the size of a validation block, and chooses test rows if the
 // files named none.
-func (s *Set) arrange(first *sheet) {
+func (s *Set) arrange(options Options, first *sheet) {
 	s.Scene.Block = 1
 	order := shuffled(first.Len())
 	if first.clock != nil {
@@ -142,6 +151,9 @@ func (s *Set) arrange(first *sheet) {
 		order = upTo(s.Train.Len())
 	}
 	switch {
+	case s.Unsplit && len(options.Predict) > 0:
+		s.whole = s.Train.Pick(order)
+		s.holdOutLatest()
 	case s.Unsplit:
 		s.whole = s.Train.Pick(order)
 		s.holdOut(testShare)

@@ -77,7 +77,8 @@ type Play struct {
 
 // Data is a node's own training data. Only jobs call it, so it may be slow.
 type Data interface {
-	// Examples returns the node's labelled readings, by ascending sample.
+	// Examples returns the node's labelled readings, by ascending sample. In a mesh that predicts its own sensors,
+	// every reading counts as labelled.
 	Examples() (samples []int64, rows readings.Readings, err error)
 	// Labels returns each sample's target, which is NaN if unknown, and whether the sample is held out for validation.
 	Labels(samples []int64) (targets []float32, held []bool, err error)

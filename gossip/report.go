@@ -42,7 +42,7 @@ func (n *Node) describe() wire.Report {
 	report.Rate = steady(report.Rate, rate)
 	report.Delay = steady(report.Delay, int(ticksIn(delay+TickPeriod/2).Duration().Milliseconds()))
 	report.Training, report.Model, report.Run = progress.Training, progress.Model, progress.Run
-	report.FoldIn, report.Tardy = progress.FoldIn, progress.Tardy
+	report.FoldIn, report.Calls, report.Tardy = progress.FoldIn, progress.Calls, progress.Tardy
 	report.Unfit = progress.Failed || n.catalogue.paused(n.now)
 	report.Watched = n.now < n.reporter.watchedUntil
 	report.Health = n.reporter.health

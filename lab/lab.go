@@ -53,6 +53,8 @@ func (s Setup) lay(set *dataset.Set) (*kit.Layout, error) {
 		return nil, err
 	}
 	switch {
+	case set.Scene.Forecast != nil && len(s.Without) > 0:
+		return nil, errors.New("`without` does not apply with `predict`: leave it out")
 	case !layout.Method.Traits().SharedHead && len(s.Without) > 0:
 		return nil, errors.New("`without` does not apply here: leave it out, or use `method relay`")
 	case slices.Contains(s.Without, "labels") && slices.Contains(s.Without, "rebuild"):
@@ -77,6 +79,8 @@ type Model struct {
 	// baseline is the best guess without any reading.
 	baseline float32
 	scorer   scorer
+	// forecaster takes the place of all these in a mesh that predicts its own sensors.
+	forecaster *forecaster
 }
 
 // scorer is a trained method, as far as scoring needs it.
@@ -106,6 +110,12 @@ func Train(ctx context.Context, set *dataset.Set, setup Setup, progress func(sha
 		return nil, err
 	}
 	set = layout.Set(set)
+	if progress == nil {
+		progress = func(float64) {}
+	}
+	if set.Scene.Forecast != nil {
+		return trainForecaster(ctx, set, layout, training{setup: setup, progress: progress})
+	}
 	m := &Model{layout: layout, task: set.Scene.Target.Task(), seed: setup.Seed, truths: set.Test.Targets}
 	m.rows, _ = learner.Labelled(set.Test.Targets, nil)
 	labelled, _ := learner.Labelled(set.Train.Targets, nil)
@@ -115,15 +125,12 @@ func Train(ctx context.Context, set *dataset.Set, setup Setup, progress func(sha
 	m.baseline = m.task.Baseline(set.Train.Targets)
 
 	t := training{setup: setup, progress: progress}
-	if progress == nil {
-		t.progress = func(float64) {}
-	}
 	var method gossip.Method
 	if layout.Dealt != nil {
 		method = layout.Dealt.Protocol(layout.Method, setup.Seed)
 		m.test = slices.Repeat([]learner.Readings{set.Test.Readings(set.Whole())}, len(layout.Names))
 	} else {
-		method = kit.FeatureProtocol(layout.Method, set.Scene, len(layout.Views), setup.Seed)
+		method = kit.FeatureProtocol(layout.Method, set.Scene, nil, len(layout.Views), setup.Seed)
 		own := newExamples(set.Train.Targets, kit.Held(layout.Method, set.Scene, set.Train.Targets))
 		for _, view := range layout.Views {
 			train, test := set.Examples(view)

@@ -129,14 +129,19 @@ func (l *ledger) merge(other *ledger) {
 	l.fused.merge(other.fused)
 }
 
-func (l *ledger) score() Score {
+// costs returns the metrics of what was spent.
+func (l *ledger) costs() Score {
 	links := float64(max(2*len(l.layout.Graph.Edges()), 1))
-	score := Score{
+	return Score{
 		Messages:  l.messages / l.measured,
 		Bytes:     l.bytes / l.measured,
 		LinkBytes: l.bytes / l.measured / links,
 		Rounds:    l.rounds / l.measured,
 	}
+}
+
+func (l *ledger) score() Score {
+	score := l.costs()
 	if l.task.Numeric() {
 		score[R2], score[MAE] = l.tally.R2(), l.tally.MAE()
 	} else {

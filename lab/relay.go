@@ -8,6 +8,7 @@ import (
 	"patchwork/gossip/memnet"
 	"patchwork/gossip/relay"
 	"patchwork/gossip/wire"
+	"patchwork/manifest/kit"
 	"patchwork/topology"
 )
 
@@ -18,16 +19,10 @@ const maxIdleTicks = 1000
 // trainRelay runs the daemons' own nodes on the in-memory network until all hold the head.
 func trainRelay(ctx context.Context, m *Model, method relay.Method, t training) (scorer, error) {
 	method.Recipe.Without = t.setup.Without
-	method.Decode = decodeOnce()
-	net := newNet(m.layout, method, t.data, t.setup.Seed)
-	net.Tick() // The nodes report their links.
-	if err := net.Nodes[0].Train(t.setup.order()); err != nil {
+	net, err := trainNet(ctx, m.layout, method, t)
+	if err != nil {
 		return nil, err
 	}
-	if err := awaitHead(ctx, net, t.progress); err != nil {
-		return nil, err
-	}
-
 	s := relayScorer{Model: m, encoders: make([]int, len(t.data)), parcels: make([]wire.Parcel, len(t.data))}
 	for slot, node := range net.Nodes {
 		model, sensor := relay.Installed(node)
@@ -40,6 +35,17 @@ func trainRelay(ctx context.Context, m *Model, method relay.Method, t training) 
 	return s, nil
 }
 
+// trainNet returns a mesh of relay nodes that all hold a head.
+func trainNet(ctx context.Context, layout *kit.Layout, method relay.Method, t training) (*memnet.Net, error) {
+	method.Decode = decodeOnce()
+	net := newNet(layout, method, t.data, t.setup.Seed)
+	net.Tick() // The nodes report their links.
+	if err := net.Nodes[0].Train(t.setup.order()); err != nil {
+		return nil, err
+	}
+	return net, awaitHead(ctx, net, t.progress)
+}
+
 // awaitHead runs the nodes' long jobs one step at a time, so that it can report progress and be cancelled in between.
 // Simulated time passes only after a step in which no node has moved on.
 func awaitHead(ctx context.Context, net *memnet.Net, progress func(share float64)) error {
@@ -49,7 +55,7 @@ func awaitHead(ctx context.Context, net *memnet.Net, progress func(share float64
 		done  float64
 	}
 	states := make([]state, len(net.Nodes))
-	cause := "check that the data has labelled readings"
+	cause := "check that the data has enough rows to learn from"
 	for idle := 0; idle < maxIdleTicks; {
 		net.Settle()
 		net.Step(topology.Full(len(net.Nodes)))

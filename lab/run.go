@@ -162,7 +162,7 @@ func (s Setup) Name() string {
 // deviation under the name with "_sd", and all that is needed to get them again.
 func (r Result) MarshalJSON() ([]byte, error) {
 	out := fmt.Appendf(nil, `{"rate":%v`, r.Trial.Fault.Rate)
-	for _, metric := range Metrics {
+	for _, metric := range slices.Concat(Metrics, r.byHorizon()) {
 		if stat, ok := r.Stats[metric]; ok {
 			out = fmt.Appendf(out, `,"%s":%v,"%[1]s_sd":%[3]v`, metric, stat.Mean, stat.SD)
 		}

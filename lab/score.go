@@ -100,8 +100,11 @@ func (b batches) between(from, to int) (some []batch) {
 
 // Score measures the model on the test rows under a trial's faults, on all cores.
 func (m *Model) Score(ctx context.Context, trial Trial) (Score, error) {
-	if err := trial.check(len(m.test)); err != nil {
+	if err := trial.check(len(m.layout.Names)); err != nil {
 		return nil, err
+	}
+	if m.forecaster != nil {
+		return m.scoreForecasts(ctx, trial)
 	}
 	all := m.batches(trial)
 	perLedger := divideUp(ledgerRows, all.size)

@@ -8,6 +8,7 @@ package manifest
 import (
 	"patchwork/dataset"
 	"patchwork/gossip/wire"
+	"patchwork/learner/forecast"
 )
 
 // Manifest describes a mesh. It is immutable: a change is made on a
@@ -47,5 +48,9 @@ type Rows struct {
 
 // Shape returns the size of one sample's parts in the mesh's records.
 func (m *Manifest) Shape() wire.Shape {
+	if f := m.Scene.Forecast; f != nil {
+		sensors := m.Method.Latent / forecast.LatentBytes
+		return wire.Shape{Latent: m.Method.Latent, Horizons: 1 + len(f.Ahead), Sensors: sensors}
+	}
 	return wire.Shape{Latent: m.Method.Latent, Outputs: m.Scene.Target.Task().Outputs()}
 }

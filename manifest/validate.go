@@ -46,7 +46,7 @@ func (m *Manifest) validate() error {
 	if err := cmp.Or(m.validateMethod(), m.validateScene(), m.Roster.validate(m.Scene.Image)); err != nil {
 		return err
 	}
-	return cmp.Or(m.validateLive(), m.validateSilos())
+	return cmp.Or(m.validateForecast(), m.validateLive(), m.validateSilos())
 }
 
 // validate checks the roster of a mesh whose scene has that image, or none.

@@ -23,6 +23,9 @@ const spreadTimeout = 30 * time.Second
 // A time labels the window that it is in, and a range those that lie mostly within
 // it. An empty label withdraws an earlier one.
 func ReadLabels(path string, m *manifest.Manifest) ([]wire.Label, error) {
+	if m.Scene.Forecast != nil {
+		return nil, manifest.ErrNoLabels
+	}
 	if m.Live == nil {
 		return nil, manifest.ErrNotLive
 	}

@@ -169,6 +169,9 @@ func (v Survey) outcome(run uint64) (Trained, error) {
 // whyUntrained returns the most telling cause that some reached nodes give for having no new model.
 func (v Survey) whyUntrained(slots topology.Set) error {
 	cause := errors.New(`they have no labelled readings to learn from: give some with "patchwork sink label"`)
+	if v.Manifest.Scene.Forecast != nil {
+		cause = errors.New("they have too few readings to learn from: send more, and the mesh will train itself")
+	}
 	for slot := range slots.All() {
 		name, report := v.Manifest.Nodes[slot].Name, v.Reports[slot]
 		for _, warning := range report.Health.Warnings {

@@ -30,6 +30,11 @@ func addDataFlags(cmd *cobra.Command) *dataFlags {
 	flags.StringVar(&d.Path, "data", "", "`PATH` of images or tables (default: the embedded MNIST sample)")
 	flags.StringVar(&d.Test, "test", "", "`FILE` of test rows, if they are kept apart")
 	flags.StringVar(&d.Label, "label", "", "the `COLUMN` to predict")
+	flags.StringArrayVar(&d.Predict, "predict", nil,
+		"with no labels: forecast the columns that fit a `GLOB`, and stand in for them; repeatable")
+	flags.DurationSliceVar(&d.Horizons, "horizon", nil,
+		"with --predict: forecast these `DURATIONS` ahead, as 15m,1h (default: one window)")
+	flags.Lookup("horizon").DefValue = ""
 	flags.StringArrayVar(&d.Nodes, "node", nil,
 		"a node and its columns, as `NAME=COLUMN,GLOB`; repeatable (default: by name prefix)")
 	flags.StringArrayVar(&d.Ignore, "ignore", nil, "a `COLUMN` or glob to leave out; repeatable")

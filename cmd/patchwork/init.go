@@ -22,6 +22,7 @@ new or empty.`,
 		Example: `  patchwork init mesh
   patchwork init mesh --data mnist --nodes 49 --topology complete
   patchwork init rooms --data rooms.csv --label People --node 'door=S1_*' --node 'desk=S2_*' --hosts hosts.csv
+  patchwork init air --data air.csv --predict '*' --horizon 1h,6h
   patchwork init new --node hall=temp,light --node desk=sound --classes empty,busy \
     --input 'mqtt://localhost/sensors/{node}'`,
 		Args:              exactArgs("DIR"),
@@ -91,6 +92,10 @@ func nextStep(folder *kit.Folder) string {
 		if !node.Local() {
 			return fmt.Sprintf("Next, pack a kit for each device: patchwork kit %s NAME", folder.Dir)
 		}
+	}
+	if m := folder.Manifest; m.Rows.Train == 0 && m.Scene.Forecast != nil {
+		return fmt.Sprintf("Next: patchwork up %s, and send readings. The mesh trains itself after %d windows.",
+			folder.Dir, m.ForecastTask().MinRows())
 	}
 	if folder.Manifest.Rows.Train == 0 {
 		return fmt.Sprintf("Next: patchwork up %[1]s, send readings, "+

@@ -54,7 +54,7 @@ func (l *liveFlags) load(data *dataFlags, method manifest.Method) (*dataset.Set,
 	d := l.declared
 	declares := len(d.Classes)+len(d.Cameras) > 0 || d.Image != ""
 	// Without --data, --node declares columns once another flag shows that no file is meant.
-	namesColumns := len(data.Nodes) > 0 && (len(l.Inputs) > 0 || data.Task == "value")
+	namesColumns := len(data.Nodes) > 0 && (len(l.Inputs) > 0 || data.Task == "value" || len(data.Predict) > 0)
 	needsFile := data.Path+data.Test+data.Time != "" || len(data.Ignore) > 0
 	switch {
 	case l.Late <= 0 || l.RecordMB <= 0:
@@ -67,6 +67,7 @@ func (l *liveFlags) load(data *dataFlags, method manifest.Method) (*dataset.Set,
 	}
 	d.Nodes, d.Label, d.Task = data.Nodes, data.Label, data.Task
 	d.Missing, d.Zone, d.Lookback = data.Missing, data.Zone, data.Lookback
+	d.Predict, d.Horizons, d.Window = data.Predict, data.Horizons, data.Window
 	return dataset.Declare(d)
 }
 
@@ -76,6 +77,9 @@ func describeLive(out io.Writer, m *manifest.Manifest) error {
 	target := "a number"
 	if classes := m.Scene.Target.Classes; len(classes) > 0 {
 		target = strings.Join(classes, ", ")
+	}
+	if m.Scene.Forecast != nil {
+		target = m.Scene.Forecast.String()
 	}
 	_, _ = fmt.Fprintf(w, "Live: %s (%s) for each window of %s.\n",
 		table.Printable(m.Scene.Target.Name), table.Printable(target), time.Duration(m.Live.WindowMS)*time.Millisecond)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -115,7 +116,11 @@ func printResults(w io.Writer, results []lab.Result, asJSON bool) error {
 	if !asJSON {
 		first := slices.Index(lab.Metrics, lab.Parameters)
 		scores, costs := lab.Tabulate(results, lab.Metrics[:first]...), lab.Tabulate(results, lab.Metrics[first:]...)
-		_, err := fmt.Fprintf(w, "%s\n%s", scores.Text(), costs.Text())
+		texts := [][]byte{scores.Text(), costs.Text()}
+		if horizons := lab.TabulateHorizons(results); len(horizons.Rows) > 0 {
+			texts = slices.Insert(texts, 1, horizons.Text())
+		}
+		_, err := w.Write(bytes.Join(texts, []byte("\n")))
 		return err
 	}
 	for _, result := range results {

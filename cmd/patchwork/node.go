@@ -92,6 +92,9 @@ func newcomersData(data *dataFlags, m *manifest.Manifest) (*dataset.Set, error) 
 		if m.Scene.Values > 0 {
 			data.Window = m.Scene.Window()
 		}
+		if f := m.Scene.Forecast; f != nil && len(data.Predict) == 0 {
+			data.Predict = f.Columns
+		}
 		return data.load(m.Method)
 	}
 	// Only the views of a declared set are used, so any target will do.

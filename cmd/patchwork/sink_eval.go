@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"patchwork/internal/labels"
+	"patchwork/manifest"
 	"patchwork/sink"
 	"patchwork/sink/eval"
 	"patchwork/sink/report"
@@ -32,6 +33,9 @@ the rows and which classes went unscored, and where the whole mesh's score can l
 		"also work out each node's Shapley value, which has each train for a moment")
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = withSink(sink.Open, func(cmd *cobra.Command, s *sink.Sink, _ []string) error {
+		if s.Folder.Manifest.Scene.Forecast != nil {
+			return manifest.ErrNoLabels
+		}
 		if !s.Folder.Manifest.Method.Traits().OwnRows {
 			if *withValues {
 				return errors.New(`--shapley is for a mesh split by rows: use "patchwork sink impact"`)

@@ -136,14 +136,28 @@ func (f *Feed) playSilence() {
 }
 
 func (f *Feed) publish(record *wire.Record) {
+	f.answers.latest = f.rows(record)
+	for _, row := range f.answers.latest {
+		if text, err := json.Marshal(row); err == nil { // JSON has no NaN, and an answer that is NaN is no answer.
+			f.inputs.Announce(text)
+		}
+	}
+}
+
+// rows spells out the answer to one window.
+func (f *Feed) rows(record *wire.Record) []prediction.Row {
 	m, answers := f.manifest, record.Answers
-	guess, confidence := m.Scene.Target.Task().Decide(answers.Outputs)
+	var guess, confidence float32
+	if f.task == nil {
+		guess, confidence = m.Scene.Target.Task().Decide(answers.Outputs)
+	}
 	row := prediction.NewRow(m.Scene.Target, record.Span.First, guess, confidence)
 	row.Node, row.Heard, row.Model = m.Nodes[f.host.Kit.Slot].Name, m.Names(answers.HeardAt(0)), answers.Model.String()
-	if text, err := json.Marshal(row); err == nil { // JSON has no NaN, and an answer that is NaN is no answer.
-		f.inputs.Announce(text)
-		f.answers.latest = []prediction.Row{row}
+	if f.task != nil {
+		return row.Estimates(m, f.task, answers.Estimates)
 	}
+	row.SetBounds(answers.Bounds)
+	return []prediction.Row{row}
 }
 
 // Latest returns the rows of the last answer that was due. The caller may keep them.

@@ -29,6 +29,7 @@ import (
 	"patchwork/gossip"
 	"patchwork/gossip/wire"
 	"patchwork/internal/readings"
+	"patchwork/learner/forecast"
 	"patchwork/manifest"
 	"patchwork/manifest/kit"
 	"patchwork/topology"
@@ -77,6 +78,8 @@ type Feed struct {
 
 	node     Node
 	manifest *manifest.Manifest
+	// task is nil unless the mesh predicts its own sensors.
+	task *forecast.Task
 	// settings is nil unless the mesh takes live readings.
 	settings *manifest.Live
 	// rests has how long each column stayed the same in the kit's rows, at most.
@@ -151,7 +154,7 @@ func (f *Feed) Follow(m *manifest.Manifest, to Node) {
 	if to != f.node {
 		abandoned, f.played = f.unsettled(), nil
 	}
-	f.manifest, f.node, f.settings = m, to, m.Live
+	f.manifest, f.node, f.settings, f.task = m, to, m.Live, m.ForecastTask()
 	f.clock.Config = clockConfig(m, f.host.Kit.Slot)
 	f.windows.Settings = window.Settings{
 		Length: m.Live.WindowMS, Hold: m.Live.HoldMS, Values: m.Scene.Values, Rests: f.rests,

@@ -146,6 +146,9 @@ func (f *Feed) submit(sample window.Sample) bool {
 	}
 	if !f.trained() {
 		f.past.Remember(sample.Start, sample.Reading)
+		if f.manifest.Scene.Forecast != nil { // The node counts its readings, to know when to train.
+			f.node.Play(gossip.Play{Span: spanOf(sample.Start), Readings: sample.Reading})
+		}
 		return false
 	}
 	f.node.Play(gossip.Play{Span: spanOf(sample.Start), Readings: f.past.Extend(sample), Held: sample.Held})

@@ -50,7 +50,10 @@ func (b *buffer) current() []*wire.Record {
 
 // weight is about the memory that a record takes.
 func weight(record *wire.Record) int {
-	size := 128 + 4*len(record.Answers.Outputs)
+	size := 128 + 4*(len(record.Answers.Outputs)+len(record.Answers.Bounds))
+	for _, estimate := range record.Answers.Estimates {
+		size += 80 + len(estimate.Heard) + 4*len(estimate.Values)
+	}
 	for _, parcel := range record.Parcels {
 		size += 80 + len(parcel.Data)
 	}

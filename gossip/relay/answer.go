@@ -24,7 +24,7 @@ func (s *server) answer(b *batch) {
 	revoked := func(p wire.Parcel) bool { return !s.mesh.Members().Has(p.Slot) }
 	parcels := slices.DeleteFunc(slices.Clone(record.Parcels), revoked)
 	installed, stored, decode := s.model, b.stored, s.method.Decode
-	drift := false
+	task, drift := s.method.Forecast, false
 	b.unanswered = false
 	b.jobs++
 	s.mesh.Work(func() {
@@ -39,12 +39,20 @@ func (s *server) answer(b *batch) {
 				model = old
 			}
 		}
-		record.Answers, drift = model.Answer(b.span.Count, parcels)
+		if task != nil {
+			record.Answers = model.Estimate(task, s.mesh.Self(), b.span, parcels)
+		} else {
+			record.Answers, drift = model.Answer(b.span.Count, parcels)
+		}
 	}, func() {
 		b.jobs--
 		b.stored = record.Answers.Model
 		if !b.overdue {
 			s.drift = drift
+		}
+		if task != nil {
+			s.suspects.note(task, s.mesh.Self(), record)
+			s.answered(record)
 		}
 		s.mesh.Store().Put(record)
 		s.touch(b)

@@ -12,6 +12,9 @@
 // To predict, each node encodes its reading (sensor.go), spreads the latent over its island (serve.go), and runs the
 // head on the latents that reach it (answer.go).
 //
+// A mesh with no labels predicts its own sensors by the same steps. Its tables hold readings and its head is a
+// forecaster (forecast.go, forecast_train.go), and its nodes call for runs themselves (caller.go).
+//
 // The package reaches the network and the store only through [gossip.Mesh]. It opens no socket or file, reads no clock
 // and draws no global randomness.
 package relay

@@ -43,6 +43,10 @@ func (r *relay) answerHoldout(reply func([]byte, error)) {
 		reply(nil, errors.New("the node has no relay head"))
 		return
 	}
+	if model.Head == nil {
+		reply(nil, errors.New("the mesh predicts its own sensors, so it has no labelled rows to be tested on"))
+		return
+	}
 	tables := r.heldTables(len(model.Encoders))
 	for slot := range model.Covers().Intersect(r.mesh.Members()).All() {
 		if tables[slot] == nil {

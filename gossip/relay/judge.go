@@ -19,7 +19,7 @@ type verdict struct {
 func (h *headRun) startJudging() {
 	h.judging = true
 	var v verdict
-	h.mesh.WorkLong(func() { v.result, v.err = h.judge() }, func() {
+	h.mesh.WorkLong(func() { v.result, v.err = h.conclude() }, func() {
 		v.at = h.mesh.Now()
 		h.verdict = &v
 	})
@@ -46,8 +46,8 @@ func (h *headRun) offer() (result *run.Result, done bool, err error) {
 
 // judge returns the new head, unless the parent is still valid and does better on the same rows and masks. Then it
 // returns the parent under the new run's number, so that the run is over.
-func (h *headRun) judge() (*run.Result, error) {
-	c, head, header := h.corpus, h.trainer.Head(), h.header
+func (h *headRun) judge(head *learner.Head) (*run.Result, error) {
+	c, header := h.corpus, h.header
 	header.Samples, header.Labels = wire.PackSamples(c.samples), hashLabels(c.targets)
 	if h.parent == nil {
 		header.Loss = head.Loss(h.latents, c.targets, c.held, header.Run)

@@ -10,6 +10,7 @@ import (
 	"patchwork/gossip/run"
 	"patchwork/gossip/wire"
 	"patchwork/learner"
+	"patchwork/learner/forecast"
 	"patchwork/topology"
 )
 
@@ -39,6 +40,9 @@ type Header struct {
 	Rate int `cbor:"11,keyasint,omitempty"`
 	// Validation is nil if no row was held, or if the head is from before scores were kept.
 	Validation *Validation `cbor:"20,keyasint,omitempty"`
+	// A forecaster was trained on so many Rows, up to the sample Last.
+	Rows int   `cbor:"30,keyasint,omitempty"`
+	Last int64 `cbor:"31,keyasint,omitempty"`
 }
 
 // tableRank is enough of a table's entry to tell which of two tables of one slot is the later. It is zero for no table.
@@ -92,17 +96,25 @@ func (h Header) Named() (slots topology.Set) {
 type Model struct {
 	Header
 	Hash wire.Hash
-	Head *learner.Head
+	// A model has a Forecaster if its mesh predicts its own sensors, and otherwise a Head.
+	Head       *learner.Head
+	Forecaster *forecast.Head
 }
 
 type modelBody struct {
 	Header Header `cbor:"1,keyasint"`
 	Head   []byte `cbor:"2,keyasint"`
+	// Forecasts says that Head is a forecaster's file.
+	Forecasts bool `cbor:"3,keyasint,omitempty"`
 }
 
 func marshalModel(header Header, head *learner.Head) *run.Result {
-	header.Format = modelFormat
-	return &run.Result{Entry: header.Entry(), Body: wire.Marshal(modelBody{Header: header, Head: head.Marshal()})}
+	return modelBody{Header: header, Head: head.Marshal()}.result()
+}
+
+func (b modelBody) result() *run.Result {
+	b.Header.Format = modelFormat
+	return &run.Result{Entry: b.Header.Entry(), Body: wire.Marshal(b)}
 }
 
 // DecodeModel reads the body of a head item, and checks that its weights are sane.
@@ -115,23 +127,59 @@ func DecodeModel(body []byte) (*Model, error) {
 		return nil, fmt.Errorf("the head has format %d and this build reads %d: upgrade Patchwork",
 			stored.Header.Format, modelFormat)
 	}
-	head, err := learner.UnmarshalHead(stored.Head)
+	m := &Model{Header: stored.Header, Hash: wire.HashOf(body)}
+	if stored.Forecasts {
+		m.Forecaster, err = forecast.UnmarshalHead(stored.Head)
+	} else {
+		m.Head, err = learner.UnmarshalHead(stored.Head)
+	}
 	if err != nil {
 		return nil, err
 	}
-	if head.Slots() != len(stored.Header.Encoders) {
+	if m.head().Slots() != len(m.Encoders) {
 		return nil, errors.New("the head does not fit its header")
 	}
-	return &Model{Header: stored.Header, Hash: wire.HashOf(body), Head: head}, nil
+	return m, nil
+}
+
+// anyHead is what both kinds of head have in common.
+type anyHead interface {
+	Slots() int
+	Reads(slot int) bool
+}
+
+func (m *Model) head() anyHead {
+	if m.Forecaster != nil {
+		return m.Forecaster
+	}
+	return m.Head
+}
+
+// fits reports whether the model is for a mesh with the given method, and at most so many slots.
+func (m *Model) fits(method Method, slots int) bool {
+	if m.Forecaster != nil {
+		return method.Forecast != nil && m.Forecaster.Fits(method.Forecast)
+	}
+	head, recipe := m.Head, method.Recipe
+	sameShape := head.Latent() == recipe.Latent && head.Slots() <= slots
+	return method.Forecast == nil && recipe.Task.Includes(head.Task()) && sameShape
 }
 
 // Share returns a model that may answer at the same time as m, from the same weights.
-func (m *Model) Share() *Model { return &Model{Header: m.Header, Hash: m.Hash, Head: m.Head.Share()} }
+func (m *Model) Share() *Model {
+	twin := *m
+	if m.Forecaster != nil {
+		twin.Forecaster = m.Forecaster.Share()
+	} else {
+		twin.Head = m.Head.Share()
+	}
+	return &twin
+}
 
 // Encoder returns the encoder whose latents the model reads for a slot, or zero if it reads none. A model reads no slot
 // for which its head has no weights, whatever its header names.
 func (m *Model) Encoder(slot int) wire.EncoderID {
-	if slot < 0 || slot >= len(m.Encoders) || !m.Head.Reads(slot) {
+	if slot < 0 || slot >= len(m.Encoders) || !m.head().Reads(slot) {
 		return 0
 	}
 	return m.Encoders[slot]
@@ -215,6 +263,11 @@ func (m *Model) Answer(count int, parcels []wire.Parcel) (answers wire.Answers, 
 		answers.Heard = []topology.Set{answers.Heard[0]}
 	}
 	answers.Outputs = m.Head.Predict(latents)
+	for row := range count {
+		if low, high, ok := m.Head.Interval(answers.Outputs[row], answers.HeardAt(row).Len()); ok {
+			answers.Bounds = append(answers.Bounds, low, high)
+		}
+	}
 	return answers, drift
 }
 

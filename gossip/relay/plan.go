@@ -18,6 +18,8 @@ type planner struct {
 	// parent is the installed model, or nil.
 	parent *Model
 
+	// called is the run that a node has called for, until that is over, or zero. It counts as if it had been ordered.
+	called uint64
 	// These follow from the catalogue, which last changed at lastNews. The sizes are those of the largest table held.
 	due                   uint64
 	tableRows, tableBytes int
@@ -36,6 +38,7 @@ type crewInputs struct {
 
 // update takes in any change of the catalogue or the members.
 func (p *planner) update() {
+	p.updateCall()
 	installed := p.parent
 	p.tableRows, p.tableBytes = 0, 0
 	unlearned := false
@@ -45,12 +48,12 @@ func (p *planner) update() {
 			unlearned = unlearned || (installed != nil && !installed.accountsFor(t))
 		}
 	}
-	switch ordered := p.mesh.Order().Run; {
+	switch ordered := p.ordered(); {
 	case p.rolledBack():
 		p.due = 0
 	case installed == nil || installed.Run < ordered:
 		p.due = ordered
-	case unlearned && installed.Run < ordered+wire.MaxOwnRuns:
+	case unlearned && installed.Run < p.mesh.Order().Run+wire.MaxOwnRuns:
 		p.due = installed.Run + 1
 	default:
 		p.due = 0
@@ -64,7 +67,7 @@ func (p *planner) rolledBack() bool {
 }
 
 // foldingIn reports whether the run that is due was not ordered, and only adds tables that the head has not learned.
-func (p *planner) foldingIn() bool { return p.due > p.mesh.Order().Run }
+func (p *planner) foldingIn() bool { return p.due > p.ordered() }
 
 // recipe returns the recipe for the current order.
 func (p *planner) recipe() learner.Recipe {
@@ -103,10 +106,10 @@ func (p *planner) fullCopies() bool {
 // trainers returns the crew of the next run, its anchor first. It is empty if no node is able to train.
 func (p *planner) trainers() []int {
 	size := 1
-	if fast := p.rate() == 0 || p.rate() >= minCrewRate; fast && p.recipe().WorthSharing(p.tableRows) {
+	if fast := p.rate() == 0 || p.rate() >= minCrewRate; fast && p.worthSharing() {
 		size = defaultCrew
 	}
-	inputs := crewInputs{routes: p.mesh.Routes(), run: p.mesh.Order().Run, size: cmp.Or(p.method.Trainers, size)}
+	inputs := crewInputs{routes: p.mesh.Routes(), run: p.ordered(), size: cmp.Or(p.method.Trainers, size)}
 	if inputs != p.pickedFrom {
 		p.pickedFrom = inputs
 		p.crew = pickCrew(p.mesh.Graph(), p.mesh.Positions(), p.mesh.Able(), inputs.run, inputs.size)
@@ -114,12 +117,17 @@ func (p *planner) trainers() []int {
 	return p.crew
 }
 
+// worthSharing reports whether the head is enough work for a crew. A forecaster's work has a cap that is below that.
+func (p *planner) worthSharing() bool {
+	return p.method.Forecast == nil && p.recipe().WorthSharing(p.tableRows)
+}
+
 func (p *planner) inCrew() bool { return slices.Contains(p.trainers(), p.mesh.Self()) }
 
 // awaited returns the able nodes whose table for the current order is not here.
 func (p *planner) awaited() (slots topology.Set) {
 	for slot := range p.mesh.Able().All() {
-		if t := p.mesh.Held(wire.KindTable, slot); t == nil || t.Run < p.mesh.Order().Run {
+		if t := p.mesh.Held(wire.KindTable, slot); t == nil || t.Run < p.ordered() {
 			slots.Add(slot)
 		}
 	}

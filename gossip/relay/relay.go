@@ -9,6 +9,7 @@ import (
 	"patchwork/gossip/run"
 	"patchwork/gossip/wire"
 	"patchwork/learner"
+	"patchwork/learner/forecast"
 	"patchwork/topology"
 )
 
@@ -16,6 +17,8 @@ import (
 type Method struct {
 	// Recipe's Epochs and Effort give way to those of the order.
 	Recipe learner.Recipe
+	// Forecast is nil unless the mesh has no labels, and predicts its own sensors.
+	Forecast *forecast.Task
 	// Trainers is the size of the crew. Zero lets the data and the links decide.
 	Trainers int
 	// Hops limits how far a latent travels. Zero means no limit.
@@ -31,6 +34,7 @@ type relay struct {
 	tables *tableMaker
 	plan   *planner
 	router *router
+	caller *caller
 	runner *run.Runner[*headRun]
 	shares *average.Exchange
 }
@@ -42,9 +46,11 @@ func (m Method) Start(mesh *gossip.Mesh) gossip.Protocol {
 	}
 	plan := &planner{mesh: mesh, method: m}
 	r := &relay{
-		mesh: mesh, server: newServer(mesh, m), tables: &tableMaker{mesh: mesh}, plan: plan,
+		mesh: mesh, server: newServer(mesh, m), tables: &tableMaker{mesh: mesh, plan: plan}, plan: plan,
 		router: &router{mesh: mesh, plan: plan}, shares: average.NewExchange(mesh),
 	}
+	r.caller = &caller{mesh: mesh, plan: plan}
+	r.server.answered = r.caller.answered
 	r.runner = run.New(mesh, r)
 	mesh.Route(wire.KindTable, nil, nil)
 	mesh.Route(wire.KindPart, nil, nil)
@@ -91,8 +97,7 @@ func (r *relay) Vet(entry *wire.Entry, body []byte) error {
 	if err != nil {
 		return err
 	}
-	head, recipe := model.Head, r.server.method.Recipe
-	if !recipe.Task.Includes(head.Task()) || head.Latent() != recipe.Latent || head.Slots() > len(r.mesh.Graph()) {
+	if !model.fits(r.server.method, len(r.mesh.Graph())) {
 		return errors.New("the head is for another mesh")
 	}
 	runFits := model.Run == entry.Version || (entry.Chosen() && model.Run < entry.Version)
@@ -127,7 +132,15 @@ func (r *relay) Receive(from int, m *wire.Message) {
 	}
 }
 
-func (r *relay) Play(p gossip.Play) { r.server.Play(p) }
+func (r *relay) Play(p gossip.Play) {
+	if r.plan.method.Forecast != nil && wire.Live(p.Span.First) {
+		r.caller.played(p)
+		if r.server.model == nil {
+			return
+		}
+	}
+	r.server.Play(p)
+}
 
 func (r *relay) Settled(span wire.Span) bool { return r.server.Settled(span) }
 
@@ -141,6 +154,7 @@ func (r *relay) Resting() bool {
 }
 
 func (r *relay) Advance() {
+	r.caller.advance()
 	if r.tables.due() {
 		r.tables.start(r.plan.recipe(), r.server.model)
 	}
@@ -158,7 +172,7 @@ func (r *relay) Progress() wire.Progress {
 	if r.tables.busy {
 		p.Phase, p.Done = wire.Fitting, 0
 	}
-	p.FoldIn, p.Tardy = r.plan.foldingIn(), r.server.tardy
+	p.FoldIn, p.Calls, p.Tardy = r.plan.foldingIn(), r.plan.called, r.server.tardy
 	r.runner.Report(&p)
 	if r.tables.fault != nil {
 		p.Warnings = append(p.Warnings, wire.Warn(wire.WarnData, r.tables.fault))

@@ -32,7 +32,7 @@ func (r *router) aim() {
 		r.mesh.Route(wire.KindTable, neighbours, neighbours)
 		return
 	}
-	now, run := r.mesh.Now(), r.mesh.Order().Run
+	now, run := r.mesh.Now(), r.plan.ordered()
 	if routes := r.mesh.Routes(); routes != r.routes {
 		r.routes, r.changedAt = routes, now
 	}

@@ -81,7 +81,7 @@ func (s *Sensor) load(store gossip.Store) error {
 // loads it, so none of them meets the old encoder.
 func (s *server) loadSensor() {
 	table := s.mesh.Held(wire.KindTable, s.mesh.Self())
-	if s.model == nil || table == nil {
+	if s.model == nil || s.model.Head == nil || table == nil {
 		return
 	}
 	self := s.mesh.Self()
@@ -102,6 +102,8 @@ func (s *server) sensorWarnings() []wire.Warning {
 	switch {
 	case s.sensor != nil && s.sensor.fault != nil:
 		return []wire.Warning{wire.Warn(wire.WarnData, s.sensor.fault)}
+	case len(s.suspects.names) > 0:
+		return []wire.Warning{s.suspects.warning()}
 	case s.drift:
 		return warn(wire.WarnDrift, "most sensors read far from anything seen in training; "+
 			"answers go on, but label the new conditions and train again")

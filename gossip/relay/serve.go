@@ -42,6 +42,9 @@ type server struct {
 	// verdict is on the node's latest reading, and drift on its latest answer.
 	verdict learner.Verdict
 	drift   bool
+	// In a mesh that predicts its own sensors, suspects takes their place, and answered is told of each record.
+	suspects suspects
+	answered func(wire.Record)
 }
 
 func newServer(mesh *gossip.Mesh, method Method) *server {
@@ -113,13 +116,17 @@ func (s *server) touch(b *batch) {
 
 // Play implements [gossip.Protocol].
 func (s *server) Play(p gossip.Play) {
-	b, sensor := s.batch(p.Span), s.sensor
+	b, sensor, model, task := s.batch(p.Span), s.sensor, s.model, s.method.Forecast
 	b.players, b.fault = p.Players, p.Fault
 	b.Touch()
 	parcel, verdict := wire.Parcel{Slot: s.mesh.Self()}, s.verdict
 	b.jobs++
 	s.mesh.Work(func() {
-		if sensor != nil && p.Readings.Len() == p.Span.Count {
+		switch {
+		case p.Readings.Len() != p.Span.Count:
+		case task != nil && model != nil:
+			parcel = model.Pack(task, s.mesh.Self(), p.Readings)
+		case sensor != nil:
 			if p.Held && sensor.watch != nil {
 				sensor.watch.Excuse()
 			}

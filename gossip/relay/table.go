@@ -114,9 +114,8 @@ func (t table) column(id wire.EncoderID) (column, bool) {
 	return column{}, false
 }
 
-// setLatents coarsens latents in place, and stores them in the column.
+// setLatents stores latents in the column.
 func (c *column) setLatents(latents []byte) {
-	learner.Coarsen(latents)
 	// The level is valid and a buffer takes every write, so nothing here can fail.
 	var deflated bytes.Buffer
 	w, _ := flate.NewWriter(&deflated, flate.BestSpeed)

@@ -15,6 +15,7 @@ import (
 // tableMaker publishes this node's table, once for each order.
 type tableMaker struct {
 	mesh *gossip.Mesh
+	plan *planner
 	busy bool
 	// madeFor is the last run that a table was made for since the node started.
 	madeFor uint64
@@ -27,7 +28,7 @@ type tableMaker struct {
 // due reports whether a table should be made now. A node with nothing to offer publishes an empty table, so that nobody
 // waits for it, and looks at its data again at its next start.
 func (m *tableMaker) due() bool {
-	run, held := m.mesh.Order().Run, m.mesh.Held(wire.KindTable, m.mesh.Self())
+	run, held := m.plan.ordered(), m.mesh.Held(wire.KindTable, m.mesh.Self())
 	current := held != nil && held.Run >= run && (hasLatents(held) || m.madeFor == run)
 	return run != 0 && !current && !m.busy && m.mesh.Now() >= m.retryAt && m.mesh.CaughtUp()
 }
@@ -43,9 +44,10 @@ func (m *tableMaker) start(recipe learner.Recipe, model *Model) {
 	if model != nil {
 		installed, given = model.Encoder(mesh.Self()), model.given(mesh.Self())
 	}
-	run, held := mesh.Order().Run, mesh.Held(wire.KindTable, mesh.Self())
+	run, held := m.plan.ordered(), mesh.Held(wire.KindTable, mesh.Self())
 	doubted := held != nil && held.Epoch < mesh.Epoch()
 	archived := mesh.Held(wire.KindPart, mesh.Self())
+	task, rowLimit := m.plan.method.Forecast, m.plan.forecastRows()
 	m.busy = true
 	var made table
 	var grown archive
@@ -60,7 +62,11 @@ func (m *tableMaker) start(recipe learner.Recipe, model *Model) {
 		for i := range old.Columns {
 			old.Columns[i].Doubted = old.Columns[i].Doubted || doubted
 		}
-		made, fault = makeTable(mesh.Data(), recipe, mesh.Self(), old, installed)
+		if task != nil {
+			made, fault = makeForecastTable(mesh.Data(), task, mesh.Self(), old, rowLimit)
+		} else {
+			made, fault = makeTable(mesh.Data(), recipe, mesh.Self(), old, installed)
+		}
 		if fault != nil {
 			made = old
 		}
@@ -141,6 +147,7 @@ func makeTable(data gossip.Data, recipe learner.Recipe, slot int, old table, ins
 			row, _ := slices.BinarySearch(rows, sample)
 			latents.Put(row, 0, own[j*recipe.Latent:])
 		}
+		learner.Coarsen(latents.Data)
 		columns[i].setLatents(latents.Data)
 	}
 	return table{Samples: wire.PackSamples(rows), Columns: columns}, nil

@@ -8,6 +8,7 @@ import (
 	"patchwork/gossip/run"
 	"patchwork/gossip/wire"
 	"patchwork/learner"
+	"patchwork/learner/forecast"
 	"patchwork/topology"
 )
 
@@ -27,10 +28,17 @@ type headRun struct {
 	// header describes the new head. Prepare and judge complete it.
 	header Header
 
-	// Prepare sets these.
-	corpus  *corpus
-	latents learner.Latents
-	trainer *learner.HeadTrainer
+	// task is nil unless the head is a forecaster.
+	task *forecast.Task
+
+	// Prepare sets these. conclude judges the finished head, and returns the one to offer.
+	trainer interface {
+		average.Model
+		Rounds() int
+	}
+	conclude func() (*run.Result, error)
+	corpus   *corpus
+	latents  learner.Latents
 
 	// A run is averaging until judging is set, and is then waiting for its turn once it has a verdict.
 	averaging *average.Averaging
@@ -50,6 +58,7 @@ func (r *relay) Begin(number uint64) (*headRun, bool) {
 		mesh: r.mesh, plan: r.plan, shares: r.shares, recipe: r.plan.recipe(), epoch: r.mesh.Epoch(),
 		crew: slices.Sorted(slices.Values(r.plan.trainers())), tables: r.heldTables(len(r.mesh.Graph())),
 	}
+	h.task = r.plan.method.Forecast
 	h.header = Header{Run: number, Trainers: topology.SetOf(h.crew...), Rate: r.plan.rate()}
 	h.recipe.Seed += number - 1
 	if len(h.crew) == 1 { // The members of a larger crew must agree on the head's width, and may not on the rate.
@@ -89,6 +98,9 @@ func (r *relay) heldTables(slots int) []*wire.Entry {
 
 // Prepare joins the tables and makes the trainer.
 func (h *headRun) Prepare() (err error) {
+	if h.task != nil {
+		return h.prepareForecaster()
+	}
 	h.corpus, err = joinTables(h.mesh, h.tables, h.recipe.Latent)
 	if err != nil {
 		return err
@@ -106,8 +118,9 @@ func (h *headRun) Prepare() (err error) {
 	fit, _ := learner.Labelled(h.corpus.targets, h.corpus.held)
 	h.chooseEncoders(newest, fit)
 	rank := slices.Index(h.crew, h.mesh.Self())
-	h.trainer = learner.NewHeadTrainer(
+	trainer := learner.NewHeadTrainer(
 		h.recipe, h.latents, h.corpus.targets, h.corpus.held, h.startingHead(len(fit)), rank, len(h.crew))
+	h.trainer, h.conclude = trainer, func() (*run.Result, error) { return h.judge(trainer.Head()) }
 	return nil
 }
 
@@ -147,6 +160,9 @@ func (h *headRun) Train() (result *run.Result, done bool, err error) {
 	if h.averaging == nil {
 		// Crew members have one lineage if they start from the same weights and inputs.
 		lineage := Header{Run: h.header.Run, Parent: h.header.Parent, Encoders: h.header.Encoders}
+		if h.task != nil {
+			lineage.Tables = h.header.Tables // A forecaster's inputs follow from the readings.
+		}
 		h.averaging = h.shares.Start(average.Plan{
 			Lineage: wire.HashOf(wire.Marshal(lineage)), Model: h.trainer, Rounds: h.trainer.Rounds(),
 			Partners: pickPartners(h.mesh.Graph(), h.crew, h.mesh.Self()), Rows: 1, Narrow: true,

@@ -50,3 +50,24 @@ const (
 	offerSpacing  = 3 * gossip.Second
 	worthOffering = 0.02
 )
+
+// A mesh that predicts its own sensors.
+const (
+	// A node with fewer than minForecastRows readings has nothing to offer a run, even if the operator orders one.
+	minForecastRows = 50
+	// On a slow link, nodes offer only as many of their latest readings as cross it in maxReadingsTime, but at least
+	// four times as many as a first run needs. A longer time teaches the head more, and keeps the link busy for longer.
+	maxReadingsTime = 300 * gossip.Second
+	// A trainer takes the latest maxReadings readings of all sensors together, at 12 bytes of memory each.
+	maxReadings = 1 << 22
+	// A node calls for a run when its readings since the last one come to grownShare of that run's rows, or to
+	// driftedShare if its forecasts have begun to miss. Smaller shares follow a change sooner, and train more often.
+	grownShare, driftedShare = 0.5, 1.0 / 16
+	// A forecaster is kept only if its loss is lower than a new one's by the share worthKeeping. The new one has seen
+	// more, and its intervals are fresher.
+	worthKeeping = 0.05
+	// Forecasts miss if more than maxMissRate of the last missMemory or so fell outside their intervals, where one in
+	// ten should. A lower rate or a shorter memory would take a spell of rough weather for drift.
+	maxMissRate = 0.35
+	missMemory  = 50
+)

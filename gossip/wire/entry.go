@@ -138,15 +138,16 @@ func (e *Entry) Plausible(slots int) bool {
 }
 
 // FitsOrder reports whether an item can have been made under the given order, whose run is zero if it is not known.
-// Only a head may be of a later run, because the mesh starts runs by itself to fold in late nodes.
+// Only a head or a table may be of a later run, because the mesh starts runs by itself: to fold in late nodes, and to
+// learn from new readings where it needs no labels.
 func (e *Entry) FitsOrder(ordered uint64) bool {
 	switch {
 	case e.Kind <= KindOrder || e.Chosen():
 		return true
 	case e.Kind == KindHead:
 		return max(e.Run, e.Version) <= ordered+MaxOwnRuns
-	case ordered == 0:
-		return e.Run <= MaxOwnRuns
+	case e.Kind == KindTable, ordered == 0:
+		return e.Run <= ordered+MaxOwnRuns
 	}
 	return e.Run <= ordered
 }

@@ -3,6 +3,7 @@ package wire
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"patchwork/internal/floats"
 	"patchwork/topology"
@@ -30,6 +31,9 @@ type Shape struct {
 	// Latent is the bytes of one node's latent, and Outputs the most numbers in one answer. A head from before a class
 	// was added gives fewer.
 	Latent, Outputs int
+	// A mesh that predicts its own sensors has no outputs. Its estimates have so many horizons, the present included,
+	// and a node has at most so many sensors.
+	Horizons, Sensors int
 }
 
 // Check says what is wrong with a record, if anything is. A store takes no record
@@ -45,7 +49,7 @@ func (r Record) Check(shape Shape) error {
 		}
 	}
 	a := r.Answers
-	if len(a.Heard) == 0 && len(a.Outputs) == 0 {
+	if len(a.Heard)+len(a.Outputs)+len(a.Bounds)+len(a.Estimates) == 0 {
 		return nil
 	}
 	heardFits := len(a.Heard) == 1 || len(a.Heard) == r.Span.Count
@@ -54,12 +58,19 @@ func (r Record) Check(shape Shape) error {
 	if !heardFits || a.Model == (Hash{}) || !outputsFit {
 		return fmt.Errorf("the answers do not fit sample %d", r.Span.First)
 	}
-	for _, output := range a.Outputs {
-		if math.IsNaN(float64(output)) || math.IsInf(float64(output), 0) {
-			return fmt.Errorf("the answer to sample %d is not a number", r.Span.First)
-		}
+	misfit := func(e Estimate) bool { return !e.fits(r.Span.Count, shape) }
+	estimatesFit := !slices.ContainsFunc(a.Estimates, misfit) && slices.IsSortedFunc(a.Estimates, compareRows)
+	if !estimatesFit || (len(a.Bounds) != 0 && len(a.Bounds) != 2*r.Span.Count) {
+		return fmt.Errorf("the intervals do not fit sample %d", r.Span.First)
+	}
+	if !finite(a.Outputs) || !finite(a.Bounds) {
+		return fmt.Errorf("the answer to sample %d is not a number", r.Span.First)
 	}
 	return nil
+}
+
+func finite(values []float32) bool {
+	return !slices.ContainsFunc(values, func(v float32) bool { return !(math.Abs(float64(v)) <= math.MaxFloat32) })
 }
 
 // Slice returns the rows from..to of a record that passes Check.
@@ -72,6 +83,10 @@ func (r Record) Slice(from, to int) Record {
 	}
 	width := len(r.Answers.Outputs) / r.Span.Count
 	part.Answers.Outputs = r.Answers.Outputs[from*width : to*width]
+	if len(r.Answers.Bounds) > 0 {
+		part.Answers.Bounds = r.Answers.Bounds[2*from : 2*to]
+	}
+	part.Answers.Estimates = Shift(r.Answers.EstimatesIn(from, to), -from)
 	if len(r.Answers.Heard) > 1 {
 		part.Answers.Heard = r.Answers.Heard[from:to]
 	}
@@ -87,6 +102,10 @@ type Answers struct {
 	Heard []topology.Set `cbor:"2,keyasint,omitempty"`
 	// Outputs has each sample's class probabilities, or its value.
 	Outputs floats.Slice `cbor:"3,keyasint,omitempty"`
+	// Bounds has the two ends of each value's 90% interval. It is empty for classes, and if the model gives none.
+	Bounds floats.Slice `cbor:"4,keyasint,omitempty"`
+	// Estimates take the place of Outputs in a mesh that predicts its own sensors. They are in the order of their rows.
+	Estimates []Estimate `cbor:"5,keyasint,omitempty"`
 }
 
 // AllHeard returns the nodes whose readings went into any of the answers.

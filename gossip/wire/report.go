@@ -32,6 +32,9 @@ type Report struct {
 	// FoldIn asks for the tables to be sent to the crew. The node holds one that the head has not learned from, and
 	// most nodes of a large mesh will never see that table.
 	FoldIn bool `cbor:"9,keyasint,omitempty"`
+	// Calls is the run for which it asks every node to publish its latest readings, or zero. Only a mesh that predicts
+	// its own sensors heeds that, and only for the run that comes next.
+	Calls uint64 `cbor:"15,keyasint,omitempty"`
 	// Tardy means that its latents come later than the others' or not at all, so no bundle should wait for them.
 	Tardy bool `cbor:"13,keyasint,omitempty"`
 	// Watched means that a sink is asking it about its island, so every node should keep its report fresh.
@@ -51,7 +54,7 @@ func (r *Report) Follows(other *Report) bool {
 func (r *Report) SameState(other *Report) bool {
 	return r.Links.Equal(other.Links) && r.Rate == other.Rate && r.Delay == other.Delay &&
 		r.Training == other.Training && r.Unfit == other.Unfit && r.Model == other.Model &&
-		r.FoldIn == other.FoldIn && r.Tardy == other.Tardy && r.Watched == other.Watched
+		r.FoldIn == other.FoldIn && r.Calls == other.Calls && r.Tardy == other.Tardy && r.Watched == other.Watched
 }
 
 // Codes of warnings.
@@ -60,6 +63,7 @@ const (
 	WarnData       = "data"
 	WarnStuck      = "sensor-stuck"
 	WarnOutOfRange = "sensor-out-of-range"
+	WarnSuspect    = "sensor-suspect"
 	WarnDrift      = "drift"
 	WarnInput      = "input"
 	WarnBadReading = "bad-reading"

@@ -33,9 +33,10 @@ type Progress struct {
 	Covers   topology.Set `cbor:"6,keyasint,omitempty"`
 	Trainers topology.Set `cbor:"7,keyasint,omitempty"`
 	Loss     float64      `cbor:"8,keyasint,omitempty"`
-	// Failed, FoldIn, Tardy and Warnings go into the node's report.
+	// Failed, FoldIn, Calls, Tardy and Warnings go into the node's report.
 	Failed   bool      `cbor:"-"`
 	FoldIn   bool      `cbor:"-"`
+	Calls    uint64    `cbor:"-"`
 	Tardy    bool      `cbor:"-"`
 	Warnings []Warning `cbor:"-"`
 }

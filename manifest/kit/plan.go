@@ -66,7 +66,7 @@ func (p Plan) Lay(set *dataset.Set) (*Layout, error) {
 		p.Nodes = len(p.Hosts)
 	}
 	split := p.byFeatures
-	if ownRows {
+	if ownRows && set.Scene.Forecast == nil {
 		split = p.byRows
 	}
 	l, err := split(set)
@@ -113,6 +113,12 @@ func (p Plan) byFeatures(set *dataset.Set) (*Layout, error) {
 	names, views, err := set.Split(p.Nodes)
 	if err != nil {
 		return nil, err
+	}
+	if set.Scene.Forecast != nil {
+		p.Method, err = p.Method.ForForecast(views)
+		if err != nil {
+			return nil, err
+		}
 	}
 	method, err := p.Method.Resolve(len(names))
 	if err == nil && !method.Traits().SharedHead && set.Scene.FixedLookback && set.Scene.Lookback > 0 {

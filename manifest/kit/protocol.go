@@ -13,6 +13,7 @@ import (
 	"patchwork/gossip/relay"
 	"patchwork/gossip/rows"
 	"patchwork/learner"
+	"patchwork/learner/forecast"
 	"patchwork/learner/models"
 	"patchwork/learner/silo"
 	"patchwork/manifest"
@@ -20,8 +21,11 @@ import (
 )
 
 // FeatureProtocol returns what each node of a mesh runs under a resolved method. The
-// daemon and the lab both ask here, so they cannot come to differ.
-func FeatureProtocol(m manifest.Method, scene dataset.Scene, nodes int, seed uint64) gossip.Method {
+// daemon and the lab both ask here, so they cannot come to differ. The task is the
+// scene's [dataset.Scene.ForecastTask].
+func FeatureProtocol(
+	m manifest.Method, scene dataset.Scene, task *forecast.Task, nodes int, seed uint64,
+) gossip.Method {
 	if m.Traits().Lockstep {
 		return lockstep.Method{Plan: lockstep.Plan{
 			Method: m.Name, Task: scene.Target.Task(), Seed: seed, Latent: m.Latent, Hidden: m.Hidden, Depth: m.Depth,
@@ -31,7 +35,7 @@ func FeatureProtocol(m manifest.Method, scene dataset.Scene, nodes int, seed uin
 	}
 	recipe := learner.Recipe{Task: scene.Target.Task(), Nodes: nodes, Latent: m.Latent, Hidden: m.Hidden, Seed: seed}
 	recipe.FixedLookback = scene.FixedLookback
-	return relay.Method{Recipe: recipe, Trainers: m.Trainers, Hops: m.Hops}
+	return relay.Method{Recipe: recipe, Forecast: task, Trainers: m.Trainers, Hops: m.Hops}
 }
 
 // One training row in so many is kept for validation. More such rows score and
@@ -63,7 +67,7 @@ func (d *Dealt) Protocol(m manifest.Method, seed uint64) rows.Method {
 // Protocol returns what each of the mesh's nodes runs.
 func Protocol(m *manifest.Manifest) gossip.Method {
 	if !m.Method.Traits().OwnRows {
-		return FeatureProtocol(m.Method, m.Scene, len(m.Nodes), m.Seed)
+		return FeatureProtocol(m.Method, m.Scene, m.ForecastTask(), len(m.Nodes), m.Seed)
 	}
 	return rowsProtocol(m.Pool, m.Method, m.Scene, m.Nodes[0].View, m.SiloCounts(), m.Seed)
 }

@@ -41,10 +41,12 @@ var pure = []string{
 // arrows says which of Patchwork's packages each part may import. A package goes by the longest path that it is within,
 // and a name that ends in /... stands for a package and all below it.
 var arrows = map[string][]string{
-	"topology":        nil,
-	"p2p":             {"p2p/..."},
-	"learner":         {"learner/...", "topology", "internal/floats", "internal/readings"},
-	"dataset":         {"dataset/...", "learner", "topology", "internal/readings", "internal/gapcode"},
+	"topology": nil,
+	"p2p":      {"p2p/..."},
+	"learner":  {"learner/...", "topology", "internal/floats", "internal/readings"},
+	"dataset": {
+		"dataset/...", "learner", "learner/forecast", "topology", "internal/readings", "internal/gapcode",
+	},
 	"gossip/wire":     {"topology", "internal/floats"},
 	"gossip":          {"gossip/wire", "topology", "internal/readings"},
 	"gossip/memnet":   {"gossip", "gossip/wire", "topology"},
@@ -53,11 +55,11 @@ var arrows = map[string][]string{
 	"gossip/relay":    method,
 	"gossip/rows":     method,
 	"gossip/lockstep": method,
-	"manifest":        {"dataset/...", "gossip/wire", "learner", "topology", "internal/..."},
+	"manifest":        {"dataset/...", "gossip/wire", "learner", "learner/forecast", "topology", "internal/..."},
 	"manifest/kit":    {"manifest", "dataset/...", "gossip/...", "learner/...", "topology", "internal/..."},
 	"daemon": {
 		"daemon/...", "manifest/...", "p2p", "gossip", "gossip/wire", "dataset/...", "learner", "topology",
-		"internal/...",
+		"learner/forecast", "internal/...",
 	},
 	"sink": {"sink/...", "manifest/...", "p2p", "gossip/...", "dataset/...", "learner/...", "topology", "internal/..."},
 	"lab":  {"lab/...", "manifest/...", "gossip/...", "dataset/...", "learner/...", "topology", "internal/..."},

@@ -226,6 +226,12 @@ func (w writer) withAnswers(held []opinion, e entry) []opinion {
 		}
 	}
 	copy(o.Answers.Outputs[e.pick.From*width:], came.Outputs)
+	if len(came.Bounds) > 0 {
+		o.Answers.Bounds = append(o.Answers.Bounds, make([]float32, 2*count-len(o.Answers.Bounds))...)
+		copy(o.Answers.Bounds[2*e.pick.From:], came.Bounds)
+	}
+	o.Answers.Estimates = slices.Concat(o.Answers.EstimatesIn(0, e.pick.From), wire.Shift(came.Estimates, e.pick.From),
+		o.Answers.EstimatesIn(e.pick.To, count))
 	for row := range e.record.Span.Count {
 		o.Answers.Heard[e.pick.From+row] = came.HeardAt(row)
 	}

@@ -19,10 +19,17 @@ import (
 // the file against the time that other commands wait for it.
 const pageSamples = 8 << 10
 
+// pageEstimates does the same in a mesh that predicts its own sensors, where a sample has an estimate for each.
+const pageEstimates = 1 << 16
+
 // Answer is a prediction for one sample.
 type Answer struct {
 	// Guess is a class or a value. Confidence is the class's probability.
 	Guess, Confidence float32
+	// Bounds has the two ends of a value's 90% interval, or nothing if its model gives none.
+	Bounds []float32
+	// Estimates take the place of a guess in a mesh that predicts its own sensors. They are by ascending sensor.
+	Estimates []wire.Estimate
 	// Heard are the nodes whose readings went in.
 	Heard topology.Set
 	Model wire.Hash
@@ -130,8 +137,12 @@ func (c *Collection) readPage(tx *bolt.Tx, query Query) (page []Sample, at int64
 	}
 	cursor := tx.Bucket(answersBucket).Cursor()
 	key, _ := cursor.Seek(boltfile.Key(uint64(max(0, query.From-wire.MaxSpan))))
+	task, limit := c.manifest.ForecastTask(), pageSamples
+	if task != nil {
+		limit = max(1, pageEstimates/task.Sensors())
+	}
 	var over []held
-	for at = query.From; at < query.To && len(page) < pageSamples; {
+	for at = query.From; at < query.To && len(page) < limit; {
 		for ; key != nil && spanOf(key).First <= at; key, _ = cursor.Next() {
 			if spanOf(key).End() <= at || (query.Take != 0 && spanOf(key).Take != query.Take) {
 				continue
@@ -152,6 +163,7 @@ func (c *Collection) readPage(tx *bolt.Tx, query Query) (page []Sample, at int64
 		}
 		if len(over) > 0 {
 			s := stretch{task: c.manifest.Scene.Target.Task(), first: at, count: int(end - at), over: over}
+			s.forecast = task
 			usable := models
 			if query.AsGiven {
 				usable = slices.DeleteFunc(slices.Clone(models), func(m *relay.Model) bool { return !s.answeredBy(m) })

@@ -2,19 +2,23 @@ package collection
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"patchwork/gossip/relay"
 	"patchwork/gossip/wire"
 	"patchwork/learner"
+	"patchwork/learner/forecast"
 )
 
 // stretch is a run of samples that the same spans cover.
 type stretch struct {
-	task  learner.Task
-	first int64
-	count int
-	over  []held
+	task learner.Task
+	// forecast is nil unless the mesh predicts its own sensors.
+	forecast *forecast.Task
+	first    int64
+	count    int
+	over     []held
 }
 
 // voice is one node's latest answers over a stretch.
@@ -77,6 +81,10 @@ func (s stretch) unite(models []*relay.Model) (*wire.Answers, learner.Task) {
 	if best == nil || s.outheard(models, most) {
 		return nil, s.task
 	}
+	if s.forecast != nil {
+		span := wire.Span{First: s.first, Count: s.count}
+		return new(best.Estimate(s.forecast, forecast.Everyone, span, parcels)), s.task
+	}
 	answers, _ := best.Answer(s.count, parcels)
 	return &answers, best.Head.Task()
 }
@@ -126,19 +134,69 @@ func pick(task learner.Task, answers *wire.Answers, row int) Answer {
 	if answers.HeardAt(row).Len() == 0 {
 		return Answer{}
 	}
-	guess, confidence := task.Decide(outputs(task, answers, row))
-	return Answer{Guess: guess, Confidence: confidence, Heard: answers.HeardAt(row), Model: answers.Model}
+	answer := Answer{Heard: answers.HeardAt(row), Model: answers.Model}
+	if len(answers.Outputs) == 0 {
+		return answer.with(answers.EstimatesIn(row, row+1))
+	}
+	answer.Guess, answer.Confidence = task.Decide(outputs(task, answers, row))
+	if len(answers.Bounds) > 0 {
+		answer.Bounds = answers.Bounds[2*row:][:2]
+	}
+	return answer
+}
+
+// with returns the answer with some estimates, and with those nodes as heard that went into any of them.
+func (a Answer) with(estimates []wire.Estimate) Answer {
+	a.Estimates, a.Heard = estimates, nil
+	for _, estimate := range estimates {
+		a.Heard.Merge(estimate.Heard)
+	}
+	return a
+}
+
+// combineEstimates takes, for each sensor, its own node's estimate, or else the stand-in that heard the most nodes.
+func (s stretch) combineEstimates(voices []voice, row int) Answer {
+	var answer Answer
+	var estimates []wire.Estimate
+	for _, v := range voices {
+		answer.Model = v.answers.Model
+		estimates = append(estimates, v.answers.EstimatesIn(v.offset+row, v.offset+row+1)...)
+	}
+	merit := func(e wire.Estimate) int {
+		if e.Reading != nil {
+			return math.MaxInt
+		}
+		return e.Heard.Len()
+	}
+	slices.SortStableFunc(estimates, func(a, b wire.Estimate) int {
+		return cmp.Or(cmp.Compare(a.Sensor, b.Sensor), cmp.Compare(merit(b), merit(a)))
+	})
+	return answer.with(slices.CompactFunc(estimates, func(a, b wire.Estimate) bool { return a.Sensor == b.Sensor }))
 }
 
 // combine fuses the nodes' own answers. It serves where the sink cannot run a head.
 func (s stretch) combine(voices []voice, row int) Answer {
+	if s.forecast != nil {
+		return s.combineEstimates(voices, row)
+	}
 	var answer Answer
-	var predictions [][]float32
+	var predictions, bounds [][]float32
 	for _, v := range voices {
 		if heard := v.answers.HeardAt(v.offset + row); heard.Len() > 0 {
 			answer.Heard.Merge(heard)
 			answer.Model = v.answers.Model
 			predictions = append(predictions, outputs(s.task, v.answers, v.offset+row))
+			if len(v.answers.Bounds) > 0 {
+				bounds = append(bounds, v.answers.Bounds[2*(v.offset+row):][:2])
+			}
+		}
+	}
+	if len(bounds) > 0 && len(bounds) == len(predictions) {
+		answer.Bounds = make([]float32, 2)
+		for seen, ends := range bounds {
+			for i, end := range ends {
+				answer.Bounds[i] += (end - answer.Bounds[i]) / float32(seen+1)
+			}
 		}
 	}
 	if len(predictions) == 0 {

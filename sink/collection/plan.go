@@ -113,7 +113,10 @@ func (c *Collection) cost(pick wire.Pick) (overhead, perRow int) {
 	shape := c.manifest.Shape()
 	perRow = pick.Parcels.Len() * shape.Latent
 	if pick.Answers {
-		perRow += 4 * shape.Outputs
+		perRow += 4*shape.Outputs + shape.Sensors*wire.EstimateBytes(shape.Horizons)
+		if shape.Outputs == 1 {
+			perRow += 8 // A value has its interval.
+		}
 	}
 	return recordOverhead + pick.Parcels.Len()*parcelOverhead, max(1, perRow)
 }

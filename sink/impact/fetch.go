@@ -14,6 +14,8 @@ import (
 // Supported says why a mesh's impact cannot be worked out, if it cannot.
 func Supported(m *manifest.Manifest) error {
 	switch traits := m.Method.Traits(); {
+	case m.Scene.Forecast != nil:
+		return manifest.ErrNoLabels
 	case traits.OwnRows:
 		return errors.New("this mesh is split by rows, so no answer rests on another node: " +
 			`"patchwork sink eval DIR" says what its missing nodes cost`)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"patchwork/internal/prediction"
+	"patchwork/learner/forecast"
 	"patchwork/manifest"
 	"patchwork/sink/collection"
 	"patchwork/topology"
@@ -37,18 +38,36 @@ func (a Answer) Cells(forPeople bool) []string {
 	} else if a.withNode {
 		cells = append(cells, a.Node)
 	}
+	number := func(v *float32) string {
+		if v == nil {
+			return ""
+		}
+		return strconv.FormatFloat(float64(*v), 'f', -1, 32)
+	}
 	switch {
+	case a.Ahead != nil:
+		suspect := ""
+		if a.Suspect {
+			suspect = "true"
+		}
+		cells = append(cells, a.Column, strconv.FormatFloat(*a.Ahead, 'f', -1, 64),
+			number(a.Value), number(a.Low), number(a.High), number(a.Reading), suspect)
 	case a.Label == nil:
-		cells = append(cells, strconv.FormatFloat(float64(*a.Value), 'f', -1, 32))
+		cells = append(cells, number(a.Value))
 	case forPeople:
 		cells = append(cells, *a.Label, strconv.FormatFloat(float64(*a.Confidence), 'f', 3, 32))
 	default:
 		cells = append(cells, *a.Label, strconv.FormatFloat(float64(*a.Confidence), 'f', -1, 32))
 	}
 	if forPeople {
-		return append(cells, fmt.Sprintf("%d of %d", len(a.Heard), a.members), a.Model)
+		cells = append(cells, fmt.Sprintf("%d of %d", len(a.Heard), a.members), a.Model)
+	} else {
+		cells = append(cells, strings.Join(a.Heard, " "), a.Model)
 	}
-	return append(cells, strings.Join(a.Heard, " "), a.Model)
+	if a.Ahead == nil && a.Label == nil {
+		cells = append(cells, number(a.Low), number(a.High))
+	}
+	return cells
 }
 
 // Whose says which answers a report prints for each sample.
@@ -65,6 +84,8 @@ const (
 type Answers struct {
 	*Writer
 	manifest *manifest.Manifest
+	// task is nil unless the mesh predicts its own sensors.
+	task     *forecast.Task
 	whose    Whose
 	members  int
 	rows     int
@@ -85,15 +106,18 @@ func NewAnswers(out io.Writer, format string, m *manifest.Manifest, whose Whose)
 	if whose&Own != 0 {
 		header = append(header, "node")
 	}
-	if !m.Scene.Target.Task().Numeric() {
-		header = append(header, "label", "confidence")
-	} else {
-		header = append(header, "value")
+	switch {
+	case m.Scene.Forecast != nil:
+		header = append(header, "column", "ahead", "value", "low", "high", "reading", "suspect", "heard", "model")
+	case m.Scene.Target.Task().Numeric(): // The interval comes last, for programs that count columns.
+		header = append(header, "value", "heard", "model", "low", "high")
+	default:
+		header = append(header, "label", "confidence", "heard", "model")
 	}
-	w, err := NewWriter(out, format, append(header, "heard", "model")...)
+	w, err := NewWriter(out, format, header...)
 	return &Answers{
 		Writer: w, manifest: m, whose: whose, members: m.Members().Len(),
-		withTime: withTime, times: prediction.NewTimes(m.Scene),
+		withTime: withTime, times: prediction.NewTimes(m.Scene), task: m.ForecastTask(),
 	}, err
 }
 
@@ -117,6 +141,7 @@ func (a *Answers) Print(sample collection.Sample) error {
 // SetManifest names nodes from a later manifest.
 func (a *Answers) SetManifest(m *manifest.Manifest) {
 	a.manifest, a.members, a.names = m, m.Members().Len(), nil
+	a.task = m.ForecastTask()
 }
 
 // nodeName allows for a node that another command has learned of and collected from.
@@ -135,6 +160,20 @@ func (a *Answers) print(sample int64, node string, answer collection.Answer) err
 	row.Row = prediction.NewRow(a.manifest.Scene.Target, sample, answer.Guess, answer.Confidence)
 	row.Time = a.times.Format(sample)
 	row.Node, row.Heard, row.Model = node, a.names, answer.Model.String()
+	if a.task == nil {
+		row.SetBounds(answer.Bounds)
+		return a.write(row)
+	}
+	for _, estimate := range row.Estimates(a.manifest, a.task, answer.Estimates) {
+		row.Row = estimate
+		if err := a.write(row); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *Answers) write(row Answer) error {
 	if err := a.Write(row); err != nil {
 		return err
 	}

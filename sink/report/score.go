@@ -20,13 +20,16 @@ type Score struct {
 
 	manifest *manifest.Manifest
 	truth    []float32
+	// forecasts is nil unless the mesh predicts its own sensors.
+	forecasts *forecastScore
 }
 
 // NewScore starts a score for a folder's mesh.
 func NewScore(folder *kit.Folder) (*Score, error) {
 	truth, err := folder.Truth()
 	tally := learner.NewTally(folder.Manifest.Scene.Target.Task())
-	return &Score{Tally: tally, manifest: folder.Manifest, truth: truth}, err
+	forecasts := newForecastScore(folder.Manifest)
+	return &Score{Tally: tally, manifest: folder.Manifest, truth: truth, forecasts: forecasts}, err
 }
 
 // Truth returns a sample's label, if the folder knows it.
@@ -41,6 +44,9 @@ func (s *Score) Truth(sample int64) (float32, bool) {
 // Add counts one sample.
 func (s *Score) Add(sample collection.Sample) {
 	s.Samples++
+	if s.forecasts != nil {
+		s.forecasts.add(sample)
+	}
 	s.Heard += sample.Fused.Heard.Len()
 	if truth, known := s.Truth(sample.Sample); known {
 		s.Tally.Add(truth, sample.Fused.Guess)
@@ -54,6 +60,8 @@ func (s *Score) String() string {
 		plural.Of(s.manifest.Members().Len(), "node"))
 	coverage := fmt.Sprintf("on %d of the %d test rows", s.Tally.Count(), len(s.truth))
 	switch {
+	case s.forecasts != nil:
+		return text + s.forecasts.String()
 	case s.Tally.Count() == 0:
 		return text
 	case s.Tally.Task.Numeric():
