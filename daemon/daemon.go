@@ -1,9 +1,10 @@
 // Package daemon is one node at work. It hosts a [gossip.Node] on a network, gives it a store, a clock and readings,
 // and answers sinks. It decides nothing about learning, and reads no kit but its own.
 //
-// One goroutine, the loop, owns the node (loop.go). The loop never computes and never waits for a disk. Jobs run on
-// other goroutines (lanes.go), and so do writes (flusher.go) and sinks' requests (serve.go). So a node that is busy, or
-// whose card has stalled, still answers its neighbours.
+// One goroutine, the loop, owns the node (loop.go). The loop does no heavy computing and never waits for a write, and
+// it gives up a slow read of a record (store/read.go). Jobs run on other goroutines (lanes.go), and so do writes
+// (flusher.go) and sinks' requests (serve.go). So a node that is busy, or whose card has stalled, still answers its
+// neighbours.
 package daemon
 
 import (
@@ -34,7 +35,7 @@ type daemon struct {
 	wake    wake
 	// manifest is the one in force. Only the loop changes it.
 	manifest atomic.Pointer[manifest.Manifest]
-	// saving has the goroutines that are writing it to the kit.
+	// saving has the goroutines that are writing the manifest to the kit.
 	saving sync.WaitGroup
 
 	store   *store.Store
@@ -53,7 +54,7 @@ type daemon struct {
 	replays  replays
 	heap     heap
 	ticks    int
-	// revoked counts the ticks since the node learned that it is no member.
+	// revoked is zero while the node is a member. It counts ticks from 1 once the node learns that it is not.
 	revoked int
 }
 

@@ -12,8 +12,8 @@ import (
 	"patchwork/manifest/kit"
 )
 
-// trainingData is the node's own: the labelled rows of its kit, followed by its recorded readings that have a label. It
-// reads them at each call, so that nothing stays in memory between runs. Any goroutine may call it.
+// trainingData gives a node its own training data: the labelled rows of its kit, followed by its recorded readings that
+// have a label. It reads them at each call, so that nothing stays in memory between runs. Any goroutine may call it.
 type trainingData struct {
 	kit      *kit.Kit
 	store    *store.Store
@@ -95,7 +95,7 @@ func (d *trainingData) Labels(samples []int64) (targets []float32, held []bool, 
 		targets[i], _ = set.At(sample)
 		held[i] = liveHeld(sample)
 	}
-	// The first few labels may all fall among the held rows, and would then teach nothing.
+	// The first few labels may all fall among the validation rows, and would then teach nothing.
 	if fit, _ := learner.Labelled(targets, held); len(fit) == 0 {
 		clear(held)
 	}

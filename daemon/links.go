@@ -49,7 +49,7 @@ type links struct {
 	packet bytes.Buffer
 }
 
-// receive hands a packet to the node. It shows each message to overhear first.
+// receive hands a packet to the node. It calls overhear on each message before the node gets it.
 func (l *links) receive(node *gossip.Node, packet p2p.Packet, overhear func(from int, m *wire.Message)) error {
 	switch {
 	case packet.Data == nil && packet.Up:
@@ -131,8 +131,8 @@ func (l *links) warnings(m *manifest.Manifest) []wire.Warning {
 	return warnings
 }
 
-// paceWindow is how far back a link's bytes a day look: at least this, and at most twice this. A longer window would
-// give a steadier figure, and remember a training run for longer.
+// A link's bytes a day are averaged over the last one to two paceWindows. A longer window would give a steadier figure,
+// and remember a training run for longer.
 const paceWindow = time.Hour
 
 // dailyPace turns a count of bytes into bytes a day.

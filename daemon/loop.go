@@ -109,7 +109,7 @@ func (d *daemon) carryOut(out gossip.Output) {
 			d.heap.trained = true
 		}
 	}
-	// A node that goes straight from training to serving may never be idle enough for the chores to do this.
+	// A node that goes straight from training to serving may never be idle enough for the chores to trim the heap.
 	if d.heap.trained && !d.training() {
 		d.heap.trained = false
 		d.heap.trim()

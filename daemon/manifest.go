@@ -9,9 +9,9 @@ import (
 	"patchwork/manifest"
 )
 
-// The catalogue's manifest has its rank for a version. A node that adopts one merges
-// it with the manifest in force and publishes the result, which ranks at least as
-// high as both. So all nodes that meet end with one manifest and every retirement.
+// In the catalogue, a manifest's entry has [manifest.Manifest.Rank] as its version. A node that adopts one merges it
+// with the manifest in force and publishes the result, which ranks at least as high as both. So all nodes that meet end
+// with one manifest and every retirement.
 
 // vetManifest admits a manifest that this mesh's operator signed. An entry that
 // overstated its rank would keep every later manifest out of the catalogue.
@@ -55,8 +55,8 @@ func (d *daemon) takeManifest(ctx context.Context, body []byte) error {
 	return d.saveManifest()
 }
 
-// mergeManifest obeys and passes on the merger of a manifest of this mesh with
-// the one in force. It waits for no disk before the node obeys.
+// mergeManifest merges another manifest of this mesh with the one in force, and then obeys the result and passes it on.
+// It waits for no disk before the node obeys.
 func (d *daemon) mergeManifest(theirs *manifest.Manifest) {
 	current := d.manifest.Load()
 	key := d.kit.Key.Public().(ed25519.PublicKey)

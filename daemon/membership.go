@@ -34,7 +34,7 @@ func (d *daemon) boot() {
 	}
 	d.replaced = make(chan struct{})
 	d.replays.abandon()
-	d.store.Lost() // The new node starts from what is left, so earlier losses need no other start.
+	d.store.Lost() // This clears the flag. The new node starts from what is left, so it needs no second restart.
 	m := d.manifest.Load()
 	d.node = gossip.New(gossip.Config{
 		Self: d.kit.Slot, Membership: membership(m), Key: d.kit.Key, Method: kit.Protocol(m),

@@ -9,15 +9,15 @@ const (
 	// slackHeap is the size of heap at which returning memory is worth a collection.
 	// Steady serving stays under it.
 	slackHeap = 8 << 20
-	// trimAfter is how much must be allocated before another could find anything.
+	// trimAfter is how much must be allocated after one trim before the next is worth trying.
 	trimAfter = 1 << 20
 )
 
-// heap hands memory back to the system. Go is slow to, and a sensor has little to lend.
+// heap hands memory back to the system. Go is slow to do so by itself, and a sensor has little to spare.
 type heap struct {
-	// allocated is the total at the last look, and trimmed that at the last trim.
+	// allocated is the bytes ever allocated, as of the last call to slack. trimmed is what it was at the last trim.
 	allocated, trimmed uint64
-	// trained is whether a head has come, and its training's garbage has not been looked at.
+	// trained is whether a new head has come, so that the heap is to be trimmed once training ends.
 	trained bool
 }
 

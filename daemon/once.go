@@ -13,11 +13,11 @@ const (
 	linkWait = 10 * time.Second
 	// visitWait is how long such a daemon waits for a sink's next request.
 	visitWait = 2 * time.Second
-	// longestWake ends a wake whose trading does not end, so that nobody can drain the battery.
+	// longestWake caps a wake in which neighbours or sinks keep asking for more, so that nobody can drain the battery.
 	longestWake = 5 * time.Minute
 )
 
-// wake is the state of a daemon that runs once.
+// wake is the state of a daemon that runs once ([Options.Once]). Such a run is called a wake.
 type wake struct {
 	began time.Time
 	// linked has the neighbours that have linked in this wake. Some may be asleep again.

@@ -18,7 +18,8 @@ type Options struct {
 	SystemTime func() time.Time
 	// Machine, if set, stands in for all the machine's clocks, and SystemTime is not used.
 	Machine func() clock.Machine
-	// Once has the daemon read, trade with whoever is awake, store and return.
+	// Once makes the daemon take its readings, exchange data with the neighbours that are awake, store the answers and
+	// return.
 	Once bool
 	// Observe, if set, is told how the node is and its latest live answer, once it runs and then
 	// every second for as long as its loop turns. It must not block.

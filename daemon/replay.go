@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// faultySpan is how many samples share one draw of an injected fault. Half the paper's batch keeps a score on
-	// 10,000 samples steady to about half a percent.
+	// faultySpan is how many samples share one draw of an injected fault. It is half the batch size of the paper that
+	// package lockstep names, and keeps a score on 10,000 samples steady to about half a percent.
 	faultySpan = 32
 	// maxReplays caps the replays that a node remembers. It plays a forgotten one again.
 	maxReplays = 64

@@ -12,7 +12,7 @@ import (
 const (
 	// maxRefused caps the memory of items that were fetched and found wanting.
 	maxRefused = 256
-	// MaxItems caps the catalogue. Only batches of labels can add up to it.
+	// MaxItems caps the catalogue. Only batches of labels can be numerous enough to reach it.
 	MaxItems = 16 << 10
 	// maxUnsignedOrder is the highest run of an unsigned order that a store may hold. No operator has given more
 	// orders than that, so a higher one was forged, and obeying it could leave no number for the next.
@@ -27,7 +27,7 @@ type catalogue struct {
 	store Store
 	// vet judges a body.
 	vet func(entry *wire.Entry, body []byte) error
-	// limiter is nil unless the method is one.
+	// limiter is the protocol if it implements [Limiter], and otherwise nil.
 	limiter Limiter
 
 	held map[wire.Key]*wire.Entry
@@ -37,18 +37,19 @@ type catalogue struct {
 	routed map[wire.Kind]route
 	// digest is the XOR of the digests of the items that every node should hold.
 	digest uint32
-	// refused goes by the hash of the whole entry, so that a false entry cannot bar a good body.
+	// refused has the items that failed vetting. Its key is the hash of the whole entry, so that a false entry cannot bar
+	// a good body.
 	refused map[wire.Hash]bool
 
 	// trouble is the last failure of the store, until it next takes an item. Before retryAt the node fetches only
-	// manifests, and nobody relies on it.
+	// manifests, and reports itself as unfit.
 	trouble error
 	retryAt Ticks
 }
 
 // route says which neighbours are offered the items of a kind, apart from each item's owner.
 type route struct {
-	// keepers get this node's own item, and onward gets everybody's.
+	// The keepers are offered this node's own item. The onward neighbours are offered every node's.
 	keepers, onward topology.Set
 }
 

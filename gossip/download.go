@@ -12,7 +12,8 @@ import (
 const (
 	windowTime = Second
 	minWindow  = 1 << 10
-	// firstWindow caps the first window, and fastWindow is the least on a link that the host has measured as fast.
+	// firstWindow caps the first window. On a link that the host has measured as fast, a window never shrinks below
+	// fastWindow.
 	firstWindow = 64 << 10
 	fastWindow  = 16 << 10
 	maxWindow   = 1 << 20
@@ -21,7 +22,8 @@ const (
 )
 
 const (
-	// A chunk is asked for again after chunkTimeouts timeouts, then after twice as many, and so on for chunkTries.
+	// A chunk is asked for again after chunkTimeouts timeouts, and the wait doubles each time. The download fails after
+	// chunkTries tries.
 	chunkTimeouts = 3
 	chunkTries    = 3
 	// maxServing caps the chunks that one neighbour may have waiting for the disk.

@@ -13,7 +13,7 @@ const (
 	// maxFetching caps the items that a node downloads at once, and the half-fetched ones that it keeps while nobody
 	// in reach has them.
 	maxFetching = 4
-	// fetchingBytes is the size of the items in download beyond which no other starts.
+	// No further download starts while the items being downloaded add up to more than fetchingBytes.
 	fetchingBytes = 8 << 20
 )
 
@@ -102,16 +102,16 @@ func (fs *fetcher) advance(ls links, now Ticks) {
 	}
 	// The manifest, the labels and the order come one kind after another, and before all else. So no node acts on an
 	// order without its labels, and every other item can be checked against the order.
-	barrier := wire.KindPart
+	lastKind := wire.KindPart
 	for _, f := range fs.fetches {
-		if active >= maxFetching || bytes > fetchingBytes || f.entry.Kind > barrier {
+		if active >= maxFetching || bytes > fetchingBytes || f.entry.Kind > lastKind {
 			return
 		}
 		if f.holders.Len() == 0 {
 			continue
 		}
 		if f.entry.Kind <= wire.KindOrder {
-			barrier = f.entry.Kind
+			lastKind = f.entry.Kind
 		}
 		if !f.entry.FitsOrder(fs.catalogue.order.Run) {
 			f.holders = nil

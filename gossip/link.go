@@ -10,8 +10,9 @@ import (
 	"patchwork/topology"
 )
 
-// A link's timeout is baseTimeout, plus timeoutRoundTrips, plus the time that queueBytes take. Larger values give a
-// lossy or crowded radio longer to get a reply through, and make the mesh wait longer for the dead.
+// A link's timeout is baseTimeout, plus timeoutRoundTrips round trips, plus the time that it takes to send queueBytes.
+// Larger values give a lossy or crowded radio longer to get a reply through, and make the mesh wait longer for the
+// dead.
 const (
 	baseTimeout       = Second
 	timeoutRoundTrips = 5

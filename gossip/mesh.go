@@ -192,8 +192,8 @@ func (m *Mesh) CaughtUp() bool { return m.node.caughtUp() }
 // StoreWorks reports whether the store took the last item that it was given.
 func (m *Mesh) StoreWorks() bool { return m.node.catalogue.trouble == nil }
 
-// Route stops the items of a kind from spreading to every node. From now on this node offers any of them to its owner
-// and to the onward neighbours, and its own also to the keepers.
+// Route stops the items of a kind from spreading to every node. From now on this node offers any of them to that item's
+// owner and to the onward neighbours. It also offers its own item to the keepers.
 func (m *Mesh) Route(kind wire.Kind, keepers, onward topology.Set) {
 	c := &m.node.catalogue
 	before, wasRouted := c.routed[kind]

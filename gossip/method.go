@@ -16,7 +16,7 @@ type Method interface {
 type Protocol interface {
 	// Vet judges a head, a table or a part before it is kept.
 	Vet(entry *wire.Entry, body []byte) error
-	// Adopted is told of each item that is kept, and at the start of each item that is held.
+	// Adopted is called for each item that the node keeps. When the node starts, it is called for each stored item.
 	Adopted(entry *wire.Entry, body []byte)
 	// Receive is given every message from a neighbour.
 	Receive(from int, m *wire.Message)
@@ -67,7 +67,7 @@ type Play struct {
 	Readings readings.Readings
 	// Held says that an earlier value stands in the readings for one that the sensor had no need to send.
 	Held bool
-	// Others has, in a mesh split by rows, the rows of the span that are other nodes'.
+	// In a mesh split by rows, Others has the rows of the span that belong to other nodes.
 	Others topology.Set
 	// Players are the nodes that were given the same span. Nil means all.
 	Players topology.Set

@@ -11,7 +11,7 @@ import (
 const (
 	// healthPerNode is the period, for each node of the mesh, while nobody is looking.
 	healthPerNode = 200 * Second
-	// watchedHealth, or half a second for each node if that is longer, is the period while a sink is looking.
+	// While a sink is looking, the period is watchedHealth, or half a second for each node if that is longer.
 	watchedHealth = 10 * Second
 	// watchTimeouts is how many timeouts a sink counts as looking after it last asked.
 	watchTimeouts = 10

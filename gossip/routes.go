@@ -107,7 +107,8 @@ func (r *Routes) Tree() *Tree {
 			tree.Height, reached, parents = height, order, from
 		}
 	}
-	// A node lies beyond the child of this node's from which it descends, and otherwise beyond this node's parent.
+	// A node lies beyond one of this node's children if it descends from that child, and otherwise beyond this node's
+	// parent.
 	via := slices.Repeat([]int{parents[r.self]}, len(parents))
 	for _, slot := range reached {
 		switch {

@@ -29,18 +29,18 @@ type Spread struct {
 	parcels []wire.Parcel
 	// fresh indexes the parcels that have come since the last Flush.
 	fresh []int
-	// links goes by the neighbours' order in routes.
+	// links has one entry for each neighbour, in the order of routes.neighbours.
 	links []spreadLink
 	// quiet counts the ticks since the last new parcel.
 	quiet int
 
-	// awaited are the nodes whose parcels a bundle waits for, and wait the ticks that it still may.
+	// awaited are the nodes whose parcels a bundle waits for, and wait is how many more ticks it may wait for them.
 	awaited topology.Set
 	wait    int
 
 	// lossy is whether some link is known to have lost one message and carried another.
 	lossy bool
-	// level is the [wire.Latents.Level] of the messages that the next Flush sends.
+	// level has the neighbours that are known to hold the whole set. The next Flush sends it as [wire.Latents.Level].
 	level topology.Set
 }
 
@@ -62,7 +62,7 @@ type spreadLink struct {
 	sent, heard int
 	// uninformed is whether the neighbour has yet to be told what this node now has.
 	uninformed bool
-	// repairs counts those since the set last grew.
+	// repairs counts the repairs sent on the link since the set last grew.
 	repairs int
 	// due is what the next Flush sends besides fresh parcels.
 	due dueSend
@@ -83,8 +83,8 @@ func NewSpread(span wire.Span, routes *Routes, hopLimit int) *Spread {
 	return s
 }
 
-// Pace stretches the spread's waits for links that take so long to cross. Larger meshes have deeper trees and busier
-// nodes, so their waits are longer on any link.
+// Pace sets the spread's waits for links that a message takes hop ticks to cross. Larger meshes have deeper trees and
+// busier nodes, so their waits are longer on any link.
 func (s *Spread) Pace(hop Ticks) { s.step = 1 + len(s.routes.graph)/32 + int(hop)*3/2 }
 
 // Reroute has the spread go on over other routes.
@@ -140,7 +140,7 @@ func (s *Spread) Add(parcel wire.Parcel) {
 	s.quiet, s.level = 0, nil
 }
 
-// Restore adds parcels that were spread before. They are owed to no neighbour that does not say that it lacks them.
+// Restore adds parcels that were spread before. A neighbour is sent them only if it says that it lacks them.
 func (s *Spread) Restore(parcels []wire.Parcel) {
 	for _, parcel := range parcels {
 		if !s.have.Has(parcel.Slot) {

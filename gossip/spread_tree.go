@@ -19,11 +19,11 @@ func NewBundled(span wire.Span, routes *Routes, awaited topology.Set, hop, cross
 	return s
 }
 
-// Bundling reports whether the set still holds parcels back for company.
+// Bundling reports whether the set still holds parcels back, so that they can leave in one bundle.
 func (s *Spread) Bundling() bool { return s.stage == bundling }
 
-// InTime reports whether the wait of the bundles has not run out. That is so even after they have left, since a parcel
-// that comes now could have been waited for.
+// InTime reports whether a parcel that comes now is within the time that bundles wait. It can be true after the bundles
+// have left, since they would have waited had they expected the parcel.
 func (s *Spread) InTime() bool { return s.stage != flooding && s.wait > 0 }
 
 // Flooding reports whether the set uses every link, and not just the spanning tree.

@@ -24,10 +24,10 @@ type Store interface {
 	Record(span wire.Span) (wire.Record, bool)
 	// Put stores a record in place of the one with the same span.
 	Put(record wire.Record)
-	// Holdings lists the newest shared spans that start at from or later and before to, newest first.
+	// Holdings lists up to limit shared spans ([wire.Holding.Shared]) that start in [from, to), newest first.
 	Holdings(from, to int64, limit int) []wire.Holding
-	// Summarise returns the digest of all those spans, over the narrowest stretch that has them all. If there are
-	// none, it returns the zero stretch.
+	// Summarise returns the digest of all the shared spans that start in [from, to), over the narrowest stretch that has
+	// them all. If there are none, it returns the zero stretch.
 	Summarise(from, to int64) wire.Stretch
 	// Floor returns the sample before which the store has no room for records.
 	Floor() int64

@@ -8,7 +8,7 @@ import (
 )
 
 // The pause between heartbeats starts at minBeatPause after any news, and grows by beatBackoff up to maxBeatPause, as
-// in Trickle (RFC 6206). A longer pause makes an idle link cheaper, and news that a link lost slower to come.
+// in Trickle (RFC 6206). A longer pause makes an idle link cheaper, but delays the repair of a lost message.
 const (
 	minBeatPause = Second
 	beatBackoff  = 4
@@ -82,7 +82,8 @@ func (n *Node) beat(l *link, beat wire.Beat) {
 	n.out.send(l, wire.Message{Beat: &beat})
 }
 
-// tickHeartbeat sends the periodic heartbeats. A neighbour that has missed two of its own is waited for.
+// tickHeartbeat sends the periodic heartbeats. It starts to wait for a neighbour that has been silent for two of the
+// longest pauses.
 func (n *Node) tickHeartbeat() {
 	if !n.trickle.fires(n.now) {
 		return

@@ -18,8 +18,8 @@ const (
 	cloneLifetime = 2 * maxRedial
 )
 
-// errKeyInUse is what the refused clone logs. It is no Trouble of its Link, since
-// a Trouble says what is wrong with the neighbour.
+// errKeyInUse is what the refused clone logs. It never appears in [Link.Trouble],
+// which says only what is wrong with the neighbour.
 var errKeyInUse = errors.New("the neighbour is linked to another device with this node's key; " +
 	"stop one of the two, or give it a kit of its own")
 

@@ -19,7 +19,7 @@ const (
 	// Packets. At either, links are no longer read, and senders queue.
 	maxInboxBytes   = 4 << 20
 	maxInboxPackets = 4096
-	// readyPackets more sit in the channel, so that its reader can take a
+	// A further readyPackets packets sit in the channel, so that its reader can take a
 	// burst without waiting.
 	readyPackets = 16
 

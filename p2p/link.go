@@ -100,7 +100,7 @@ func (l *link) onUp() {
 // adopt replaces the session with one on conn.
 func (l *link) adopt(conn network.Conn) *session {
 	socket := socketOf(conn)
-	// The caller's heartbeats watch a link, so TCP's would be wasted.
+	// The caller's heartbeats watch a link, so TCP's keep-alives would be wasted.
 	_ = socket.SetKeepAlive(false)
 	s := newSession(l, conn)
 	l.mu.Lock()

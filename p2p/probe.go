@@ -20,7 +20,7 @@ import (
 // request. The padding is smallWrite << order bytes.
 const (
 	askBit = 0x80
-	// maxOrder is 8 KiB, which TCP sends at once on a new connection.
+	// A probe of maxOrder has 8 KiB, which TCP sends at once on a new connection.
 	maxOrder = 5
 	// A gap under minGap is too short to trust on a busy machine, so the next
 	// probe is four times the size. A longer minGap would cost more bytes.

@@ -49,7 +49,8 @@ type session struct {
 	drained chan struct{}       // signalled when pubsub has handled the neighbour's last RPC
 	left    chan struct{}       // closed when the broker may serve the next session
 
-	// publishing is the first byte of the batch that pubsub has yet to write.
+	// publishing identifies the batch that pubsub has yet to write, by the address of
+	// its first byte.
 	publishing atomic.Pointer[byte]
 	openOnce   sync.Once
 

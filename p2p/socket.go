@@ -194,7 +194,8 @@ func (s *socket) linger() {
 	time.AfterFunc(refusalGrace+s.measure().slack(), func() { _ = s.drop() })
 }
 
-// Close only stops the reads and writes of a socket that lingers.
+// Close closes the socket. If the socket lingers, it only stops its reads and
+// writes.
 func (s *socket) Close() error {
 	s.settle()
 	if s.lingers.Load() {

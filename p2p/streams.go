@@ -61,7 +61,8 @@ func (in *inbound) Read(p []byte) (n int, err error) {
 	return n, err
 }
 
-// beginRPC skips empty RPCs, as pubsub would without returning their tokens.
+// beginRPC reads the size of the next RPC and takes a token for it. It skips empty
+// RPCs, because pubsub would ignore them and their tokens would never come back.
 func (in *inbound) beginRPC() (err error) {
 	for in.left == 0 {
 		in.left, err = readSize(in.Stream, MaxMessage+envelope)

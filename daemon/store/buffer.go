@@ -12,7 +12,7 @@ type buffer struct {
 	queue  []*wire.Record
 	latest map[wire.Span]*wire.Record
 	bytes  int
-	// dropped is a sample after all that shed has dropped, or zero.
+	// dropped is the sample just after the latest one that shed has dropped, or zero if it has dropped none.
 	dropped int64
 }
 
@@ -30,7 +30,7 @@ func (b *buffer) shed(limit int) {
 	}
 }
 
-// remove takes a record out if it is the oldest. Otherwise shed has taken it out before.
+// remove takes a record out if it is the oldest. If it is not, shed has already taken it out.
 func (b *buffer) remove(record *wire.Record) {
 	if len(b.queue) == 0 || b.queue[0] != record {
 		return

@@ -16,8 +16,8 @@ import (
 )
 
 // digestsBucket maps each block of samples to the digest of the spans that start in it. So summing up any range reads
-// one row for each block, and single spans only at its two ends. A store from before it existed gets it at its first
-// write.
+// one row for each block, and single spans only at its two ends. An older store that lacks this bucket gets it at its
+// next write.
 var digestsBucket = []byte("digests")
 
 // blockShift makes a block about four minutes of live samples. Larger blocks would mean fewer of them to read, and more
@@ -70,7 +70,8 @@ func (c digestChanges) write(tx *bolt.Tx) (err error) {
 // leadingNumber returns the first number in a key.
 func leadingNumber(key []byte) uint64 { return binary.BigEndian.Uint64(key) }
 
-// scan visits the shared spans on the disk that start in a range, newest first, until visit returns false.
+// scan visits the shared spans ([wire.Holding.Shared]) on the disk that start in a range, newest first, until visit
+// returns false.
 func scan(tx *bolt.Tx, from, to int64, visit func(wire.Holding) bool) error {
 	lines, spans := tx.Bucket(linesBucket), tx.Bucket(spansBucket).Cursor()
 	var write []byte

@@ -9,9 +9,9 @@ import (
 	"patchwork/internal/disk/boltfile"
 )
 
-// An epoch is the writes that one opening of the store made, under a random id. Two
-// copies of a store that both know an epoch agree on every write up to its end in the
-// shorter copy. That is how a restored store tells how much of a cursor still holds.
+// An epoch is the writes that one opening of the store made, under a random id. Two copies of a store that both know an
+// epoch agree on every write up to its end in the shorter copy. That is how a restored store tells how much of a sink's
+// cursor is still valid.
 //
 // epochsBucket maps each epoch's first write to its id. The writes before its first row
 // have epoch zero. A file that has no write with an epoch has no such bucket.
@@ -64,8 +64,8 @@ func commonWrites(tx *bolt.Tx, m meta, cursor wire.Cursor) (uint64, error) {
 		}
 	}
 	if cursor.Epoch != 0 {
-		// Either the epoch has been forgotten, or it began after the image was taken.
-		// Only the writes that are gone anyway can safely count as seen.
+		// Either the epoch has been forgotten, or it began after the backup from which this store was restored. Only the
+		// writes that are gone anyway can safely count as seen.
 		end = m.Evicted
 	}
 	return min(end, cursor.Last()), nil

@@ -15,7 +15,8 @@ import (
 	"patchwork/internal/disk/boltfile"
 )
 
-// maxQueuedItems caps the bytes of the items that wait for a card which has stalled. One item may be larger.
+// maxQueuedItems caps the bytes of the items that wait for a card which has stalled. The cap is four times the size of
+// the incoming item if that is more.
 const maxQueuedItems = 32 << 20
 
 // A store keeps the heads of the last keptRuns runs, if they are no larger than maxKeptHeadBytes. Higher values let the
@@ -36,7 +37,7 @@ type items struct {
 	files []itemFile
 	// queue has the items that are not on the disk yet, oldest first.
 	queue []*queuedItem
-	// failure is why the last flush left some of them there.
+	// failure is why the last flush left some items in the queue, or nil.
 	failure error
 }
 
@@ -129,7 +130,7 @@ func (s *items) FlushItems() error {
 	return failure
 }
 
-// list moves an item from the queue to the files, and returns the paths of those that are no longer needed.
+// list moves an item from the queue to the files, and returns the paths of the files that are no longer needed.
 func (s *items) list(item *queuedItem, file itemFile) (superseded []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

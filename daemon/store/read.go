@@ -15,7 +15,7 @@ const (
 	// readTimeout is how long the daemon's loop waits for the disk. It is far above what
 	// a working card needs, and far below the silence that gets a node declared dead.
 	readTimeout = 500 * time.Millisecond
-	// maxUnseen caps the memory that a card which never responds can cost.
+	// maxUnseen caps the spans in records.unseen, which would otherwise grow for as long as a card does not respond.
 	maxUnseen = 1 << 16
 )
 

@@ -28,8 +28,8 @@ const (
 	maxStalled = 64 << 20
 )
 
-// Records and lines go by write number, so that the oldest are evicted first and a
-// sink's cursor misses no revision.
+// Each record has a line, which is its short summary. Both are keyed by write number, so that the oldest are evicted
+// first and a sink's cursor misses no revision.
 var (
 	metaBucket    = []byte("meta")
 	recordsBucket = []byte("records") // write -> wire.Record
@@ -46,11 +46,10 @@ type meta struct {
 	Write uint64 `cbor:"3,keyasint"`
 	Epoch uint64 `cbor:"8,keyasint,omitempty"`
 	Bytes int64  `cbor:"4,keyasint"`
-	// Evicted is the last write that the cap dropped, and EvictedBefore a sample
-	// after all that it has dropped.
+	// Evicted is the last write that the cap dropped, and every sample that it has dropped is below EvictedBefore.
 	Evicted       uint64 `cbor:"5,keyasint"`
 	EvictedBefore int64  `cbor:"6,keyasint"`
-	// Models has the last write that each model answered.
+	// Models has, for each model, the last write whose answers came from it.
 	Models map[wire.Hash]uint64 `cbor:"7,keyasint"`
 }
 
@@ -138,8 +137,8 @@ func readMeta(tx *bolt.Tx) (meta, error) {
 // SetShape changes the shape of the records that the store takes, as when the mesh gains a class.
 func (s *records) SetShape(shape wire.Shape) { s.shape.Store(&shape) }
 
-// Put implements [gossip.Store]. It counts a record that a sink would refuse, and
-// keeps only its latents, if those are sound.
+// Put implements [gossip.Store]. A record that a sink would refuse is counted as malformed. Only its latents are kept,
+// and only if they are sound.
 func (s *records) Put(record wire.Record) {
 	flaw := record.Check(*s.shape.Load())
 	s.mu.Lock()

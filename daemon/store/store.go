@@ -2,8 +2,8 @@
 // each, and its records, in one database with a cap on its size. It knows
 // nothing of the network.
 //
-// Keep and Put wait for no disk. What they were given is durable when Flush returns. Whatever
-// is found damaged is set aside, and the node fetches it again from its neighbours.
+// Keep and Put wait for no disk. What they were given is durable when Flush returns. Whatever is found damaged is given
+// up, and the node fetches it again from its neighbours.
 package store
 
 import (

@@ -51,7 +51,8 @@ type Plan struct {
 	PartnerRows map[int]int
 	// Narrow sends one byte for each weight, and not four.
 	Narrow bool
-	// Slack is how many times this node's work a partner has in a round. Less than 1 counts as 1.
+	// Slack is how many times as much work as this node a partner may have in a round, and stretches the wait for it. Less
+	// than 1 counts as 1.
 	Slack float64
 }
 
@@ -91,8 +92,8 @@ type Averaging struct {
 	round int
 	// work sums the rows of all rounds that went into the weights.
 	work float64
-	// own is this node's share of the round, and nil until the round has been trained. told has the partners that have
-	// been sent it since they were last dead.
+	// own is this node's share of the round, and nil until the round has been trained. told has the live partners that
+	// have been sent it. One that dies and returns is sent it again.
 	own  *share
 	told topology.Set
 	// leader is the share that the node is taking over while it is joining.

@@ -41,7 +41,7 @@ type share struct {
 	body     []byte
 	// considered is whether the node has already decided if it should take these weights over.
 	considered bool
-	// mixed is set on this node's own shares. It has the value of Mixed for each receiver.
+	// mixed is set on this node's own shares. It has the [wire.Share.Mixed] to send to each receiver.
 	mixed map[int]int
 }
 

@@ -69,8 +69,8 @@ func readModel(store gossip.Store, hash wire.Hash, decode func([]byte) (*Model, 
 	return model
 }
 
-// answerAgain has a head that covers more nodes than the last one answer the recent spans. Latents often come before
-// the head that reads them: to a replacement device, and to islands that trained apart.
+// answerAgain answers the recent spans again, after the installation of a head that covers nodes which the last one did
+// not. Latents often come before the head that reads them: to a replacement device, and to islands that trained apart.
 func (s *server) answerAgain() {
 	for _, b := range s.batches {
 		b.unanswered = true
@@ -79,7 +79,9 @@ func (s *server) answerAgain() {
 	s.revise(s.model, math.MaxInt64, revisedSpans)
 }
 
-// revise looks at so many of the stored spans before a sample, a few at a time, for as long as the model is installed.
+// revise goes back through the stored spans that start before a sample, a few at a time, and reopens those that have a
+// parcel which the model reads and their answer did not hear. It stops after left spans, or when the installed head
+// covers less than this model.
 func (s *server) revise(model *Model, before int64, left int) {
 	var holdings []wire.Holding
 	var spans []wire.Span

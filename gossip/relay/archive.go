@@ -11,8 +11,8 @@ import (
 // of the node's card.
 const maxArchived = 16
 
-// archive has the encoders that a node's table no longer does, newest first and without latents. A head that is put
-// back in use needs them. It is the node's item of [wire.KindPart], and goes to no other node.
+// archive holds the encoders that have been dropped from a node's table, newest first and without latents. A head that
+// is put back in use needs them. It is the node's item of [wire.KindPart], and goes to no other node.
 type archive []column
 
 // readArchive returns the empty archive for an entry that is nil or cannot be read.

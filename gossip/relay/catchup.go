@@ -20,7 +20,7 @@ const (
 	// A pull is sent pullTries times, each time after pullTimeouts timeouts, before its neighbour is left alone.
 	pullTimeouts = 3
 	pullTries    = 3
-	// restartPulls is after how many pulls a long session attends to news, by starting again from the newest span.
+	// After restartPulls pulls, a session whose neighbour has gained parcels starts again from the newest span.
 	restartPulls = 32
 	// maxServedPulls caps the neighbours' pulls that wait for the disk.
 	maxServedPulls = 64

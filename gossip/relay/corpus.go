@@ -11,7 +11,8 @@ import (
 	"patchwork/learner"
 )
 
-// corpus is the tables of all nodes, joined on their labelled samples. It holds one table in memory at a time.
+// corpus is the tables of all nodes, joined on their labelled samples. A held row is one that is held out for
+// validation. It holds one table in memory at a time.
 type corpus struct {
 	store gossip.Store
 	// tables has an entry for each slot, or nil.

@@ -8,8 +8,8 @@ import (
 	"patchwork/learner"
 )
 
-// MaxHoldout caps the rows of a [wire.Holdout]. So many bound the noise in an accuracy to under one percent, and more
-// would cost a sink more time.
+// MaxHoldout caps the rows of a [wire.Holdout]. That many rows keep the noise in an accuracy under one percent, and
+// more would cost a sink more time.
 const MaxHoldout = 4096
 
 // The questions that a sink may ask of relay.

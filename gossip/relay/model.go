@@ -230,7 +230,7 @@ func (m *Model) Answer(count int, parcels []wire.Parcel) (answers wire.Answers, 
 	})
 	latents := learner.NewLatents(count, m.Head.Slots(), width)
 	answers.Model = m.Hash
-	// The odd rows have a missing or suspect latent. At every other row, all the parcels are heard.
+	// odd has the rows at which some latent is missing or suspect. At the remaining rows, all the parcels are heard.
 	var all, odd topology.Set
 	for _, parcel := range parcels {
 		all.Add(parcel.Slot)

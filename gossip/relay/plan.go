@@ -25,7 +25,7 @@ type planner struct {
 	tableRows, tableBytes int
 	lastNews              gossip.Ticks
 
-	// crew is remembered for as long as what it was picked from stays the same.
+	// crew is cached until its inputs differ from pickedFrom.
 	crew       []int
 	pickedFrom crewInputs
 }

@@ -40,7 +40,7 @@ type headRun struct {
 	corpus   *corpus
 	latents  learner.Latents
 
-	// A run is averaging until judging is set, and is then waiting for its turn once it has a verdict.
+	// A run first averages, then judges its head, and once it has a verdict waits for its turn to offer it.
 	averaging *average.Averaging
 	judging   bool
 	verdict   *verdict
@@ -71,7 +71,7 @@ func (r *relay) Begin(number uint64) (*headRun, bool) {
 	if installed := r.mesh.Held(wire.KindHead, 0); installed != nil {
 		h.rollback = min(installed.Rollback, number)
 	}
-	// A head from before a key was retired may be a stolen device's, so it is neither trained on from nor kept.
+	// A head from before a key was retired may be a stolen device's, so the run neither starts from it nor keeps it.
 	if r.server.model != nil && r.mesh.Held(wire.KindHead, 0).Epoch >= h.epoch {
 		h.parent, h.header.Parent = r.server.model.Share(), r.server.model.Hash
 		copy(h.header.Encoders, r.server.model.Encoders)
@@ -138,8 +138,9 @@ func (h *headRun) chooseEncoders(newest []wire.EncoderID, fit []int) {
 	}
 }
 
-// startingHead returns the parent to train on from, or nil if a fresh start is better. A fresh start is better after a
-// node has changed its encoder, or when the head should change its width. But it would forget the unrehearsed slots.
+// startingHead returns the parent's head for training to continue from, or nil if a fresh start is better. A fresh
+// start is better after a node has changed its encoder, or when the head should change its width. But it would forget
+// the unrehearsed slots.
 func (h *headRun) startingHead(rows int) *learner.Head {
 	if h.parent == nil {
 		return nil

@@ -8,7 +8,7 @@ const (
 	// gain a little accuracy, and make the head start afresh more often.
 	refitGrowth = 1.5
 	// A replacement device goes on with its predecessor's encoder until it has minRefitRows labelled rows. Fewer would
-	// give it a poor encoder, and more would keep one for longer that a thief may have made.
+	// give it a poor encoder, and more would prolong the use of one that a thief may have made.
 	minRefitRows = 100
 	// Any table may bring trustedRows rows to a run, however short the others are. More would serve a node that has
 	// recorded for far longer than the rest, and let a crafted table take more of a trainer's memory.
@@ -46,7 +46,7 @@ const (
 	// foldInDelay lets nodes that came back together all publish their tables, so that one run folds them all in.
 	foldInDelay = gossip.Second
 	// Every head that is offered crosses the whole mesh. So where that is costly, trainers offer theirs in turn,
-	// offerSpacing apart, and only if its loss is lower than the last one's by the share worthOffering.
+	// offerSpacing apart, and only if its loss is lower than the last one's by the fraction worthOffering.
 	offerSpacing  = 3 * gossip.Second
 	worthOffering = 0.02
 )

@@ -40,7 +40,7 @@ type Stretch struct {
 type Pull struct {
 	// ID pairs the pull with its reply.
 	ID uint32 `cbor:"1,keyasint"`
-	// Held lists all that the sender has from Older.To up to To.
+	// Older sums up the older part of the range. Held lists all that the sender has from Older.To up to To.
 	Older Stretch  `cbor:"2,keyasint"`
 	To    int64    `cbor:"3,keyasint"`
 	Held  Holdings `cbor:"4,keyasint,omitempty"`

@@ -90,7 +90,7 @@ type Index struct {
 	// Listed is the writes that the cursor and this page cover between them. It ends
 	// at the store's last write, and on the last page it starts at 1.
 	Listed Range `cbor:"3,keyasint"`
-	// Gap, on the last page, says that records went before the cursor saw them.
+	// Gap, on the last page, says that records were dropped before the sink saw them.
 	Gap *Gap `cbor:"4,keyasint,omitempty"`
 	// Epoch is that of the store's last write.
 	Epoch uint64 `cbor:"5,keyasint,omitempty"`
@@ -101,7 +101,7 @@ type Index struct {
 
 // Gap tells of records that a full store dropped.
 type Gap struct {
-	// Before is a sample after all of theirs.
+	// Every sample of the dropped records is below Before.
 	Before int64 `cbor:"1,keyasint"`
 }
 
@@ -111,7 +111,7 @@ type Summary struct {
 	_     struct{} `cbor:",toarray"`
 	Write uint64
 	Span  Span
-	// Model answered from the parcels of Read, which therefore have its encoders.
+	// Model is the head that answered. Read has the slots whose parcels it used, which therefore come from its encoders.
 	// Unread are the other parcels that have latents.
 	Model        Hash
 	Read, Unread topology.Set

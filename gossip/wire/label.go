@@ -6,6 +6,6 @@ type Label struct {
 	From, To int64
 	// Target is NaN where a label was withdrawn.
 	Target float32
-	// Given orders corrections. It is the sink's time, or more.
+	// Where labels overlap, the one with the higher Given counts. It is at least the sink's time when it gave the label.
 	Given int64
 }

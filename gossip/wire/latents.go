@@ -11,8 +11,8 @@ type Span struct {
 	_     struct{} `cbor:",toarray"`
 	First int64
 	Count int
-	// Take is zero unless the samples are played under injected faults, when it
-	// keeps that playing apart from every other.
+	// Take is zero, except for samples that are played under injected faults. Each such playing has its own take, as in
+	// filming, so that its parcels never mix with another's.
 	Take uint64
 }
 
@@ -60,7 +60,8 @@ type Latents struct {
 	// shows that links come and go, and Lossy passes that on.
 	Earlier int
 	Lossy   bool
-	// Level are neighbours of the sender that have all of Have too. The receiver may not hear them itself.
+	// Level has those of the sender's neighbours that are level with it, which means that they also hold all of Have. The
+	// receiver may not hear them itself.
 	Level topology.Set
 	// Fault travels with a faulty span, which may reach a node before its readings.
 	Fault *topology.Fault

@@ -43,7 +43,7 @@ type Request struct {
 	// A read-only sink may not send these.
 	Replay *Replay `cbor:"5,keyasint,omitempty"`
 	// Offer hands over a manifest, a head or labels, or for the operator an order. The item must bear its author's
-	// signature. If it has no body, that has gone before in Uploads.
+	// signature. An item with no body refers to one that earlier Upload requests have brought.
 	Offer  *Item   `cbor:"6,keyasint,omitempty"`
 	Upload *Upload `cbor:"9,keyasint,omitempty"`
 	// Time hands over the sink's time, and the reply is a Status.
@@ -72,7 +72,7 @@ type Reply struct {
 type Ask struct {
 	// Others also asks for the last reports of these nodes, if they are on its island.
 	Others topology.Set `cbor:"1,keyasint,omitempty"`
-	// Latest also asks for the entries of the latest order and the latest labels.
+	// Latest also asks for the entries of the latest order, labels and rollback that a sink or the operator has signed.
 	Latest bool `cbor:"3,keyasint,omitempty"`
 	// Brief leaves out the entries, which a sink that is only polling does not need.
 	Brief bool `cbor:"2,keyasint,omitempty"`

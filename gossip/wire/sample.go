@@ -2,10 +2,9 @@ package wire
 
 import "time"
 
-// The mesh's time is a count of milliseconds, and a live sample is the time at
-// which its window starts. Where it lies says what kind it is, so the mark
-// "undated" goes wherever the sample goes, and no label or true time can ever
-// fall on an undated one.
+// The mesh's time is a count of milliseconds, and a live sample is the time at which its window starts. A sample's
+// value says whether it is a row, a dated time or an undated time, so the mark "undated" goes wherever the sample goes,
+// and no label or true time can ever fall on an undated one.
 const (
 	// FirstDated is 2020-01-01. Rows of files lie below it, and so do the clocks
 	// of devices that were never set.
