@@ -63,8 +63,8 @@ func (d *trainingData) kitExamples() ([]int64, learner.Readings, error) {
 	for i, row := range rows {
 		samples[i] = first + int64(row)
 	}
-	if len(rows) < len(targets) {
-		readings = readings.Pick(rows)
+	if scene := d.manifest().Scene; scene.TrainingLookback() > 0 || len(rows) < len(targets) {
+		readings = readings.WithPast(scene.TrainingLookback(), scene.Timetable(), scene.StepUS, rows)
 	}
 	return samples, readings, nil
 }

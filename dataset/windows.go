@@ -67,8 +67,8 @@ func windowOf(options Options, sources []source) (time.Duration, error) {
 	first := sources[0].sheets[0]
 	if first.clock == nil {
 		if options.Window > 0 && !options.Live {
-			return 0, fmt.Errorf("%s has no time column to cut into windows: name it with `time`, or leave out `window`",
-				first.Name)
+			return 0, fmt.Errorf("%s has no time column to cut into windows: "+
+				"name it with `time`, or leave out `window`", first.Name)
 		}
 		return 0, nil
 	}
@@ -318,7 +318,7 @@ func (p *Part) lastCell(column, sample int) float32 {
 }
 
 // chooseLookback sets how many earlier windows a reading carries. By default that is none
-// unless most samples follow another, in training, in testing and live.
+// unless most samples follow another, in training, in testing and live, and fewer for a very large table.
 func (s *Set) chooseLookback(options Options) error {
 	step := s.Scene.StepUS
 	consecutive := func(p Part) bool {
@@ -340,8 +340,21 @@ func (s *Set) chooseLookback(options Options) error {
 		s.Scene.Lookback, s.Scene.FixedLookback = *options.Lookback, true
 	case possible && consecutive(s.Test):
 		s.Scene.Lookback = DefaultLookback
+		for s.Scene.Lookback > 0 && s.bytesOfPast() > maxBytes/2 {
+			s.Scene.Lookback /= 2
+		}
+	}
+	if s.bytesOfPast() > maxBytes {
+		return tooLarge(fmt.Sprintf("%s with `lookback %d`", options.Path, s.Scene.Lookback))
 	}
 	return nil
+}
+
+// bytesOfPast returns the memory that the past of all the set's readings takes.
+func (s *Set) bytesOfPast() int64 {
+	r := s.Scene.Blank(s.Whole())
+	r.Lookback = s.Scene.Lookback
+	return 4 * int64(r.Spans()*r.Traced()) * int64(s.Train.Len()+s.Test.Len())
 }
 
 // checkTiming checks the options about windows, for a set whose nodes see pictures or columns.

@@ -87,7 +87,8 @@ func (f encoderFitting) minGain(t *encoderTrainer) float32 {
 
 // canImprove reports whether the held rows could show that another encoder is clearly better.
 func (f encoderFitting) canImprove(t *encoderTrainer) bool {
-	return len(f.validation) >= 2*validationStretches && f.recipe.uses("labels") && f.loss(t, f.validation) > f.minGain(t)
+	judged := len(f.validation) >= 2*validationStretches && f.recipe.uses("labels")
+	return judged && f.loss(t, f.validation) > f.minGain(t)
 }
 
 // clearlyBetter reports whether one encoder's hints beat another's on the held rows, by enough to matter and by

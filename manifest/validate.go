@@ -97,7 +97,7 @@ func (m *Manifest) validateScene() error {
 		return fmt.Errorf("scene: there are %d classes: keep to %d", len(target.Classes), dataset.MaxClasses)
 	case m.Scene.Block < 0:
 		return errors.New("scene: block is negative: use 1 unless the rows are ordered in time")
-	case m.Scene.Lookback < 0 || m.Scene.Lookback > dataset.MaxLookback || min(m.Scene.StepUS, int64(m.Scene.Values)) < 0:
+	case min(m.Scene.Lookback, m.Scene.Values) < 0 || m.Scene.Lookback > dataset.MaxLookback || m.Scene.StepUS < 0:
 		return fmt.Errorf("scene: keep lookback from 0 to %d, and step_us and values from 0 up", dataset.MaxLookback)
 	case !m.hasTimetable():
 		return errors.New("scene: times does not have a time for each row: restore the line that init wrote")

@@ -104,6 +104,7 @@ func (f *Feed) startReplay() {
 	}
 	r := &replay{feed: f, windows: window.Windows{Settings: f.windows.Settings, Patient: true}}
 	r.last.Number = released
+	f.restoreReports(&r.windows)
 	ctx, cancel := context.WithCancel(context.Background())
 	f.stopReplay, f.replaying = cancel, true
 	end := f.now

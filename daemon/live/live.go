@@ -118,6 +118,8 @@ type session struct {
 	thinner thinner
 	// reportsChanged says that a reading has come since the journal was last told of the columns' reports.
 	reportsChanged bool
+	// earlierReports are those that the journal had at the start of the session.
+	earlierReports []hold.Column
 	replaying      bool
 	stopReplay     context.CancelFunc
 	// stopBackfill is nil unless a backfill is under way, or has failed.
@@ -148,6 +150,7 @@ func (f *Feed) Follow(m *manifest.Manifest, to Node) {
 		f.session = session{
 			clock: clock.New(clockConfig(m, f.host.Kit.Slot), f.marks.last, machine), started: machine.Uptime,
 			tally: tally{lastGood: time.Now()}, answers: answers{open: map[int64]*pending{}}, stopReplay: func() {},
+			earlierReports: f.journal.Reports(),
 		}
 	}
 	var abandoned []window.Sample

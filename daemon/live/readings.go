@@ -2,6 +2,7 @@ package live
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"patchwork/daemon/live/input"
@@ -100,18 +101,25 @@ func momentOf(a journal.Arrival, at int64) window.Moment {
 	return window.Moment{Micros: at*1000 + a.StampMicros, Stamped: a.Stamp != 0}
 }
 
-// keepReports gives the journal the columns' last values. Undated times would mean nothing after a restart.
+// keepReports gives the journal the columns' last values.
 func (f *Feed) keepReports() {
-	if f.reportsChanged && wire.Dated(f.now) {
+	if f.reportsChanged {
 		f.reportsChanged = false
 		f.journal.SetReports(f.windows.Reports())
 	}
 }
 
-// restoreReports takes up the values that were held before the last stop. The mesh has just become dated.
-func (f *Feed) restoreReports() {
+// restoreReports takes up the values that were held before the last stop. With no date, nothing
+// says how long the stop was, and they are taken to be fresh.
+func (f *Feed) restoreReports(to *window.Windows) {
+	reports := slices.Clone(f.earlierReports)
+	for i := range reports {
+		if wire.Undated(f.now) {
+			reports[i].Seen = f.now * 1000
+		}
+	}
 	columns := f.manifest.Scene.Blank(f.manifest.Nodes[f.host.Kit.Slot].View).LevelCount()
-	f.windows.Restore(f.now+wire.ClockTolerance, columns, f.journal.Reports())
+	to.Restore(f.now+wire.ClockTolerance, columns, reports)
 }
 
 func (f *Feed) closeWindows() {

@@ -101,9 +101,7 @@ func (f *Feed) followClock() {
 		return
 	case was == 0:
 		f.windows.Close(f.now)
-		if wire.Dated(f.now) {
-			f.restoreReports()
-		}
+		f.restoreReports(&f.windows)
 		for _, a := range f.postponed {
 			if err := f.take(a); err != nil {
 				f.tally.refuse(err, f.host.Log)
@@ -118,7 +116,6 @@ func (f *Feed) followClock() {
 	if wire.Dated(f.now) && !wire.Dated(was) {
 		f.host.Log.Info("the time is known", "time", formatTime(f.now))
 		f.dating.undated, f.dating.dated = was, f.now
-		f.restoreReports()
 		f.startReplay()
 	}
 }

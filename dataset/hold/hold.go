@@ -46,6 +46,8 @@ type Column struct {
 	Silences []int64 `cbor:"4,keyasint,omitempty"`
 	// Repeats has a bit for each of those reports, which is set if it brought no news.
 	Repeats uint16 `cbor:"5,keyasint,omitempty"`
+	// Measures says that some value was neither 0 nor 1, so the column is no switch.
+	Measures bool `cbor:"6,keyasint,omitempty"`
 }
 
 // Report takes a value, unless the column has a newer one. A repeat is a report in which nothing changed,
@@ -63,12 +65,12 @@ func (c *Column) Report(time int64, value float32, repeat bool, window int64) {
 		}
 	}
 	c.Known, c.Value, c.Seen = true, value, time
+	c.Measures = c.Measures || (value != 0 && value != 1)
 }
 
 // Limit returns for how long after it was seen the value stands. rest is as [Rests] gives it, or [UnknownRest].
 func (c *Column) Limit(window, rest int64) int64 {
-	isSwitch := c.Value == 0 || c.Value == 1
-	if rest == UnknownRest && isSwitch {
+	if rest == UnknownRest && !c.Measures {
 		rest = switchRest
 	}
 	var usual, worst int64
@@ -82,7 +84,7 @@ func (c *Column) Limit(window, rest int64) int64 {
 	onTimer := repeats > 0 && 4*repeats >= reports
 	eachWindow := reports > 0 && successive(usual, window)
 	switch {
-	case eachWindow && (onTimer || rest <= 0 || (reports >= provingReports && !isSwitch)):
+	case eachWindow && (onTimer || rest <= 0 || (reports >= provingReports && c.Measures)):
 		return 0
 	case (onTimer || rest == 0) && reports < slowReports:
 		return 0

@@ -9,22 +9,26 @@ import (
 // NoTime stands for a time that is not known.
 const NoTime = math.MinInt64
 
-// Spans returns the number of spans in a row's past. They double in length, because the further
-// back a window is, the less its exact place matters: 1 window back, 2, 3 to 4, 5 to 8 and so
-// on. A span that reaches across a gap is missing.
+// singleSpans is how many of the latest windows are each a span. More would show the
+// past more exactly, and each adds as many values to a row as it has columns.
+const singleSpans = 8
+
+// Spans returns the number of spans in a row's past. The latest windows are a span each. After those the
+// spans double in length, because the further back a window is, the less its exact place matters: 9 to
+// 16 windows back, 17 to 32 and so on. A span that reaches across a gap is missing.
 func (r Readings) Spans() int {
-	if r.Lookback == 0 || r.EachWindow {
+	if r.Lookback <= singleSpans || r.EachWindow {
 		return r.Lookback
 	}
-	return 1 + bits.Len(uint(r.Lookback-1))
+	return singleSpans + bits.Len(uint(r.Lookback-1)/singleSpans)
 }
 
 // reach returns how many windows back the first so many spans go.
 func (r Readings) reach(spans int) int {
-	if spans == 0 || r.EachWindow {
+	if spans <= singleSpans || r.EachWindow {
 		return spans
 	}
-	return min(1<<(spans-1), r.Lookback)
+	return min(singleSpans<<(spans-singleSpans), r.Lookback)
 }
 
 // Consecutive reports whether one time is a window after another, give or take half of one.
@@ -47,7 +51,7 @@ func windowsApart(earlier, later, window int64) int64 {
 func (r Readings) WithPast(lookback int, times []int64, window int64, rows []int) Readings {
 	picked := r.Pick(rows).Reshape(r.Details, lookback)
 	for i, row := range rows {
-		if r.Absent(row) {
+		if picked.Spans() == 0 || r.Absent(row) {
 			continue
 		}
 		if r.EachWindow {

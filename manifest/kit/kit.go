@@ -82,21 +82,18 @@ func open(dir string) (*manifest.Manifest, ed25519.PrivateKey, error) {
 	return m, key, err
 }
 
-// Training reads the training rows from disk, and returns them with the sample
-// that the first stands for. A blind node gets targets, and readings of width 0.
+// Training reads the training rows from disk, without their past, and returns them with the
+// sample that the first stands for. A blind node gets targets, and readings of width 0.
 func (k *Kit) Training() (first int64, r learner.Readings, targets []float32, err error) {
 	targets, err = k.data.targets()
 	if err != nil {
 		return 0, r, nil, err
 	}
 	r, err = k.data.readings(0, k.data.header.Train)
-	if err == nil && k.Manifest.Scene.TrainingLookback() > 0 {
-		r = k.Manifest.Scene.WithPast(r, k.timetable(), 0, 0)
-	}
 	return k.data.header.First, r, targets, err
 }
 
-// TestRows reads count of the mesh's test rows, the first of which is number from.
+// TestRows reads count of the mesh's test rows with their past, the first of which is number from.
 // In a mesh split by rows, those that other nodes hold are all zeros, and others has
 // their places among the rows returned.
 func (k *Kit) TestRows(from, count int) (r learner.Readings, others topology.Set, err error) {

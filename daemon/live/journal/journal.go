@@ -73,7 +73,8 @@ func (j *Journal) unseal(value []byte) (readings.Readings, bool) {
 	return r, fits && err == nil
 }
 
-// reading returns a stored row as a reading, and whether it is of the journal's sensor. columns is 0 if it has no details.
+// reading returns a stored row as a reading, and whether it is of the journal's sensor.
+// columns is 0 if it has no details.
 func (j *Journal) reading(stored row, columns int) (readings.Readings, bool) {
 	r, size := j.blank, len(stored.Pixels)+len(stored.Values)
 	r.Pixels, r.Values = stored.Pixels, stored.Values
@@ -186,7 +187,7 @@ func (j *Journal) Flush(limit int64, labelled func() func(sample int64) bool) er
 		return nil
 	}
 
-	room := int64(fill * float64(boltfile.Cap(limit)))
+	room := int64(fill * float64(boltfile.Cap(limit)-min(boltfile.GrowthBytes, limit/4)))
 	err := j.db.Update(func(tx *bolt.Tx) error {
 		notes, err := tx.CreateBucketIfNotExists(notesBucket)
 		if err != nil {
@@ -229,6 +230,7 @@ func writeRows(
 	if uncounted != nil {
 		size = bucketBytes(bucket)
 	}
+	before := size
 	for _, sample := range slices.Sorted(maps.Keys(rows)) {
 		if key := boltfile.Key(uint64(sample)); bucket.Get(key) == nil {
 			value := seal(rows[sample])
@@ -236,6 +238,8 @@ func writeRows(
 			size += storedBytes(value)
 		}
 	}
+	// The pages that a write frees can be used only by the next, so the file needs room for one write more.
+	room -= min(size-before, room/4)
 	if size > room {
 		for _, key := range evictions(bucket, size, room-room/10, labelled()) {
 			size -= storedBytes(bucket.Get(key))
@@ -317,7 +321,7 @@ func (j *Journal) read(
 					samples, rows = append(samples, sample), append(rows, len(times))
 				}
 				if ok {
-					times, parts = append(times, e.sample), append(parts, r)
+					times, parts = append(times, e.sample), appendRow(parts, r)
 				}
 			}
 			unread = unread[:0]
@@ -325,6 +329,17 @@ func (j *Journal) read(
 		return nil
 	})
 	return samples, readings.Concat(parts...).WithPast(lookback, times, window, rows), err
+}
+
+// appendRow adds a row to the last of some parts if it has that shape, so that many rows take little more
+// memory than their values.
+func appendRow(parts []readings.Readings, r readings.Readings) []readings.Readings {
+	last := &parts[len(parts)-1]
+	if last.Len() == 0 || last.Width != r.Width || last.Details != r.Details {
+		return append(parts, r)
+	}
+	last.Pixels, last.Values = append(last.Pixels, r.Pixels...), append(last.Values, r.Values...)
+	return parts
 }
 
 // Latest calls visit with at most so many of the last flushed samples, oldest first.

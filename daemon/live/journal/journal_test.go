@@ -165,3 +165,24 @@ func TestAnEraThatOutgrowsTheCapIsNotWhole(t *testing.T) {
 		t.Errorf("%d bytes hold %d to %d; whole: %v and %v", j.Size(), released+1, last, j.Whole(7), j.Whole(8))
 	}
 }
+
+func TestWaveformsOfAnySizeStayUnderTheCap(t *testing.T) {
+	const limit = 1 << 20
+	for _, width := range []int{60, 350, 550, 1100} {
+		j := open(t, filepath.Join(t.TempDir(), "readings.db"))
+		wave := readings.Readings{Width: width, Columns: 2, Details: width - 2, Values: make([]float32, width)}
+		total := int64(3 * limit / 4 / width)
+		for sample := range total {
+			j.Add(sample, wave)
+			if sample%(total/30) == 0 {
+				if err := j.Flush(limit, func() func(int64) bool { return all }); err != nil {
+					t.Fatal(err)
+				}
+			}
+		}
+		samples, found, err := j.Read(all, 0, 0)
+		if err != nil || j.Size() > limit || found.Width != width || 4*width*len(samples) < limit/4 {
+			t.Errorf("%d rows of %d values take %d bytes: %v", len(samples), found.Width, j.Size(), err)
+		}
+	}
+}

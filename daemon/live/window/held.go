@@ -36,7 +36,8 @@ func (w *Windows) held(start int64) bool {
 // carry gives a column's last value to the windows between two others, as far as it stands for
 // them, and returns their starts. It is for a sensor that sends its history, whose windows Close never saw.
 func (w *Windows) carry(now int64, column int, after, before int64) (starts []int64) {
-	for start := max(after+w.Length, before-maxOpen*w.Length); start < before && w.holds(column, start); start += w.Length {
+	first := max(after+w.Length, before-maxOpen*w.Length)
+	for start := first; start < before && w.holds(column, start); start += w.Length {
 		if !w.passed[start] {
 			p := w.partial(start)
 			p.carried[column], p.due = w.columns[column].reports.Value, max(p.due, now+linger)
@@ -54,7 +55,8 @@ func (w *Windows) Standing() (longest int64) {
 	return longest
 }
 
-// Reports returns what is known of each column's reports, for a later start to [Windows.Restore]. It is nil for pictures.
+// Reports returns what is known of each column's reports, for a later start to [Windows.Restore].
+// It is nil for pictures.
 func (w *Windows) Reports() (reports []hold.Column) {
 	if w.frame.Width > 0 {
 		return nil

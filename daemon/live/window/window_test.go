@@ -14,7 +14,11 @@ var none = float32(math.NaN())
 
 // send gives the windows a reading that bears a time, at the given moment of the mesh's.
 func send(w *Windows, now, time int64, values ...float32) []Sample {
-	return w.Add(now, Moment{Micros: time * micros, Stamped: true}, readings.Readings{Width: len(values), Values: values})
+	return w.Add(now, Moment{Micros: time * micros, Stamped: true}, columns(values...))
+}
+
+func columns(values ...float32) readings.Readings {
+	return readings.Readings{Width: len(values), Values: values}
 }
 
 // sense gives the windows a reading as it is made, after a tick.
@@ -196,13 +200,13 @@ func TestThePastEndsAtAGap(t *testing.T) {
 	past := Past{Lookback: 4, Length: 1000}
 	var last readings.Readings
 	for _, second := range []int64{1, 2, 4, 5, 6, 7} {
-		last = past.Extend(Sample{Start: second * 1000, Reading: readings.Readings{Width: 1, Values: []float32{float32(second)}}})
+		last = past.Extend(Sample{Start: second * 1000, Reading: columns(float32(second))})
 	}
-	if got := fmt.Sprint(last.Values); got != "[7 6 5 NaN]" {
+	if got := fmt.Sprint(last.Values); got != "[7 6 5 4 NaN]" {
 		t.Errorf("got %s", got)
 	}
 	past.EachWindow = true
-	last = past.Extend(Sample{Start: 6000, Reading: readings.Readings{Width: 1, Values: []float32{6}}})
+	last = past.Extend(Sample{Start: 6000, Reading: columns(6)})
 	if got := fmt.Sprint(last.Values); got != "[6 5 4 NaN 2]" {
 		t.Errorf("window by window, got %s", got)
 	}

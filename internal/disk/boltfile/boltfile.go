@@ -34,9 +34,9 @@ const (
 	// firstMapBytes is how much of a file is mapped from the start. It costs address
 	// space, and saves the copying that bbolt does each time a write outgrows the map.
 	firstMapBytes = 16 << 20
-	// growthBytes is how much a file grows at a time. bbolt's default of 16 MiB would
+	// GrowthBytes is how much a file grows at a time. bbolt's default of 16 MiB would
 	// overshoot a small cap.
-	growthBytes = 128 << 10
+	GrowthBytes = 128 << 10
 	// maxBytes32 is the largest cap on a 32-bit machine. bbolt maps the whole file, and
 	// a file of over 1 GiB needs a map of 2 GiB, for which such a machine has no room.
 	// The rest of the gibibyte is for the pages that one write needs.
@@ -71,7 +71,7 @@ func Open(path string, readOnly bool) (*bolt.DB, error) {
 		return err
 	})
 	if err == nil {
-		db.AllocSize = growthBytes
+		db.AllocSize = GrowthBytes
 		return db, nil
 	}
 	systemFailed := errors.As(err, new(*fs.PathError)) || errors.As(err, new(syscall.Errno))
