@@ -58,7 +58,7 @@ func TestTheCapSparesLabelledAndNewReadings(t *testing.T) {
 		}
 		samples, _, _ := j.Read(all, 0, 0)
 		last, sparedOld := samples[len(samples)-1], samples[99] == 99
-		if j.Size() > 2*limit || len(samples) < 3000 || last != total-1 || sparedOld != (name == "some") {
+		if j.Size() > limit || len(samples) < 2000 || last != total-1 || sparedOld != (name == "some") {
 			t.Errorf("%s labelled: %d bytes, %d readings, %d to %d", name, j.Size(), len(samples), samples[0], last)
 		}
 	}
