@@ -216,8 +216,8 @@ func TestAProgramPagesThroughTheAnswers(t *testing.T) {
 	defer func() { _ = d.listener.Close() }()
 	d.ground = mesh.Sink()
 	get := func(query string) string {
-		reply := httptest.NewRecorder()
-		d.handler().ServeHTTP(reply, httptest.NewRequest("GET", "http://localhost/answers?token="+d.token+"&"+query, nil))
+		reply, address := httptest.NewRecorder(), "http://localhost/answers?token="+d.token+"&"+query
+		d.handler().ServeHTTP(reply, httptest.NewRequest(http.MethodGet, address, nil))
 		var page struct {
 			Answers []prediction.Row
 			Next    int64

@@ -25,7 +25,9 @@ const (
 	maxAnswer = 64 << 10
 	// Some brokers hang up on a client that uses a topic which it is not allowed. So after maxFruitless
 	// connections in a row that published no answer, the next uses no topic but the answers'.
+	// The cause may have been a bad network, so such a plain connection lasts only for plainTime.
 	maxFruitless = 2
+	plainTime    = 5 * time.Minute
 )
 
 // publisher takes an outbox's answers to one outlet. Each is retained, and the broker
@@ -69,7 +71,8 @@ type publishing struct {
 	*publisher
 	conn broker.Conn
 	// plain means that only answers go out. See maxFruitless.
-	plain bool
+	plain     bool
+	plainOver <-chan time.Time
 	// backlog counts the answers that are older than the connection.
 	backlog int64
 	// discovered has the topics that have been described to Home Assistant.
@@ -85,8 +88,19 @@ type publishing struct {
 	retained bool
 }
 
-// run publishes over one connection. It returns nil only if a standby has no more need of that.
+// errPlainOver ends a plain connection, so that the next can try the other topics again.
+var errPlainOver = errors.New("the plain connection has lasted long enough")
+
+// run publishes until the connection is lost. It returns nil only if a standby has no more need of it.
 func (p *publisher) run(ctx context.Context, working func()) error {
+	for {
+		if err := p.connect(ctx, working); !errors.Is(err, errPlainOver) {
+			return err
+		}
+	}
+}
+
+func (p *publisher) connect(ctx context.Context, working func()) error {
 	s := &publishing{publisher: p, discovered: map[string]bool{}, news: make(chan struct{}, 1)}
 	s.plain = p.fruitless >= maxFruitless
 	options := p.options
@@ -102,8 +116,10 @@ func (p *publisher) run(ctx context.Context, working func()) error {
 	defer conn.Close()
 	s.conn, s.backlog = conn, p.outbox.waiting.Load()
 	s.active.Store(p.standby == nil)
-	if !s.plain {
-		_, err = conn.Subscribe(p.outlet.Filter + "/#") // If that is refused, two nodes may publish one sample.
+	if s.plain {
+		s.plainOver = time.After(plainTime)
+	} else {
+		err = s.subscribe()
 	}
 	working()
 	for err == nil {
@@ -123,6 +139,16 @@ func (p *publisher) run(ctx context.Context, working func()) error {
 
 func (p *publisher) availability() string { return p.outlet.Filter + availabilityLevel }
 
+// subscribe carries on if the broker refuses. Two nodes may then publish the same sample.
+func (s *publishing) subscribe() error {
+	_, err := s.conn.Subscribe(s.availability())
+	// Owners who share an outlet would each be sent the answers of all the others.
+	if err == nil && (s.standby != nil || len(s.outlet.Owners) == 1) {
+		_, err = s.conn.Subscribe(s.outlet.Filter)
+	}
+	return err
+}
+
 // step waits for something to do, and does it.
 func (s *publishing) step() error {
 	if err := s.sayOnline(); err != nil {
@@ -138,6 +164,8 @@ func (s *publishing) step() error {
 	select {
 	case s.outbox.head = <-s.outbox.answers:
 	case <-s.news:
+	case <-s.plainOver:
+		return errPlainOver
 	case <-recheck:
 		if !s.active.Load() || !s.standby.needed.Load() {
 			return errRelieved

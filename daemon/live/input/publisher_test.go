@@ -17,6 +17,12 @@ func (s *script) outlet() Outlet {
 	return Outlet{Topic: topic, Owners: []string{"hall"}, Slots: topology.SetOf(0)}
 }
 
+// grantOutlet grants the subscriptions to the availability and to the answers.
+func (s *script) grantOutlet() {
+	s.grant(1)
+	s.grant(1)
+}
+
 func (s *script) acknowledge(p *packets.PublishPacket) {
 	ack := packets.NewControlPacket(packets.Puback).(*packets.PubackPacket)
 	ack.MessageID = p.MessageID
@@ -52,7 +58,7 @@ func TestAnAnswerIsSentUntilTheBrokerHasIt(t *testing.T) {
 		if connect := s.accept(false); connect.WillTopic != "answers/availability" || !connect.WillRetain {
 			t.Errorf("the node connects with %v, and no retained will", connect)
 		}
-		s.grant(1)
+		s.grantOutlet()
 		s.expectAnswer("first")
 		_ = s.conn.Close()
 	}
@@ -69,7 +75,7 @@ func TestAnAnswerIsSentUntilTheBrokerHasIt(t *testing.T) {
 
 	newRig(t, config)
 	s.accept(false)
-	s.grant(1)
+	s.grantOutlet()
 	s.expectAnswer("second")
 }
 
@@ -88,7 +94,7 @@ func TestAStandbyPublishesWhatTheOwnerDidNotAndKeepsItsLogin(t *testing.T) {
 	if connect := s.accept(false); connect.UsernameFlag {
 		t.Errorf("the standby gave the login %q", connect.Username)
 	}
-	s.grant(1)
+	s.grantOutlet()
 	last := publication(1, "answers", answerOf("hall", 1))
 	last.Retain = true
 	s.send(last)
