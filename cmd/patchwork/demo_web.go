@@ -8,13 +8,11 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/pkg/browser"
 	"golang.org/x/sync/errgroup"
 
-	"patchwork/dataset/sample"
-	"patchwork/sink"
+	"patchwork/internal/plural"
 	"patchwork/sink/dashboard"
 	"patchwork/topology"
 )
@@ -28,19 +26,26 @@ const (
 )
 
 // show tells the story on the dashboard, and then leaves the viewer the switches.
-func (d *demo) show(ctx context.Context) error {
+func (d *demo) show(ctx context.Context, tell func(context.Context) error) error {
 	board, err := dashboard.Listen(d.sink.Folder, "127.0.0.1:0")
 	if err != nil {
 		return err
 	}
-	board.Tethered = true
-	d.say(fmt.Sprintf("The demo is at %s until you press Ctrl-C. Data: %s.", board.URL(), sample.Credit))
+	board.Tethered, d.board = true, board
+	d.say(fmt.Sprintf("The demo is at %s until you press Ctrl-C. Data: %s.", board.URL(), d.credit))
 	if isTerminal(d.out) {
 		go func() { _ = openInBrowser(d.sink.Folder.Dir, board.URL()) }() // Failing that, the address is printed.
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return board.Serve(ctx) })
-	group.Go(func() error { return d.tellOn(ctx, board) })
+	group.Go(func() error {
+		if err := tell(ctx); err != nil {
+			return err
+		}
+		d.narrate("Your turn: pick a node to see it, kill it or revive it, or launch the drone.")
+		board.Play(true)
+		return nil
+	})
 	if err := group.Wait(); !errors.Is(err, context.Canceled) {
 		return err
 	}
@@ -58,57 +63,40 @@ func openInBrowser(dir, address string) error {
 	return browser.OpenFile(path)
 }
 
-func (d *demo) tellOn(ctx context.Context, board *dashboard.Dashboard) error {
+func (d *demo) tellOnPage(ctx context.Context) error {
 	all, dead := d.sink.Folder.Manifest.Members(), d.victims()
-	say := func(words string) {
-		board.Say(words)
-		d.say(words)
-	}
-	say(fmt.Sprintf("1. Starting %d daemons. Each is a process that sees one patch of a handwritten digit.", all.Len()))
+	d.narrate("1. Starting %s. Each is a process that sees one patch of a handwritten digit.",
+		plural.Of(all.Len(), "daemon"))
 	if err := startLinked(ctx, d.daemons, all); err != nil {
 		return err
 	}
-	say(fmt.Sprintf("2. They train together on %d digits, with no server.", d.set.Train.Len()))
+	d.narrate("2. They train together on %d digits, with no server.", d.set.Train.Len())
 	if _, err := train(ctx, d.sink, d.order, d.progress); err != nil {
 		return err
 	}
-	say("3. New digits come in, and every node answers from all that it hears.")
-	if err := d.playSlowly(ctx); err != nil {
+	d.narrate("3. New digits come in, and every node answers from all that it hears.")
+	if err := d.play(ctx, webSceneRows); err != nil {
 		return err
 	}
-	say(fmt.Sprintf("4. %d nodes are killed, and the sink stops collecting. The survivors go on answering.",
-		dead.Len()))
-	board.Collect(false)
-	if err := errors.Join(d.daemons.Kill(dead), d.playSlowly(ctx)); err != nil {
+	d.narrate("4. Half of the nodes are killed, and the sink stops collecting. The survivors go on answering.")
+	d.board.Collect(false)
+	if err := errors.Join(d.daemons.Kill(dead), d.play(ctx, webSceneRows)); err != nil {
 		return err
 	}
-	say("5. A drone visits each island, and fuses what none of them knows alone.")
-	if landed, err := board.Fly(webRange); err == nil { // It fails if the viewer has launched it already.
+	d.narrate("5. A drone visits each island, and fuses what none of them knows alone.")
+	if landed, err := d.board.Fly(webRange); err == nil { // It fails if the viewer has launched it already.
 		select {
 		case <-landed:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
-	say("Your turn: pick a node to revive or kill it, see which to repair first, or launch the drone.")
-	board.Collect(true)
-	board.Play(true)
-	return nil
-}
-
-func (d *demo) playSlowly(ctx context.Context) error {
-	ticker := time.NewTicker(time.Second)
-	defer ticker.Stop()
-	for range webSceneSteps {
-		rows := sink.Replay{From: d.played, Count: webSceneRows / webSceneSteps}
-		played, err := d.sink.Replay(ctx, rows, func(int, int) {})
-		if err != nil {
-			return err
-		}
-		d.played += played.Count
-		<-ticker.C
+	d.narrate("6. The dead come back. They resume from their stores, and nobody trains again.")
+	d.board.Collect(true)
+	if err := startLinked(ctx, d.daemons, all); err != nil {
+		return err
 	}
-	return nil
+	return d.play(ctx, webSceneRows)
 }
 
 // victims returns the half of the nodes that the demo kills.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -9,15 +10,19 @@ import (
 	"patchwork/sink/dashboard"
 )
 
+// tokenVariable is not a flag, since other users of a machine can see those.
+const tokenVariable = "PATCHWORK_DASHBOARD_TOKEN"
+
 func dashboardCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "dashboard DIR",
 		Short: "Serve a live page of the mesh: its map, its answers and the drone",
 		Long: `Dashboard collects until stopped, and prints the address of its page. For a mesh that
-"patchwork up" started, the page can kill and revive nodes.
+"patchwork up" started, the page can kill and revive nodes. It can also label a stretch
+of time and train. Programs get the answers as JSON from /answers.
 
-The address holds a token, which is new each time. Whoever has the whole address can
-see the page, and the switches work only from this machine.`,
+The address holds a token, which is new each time unless ` + tokenVariable + `
+sets it. Whoever has it can see the page. The switches work only from this machine.`,
 		Args:              exactArgs("DIR"),
 		ValidArgsFunction: completeDir,
 	}
@@ -31,6 +36,11 @@ see the page, and the switches work only from this machine.`,
 		board, err := dashboard.Listen(folder, *address)
 		if err != nil {
 			return err
+		}
+		if token := os.Getenv(tokenVariable); token != "" {
+			if err := board.SetToken(token); err != nil {
+				return fmt.Errorf("%s: %w", tokenVariable, err)
+			}
 		}
 		if _, err := fmt.Fprintln(cmd.OutOrStdout(), board.URL()); err != nil {
 			return err

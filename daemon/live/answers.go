@@ -137,9 +137,13 @@ func (f *Feed) playSilence() {
 
 func (f *Feed) publish(record *wire.Record) {
 	f.answers.latest = f.rows(record)
-	for _, row := range f.answers.latest {
+	for i, row := range f.answers.latest {
+		var about []int
+		if f.task != nil { // Each estimate has a row for each horizon.
+			about = []int{f.task.Slot(record.Answers.Estimates[i/len(f.task.Ahead)].Sensor)}
+		}
 		if text, err := json.Marshal(row); err == nil { // JSON has no NaN, and an answer that is NaN is no answer.
-			f.inputs.Announce(text)
+			f.inputs.Announce(text, about...)
 		}
 	}
 }

@@ -1,7 +1,9 @@
 package monitor
 
 import (
+	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -37,7 +39,11 @@ func (m *Monitor) collect(out chan<- prometheus.Metric) {
 		}
 	}
 	for _, row := range last.answer {
-		series{out, prometheus.Labels{"target": last.manifest.Scene.Target.Name}}.putAnswer(row)
+		labels := prometheus.Labels{"target": cmp.Or(row.Column, last.manifest.Scene.Target.Name)}
+		if row.Ahead != nil {
+			labels["ahead_seconds"] = strconv.FormatFloat(*row.Ahead, 'f', -1, 64)
+		}
+		series{out, labels}.putAnswer(row)
 	}
 	var codes []string
 	for _, warning := range last.Report.Health.Warnings {
@@ -74,6 +80,10 @@ func (s series) putAnswer(row prediction.Row) {
 	s.put("answer_heard_nodes", float64(len(row.Heard)), "Nodes whose readings went into the latest answer.")
 	if wire.Dated(row.Sample) {
 		s.put("answer_timestamp_seconds", float64(row.Sample)/1000, "The start of the latest answer's window.")
+	}
+	if row.Low != nil {
+		s.put("answer_low", float64(*row.Low), "The lower end of the latest answer's 90% interval.")
+		s.put("answer_high", float64(*row.High), "The upper end of the latest answer's 90% interval.")
 	}
 	if row.Label == nil {
 		s.put("answer_value", float64(*row.Value), "The latest answer.")

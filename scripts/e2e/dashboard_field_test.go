@@ -159,6 +159,8 @@ func TestTheDashboardOfATableOfValues(t *testing.T) {
 	page.await(`document.querySelector("#trouble").hidden`)
 	page.await(`new Set([...document.querySelectorAll("#strip span")].map(span => span.textContent)).size >= 5`)
 
+	page.reads("#sample", "90% sure to be 1013")
+
 	// The rows are played again and again, and each pass hears only the living.
 	page.reads("#sample-name", "pass 2")
 	m.kill(1)
@@ -182,6 +184,29 @@ func TestTheDashboardOfSilos(t *testing.T) {
 	page.reads("#shares", fmt.Sprint("n010 of ", lost))
 	page.reads("#sample", "answered by n0")
 	page.picture("silos")
+}
+
+func TestTheDashboardOfAMeshWithNoLabels(t *testing.T) {
+	t.Parallel()
+	m := newMesh(t, "--data", swellTable(t, 1000, 900), "--predict", "*_level", "--horizon", "5m,15m",
+		"--topology", "complete").start().train()
+	page, _, _ := openDashboard(t, m.dir, "127.0.0.1:0")
+	run(t, "sink", "replay", m.dir, "--count", "120")
+	page.reads("#sensor-now", "At 2024-05-01 15:19:00 UTC")
+	page.click(`[data-slot="0"]`)
+	page.reads("#sensor-now", "it read")
+	m.kill(1)
+	run(t, "sink", "replay", m.dir, "--from", "120", "--count", "40")
+	page.reads("#score-note", "1 not heard, 1 suspect")
+	page.click(`[data-slot="1"]`)
+	page.reads("#sensor-now", "it was not heard. The stand-in is")
+	page.reads(`[data-slot="1"] .says`, "≈")
+	page.click(`[data-slot="3"]`)
+	page.reads("#sensor-now", "its peers dispute it")
+	page.await(`[".sink", ".suspect", ".own", ".ahead", ".band", ".band.later"].every(
+		line => document.querySelector("#sensor-chart " + line).getBBox().height > 1)`)
+	page.click("#close")
+	page.picture("sensors")
 }
 
 func TestTheDashboardOfALargeRing(t *testing.T) {

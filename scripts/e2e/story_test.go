@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
@@ -108,9 +109,12 @@ func TestUpAndDown(t *testing.T) {
 }
 
 // demo starts a small demo whose temporary files go to a folder of their own.
-func demo(t *testing.T) (cmd *exec.Cmd, lines *bufio.Scanner, checkTidy func()) {
+func demo(t *testing.T, flags ...string) (cmd *exec.Cmd, lines *bufio.Scanner, checkTidy func()) {
 	tmp := t.TempDir()
-	cmd = exec.Command(filepath.Join(bin, "patchwork"), "demo", "--nodes", "4", "--epochs", "2")
+	if flags == nil {
+		flags = []string{"--nodes", "4", "--epochs", "2"}
+	}
+	cmd = exec.Command(filepath.Join(bin, "patchwork"), append([]string{"demo"}, flags...)...)
 	cmd.Env = append(os.Environ(), "TMPDIR="+tmp)
 	out, err := cmd.StdoutPipe()
 	if err == nil {
@@ -142,6 +146,39 @@ func TestTheDemoTellsTheStoryAndTidiesUp(t *testing.T) {
 	if err != nil || strings.Count(text, "4 of 4 alive") != 2 || !strings.Contains(text, "2 of 4 alive") ||
 		!strings.Contains(text, "░") {
 		t.Errorf("%v\n%s", err, text)
+	}
+	checkTidy()
+}
+
+func TestTheWeatherDemoStandsInForTheDeadAndCatchesTheLiar(t *testing.T) {
+	cmd, lines, checkTidy := demo(t, "--story", "weather", "--nodes", "6")
+	var text string
+	for lines.Scan() {
+		text += lines.Text() + "\n"
+	}
+	err := cmd.Wait()
+	if err != nil || strings.Count(text, "Stand-ins were off by 0.") != 2 || strings.Contains(text, "was wrong") ||
+		!strings.Contains(text, "marked s03 as suspect") {
+		t.Errorf("%v\n%s", err, text)
+	}
+	checkTidy()
+}
+
+func TestTheDeadComeBackOnTheDemosPage(t *testing.T) {
+	t.Parallel()
+	cmd, lines, checkTidy := demo(t, "--web", "--nodes", "4", "--epochs", "2")
+	lines.Scan()
+	url := regexp.MustCompile(`http://\S+`).FindString(lines.Text())
+	for lines.Scan() && !strings.HasPrefix(lines.Text(), "Your turn") {
+		t.Log(lines.Text())
+	}
+	await(t, "the page has all four alive", func() bool {
+		_, state := fetch("GET", strings.Replace(url, "?", "state?", 1), "")
+		return strings.Count(state, `"alive":true`) == 4
+	})
+	_ = cmd.Process.Signal(os.Interrupt)
+	if err := cmd.Wait(); err != nil {
+		t.Error(err)
 	}
 	checkTidy()
 }

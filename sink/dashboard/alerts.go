@@ -47,6 +47,9 @@ func (s *state) markSilent(m *manifest.Manifest) {
 
 // alerts returns all the present troubles, the gravest first.
 func (s *state) alerts(m *manifest.Manifest, dir string) []string {
+	if s.Story != "" && len(s.Answers.Latest) == 0 { // A story begins by starting the daemons.
+		return nil
+	}
 	var alerts []string
 	for _, err := range []error{cmp.Or(s.silence, s.unplayed), s.stale} {
 		if err != nil {
@@ -107,6 +110,8 @@ func (s *state) advice(m *manifest.Manifest) string {
 		return ""
 	case m.Rows.Train > 0:
 		return "The nodes have their training rows. Train the mesh."
+	case m.Scene.Forecast != nil:
+		return "The mesh needs no labels. It trains itself once it has enough readings."
 	case len(s.Labels) > 0:
 		return "The mesh has labels. Train it, or label more first."
 	case some(func(n node) bool { return n.Live != nil && n.Readings > 0 }):

@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"regexp"
 	"sync"
 	"time"
 
@@ -36,6 +37,9 @@ const (
 	headerTimeout = 10 * time.Second
 	idleTimeout   = time.Minute
 )
+
+// validToken admits what is hard to guess, and stays the same in an address and in a header.
+var validToken = regexp.MustCompile(`^[\w-]{16,}$`)
 
 // Dashboard is safe for concurrent use.
 type Dashboard struct {
@@ -82,6 +86,15 @@ func Listen(folder *kit.Folder, address string) (*Dashboard, error) {
 		flights: make(chan launch, 1), runs: make(chan struct{}, 1), state: state{Collecting: true},
 		survey: sink.Survey{Manifest: folder.Manifest}, stopFollowing: func() {},
 	}, nil
+}
+
+// SetToken replaces the random token, for programs that must outlast a restart. Call it before Serve.
+func (d *Dashboard) SetToken(token string) error {
+	if !validToken.MatchString(token) {
+		return errors.New("a token needs at least 16 characters, and may have only letters, digits, - and _")
+	}
+	d.token = token
+	return nil
 }
 
 // URL returns the page's address. It holds the token, so it is a secret.

@@ -26,6 +26,10 @@ func TestWhoMayDoWhat(t *testing.T) {
 	d, err := Listen(mesh.Folder, "127.0.0.1:0")
 	sinktest.Must(t, err)
 	defer func() { _ = d.listener.Close() }()
+	if d.SetToken("short") == nil || d.SetToken("long enough but&not plain") == nil {
+		t.Error("a bad token was taken")
+	}
+	sinktest.Must(t, d.SetToken("a-token-for-the-test"))
 	const play, far = `{"on":true}`, "192.0.2.2:1"
 	const ok, forbidden, conflict = http.StatusOK, http.StatusForbidden, http.StatusConflict
 	const sameOrigin, noToken = "Sec-Fetch-Site: same-origin", "Authorization: "

@@ -2,13 +2,18 @@ package dashboard
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"sort"
 	"strconv"
+	"time"
 
+	"patchwork/dataset"
 	"patchwork/gossip/wire"
+	"patchwork/internal/prediction"
 	"patchwork/learner"
+	"patchwork/learner/forecast"
 	"patchwork/manifest"
 	"patchwork/sink/collection"
 	"patchwork/topology"
@@ -35,6 +40,10 @@ type answers struct {
 	Latest []sample `json:"latest"`
 	// Answered counts, by slot, the test rows that each node has answered, if nodes have rows of their own.
 	Answered map[int]int `json:"answered"`
+	// Doubts has, by sensor, why the latest sample has a stand-in for it.
+	Doubts map[int]string `json:"doubts"`
+
+	estimated []estimated
 }
 
 // point sums up a stretch of samples.
@@ -64,6 +73,10 @@ type answer struct {
 	Text       string  `json:"text"`
 	Confidence float32 `json:"confidence"`
 	Count      int     `json:"count"`
+	// Interval spells a value's 90% interval.
+	Interval string `json:"interval,omitempty"`
+	// Doubt is "dead" or "suspect" if the text is a stand-in for a sensor.
+	Doubt string `json:"doubt,omitempty"`
 }
 
 // entry is what the charts need of one sample. Misses are 1 for a wrong class, and
@@ -86,6 +99,27 @@ type history struct {
 	latest   []collection.Sample
 	// answered has, by slot, the test rows that each node has answered, if nodes have rows of their own.
 	answered map[int]topology.Set
+	// times has those of a file's rows, if it is dated.
+	times prediction.Times
+	// task is nil unless the mesh predicts its own sensors. Then estimated has the latest samples' estimates.
+	task      *forecast.Task
+	estimated []estimated
+}
+
+func (h *history) moment(sample int64) moment {
+	at := momentOf(sample, h.manifest)
+	if sample < int64(len(h.times)) && h.times[sample] != dataset.NoTime {
+		at.Time = spellTime(time.UnixMicro(h.times[sample]), h.manifest)
+	}
+	return at
+}
+
+// reach returns how many samples a new history starts with. Estimating all the sensors of many would be slow.
+func (h *history) reach() int {
+	if h.task != nil {
+		return maxEstimated
+	}
+	return maxHistory
 }
 
 // add takes in a sample. One that its model has learned from counts in no score.
@@ -104,6 +138,10 @@ func (h *history) add(s collection.Sample, learned bool) {
 			rows.Add(int(s.Sample - m.Rows.Train))
 			h.answered[slot] = rows
 		}
+	}
+	if h.task != nil {
+		item := estimated{moment: h.moment(s.Sample), window: h.task.Moment(s.Sample).Window, all: s.Fused.Estimates}
+		h.estimated = keepLatest(h.estimated, item, maxEstimated, func(e estimated) int64 { return e.Sample })
 	}
 	h.entries = keepLatest(h.entries, e, maxHistory, func(e entry) int64 { return e.sample })
 	h.latest = keepLatest(h.latest, s, maxLatest, func(s collection.Sample) int64 { return s.Sample })
@@ -145,7 +183,7 @@ func (h *history) summary(now int64) answers {
 	}
 	spell := h.speller()
 	for _, s := range slices.Backward(h.latest) {
-		shown := sample{moment: momentOf(s.Sample, h.manifest), Heard: s.Fused.Heard, Own: map[int]answer{}}
+		shown := sample{moment: h.moment(s.Sample), Heard: s.Fused.Heard, Own: map[int]answer{}}
 		shown.answer = describeAnswer(s.Fused, spell)
 		if truth, known := h.truth(s.Sample); known {
 			shown.Truth = new(spell(truth))
@@ -153,7 +191,13 @@ func (h *history) summary(now int64) answers {
 		for _, own := range s.Own {
 			shown.Own[own.Slot] = describeAnswer(own.Answer, spell)
 		}
+		if h.task != nil {
+			shown.Own = sensorsByNode(h.task, s.Fused.Estimates)
+		}
 		a.Latest = append(a.Latest, shown)
+	}
+	if h.task != nil {
+		a.estimated, a.Doubts = slices.Clone(h.estimated), doubts(h.estimated[len(h.estimated)-1].all)
 	}
 	return a
 }
@@ -169,7 +213,7 @@ func (h *history) overRows(scale float64) (points []point) {
 		end := min(start+size, len(h.entries))
 		stretch := h.entries[max(0, end-size):end]
 		p := sumUp(stretch, scale)
-		p.First, p.End = momentOf(stretch[0].sample, h.manifest), momentOf(h.entries[end-1].sample, h.manifest)
+		p.First, p.End = h.moment(stretch[0].sample), h.moment(h.entries[end-1].sample)
 		points = append(points, p)
 	}
 	return points
@@ -190,7 +234,7 @@ func (h *history) overTime(now int64, scale float64) (points []point) {
 	for start := entries[0].sample / size * size; start <= now; start += size {
 		count := sort.Search(len(entries), func(i int) bool { return entries[i].sample >= start+size })
 		p := sumUp(entries[:count], scale)
-		p.First, p.End = momentOf(start, h.manifest), momentOf(start+size, h.manifest)
+		p.First, p.End = h.moment(start), h.moment(start+size)
 		points = append(points, p)
 		entries = entries[count:]
 	}
@@ -210,15 +254,27 @@ func (h *history) speller() func(guess float32) string {
 	target := h.manifest.Scene.Target
 	byGuess := func(a, b entry) int { return cmp.Compare(a.guess, b.guess) }
 	spread := slices.MaxFunc(h.entries, byGuess).guess - slices.MinFunc(h.entries, byGuess).guess
-	if !target.Task().Numeric() || !(spread > 0) {
+	if !target.Task().Numeric() {
 		return target.Format
 	}
-	decimals := max(0, spreadDigits-1-int(math.Floor(math.Log10(float64(spread)))))
-	return func(guess float32) string { return strconv.FormatFloat(float64(guess), 'f', decimals, 32) }
+	return func(guess float32) string { return spellValue(guess, spread, spreadDigits) }
+}
+
+// spellValue rounds a value so that it resolves so many digits of a spread, and with no spread not at all.
+func spellValue(value, spread float32, digits int) string {
+	decimals := -1
+	if spread > 0 {
+		decimals = max(0, digits-1-int(math.Floor(math.Log10(float64(spread)))))
+	}
+	return strconv.FormatFloat(float64(value), 'f', decimals, 32)
 }
 
 func describeAnswer(a collection.Answer, spell func(float32) string) answer {
-	return answer{Text: spell(a.Guess), Confidence: a.Confidence, Count: a.Heard.Len()}
+	shown := answer{Text: spell(a.Guess), Confidence: a.Confidence, Count: a.Heard.Len()}
+	if len(a.Bounds) == 2 {
+		shown.Interval = fmt.Sprintf("90%% sure to be %s to %s", spell(a.Bounds[0]), spell(a.Bounds[1]))
+	}
+	return shown
 }
 
 func sumUp(entries []entry, scale float64) point {

@@ -22,6 +22,8 @@ type mesh struct {
 	Target  string   `json:"target"`
 	Classes []string `json:"classes"`
 	Numeric bool     `json:"numeric"`
+	// Sensors take the place of a target in a mesh that predicts its own.
+	Sensors []sensor `json:"sensors,omitempty"`
 	// Rows counts the test rows, which can be played. With OwnRows, each is answered by the one node that has it.
 	Rows    int64 `json:"rows"`
 	OwnRows bool  `json:"own_rows"`
@@ -59,7 +61,7 @@ func describe(folder *kit.Folder, m *manifest.Manifest) mesh {
 		Target: target.Name, Classes: target.Classes, Numeric: target.Task().Numeric(),
 		Rows: m.Rows.Test, OwnRows: m.Method.Traits().OwnRows, Zone: cmp.Or(m.Scene.Zone, "UTC"),
 		MayWrite: m.Role(folder.Key.Public().(ed25519.PublicKey)) >= manifest.Writer, MayTrain: notOperator == nil,
-		Edges: m.Graph().Edges(),
+		Sensors: describeSensors(m.ForecastTask()), Edges: m.Graph().Edges(),
 	}
 	if m.Live != nil {
 		d.Window, d.Overdue = m.Live.WindowMS, overdue(m.Live).Milliseconds()
@@ -82,19 +84,24 @@ func describe(folder *kit.Folder, m *manifest.Manifest) mesh {
 type moment struct {
 	Sample int64 `json:"sample,string"`
 	// Time is in the mesh's zone and names it, so a file of labels may have it as it is.
-	Time    string `json:"time,omitempty"`
-	Undated bool   `json:"undated,omitempty"`
+	Time string `json:"time,omitempty"`
+	// Live is false for a row of a file. A live sample has a Time unless it is Undated.
+	Live    bool `json:"live,omitempty"`
+	Undated bool `json:"undated,omitempty"`
 }
 
 func momentOf(sample int64, m *manifest.Manifest) moment {
-	at := moment{Sample: sample, Undated: wire.Undated(sample)}
-	if !wire.Dated(sample) {
-		return at
+	at := moment{Sample: sample, Live: wire.Live(sample), Undated: wire.Undated(sample)}
+	if wire.Dated(sample) {
+		at.Time = spellTime(time.UnixMilli(sample), m)
 	}
+	return at
+}
+
+func spellTime(t time.Time, m *manifest.Manifest) string {
 	zone, layout := m.Scene.Location(), "2006-01-02 15:04:05.999-07:00"
 	if m.Scene.Zone == "" || m.Scene.Zone == "UTC" {
 		layout = "2006-01-02 15:04:05.999 UTC"
 	}
-	at.Time = time.UnixMilli(sample).In(zone).Format(layout)
-	return at
+	return t.In(zone).Format(layout)
 }

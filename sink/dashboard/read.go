@@ -9,6 +9,7 @@ import (
 
 	"patchwork/gossip/wire"
 	"patchwork/internal/labels"
+	"patchwork/internal/prediction"
 	"patchwork/manifest"
 	"patchwork/sink"
 	"patchwork/sink/collection"
@@ -66,18 +67,21 @@ func (d *Dashboard) keepReading(ctx context.Context, s *sink.Sink) error {
 // restart reads the latest samples into a new history. testLabel gives the truth of a test row.
 func (r *reader) restart(ctx context.Context, b basis, testLabel func(sample int64) (float32, bool)) (err error) {
 	r.basis = b
-	r.history = history{manifest: b.manifest, answered: map[int]topology.Set{}}
+	r.history = history{
+		manifest: b.manifest, answered: map[int]topology.Set{},
+		times: prediction.NewTimes(b.manifest.Scene), task: b.manifest.ForecastTask(),
+	}
 	r.history.truth = func(sample int64) (float32, bool) {
 		if truth, known := testLabel(sample); known {
 			return truth, true
 		}
 		return b.labels.At(sample)
 	}
-	query := collection.Query{Own: true, Take: b.take}
+	query := collection.Query{Own: r.history.task == nil, Take: b.take}
 	r.revision, err = r.collection.Revision()
 	// A take starts at the first row, and a mesh split by rows has all its answers counted.
 	if err == nil && b.take == 0 && !b.manifest.Method.Traits().OwnRows {
-		query.From, err = r.collection.Recent(maxHistory)
+		query.From, err = r.collection.Recent(r.history.reach())
 	}
 	if err != nil {
 		return err
@@ -86,11 +90,11 @@ func (r *reader) restart(ctx context.Context, b basis, testLabel func(sample int
 }
 
 func (r *reader) catchUp(ctx context.Context) error {
-	changed := r.collection.Changed(&r.revision, true)
+	changed := r.collection.Changed(&r.revision, r.history.task == nil)
 	if r.take == 0 {
 		return r.add(ctx, changed)
 	}
-	query := collection.Query{From: math.MaxInt64, Own: true, Take: r.take}
+	query := collection.Query{From: math.MaxInt64, Own: r.history.task == nil, Take: r.take}
 	for sample, err := range changed {
 		if err != nil {
 			return err

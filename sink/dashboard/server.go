@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"patchwork/topology"
@@ -55,6 +56,9 @@ func (d *Dashboard) handler() http.Handler {
 		state, survey := d.snapshot()
 		state.Controls = fromThisMachine(r)
 		state.Alerts, state.Advice = state.alerts(survey.Manifest, d.folder.Dir), state.advice(survey.Manifest)
+		if picked, err := strconv.Atoi(r.URL.Query().Get("sensor")); err == nil {
+			state.Sensor = chartSensor(survey.Manifest, state.Answers.estimated, picked)
+		}
 		reply(w, state.about(r.URL.Query().Get("node")))
 	})
 	mux.HandleFunc("GET /answers", d.serveAnswers)

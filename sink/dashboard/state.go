@@ -32,7 +32,9 @@ type state struct {
 	Story  string   `json:"story,omitempty"`
 
 	Answers answers `json:"answers"`
-	Flight  *track  `json:"flight,omitempty"`
+	// Sensor is the chart of the sensor that the viewer has picked.
+	Sensor *sensorChart `json:"sensor,omitempty"`
+	Flight *track       `json:"flight,omitempty"`
 	// NoImpact says why there is no Impact, unless it is only not ready.
 	Impact   *impact.Report `json:"impact,omitempty"`
 	NoImpact string         `json:"no_impact,omitempty"`

@@ -38,7 +38,7 @@ type label struct {
 func (d *Dashboard) keepLabels(ctx context.Context, s *sink.Sink) error {
 	return repeat(ctx, period, func() error {
 		_, survey := d.snapshot()
-		if survey.Manifest.Live == nil || survey.Reached.Len() == 0 || !d.lately(&d.watched) {
+		if !takesLabels(survey.Manifest) || survey.Reached.Len() == 0 || !d.lately(&d.watched) {
 			return nil
 		}
 		began := time.Now()
@@ -48,6 +48,8 @@ func (d *Dashboard) keepLabels(ctx context.Context, s *sink.Sink) error {
 		return sink.Pause(ctx, max(labelsPeriod, labelsRests*time.Since(began)))
 	})
 }
+
+func takesLabels(m *manifest.Manifest) bool { return m.Live != nil && m.Scene.Forecast == nil }
 
 func latestLabels(set labels.Set, m *manifest.Manifest) (shown []label) {
 	for _, r := range slices.Backward(set) {
@@ -84,6 +86,9 @@ func (d *Dashboard) label(ctx context.Context, from, to, text string) error {
 func parseLabel(m *manifest.Manifest, from, to, text string) (r wire.Label, err error) {
 	if m.Live == nil {
 		return r, manifest.ErrNotLive
+	}
+	if !takesLabels(m) {
+		return r, manifest.ErrNoLabels
 	}
 	start, startErr := parseTime(m, from)
 	end, endErr := parseTime(m, to)

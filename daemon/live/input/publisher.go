@@ -180,7 +180,7 @@ func (s *publishing) step() error {
 func (s *publishing) send(answer []byte) error {
 	var h heading
 	_ = json.Unmarshal(answer, &h) // What has no heading goes to the outlet's own topic.
-	if s.standby != nil && !s.active.Load() {
+	if s.standby != nil && !s.active.Load() && h.Column == "" { // An island has only one speaker for each column.
 		if err := s.awaitTurn(h); err != nil {
 			return err
 		}

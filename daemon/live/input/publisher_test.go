@@ -108,6 +108,24 @@ func TestAStandbyPublishesWhatTheOwnerDidNotAndKeepsItsLogin(t *testing.T) {
 	s.acknowledge(s.expectAnswer(answerOf("desk", 4)))
 }
 
+func TestEachColumnHasATopicAndAStandbySpeaksOnlyForTheOwners(t *testing.T) {
+	s := newScript(t)
+	r := newRig(t, Config{Node: "desk", Standbys: []Outlet{s.outlet()}, View: hall})
+	r.SetIsland(topology.SetOf(1))
+	r.Announce([]byte(`{"column":"desk:noise","ahead":0}`), 1)
+	r.Announce([]byte(`{"column":"hall:km/h #1","ahead":600}`), 0)
+	s.accept(false)
+	s.grantOutlet()
+	const topic = "answers/hall:km%2Fh %231/600"
+	for _, want := range []string{`in 10m0s","unique_id"`, "answers/availability", topic} {
+		got := next[*packets.PublishPacket](s)
+		if got.TopicName != want && !strings.Contains(string(got.Payload), want) {
+			t.Fatalf("the broker got %v, want %s", got, want)
+		}
+		s.acknowledge(got)
+	}
+}
+
 func TestNoNodeStandsByAtAnotherDevicesLoopbackOrWhereItPublishes(t *testing.T) {
 	var m manifest.Manifest
 	for i, publish := range []string{"mqtt://localhost/a", "mqtt://192.0.2.9/b", "mqtt://192.0.2.9/c", ""} {

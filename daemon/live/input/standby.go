@@ -88,14 +88,17 @@ type standby struct {
 	recent [][]byte
 }
 
-// Announce publishes an answer wherever that falls to this node. It never blocks.
-func (in *Inputs) Announce(answer []byte) {
+// Announce publishes an answer wherever that falls to this node. It never blocks. If the answer is about the
+// sensors of some nodes and not about the whole scene, a standby publishes it only in place of one of those.
+func (in *Inputs) Announce(answer []byte, about ...int) {
 	if in.Publish != "" {
 		in.outbox.put(answer)
 	}
 	for _, s := range in.standbys {
-		s.recent = append(s.recent[max(0, len(s.recent)-maxRecent+1):], answer)
-		s.release()
+		if len(about) == 0 || slices.ContainsFunc(about, s.owners.Has) {
+			s.recent = append(s.recent[max(0, len(s.recent)-maxRecent+1):], answer)
+			s.release()
+		}
 	}
 }
 

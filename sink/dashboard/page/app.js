@@ -5,6 +5,7 @@ import { drawDetail } from "./detail.js";
 import { $, html, notice, redraw, set, write } from "./dom.js";
 import { FieldMap } from "./map.js";
 import { Samples } from "./samples.js";
+import { adoptSensors, drawSensor, pickSensorOf } from "./sensor.js";
 import { caption, drawFigures } from "./summary.js";
 import { adoptTarget, chooseTime, drawTeaching, typedLabel } from "./teach.js";
 import { plural } from "./words.js";
@@ -34,7 +35,7 @@ async function call(path, options) {
 const get = async path => (await call(path, { signal: AbortSignal.timeout(pollTimeout) })).json();
 
 async function refresh() {
-  const query = new URLSearchParams({ ...wantsImpact && { impact: "" }, ...chosen && { node: chosen } });
+  const query = new URLSearchParams({ node: chosen ?? "", sensor: $("sensor").value, ...wantsImpact && { impact: "" } });
   try {
     const next = await get(`state?${query}`);
     if (next.nodes && next.manifest !== mesh?.manifest) adopt(await get("mesh"));
@@ -54,9 +55,13 @@ function adopt(described) {
   map = new FieldMap(mesh, choose);
   samples = new Samples(mesh, hold);
   adoptTarget(mesh);
+  adoptSensors(mesh);
   document.title = `${mesh.name} · Patchwork`;
   write($("about"), `${mesh.name} · ${plural(mesh.places.length, "node")} · ${mesh.method}`);
   for (const id of ["score-name", "accuracy-name"]) write($(id), mesh.numeric ? "R²" : "Accuracy");
+  if (mesh.sensors) write($("score-name"), "Stand-ins");
+  write($("differs-name"), mesh.sensors ? "suspect" : "differs from the sink");
+  $("layers").hidden = Boolean(mesh.sensors || mesh.own_rows);
   $("play-label").hidden = mesh.rows === 0 || !mesh.may_write;
   $("silent-key").hidden = mesh.window === 0;
 }
@@ -87,6 +92,7 @@ function draw() {
   drawDetail(mesh, state, view);
   drawCharts(mesh, state.answers);
   samples.draw(state, view);
+  drawSensor(mesh, state);
   map.draw(state, view);
 }
 
@@ -96,6 +102,7 @@ const isFlying = () => Boolean(state?.flight && !state.flight.outcome);
 function choose(name) {
   const before = chosen;
   [chosen, confirming] = [name, false];
+  pickSensorOf(mesh, name);
   draw();
   if (name === null) map.focus(before);
   else $("detail-name").focus({ preventScroll: true });
@@ -141,6 +148,7 @@ on("zoom-in", "click", () => map.zoom(1));
 on("zoom-out", "click", () => map.zoom(-1));
 on("show-answers", "click", () => { wantsImpact = false; });
 on("show-impact", "click", () => { wantsImpact = true; });
+on("sensor", "change", refresh);
 on("close", "click", () => choose(null));
 // Killing takes a second button, so that a stray tap does no harm.
 on("switch", "click", () => {

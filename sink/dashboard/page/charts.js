@@ -4,7 +4,7 @@ import { $, classes, html, redraw, svg, write } from "./dom.js";
 import { meter } from "./samples.js";
 import { count, plural, score, when } from "./words.js";
 
-const height = 112, top = 8, bottom = 92, left = 44;
+const top = 8, below = 20, left = 44, height = 112, bottom = height - below;
 
 // shown has the points that the charts show, and dragged the first and last of those that the viewer has chosen.
 let shown = [], dragged = null;
@@ -13,12 +13,14 @@ export function drawCharts(mesh, { points, answered }) {
   shown = points ?? [];
   write($("coverage-name"), mesh.own_rows ? "Test rows answered, by node" : "Nodes heard");
   $("coverage").hidden = $("lines-key").hidden = mesh.own_rows;
+  $("own-key").hidden = Boolean(mesh.sensors);
   $("shares").hidden = !mesh.own_rows;
   if (mesh.own_rows) drawShares(mesh, answered ?? {});
   else chart($("coverage"), {
     sink: "heard", own: "own_heard", low: 0, high: mesh.places.length,
     spell: value => String(Number(value.toFixed(1))), empty: "No answers",
   });
+  $("accuracy").hidden = $("accuracy-name").parentNode.hidden = Boolean(mesh.sensors);
   const lowest = Math.min(0.8, ...shown.flatMap(point => [point.score ?? 1, point.own_score ?? 1]));
   chart($("accuracy"), {
     sink: "score", own: mesh.own_rows ? "" : "own_score", low: Math.max(-1, Math.floor(5 * lowest) / 5), high: 1,
@@ -40,7 +42,7 @@ export function onDrag(choose) {
     const drag = event => {
       const { x, width } = box.getBoundingClientRect(), share = (event.clientX - x - left) / (width - left);
       const point = shown[Math.max(0, Math.min(shown.length - 1, Math.floor(share * shown.length)))];
-      if (!point?.first.time || $("drag-hint").hidden) return;
+      if (!point?.first.live || $("drag-hint").hidden) return;
       if (event.type === "pointerdown") {
         anchor = point;
         box.setPointerCapture(event.pointerId);
@@ -60,7 +62,8 @@ export const runs = places => places
   .filter(run => run.length > 0);
 
 // frame returns a chart's grid and the labels of its axes, and the function that gives a value's height.
-export function frame(width, { low, high, spell, first, last }) {
+export function frame({ left, width, height }, { low, high, spell, first, last }) {
+  const bottom = height - below;
   const y = value => bottom - (bottom - top) * (Math.max(value, low) - low) / (high - low);
   return [y, [
     ...[low, (low + high) / 2, high].flatMap(value => [
@@ -75,8 +78,8 @@ function chart(box, { sink, own, low, high, spell, empty }) {
   const width = Math.max(box.clientWidth, 2 * left), points = shown;
   redraw(box, [points, width, high, dragged], () => {
     if (!points.some(point => point[sink] !== null)) return [html("small", {}, `${empty} yet.`)];
-    const last = points[0].first.time ? "now" : "latest";
-    const [y, grid] = frame(width, { low, high, spell, first: when(points[0].first), last });
+    const last = points[0].first.live ? "now" : "latest";
+    const [y, grid] = frame({ left, width, height }, { low, high, spell, first: when(points[0].first), last });
     const step = (width - left) / points.length, x = i => left + step * i;
     // A point stands in the middle of its stretch, and a line runs on to the edges of its first and last.
     const lines = key => runs(points.map((point, i) => typeof point[key] === "number" && [x(i + 0.5), y(point[key])]))

@@ -20,7 +20,7 @@ export function drawDetail(mesh, state, { chosen, sample, impact, confirming, pe
     ["Sees", describeView(place)],
     ["Readings", node.alive && node.readings !== undefined && describeReadings(node)],
     ["Hears", node.alive && `${slots(node.hears).size} of ${plural(node.links, "neighbour")}`],
-    ["Own answer", describeAnswer(mesh, sample?.own[place.slot])],
+    [mesh.sensors ? "Latest" : "Own answer", describeAnswer(mesh, sample?.own[place.slot])],
     ["Model", node.alive && (node.trained ? `${node.model}, run ${node.run}` : "not trained")],
     ["Traffic", node.alive && `${size(node.bytes_sent)} sent, ${size(node.store_bytes)} stored`],
     ...impactFacts(mesh, impact?.nodes.find(other => other.name === chosen)),
@@ -48,6 +48,7 @@ function describeReadings({ readings, bad_readings, last_reading_age_seconds: ag
 
 function describeAnswer(mesh, own) {
   if (!own) return null;
+  if (mesh.sensors) return own.doubt ? `a stand-in of ${own.text}, ${own.interval}` : `a reading of ${own.text}`;
   const certainty = mesh.numeric ? own.interval : sure(own.confidence);
   return [own.text, certainty, `from ${plural(own.count, "node")}`].filter(Boolean).join(", ");
 }

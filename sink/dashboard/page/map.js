@@ -8,7 +8,7 @@ import { abbreviate, count, gain, islandName, worth } from "./words.js";
 // In the map's units, near neighbours are drawn pitch apart, and a tile has this side unless its text needs more.
 const pitch = 100, margin = 60, side = 46, widestTile = 84;
 // In pixels: the pitch at which text still fits, the largest that is drawn unasked, and a letter's width.
-const readablePitch = 42, largestPitch = 170, letter = 7.4;
+const readablePitch = 36, largestPitch = 170, letter = 7.4;
 // A larger mesh opens whole, though its names may not fit. More links would hide each other.
 const mostNamed = 64, mostLinksPerNode = 5;
 const zoomStep = 1.5, mostZoom = 3, hues = 5;
@@ -102,7 +102,7 @@ export class FieldMap {
       this.tiles[i].draw(node, {
         says, inFull: texts[i], width: Math.min(widestTile, [...says].length * letter / this.scale + 14),
         chosen: place.name === chosen, drained: drained.has(place.slot),
-        differs: node.alive && owns[i] && !this.mesh.numeric && owns[i].text !== sample.text,
+        differs: node.alive && owns[i] && (this.mesh.numeric ? owns[i].doubt === "suspect" : owns[i].text !== sample.text),
         rank: value?.gain === undefined ? 0 : value.rank + 1,
       });
     });
@@ -113,6 +113,7 @@ export class FieldMap {
   says(node, own, value) {
     if (value?.gain !== undefined) return gain(this.mesh, value.gain + value.own_gain);
     if (value) return worth(this.mesh, value.shapley);
+    if (own?.doubt) return `≈${own.text}`;
     if (!node.alive) return "×";
     return own?.text ?? (node.trained || node.readings === undefined ? "" : count(node.readings));
   }

@@ -23,7 +23,11 @@ export function drawFigures(mesh, state) {
   drawReadings(mesh, state, alive);
   drawModel(alive);
   drawCoverage(mesh, state.answers);
-  if (total.score === null) {
+  if (mesh.sensors) {
+    const doubts = Object.values(state.answers.doubts ?? {}), suspect = doubts.filter(why => why === "suspect").length;
+    figure("score", total.samples > 0 ? String(doubts.length) : "–", `of ${plural(mesh.sensors.length, "sensor")}`,
+      total.samples > 0 ? `${doubts.length - suspect} not heard, ${suspect} suspect` : "no answers yet");
+  } else if (total.score === null) {
     figure("score", "–", "", total.samples > 0 ? "no labels that the model has not learned" : "no answers yet");
   } else {
     const own = total.own_score === null || mesh.own_rows ? "" : `a node: ${score(mesh, total.own_score)}`;
@@ -76,8 +80,11 @@ export function caption(mesh, state, { sample, impact, wantsImpact }) {
     return `The drone is in the air: linked to ${linked}, ${slots(state.flight.drained).size} drained so far.`;
   }
   const counts = state.nodes.some(node => node.alive && !node.trained && node.readings !== undefined);
+  let shows = "Each node shows its own answer to";
+  if (mesh.own_rows) shows = "The node that has the row shows its answer to";
+  if (mesh.sensors) shows = "Each node shows a reading, or after ≈ the mesh's stand-in, for";
   return [
-    sample && `${mesh.own_rows ? "The node that has the row shows its" : "Each node shows its own"} answer to ${when(sample)}.`,
+    sample && `${shows} ${when(sample)}.`,
     counts && "A node with no model shows how many readings it has taken.",
     "Pick a node for its details and links.", state.flight?.outcome,
   ].filter(Boolean).join(" ");

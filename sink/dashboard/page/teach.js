@@ -22,9 +22,9 @@ export const typedLabel = mesh =>
   ({ from: $("from").value, to: $("to").value, label: $(mesh.numeric ? "value" : "class").value });
 
 export function drawTeaching(mesh, state, { pending }) {
-  const mayLabel = state.controls && mesh.may_write && mesh.window > 0;
+  const mayLabel = state.controls && mesh.may_write && mesh.window > 0 && !mesh.sensors;
   const hasData = mesh.window === 0 || mesh.rows > 0 || Boolean(state.labels);
-  const mayTrain = state.controls && mesh.may_train && Boolean(mayLabel || state.advice || state.training);
+  const mayTrain = state.controls && mesh.may_train && Boolean(mayLabel || (state.advice && hasData) || state.training);
   $("teach").hidden = Boolean(state.story) || !(mayLabel || mayTrain || state.advice || state.taught);
   $("label").hidden = $("drag-hint").hidden = !mayLabel;
   $("give").disabled = pending.has("label");

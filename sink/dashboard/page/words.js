@@ -36,7 +36,7 @@ export const when = moment => moment.time ?? (moment.undated ? "an unknown date"
 
 // age returns the milliseconds since a live sample's window ended, or null if there is no telling.
 export function age(mesh, now, sample) {
-  const comparable = mesh.window > 0 && ((now.time && sample.time) || (now.undated && sample.undated));
+  const comparable = sample.live && now.undated === sample.undated;
   return comparable ? Math.max(0, Number(BigInt(now.sample) - BigInt(sample.sample)) - mesh.window) : null;
 }
 
