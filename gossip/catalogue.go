@@ -41,8 +41,8 @@ type catalogue struct {
 	// a good body.
 	refused map[wire.Hash]bool
 
-	// trouble is the last failure of the store, until it next takes an item. Before retryAt the node fetches only
-	// manifests, and reports itself as unfit.
+	// trouble is why the store refuses items, or nil. Meanwhile the node fetches only manifests, and reports itself as
+	// unfit. It asks the store again at retryAt.
 	trouble error
 	retryAt Ticks
 }
@@ -53,7 +53,20 @@ type route struct {
 	keepers, onward topology.Set
 }
 
-func (c *catalogue) paused(now Ticks) bool { return now < c.retryAt }
+// canKeep reports whether the store is likely to take an item. It takes a manifest even when its disk is full.
+func (c *catalogue) canKeep(entry *wire.Entry) bool {
+	return c.trouble == nil || entry.Kind == wire.KindManifest
+}
+
+// retryStore asks a store that has refused an item whether it still would, if it is time to. It reports whether the
+// trouble has just ended.
+func (c *catalogue) retryStore(now Ticks) bool {
+	if c.trouble == nil || now < c.retryAt {
+		return false
+	}
+	c.trouble, c.retryAt = c.store.Refusal(), now+RetryAfter
+	return c.trouble == nil
+}
 
 // entries lists the catalogue by key.
 func (c *catalogue) entries() []*wire.Entry {
@@ -193,8 +206,6 @@ func (c *catalogue) keep(entry *wire.Entry, body []byte, now Ticks) error {
 	case err != nil:
 		c.trouble, c.retryAt = err, now+RetryAfter
 		return err
-	case entry.Kind != wire.KindManifest: // A store takes a manifest even when its disk is full.
-		c.trouble, c.retryAt = nil, 0
 	}
 	c.hold(entry, body)
 	return nil

@@ -20,6 +20,9 @@ const (
 // fetch is an item that a neighbour has offered and this node lacks.
 type fetch struct {
 	entry *wire.Entry
+	// source is the neighbour that has offered a manifest, and zero for other items. A manifest's signature is in its
+	// body, so its offer may be false. Each neighbour's is therefore fetched apart, and none can hold up a revocation.
+	source int
 	// holders are the neighbours that have offered it.
 	holders topology.Set
 	// download is nil while the fetch waits. partial is then what earlier downloads brought.
@@ -27,7 +30,8 @@ type fetch struct {
 	partial  []byte
 }
 
-// fetcher decides which items to download, and from whom. An item crosses into a node once.
+// fetcher decides which items to download, and from whom. Any item but a manifest crosses into a node
+// once.
 type fetcher struct {
 	catalogue *catalogue
 	downloads *downloads
@@ -59,13 +63,17 @@ func (fs *fetcher) unfetched() (bytes int) {
 }
 
 // offer notes that a neighbour has an item. It checks the signature first, so no false entry displaces a true one.
-func (fs *fetcher) offer(from int, entry *wire.Entry, now Ticks) {
+func (fs *fetcher) offer(from int, entry *wire.Entry) {
 	c := fs.catalogue
-	if !c.wanted(entry) || (c.paused(now) && entry.Kind != wire.KindManifest) {
+	if !c.wanted(entry) || !c.canKeep(entry) {
 		return
 	}
-	i, found := slices.BinarySearchFunc(fs.fetches, entry, func(f *fetch, entry *wire.Entry) int {
-		return compareKeys(f.entry, entry)
+	offered := &fetch{entry: entry, holders: topology.SetOf(from)}
+	if entry.Kind == wire.KindManifest {
+		offered.source = from
+	}
+	i, found := slices.BinarySearchFunc(fs.fetches, offered, func(a, b *fetch) int {
+		return cmp.Or(compareKeys(a.entry, b.entry), cmp.Compare(a.source, b.source))
 	})
 	if found && !entry.Beats(fs.fetches[i].entry, c.Members) {
 		known := fs.fetches[i]
@@ -84,15 +92,15 @@ func (fs *fetcher) offer(from int, entry *wire.Entry, now Ticks) {
 		fs.downloads.cancel(fs.fetches[i].download)
 		fs.fetches = slices.Delete(fs.fetches, i, i+1)
 	}
-	fs.fetches = slices.Insert(fs.fetches, i, &fetch{entry: entry, holders: topology.SetOf(from)})
+	fs.fetches = slices.Insert(fs.fetches, i, offered)
 }
 
 // advance drops the fetches that are of no more use, and starts the most urgent of the others.
-func (fs *fetcher) advance(ls links, now Ticks) {
+func (fs *fetcher) advance(ls links) {
 	if len(fs.fetches) == 0 {
 		return
 	}
-	fs.prune(ls.live(), now)
+	fs.prune(ls.live())
 	active, bytes := 0, 0
 	for _, f := range fs.fetches {
 		if f.download != nil {
@@ -104,7 +112,8 @@ func (fs *fetcher) advance(ls links, now Ticks) {
 	// order without its labels, and every other item can be checked against the order.
 	lastKind := wire.KindPart
 	for _, f := range fs.fetches {
-		if active >= maxFetching || bytes > fetchingBytes || f.entry.Kind > lastKind {
+		tooMuch := bytes > fetchingBytes && f.entry.Kind != wire.KindManifest
+		if active >= maxFetching || tooMuch || f.entry.Kind > lastKind {
 			return
 		}
 		if f.holders.Len() == 0 {
@@ -124,11 +133,11 @@ func (fs *fetcher) advance(ls links, now Ticks) {
 }
 
 // prune drops the fetches that would no longer improve the catalogue, and those with no holder and nothing to resume.
-func (fs *fetcher) prune(live topology.Set, now Ticks) {
+func (fs *fetcher) prune(live topology.Set) {
 	parked := 0
 	fs.fetches = slices.DeleteFunc(fs.fetches, func(f *fetch) bool {
 		c := fs.catalogue
-		if !c.improves(f.entry) || (c.paused(now) && f.entry.Kind != wire.KindManifest) {
+		if !c.improves(f.entry) || !c.canKeep(f.entry) {
 			fs.downloads.cancel(f.download)
 			return true
 		}

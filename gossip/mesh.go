@@ -189,7 +189,7 @@ func (m *Mesh) Fetching() bool { return m.node.fetcher.busy() }
 // CaughtUp reports whether the node has all the items that its neighbours have.
 func (m *Mesh) CaughtUp() bool { return m.node.caughtUp() }
 
-// StoreWorks reports whether the store took the last item that it was given.
+// StoreWorks reports whether the store takes items, as far as the node knows.
 func (m *Mesh) StoreWorks() bool { return m.node.catalogue.trouble == nil }
 
 // Route stops the items of a kind from spreading to every node. From now on this node offers any of them to that item's

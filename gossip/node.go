@@ -144,7 +144,7 @@ func (n *Node) Receive(from int, m *wire.Message) {
 		n.receiveReport(from, report)
 	}
 	for _, entry := range m.Offers {
-		n.fetcher.offer(from, entry, n.now)
+		n.fetcher.offer(from, entry)
 	}
 	if m.Beat != nil {
 		n.receiveBeat(l, m.Beat)
@@ -168,7 +168,7 @@ func (n *Node) Receive(from int, m *wire.Message) {
 func (n *Node) Tick() {
 	n.now++
 	phase, watched := n.protocol.Progress().Phase, n.view.watched()
-	training := phase != wire.Idle && phase != wire.Starved
+	training := phase != wire.Idle && phase != wire.Starved && n.catalogue.trouble == nil
 	for _, l := range n.links {
 		// A run waits on the whole island, and a sink that is looking should see it as it is.
 		if training || watched {
@@ -183,7 +183,7 @@ func (n *Node) Tick() {
 	if !training {
 		n.downloads.expireLoans(n.now)
 	}
-	if n.now == n.catalogue.retryAt {
+	if n.catalogue.retryStore(n.now) {
 		// The offers that came while the store was failing were dropped.
 		for _, l := range n.links {
 			l.sync.noteGap()
@@ -244,7 +244,7 @@ func (n *Node) BeatSoon() { n.trickle.hasten(n.now, 1) }
 // Drain returns what the events so far call for. A host that feeds in all the events it has before it drains gets
 // fewer and larger messages.
 func (n *Node) Drain() Output {
-	n.fetcher.advance(n.links, n.now)
+	n.fetcher.advance(n.links)
 	n.protocol.Advance()
 	n.downloads.ask(n.links, n.now)
 	n.flushNews()

@@ -43,7 +43,7 @@ func (n *Node) describe() wire.Report {
 	report.Delay = steady(report.Delay, int(ticksIn(delay+TickPeriod/2).Duration().Milliseconds()))
 	report.Training, report.Model, report.Run = progress.Training, progress.Model, progress.Run
 	report.FoldIn, report.Calls, report.Tardy = progress.FoldIn, progress.Calls, progress.Tardy
-	report.Unfit = progress.Failed || n.catalogue.paused(n.now)
+	report.Unfit = progress.Failed || n.catalogue.trouble != nil
 	report.Watched = n.now < n.reporter.watchedUntil
 	report.Health = n.reporter.health
 	report.Health.Warnings = slices.Concat(report.Health.Warnings, progress.Warnings)

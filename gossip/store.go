@@ -17,6 +17,8 @@ type Store interface {
 	// Keep stores an item in place of the one with the same key. A superseded head stays readable for as long as a
 	// record names it.
 	Keep(entry *wire.Entry, body []byte) error
+	// Refusal returns why Keep would now refuse any item but a manifest, or nil.
+	Refusal() error
 	// Read returns up to size bytes of a kept body. The caller must not change them.
 	Read(body wire.Hash, offset, size int) ([]byte, error)
 

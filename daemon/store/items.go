@@ -220,7 +220,8 @@ func (s *items) unlist(file itemFile) bool {
 	return len(s.files) < listed
 }
 
-func (s *items) trouble() error {
+// Refusal implements [gossip.Store].
+func (s *items) Refusal() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.failure

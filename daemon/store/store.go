@@ -61,7 +61,7 @@ func Open(dir string, limit int64, shape wire.Shape) (*Store, error) {
 func (s *Store) Flush() error { return errors.Join(s.FlushItems(), s.records.Flush()) }
 
 // Trouble returns what an operator should know about the store, or nil.
-func (s *Store) Trouble() error { return errors.Join(s.trouble(), s.records.Trouble()) }
+func (s *Store) Trouble() error { return errors.Join(s.Refusal(), s.records.Trouble()) }
 
 // Lost reports whether the store has given up a damaged item or its records since
 // the last call. A node that starts afresh from it gets them back from its neighbours.

@@ -47,10 +47,18 @@ func (s *Store) Entries() []*wire.Entry {
 	return entries
 }
 
+// Refusal implements [gossip.Store].
+func (s *Store) Refusal() error {
+	if s.Full {
+		return errors.New("no space left on device")
+	}
+	return nil
+}
+
 // Keep implements [gossip.Store].
 func (s *Store) Keep(entry *wire.Entry, body []byte) error {
 	if s.Full && entry.Kind != wire.KindManifest {
-		return errors.New("no space left on device")
+		return s.Refusal()
 	}
 	known, _ := s.checked.Load(entry.Body)
 	shared, _ := known.([]byte)

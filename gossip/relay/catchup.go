@@ -20,6 +20,9 @@ const (
 	// A pull is sent pullTries times, each time after pullTimeouts timeouts, before its neighbour is left alone.
 	pullTimeouts = 3
 	pullTries    = 3
+	// A live neighbour that has left a pull unanswered is asked again after restAfterSilence. A shorter rest would
+	// catch up sooner after its card has stalled, and cost more if the card never recovers.
+	restAfterSilence = 300 * gossip.Second
 	// After restartPulls pulls, a session whose neighbour has gained parcels starts again from the newest span.
 	restartPulls = 32
 	// maxServedPulls caps the neighbours' pulls that wait for the disk.
@@ -53,7 +56,10 @@ type catchUp struct {
 	// stale are the neighbours that are to be told, at notifyAt, to pull from this node.
 	stale    topology.Set
 	notifyAt gossip.Ticks
-	serving  int
+	// unanswering are the neighbours that this node pulls from again at retryAt.
+	unanswering topology.Set
+	retryAt     gossip.Ticks
+	serving     int
 }
 
 // session is the catching up from one neighbour. In its turn it passes through these stages:
@@ -129,6 +135,12 @@ func (c *catchUp) tick() {
 		}
 		c.stale, c.notifyAt = nil, now+gossip.Second+c.mesh.Crossing()
 	}
+	if now >= c.retryAt {
+		for slot := range c.unanswering.All() {
+			c.pullFrom(slot)
+		}
+		c.unanswering = nil
+	}
 	s := c.current
 	if s == nil || s.stage != asking {
 		return
@@ -137,9 +149,9 @@ func (c *catchUp) tick() {
 	overdue := now-s.askedAt >= pullTimeouts*c.mesh.Timeout(s.from)
 	switch {
 	case !c.mesh.Live(s.from) || (overdue && s.tries == pullTries):
-		// The link's next hello starts another session.
 		delete(c.sessions, s.from)
-		c.current = nil
+		c.unanswering.Add(s.from)
+		c.current, c.retryAt = nil, now+restAfterSilence
 	case overdue:
 		c.ask(s)
 	}
@@ -269,10 +281,10 @@ func (c *catchUp) serve(from int, pull *wire.Pull) {
 	if c.serving >= maxServedPulls || pull.Older.From < 0 || pull.Older.To < pull.Older.From {
 		return
 	}
-	store, reply := c.mesh.Store(), &wire.Pulled{ID: pull.ID}
+	store, hops, reply := c.mesh.Store(), c.hops, &wire.Pulled{ID: pull.ID}
 	c.serving++
 	c.mesh.WorkOnDisk(func() {
-		reply.Records, reply.Rest = lackedBy(pull, store, c.hops)
+		reply.Records, reply.Rest = lackedBy(pull, store, hops)
 		reply.Parts = differingParts(store, pull.Older)
 	}, func() {
 		c.serving--

@@ -32,8 +32,10 @@ func (r *relay) Answer(question gossip.Question, reply func([]byte, error)) {
 			history.Heads = []Summary{r.server.model.Summary()}
 		}
 		reply(wire.Marshal(history), nil)
-	default:
+	case AskHoldout:
 		r.answerHoldout(reply)
+	default:
+		reply(nil, errors.New("the node does not know this question: upgrade it"))
 	}
 }
 

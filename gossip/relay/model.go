@@ -38,6 +38,9 @@ type Header struct {
 	Tables []tableRank `cbor:"10,keyasint,omitempty"`
 	// Rate is the bytes a second of the slowest link during the run, or zero if no link was slow.
 	Rate int `cbor:"11,keyasint,omitempty"`
+	// Order is the number of the order that the trainer held when the run began. It is zero in a head that is older
+	// than this field.
+	Order uint64 `cbor:"12,keyasint,omitempty"`
 	// Validation is nil if no row was held, or if the head is from before scores were kept.
 	Validation *Validation `cbor:"20,keyasint,omitempty"`
 	// A forecaster was trained on so many Rows, up to the sample Last.

@@ -48,12 +48,14 @@ func (p *planner) update() {
 			unlearned = unlearned || (installed != nil && !installed.accountsFor(t))
 		}
 	}
+	// A run that another island started by itself may have the number of an order which that island had not heard.
+	missedOrder := installed != nil && installed.Order != 0 && installed.Order < p.mesh.Order().Run
 	switch ordered := p.ordered(); {
 	case p.rolledBack():
 		p.due = 0
 	case installed == nil || installed.Run < ordered:
 		p.due = ordered
-	case unlearned && installed.Run < p.mesh.Order().Run+wire.MaxOwnRuns:
+	case (unlearned || missedOrder) && installed.Run < p.mesh.Order().Run+wire.MaxOwnRuns:
 		p.due = installed.Run + 1
 	default:
 		p.due = 0

@@ -260,3 +260,54 @@ func TestRepairIsNotAmplifiedByLoss(t *testing.T) {
 		}
 	}
 }
+
+func TestCatchingUpGoesOnAfterANeighboursCardHasStalled(t *testing.T) {
+	m := newField(t, "grid", 2, memnet.Weather{}).train()
+	m.split(topology.SetOf(0))
+	spans := m.senseEvery(10*second, 5)
+	// The replies do not leave, and no sequence number is skipped, so nothing seems lost.
+	m.Tamper = func(_, _ int, message *wire.Message) *wire.Message {
+		stalled := *message
+		stalled.Pulled = nil
+		return &stalled
+	}
+	m.split(nil)
+	m.wait(20 * second)
+	m.Tamper = nil
+	m.wait(600 * second)
+	if !m.heardAll(spans, m.all(), m.all()) {
+		t.Fatal("the nodes did not catch up")
+	}
+}
+
+func TestAFullDiskLeavesTheMeshQuietAndMendsWhenThereIsRoom(t *testing.T) {
+	m := newField(t, "grid", 9, memnet.Weather{Latency: 1}).train()
+	m.JobTime = 5
+	run := m.order(0)
+	m.await("the order has arrived", func() bool { return m.Nodes[8].Status().Ordered == run })
+	m.Stores[8].Full = true
+	m.wait(900 * second)
+	const idle = 1800
+	_, bytes := m.cost(func() { m.wait(idle * second) })
+	if perLink := bytes / m.directedLinks(); perLink > 2*idle {
+		t.Errorf("a link carried %d bytes in %d s", perLink, idle)
+	}
+	m.Stores[8].Full = false
+	m.converge(m.all(), run)
+}
+
+func TestLatentsFromANeighbourThatANewManifestAddsAreTaken(t *testing.T) {
+	m := newField(t, "ring", 6, memnet.Weather{}).train()
+	m.wait(10 * second)
+	span := m.sense(1)
+	m.Settle()
+	complete := m.Configs[0].Membership
+	complete.Graph, _, _ = topology.Build("complete", 6, 1)
+	m.Reconfigure(0, complete)
+	m.Nodes[0].LinkUp(3)
+	m.Nodes[0].Receive(3, &wire.Message{Sequence: 1, Latents: &wire.Latents{Span: span, Have: topology.SetOf(3)}})
+	m.wait(10 * second)
+	if !m.heardAll([]wire.Span{span}, m.all(), m.all()) {
+		t.Fatal("the sample was not answered from every node")
+	}
+}

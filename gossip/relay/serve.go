@@ -69,8 +69,17 @@ func (s *server) batch(span wire.Span) *batch {
 		record, found := s.mesh.Store().Record(span)
 		b = s.openBatch(span, record, found)
 	}
+	s.reroute(b)
 	s.touch(b)
 	return b
+}
+
+// reroute gives a batch the present routes, so that it knows every neighbour from which latents can come.
+func (s *server) reroute(b *batch) {
+	if routes := s.mesh.Routes(); routes != b.routes {
+		b.routes, b.rerouted = routes, true
+		b.Reroute(routes)
+	}
 }
 
 func (s *server) openBatch(span wire.Span, record wire.Record, stored bool) *batch {
@@ -334,10 +343,7 @@ func (s *server) advance() {
 	s.catchUp.advance()
 	for _, b := range s.touched {
 		b.touched = false
-		if routes := s.mesh.Routes(); routes != b.routes {
-			b.routes, b.rerouted = routes, true
-			b.Reroute(routes)
-		}
+		s.reroute(b)
 		b.FlushBundles(func(to int, parcels []wire.Parcel) { s.sendBundle(b, to, parcels) })
 		b.Flush(func(to int, m *wire.Latents) { s.sendLatents(b, to, m) })
 		if b.answerable() {

@@ -190,3 +190,18 @@ func TestAWipedNodeGetsYearsOfLabelsInMessagesOfBoundedSize(t *testing.T) {
 	o.Start(1)
 	o.await("it has them all", func() bool { return len(o.Nodes[1].Entries()) == batches })
 }
+
+func TestAStolenMemberCannotHoldUpItsRevocationWithAFalseOffer(t *testing.T) {
+	o := newOperator(newMesh(t, "complete", 5, 1), 1).train()
+	o.follow()
+	o.garble(func(message *wire.Message) { message.Chunk = nil })
+	neverServed := &wire.Entry{Kind: wire.KindManifest, Version: wire.MaxRun - 1, Size: wire.MaxOffer}
+	o.blurt(wire.Message{Offers: []*wire.Entry{neverServed}})
+	o.folder = o.sign(func(m *manifest.Manifest) { m.Nodes[rogue].Revoked = true }, o.folder)
+	o.announce(0, o.folder)
+	o.await("a neighbour of the thief has the revocation", func() bool {
+		o.blurt(wire.Message{Offers: []*wire.Entry{neverServed}})
+		held := o.Nodes[1].Held(wire.KindManifest, 0)
+		return held != nil && held.Version == o.folder.Rank()
+	})
+}

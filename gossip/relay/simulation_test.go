@@ -371,10 +371,10 @@ func (s *simulation) checkEveryNodeCounts(span wire.Span) {
 	}
 }
 
-// sharedItems lists the bodies that every node should hold. Tables go only where they are needed.
+// sharedItems lists the bodies that every node should hold. Tables and archives go only where they are needed.
 func (s *simulation) sharedItems(slot int) (bodies []wire.Hash) {
 	for _, entry := range s.Nodes[slot].Entries() {
-		if entry.Kind != wire.KindTable {
+		if entry.Kind < wire.KindTable {
 			bodies = append(bodies, entry.Body)
 		}
 	}

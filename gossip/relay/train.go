@@ -59,7 +59,7 @@ func (r *relay) Begin(number uint64) (*headRun, bool) {
 		crew: slices.Sorted(slices.Values(r.plan.trainers())), tables: r.heldTables(len(r.mesh.Graph())),
 	}
 	h.task = r.plan.method.Forecast
-	h.header = Header{Run: number, Trainers: topology.SetOf(h.crew...), Rate: r.plan.rate()}
+	h.header = Header{Run: number, Order: r.mesh.Order().Run, Trainers: topology.SetOf(h.crew...), Rate: r.plan.rate()}
 	h.recipe.Seed += number - 1
 	if len(h.crew) == 1 { // The members of a larger crew must agree on the head's width, and may not on the rate.
 		h.recipe.MaxHeadBytes = r.plan.rate() * int(maxHeadTime/gossip.Second)

@@ -427,3 +427,24 @@ func TestALostOfferIsRepeatedWhileReportsKeepChanging(t *testing.T) {
 		t.Errorf("the offer was repeated after %d ticks", took)
 	}
 }
+
+func TestAnOrderIsObeyedThoughAnotherIslandHasUsedItsNumber(t *testing.T) {
+	m := newMesh(t, "grid", 6, 1)
+	m.Crash(5)
+	m.train()
+	visited := topology.SetOf(0, 3)
+	m.split(visited)
+	m.Start(5)
+	m.converge(m.all().Minus(visited), 2)
+	for _, data := range m.data {
+		data.mislabel = 1
+	}
+	m.Nodes[0].Watch()
+	m.wait(20 * second)
+	if run := m.order(0); run != 2 {
+		t.Fatalf("the order has number %d, so the islands do not collide", run)
+	}
+	m.converge(visited, 2)
+	m.split(nil)
+	m.converge(m.all(), 3)
+}

@@ -9,7 +9,7 @@ import (
 	"patchwork/topology"
 )
 
-// Report is what a node tells the whole mesh about itself. Its state, which is every field but Health and Revision,
+// Report is what a node tells the whole mesh about itself. Its state, which is what [Report.SameState] compares,
 // steers other nodes and is flooded at once. Its health is only for the operator, and travels with other traffic.
 type Report struct {
 	Slot int `cbor:"1,keyasint,omitempty"`

@@ -33,13 +33,13 @@ func TestTheFieldGuideRunsAsWritten(t *testing.T) {
 		t.Fatal("the guide failed:", err)
 	}
 	for claim, pattern := range map[string]string{
-		"the rehearsal scores well":          `macro-F1 (1|0\.9)`,
-		"recorded readings are exported":     `time,light\n\d{4}-\S+Z,\d+\n`,
-		"week 2 alone is scored":             `before their labels: balanced accuracy (1|0\.9)\S+ on 16[89] rows`,
-		"swapped labels are noticed":         `contradicts the old one on (100|9\d)%`,
-		"the first model is back":            `from run 1, is in use on 2 of 2 nodes`,
-		"the new class is learned in time":   `\nparty +56 +0\.(4[5-9]|50)`,
-		"old exported answers are pruned": `Dropped 3\d\d samples`,
+		"the rehearsal scores well":        `macro-F1 (1|0\.9)`,
+		"recorded readings are exported":   `time,light\n\d{4}-\S+Z,\d+\n`,
+		"week 2 alone is scored":           `before their labels: balanced accuracy (1|0\.9)\S+ on 16[89] rows`,
+		"swapped labels are noticed":       `contradicts the old one on (100|9\d)%`,
+		"the first model is back":          `from run 1, is in use on 2 of 2 nodes`,
+		"the new class is learned in time": `\nparty +56 +0\.(4[5-9]|50)`,
+		"old exported answers are pruned":  `Dropped 3\d\d samples`,
 	} {
 		if !regexp.MustCompile(pattern).Match(output) {
 			t.Error("the output does not show that", claim)
