@@ -160,7 +160,7 @@ func (s Scene) ForecastTask(names []string, views []View, latent int) *forecast.
 		offset := 0
 		for _, column := range view.Columns {
 			sensor := forecast.Column{Name: column.Name, Offset: offset}
-			sensor.Predicted = matchesAny(s.Forecast.Columns, column.Name)
+			sensor.Predicted = !column.Removed && matchesAny(s.Forecast.Columns, column.Name)
 			if owners[column.Name] > 1 {
 				sensor.Name = names[slot] + ":" + column.Name
 			}

@@ -22,7 +22,8 @@ const (
 	MacroF1 Metric = "macro_f1" // of the sink's answers
 	R2      Metric = "r2"
 	MAE     Metric = "mae"
-	ECE     Metric = "ece" // expected calibration error of the nodes' own answers
+	Inside  Metric = "inside" // the share of the sink's 90% intervals that hold the truth, under relay
+	ECE     Metric = "ece"    // expected calibration error of the nodes' own answers
 	SinkECE Metric = "sink_ece"
 
 	Parameters Metric = "parameters" // on the node that has most
@@ -35,7 +36,7 @@ const (
 
 // Metrics lists every metric, in the order of reports.
 var Metrics = []Metric{
-	Avg, Rand, Best, Worst, Sink, MacroF1, R2, MAE, ECE, SinkECE,
+	Avg, Rand, Best, Worst, Sink, MacroF1, R2, MAE, Inside, ECE, SinkECE,
 	Parameters, Messages, Bytes, LinkBytes, Rounds, Draws,
 }
 
@@ -61,6 +62,8 @@ type ledger struct {
 	avg, rand, best, worst, sink float64
 	// These sum the costs of the samples that were measured.
 	messages, bytes, rounds, measured float64
+	// bounded counts the sink's answers that had an interval, and inside those whose interval held the truth.
+	bounded, inside float64
 	// tally is of the sink's answers.
 	tally        learner.Tally
 	nodes, fused calibration
@@ -114,6 +117,14 @@ func (l *ledger) enter(truth float32, nodes []verdict, fused verdict) {
 	l.fused.add(fused, truth)
 }
 
+// enterInterval records whether the truth was between the bounds of the sink's answer.
+func (l *ledger) enterInterval(truth float32, bounds []float32) {
+	l.bounded++
+	if bounds[0] <= truth && truth <= bounds[1] {
+		l.inside++
+	}
+}
+
 func (l *ledger) merge(other *ledger) {
 	l.avg += other.avg
 	l.rand += other.rand
@@ -124,6 +135,8 @@ func (l *ledger) merge(other *ledger) {
 	l.bytes += other.bytes
 	l.rounds += other.rounds
 	l.measured += other.measured
+	l.bounded += other.bounded
+	l.inside += other.inside
 	l.tally.Merge(other.tally)
 	l.nodes.merge(other.nodes)
 	l.fused.merge(other.fused)
@@ -146,6 +159,9 @@ func (l *ledger) score() Score {
 		score[R2], score[MAE] = l.tally.R2(), l.tally.MAE()
 	} else {
 		score[MacroF1], score[ECE], score[SinkECE] = l.tally.MacroF1(), l.nodes.expectedError(), l.fused.expectedError()
+	}
+	if l.bounded > 0 {
+		score[Inside] = l.inside / l.bounded
 	}
 	sums := map[Metric]float64{Avg: l.avg, Sink: l.sink}
 	if !l.layout.Method.Traits().OneAnswer {

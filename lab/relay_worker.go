@@ -103,6 +103,9 @@ func (w *relayWorker) flush(l *ledger) {
 				}
 			}
 			l.enter(w.truths[row], nodes, verdicts[b.sink+i])
+			if len(answers.Bounds) > 0 && answered[b.sink+i] {
+				l.enterInterval(w.truths[row], answers.Bounds[2*(b.sink+i):])
+			}
 		}
 	}
 	w.queue, w.waiting = w.queue[:0], w.waiting[:0]

@@ -1,7 +1,6 @@
 package learner
 
 import (
-	"math"
 	"math/rand/v2"
 	"slices"
 )
@@ -43,11 +42,17 @@ func (h *Head) fitReach(l Latents, targets []float32, held, fit []int, rng *rand
 			h.reach = nil
 			return
 		}
-		// The tails are those of split conformal prediction, which allows for how few rows there are.
-		slices.Sort(near)
-		tail := max(0, (1-intervalCoverage)/2-1/float64(2*len(held)))
-		outside := int(math.Floor(tail * float64(len(near))))
-		below, above := -near[outside], near[len(near)-1-outside]
-		h.reach = append(h.reach, min(max(below, 0), maxWeight), min(max(above, 0), maxWeight))
+		below, above := Reach(near, len(held))
+		h.reach = append(h.reach, min(below, maxWeight), min(above, maxWeight))
 	}
+}
+
+// Reach returns how far below and above a value its interval must end, to hold the truth nine times in ten. It takes
+// the truth less the value for some answers, which it sorts. They come from so many rows, and the fewer those are, the
+// wider the interval is, as in split conformal prediction.
+func Reach(misses []float32, rows int) (below, above float32) {
+	slices.Sort(misses)
+	tail := max(0, (1-intervalCoverage)/2-1/float64(2*rows))
+	outside := int(tail * float64(len(misses)))
+	return max(-misses[outside], 0), max(misses[len(misses)-1-outside], 0)
 }

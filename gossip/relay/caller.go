@@ -53,7 +53,8 @@ type caller struct {
 	plan *planner
 
 	// live is whether the node has been given a live reading since it started.
-	live bool
+	// hasCalled is whether it has called for a run since then.
+	live, hasCalled bool
 	// fresh counts the windows with a reading that are new to the model countedFor. It is stale until counted is set.
 	fresh             int
 	countedFor        *Model
@@ -73,10 +74,13 @@ type expectation struct {
 	low, high float32
 }
 
-// played counts a live window. An undated one is not recorded, so no run could learn from it.
+// played counts a live window, unless the model has learned from it. An undated one is not recorded, so no run could.
 func (c *caller) played(p gossip.Play) {
-	if wire.Dated(p.Span.First) {
-		c.live = true
+	if !wire.Dated(p.Span.First) {
+		return
+	}
+	c.live = true
+	if model := c.plan.parent; model == nil || p.Span.First > model.Last {
 		c.fresh += countReadings(c.plan.method.Forecast, c.mesh.Self(), p.Readings)
 	}
 }
@@ -108,6 +112,7 @@ func (c *caller) advance() {
 	own := c.mesh.Held(wire.KindTable, c.mesh.Self())
 	starved := c.plan.tableBytes == 0 && own != nil && own.Run >= c.plan.due
 	if c.plan.called == 0 && (c.plan.due == 0 || starved) && c.fresh >= c.needed() && c.mesh.CaughtUp() {
+		c.hasCalled = true
 		c.plan.call()
 		c.plan.update()
 	}
@@ -126,10 +131,12 @@ func (c *caller) needed() int {
 }
 
 // recount counts the readings on the node's disk that came after the installed model's. All of them count if there is
-// no model, or if its run had no table of this node's.
+// no model. So they do if its run had no table of this node's, but only once, or a node whose tables never arrive
+// would call for one run after another.
 func (c *caller) recount() {
 	model, task, self := c.plan.parent, c.plan.method.Forecast, c.mesh.Self()
 	c.counting, c.fresh, c.missRate = true, 0, 0
+	leftOut := model == nil || (model.given(self) == tableRank{} && !c.hasCalled)
 	var stored int
 	c.mesh.WorkOnDisk(func() {
 		samples, readings, err := c.mesh.Data().Examples()
@@ -137,7 +144,7 @@ func (c *caller) recount() {
 			return // The fault shows when the node makes its table.
 		}
 		first := 0
-		if model != nil && model.given(self) != (tableRank{}) {
+		if !leftOut {
 			first, _ = slices.BinarySearch(samples, model.Last+1)
 		}
 		stored = countReadings(task, self, readings.Slice(first, len(samples)))

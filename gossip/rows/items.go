@@ -30,6 +30,8 @@ type head struct {
 	hash wire.Hash
 	// model is used only by short jobs, which run one at a time.
 	model *silo.Model
+	// reach is how far a value's interval ends below and above it. It is nil until the first answer has measured it.
+	reach []float32
 }
 
 func decodeHead(recipe silo.Recipe, body []byte) (*head, error) {
@@ -76,7 +78,25 @@ func (h *head) answer(self int, task learner.Task, play gossip.Play) wire.Answer
 		answers.Heard[row] = heard
 		copy(answers.Outputs[row*width:], predictions[i*width:][:width])
 	}
+	if h.reach != nil {
+		for _, value := range answers.Outputs {
+			answers.Bounds = append(answers.Bounds, value-h.reach[0], value+h.reach[1])
+		}
+	}
 	return answers
+}
+
+// measureReach sizes the intervals of a model's values by its errors on this node's own validation rows. A node that
+// has none of those gives no intervals.
+func (h *head) measureReach(validation silo.Examples) {
+	misses := h.model.Predict(validation.Readings, validation.Rows)
+	for i, row := range validation.Rows {
+		misses[i] = validation.Targets[row] - misses[i]
+	}
+	if len(misses) > 0 && learner.Finite(misses) {
+		below, above := learner.Reach(misses, len(misses))
+		h.reach = []float32{below, above}
+	}
 }
 
 // profileBody is the body of a node's part item.

@@ -104,7 +104,15 @@ func (p *protocol) Play(play gossip.Play) {
 	}
 	record := wire.Record{Span: play.Span}
 	p.playing[play.Span]++
-	p.mesh.Work(func() { record.Answers = installed.answer(self, task, play) }, func() {
+	recipe := p.Recipe
+	p.mesh.Work(func() {
+		if task.Numeric() && installed.reach == nil {
+			if _, validation, err := p.examples(recipe); err == nil {
+				installed.measureReach(validation)
+			}
+		}
+		record.Answers = installed.answer(self, task, play)
+	}, func() {
 		p.playing[play.Span]--
 		if p.playing[play.Span] == 0 {
 			delete(p.playing, play.Span)

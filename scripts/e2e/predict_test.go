@@ -143,8 +143,15 @@ func TestTheLabScoresForecastsAndLabelledValuesHaveIntervals(t *testing.T) {
 		t.Errorf("got %v", r)
 	}
 
-	m := newMesh(t, "--data", table, "--label", "d_level", "--topology", "complete").start().train("--effort", "1")
-	m.kill(1)
+	relay := newMesh(t, "--data", table, "--label", "d_level", "--topology", "complete").start().train("--effort", "1")
+	relay.kill(1)
+	expectIntervals(t, relay)
+	silos := newMesh(t, "--data", table, "--label", "d_level", "--split", "rows", "--nodes", "2")
+	expectIntervals(t, silos.start().train())
+}
+
+func expectIntervals(t *testing.T, m *mesh) {
+	t.Helper()
 	rows, inside := m.play(0, 300), 0
 	truths, err := m.folder().Truth()
 	if err != nil {
