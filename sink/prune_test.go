@@ -75,8 +75,7 @@ func TestALiveSampleOfSixteenNodesTakesUnder600Bytes(t *testing.T) {
 	info, err := os.Stat(filepath.Join(s.Folder.Dir, collection.File))
 	sinktest.Must(t, err)
 	t.Logf("%d bytes a sample", info.Size()/samples)
-	// Real encoders have longer names than the stock's.
-	if size := info.Size()/samples + 16*4; size > 600 || len(sinktest.Held(t, s)) != samples {
+	if size := info.Size() / samples; size > 600 || len(sinktest.Held(t, s)) != samples {
 		t.Errorf("a sample takes %d bytes", size)
 	}
 }

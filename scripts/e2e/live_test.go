@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -119,6 +120,14 @@ func TestACameraAndASensorLearnFromLateLabelsAndTheirCorrection(t *testing.T) {
 	sense(first+400, true)
 	if answer := m.answerAt(first+400, 2); *answer.Label != "night" || answer.Time == "" {
 		t.Errorf("before the correction: %s at %q", *answer.Label, answer.Time)
+	}
+
+	m.answerAt(first, 2) // from before the training
+	exported := t.TempDir()
+	output, err := exec.Command(filepath.Join(bin, "patchworkd"), "--export", exported, m.folder().KitDir(1)).Output()
+	picture, _ := os.ReadFile(filepath.Join(exported, fmt.Sprint(1000*first, ".png")))
+	if size, _ := png.DecodeConfig(bytes.NewReader(picture)); err != nil || size.Width != 4 || size.Height != 3 {
+		t.Errorf("the export printed %q and ended with %v, and its first picture is %+v", output, err, size)
 	}
 
 	m.kill(1) // its readings were flushed, and the correction reaches it later

@@ -102,9 +102,8 @@ func (c *Collection) Add(page *Page, cursor wire.Cursor) (added Added, err error
 	err = c.update(func(tx *bolt.Tx) error {
 		w := writer{
 			slot: page.slot, shape: c.manifest.Shape(), fresh: allNew(tx, lines),
-			latents: tx.Bucket(latentsBucket), answers: tx.Bucket(answersBucket), resume: tx.Bucket(resumeBucket),
+			tx: tx, answers: tx.Bucket(answersBucket), resume: tx.Bucket(resumeBucket),
 		}
-		w.latents.FillPercent = 1 // A span's latents mostly come all at once.
 		w.answers.FillPercent = pageFill
 		var gained, seconded []wire.Span
 		for _, e := range entries {
@@ -127,9 +126,10 @@ func (c *Collection) Add(page *Page, cursor wire.Cursor) (added Added, err error
 
 // writer stores the entries of one page.
 type writer struct {
-	slot                     int
-	shape                    wire.Shape
-	latents, answers, resume *bolt.Bucket
+	slot            int
+	shape           wire.Shape
+	tx              *bolt.Tx
+	answers, resume *bolt.Bucket
 	// fresh means that the collection is known to have none of the page's spans.
 	fresh bool
 }
@@ -141,7 +141,7 @@ func (w writer) add(e entry) error {
 		return w.withVote(w.withAnswers(held, e), e)
 	})
 	if err == nil && len(e.record.Parcels) > 0 {
-		err = revise(w.latents, key, w.fresh, func(held wire.Parcels) wire.Parcels { return w.withParcels(held, e) })
+		err = w.addParcels(key, e)
 	}
 	switch {
 	case err != nil || e.line.Span.Count == 1:
@@ -150,6 +150,17 @@ func (w writer) add(e entry) error {
 		return w.resume.Put(resumeKey(w.slot, e.line), boltfile.Seal(e.pick.From))
 	}
 	return w.resume.Delete(resumeKey(w.slot, e.line))
+}
+
+func (w writer) addParcels(key []byte, e entry) (err error) {
+	var held wire.Parcels
+	if !w.fresh {
+		held, err = readParcels(w.tx, key)
+	}
+	if err != nil {
+		return err
+	}
+	return writeParcels(w.tx, key, w.withParcels(held, e))
 }
 
 // revise replaces a row with what edit makes of it. A fresh row is known to be absent.

@@ -177,7 +177,7 @@ func (c *Collection) readPage(tx *bolt.Tx, query Query) (page []Sample, at int64
 }
 
 func load(tx *bolt.Tx, key []byte) (held, error) {
-	parcels, parcelsErr := boltfile.Get[wire.Parcels](tx.Bucket(latentsBucket), key)
+	parcels, parcelsErr := readParcels(tx, key)
 	opinions, opinionsErr := boltfile.Get[[]opinion](tx.Bucket(answersBucket), key)
 	return held{span: spanOf(key), parcels: parcels, opinions: opinions}, cmp.Or(parcelsErr, opinionsErr)
 }

@@ -33,7 +33,7 @@ const (
 
 var (
 	metaBucket    = []byte("meta")
-	latentsBucket = []byte("latents") // span -> wire.Parcels
+	latentsBucket = []byte("latents") // span -> wire.Parcels, or packedRow
 	answersBucket = []byte("answers") // span -> []opinion
 	cursorsBucket = []byte("cursors") // slot -> wire.Cursor
 	modelsBucket  = []byte("models")  // hash -> the body of a head

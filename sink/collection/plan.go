@@ -151,7 +151,7 @@ func (c *Collection) lacks(tx *bolt.Tx, slot int, line wire.Summary, lookUp bool
 	if model == nil {
 		return pick, rows, err
 	}
-	parcels, err := boltfile.Get[wire.Parcels](tx.Bucket(latentsBucket), key)
+	parcels, err := readParcels(tx, key)
 	for _, parcel := range parcels {
 		// A parcel that has only partly arrived lacks its first row.
 		whole := len(parcel.Data) > 0 && parcel.Data[0] != learner.Missing

@@ -73,5 +73,5 @@ func dropSlots(tx *bolt.Tx, key []byte, slots topology.Set) error {
 	if len(parcels) == 0 {
 		return cmp.Or(latents.Delete(key), answers.Delete(key))
 	}
-	return cmp.Or(latents.Put(key, boltfile.Seal(parcels)), answers.Put(key, boltfile.Seal(opinions)))
+	return cmp.Or(writeParcels(tx, key, parcels), answers.Put(key, boltfile.Seal(opinions)))
 }

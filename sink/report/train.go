@@ -47,7 +47,7 @@ func ScoreModel(ctx context.Context, s *sink.Sink, model sink.TrainedModel) (*Tr
 // Describe returns the lines that tell the score, and its warnings. The receiver may be nil.
 func (t *TrainScore) Describe() string {
 	if t == nil {
-		return "Validation:   none, so nothing shows how good the model is\n"
+		return "Validation:   no score, because no row was kept aside or the method keeps none\n"
 	}
 	text := fmt.Sprintf("Validation:   %s\n", t.Skill)
 	switch {

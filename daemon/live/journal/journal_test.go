@@ -186,3 +186,25 @@ func TestWaveformsOfAnySizeStayUnderTheCap(t *testing.T) {
 		}
 	}
 }
+
+func TestUnansweredSamplesResumeAfterARestart(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "readings.db")
+	j := open(t, path)
+	for _, sample := range []int64{20, 10, 30, 40} {
+		j.Add(sample, reading(sample))
+		j.LeaveUnanswered(sample)
+	}
+	j.Answered(11)
+	if err := errors.Join(j.Flush(1<<20, nil), j.Close()); err != nil {
+		t.Fatal(err)
+	}
+	j = open(t, path)
+	samples, found, err := j.ReadFrom(j.Unanswered().From, 2, 1, 10)
+	if err != nil || !slices.Equal(samples, []int64{20, 30}) || found.Past(0, 0)[0] != 10 {
+		t.Errorf("got %v, %v, %v", samples, found.Values, err)
+	}
+	j.Answered(41)
+	if left := j.Unanswered(); left != (Stretch{}) {
+		t.Errorf("%+v is left", left)
+	}
+}
