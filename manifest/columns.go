@@ -20,8 +20,12 @@ func (m *Manifest) CarryColumns(draft *Manifest) error {
 			continue
 		}
 		columns, err := carryColumns(node.View.Columns, view.Columns)
-		if err == nil && m.Live == nil {
+		switch {
+		case m.Live == nil:
 			err = fmt.Errorf("it is fixed, because %w", ErrNotLive)
+		case m.Scene.Forecast != nil:
+			err = errors.New(`it is fixed, because stored forecasts name columns by their place: ` +
+				`undo the change, and give a new sensor a node of its own with "patchwork node add"`)
 		}
 		if err != nil {
 			return fmt.Errorf("the view of %q: %w", node.Name, err)
