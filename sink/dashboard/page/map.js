@@ -9,6 +9,8 @@ import { abbreviate, count, gain, islandName, worth } from "./words.js";
 const pitch = 100, margin = 60, side = 46, widestTile = 84;
 // In pixels: the pitch at which text still fits, the largest that is drawn unasked, and a letter's width.
 const readablePitch = 36, largestPitch = 170, letter = 7.4;
+// A map is no taller than this many pixels, unless it needs more for its names.
+const usualHeight = 480;
 // A larger mesh opens whole, though its names may not fit. More links would hide each other.
 const mostNamed = 64, mostLinksPerNode = 5;
 const zoomStep = 1.5, mostZoom = 3, hues = 5;
@@ -44,7 +46,8 @@ export class FieldMap {
     Object.assign(this, { width, height });
     this.drone = new Drone(scale, this.points, Math.max(1, width / 600));
     $("viewport").style.aspectRatio = Math.max(width, 3 * pitch) / height;
-    $("viewport").style.maxHeight = `min(78vh, ${height * largestPitch / pitch}px)`;
+    const tallest = Math.max(usualHeight, 1.5 * height * readablePitch / pitch);
+    $("viewport").style.maxHeight = `min(78vh, ${Math.min(height * largestPitch / pitch, tallest)}px)`;
     const dense = mesh.edges.length > mostLinksPerNode * mesh.places.length;
     set($("map"), { viewBox: `${left} ${top} ${width} ${height}`, class: classes({ dense }) }).replaceChildren(
       this.shores, this.broken, this.links, this.drone.below, ...this.tiles.map(tile => tile.element), this.drone.above);
