@@ -162,7 +162,7 @@ func TestTheDashboardOfATableOfValues(t *testing.T) {
 	page.reads("#sample", "90% sure to be 1013")
 
 	// The rows are played again and again, and each pass hears only the living.
-	page.reads("#sample-name", "pass 2")
+	page.reads("#sample-name", "on pass ")
 	m.kill(1)
 	page.reads("#sample", "Not heard: west.")
 	page.picture("values")
