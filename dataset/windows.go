@@ -13,6 +13,7 @@ import (
 	"patchwork/dataset/internal/timeline"
 	"patchwork/dataset/summary"
 	"patchwork/dataset/table"
+	"patchwork/internal/plural"
 	"patchwork/internal/readings"
 )
 
@@ -195,7 +196,8 @@ func (s *Set) timeSamples(options Options, sources []source) error {
 			starts = append(starts, floorTo(t, window))
 		}
 		if lost := len(p.times) - len(starts); lost > 0 {
-			s.note("%d rows of %s have no time, and so are in no window", lost, sources[0].sheets[part].Name)
+			s.note("%s has %s with no time, and so in no window",
+				sources[0].sheets[part].Name, plural.Of(lost, "row"))
 		}
 		slices.Sort(starts)
 		p.times = slices.Clone(slices.Compact(starts))

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"patchwork/internal/plural"
 	"patchwork/sink"
 	"patchwork/sink/report"
 )
@@ -75,8 +76,8 @@ The labels stay as they are, so correct any wrong ones before you train again.`,
 		if *asJSON {
 			return cmp.Or(json.NewEncoder(cmd.OutOrStdout()).Encode(outcome), result.Failure)
 		}
-		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Model %s, from run %d, is in use on %d of %d nodes.\n",
-			outcome.Model, outcome.Run, len(outcome.Holders), m.Members().Len())
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Model %s, from run %d, is in use on %d of %s.\n",
+			outcome.Model, outcome.Run, len(outcome.Holders), plural.Of(m.Members().Len(), "node"))
 		return cmp.Or(err, result.Failure)
 	})
 	return cmd

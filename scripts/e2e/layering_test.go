@@ -46,6 +46,7 @@ var arrows = map[string][]string{
 	"learner":  {"learner/...", "topology", "internal/floats", "internal/readings"},
 	"dataset": {
 		"dataset/...", "learner", "learner/forecast", "topology", "internal/readings", "internal/gapcode",
+		"internal/plural",
 	},
 	"gossip/wire":     {"topology", "internal/floats"},
 	"gossip":          {"gossip/wire", "topology", "internal/readings"},

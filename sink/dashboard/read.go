@@ -56,10 +56,8 @@ func (d *Dashboard) keepReading(ctx context.Context, s *sink.Sink) error {
 		} else {
 			err = r.restart(ctx, present, score.Truth)
 		}
-		if d.lately(&d.watched) {
-			summary := r.history.summary(now)
-			d.change(func(s *state) { s.Answers = summary })
-		}
+		summary := r.history.summary(now)
+		d.change(func(s *state) { s.Answers = summary })
 		return err
 	})
 }

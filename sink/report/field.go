@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"patchwork/internal/plural"
 	"patchwork/learner"
 	"patchwork/sink/eval"
 )
@@ -31,7 +32,8 @@ func NewSkill(task learner.Task, s learner.Skill) Skill {
 }
 
 func (s Skill) String() string {
-	return fmt.Sprintf("%s %.3f on %d rows, where a constant guess gets %.3f", s.name, s.Score, s.Rows, s.Baseline)
+	return fmt.Sprintf("%s %.3f on %s, where a constant guess gets %.3f",
+		s.name, s.Score, plural.Of(s.Rows, "row"), s.Baseline)
 }
 
 // Field is the score of the answers that were given before their labels came.
@@ -120,7 +122,7 @@ func (f Field) String() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "Answers that came before their labels: %s.\n", f.Skill)
 	if f.LeftOut > 0 {
-		fmt.Fprintf(&text, "Left out: %d answers whose model had been trained on them.\n", f.LeftOut)
+		fmt.Fprintf(&text, "Left out: %s whose model had learned from that sample.\n", plural.Of(f.LeftOut, "answer"))
 	}
 	header := []string{"from", "rows", "score"}
 	// A builder takes every write, so printing cannot fail.

@@ -8,6 +8,7 @@ import (
 
 	"patchwork/dataset"
 	"patchwork/gossip/wire"
+	"patchwork/internal/plural"
 	"patchwork/learner/forecast"
 	"patchwork/manifest"
 	"patchwork/sink/collection"
@@ -61,9 +62,10 @@ func (s *forecastScore) add(sample collection.Sample) {
 func (s *forecastScore) String() (text string) {
 	for horizon, tally := range s.tallies {
 		if tally.Count > 0 {
-			text += fmt.Sprintf("\n%s ahead: the error is %.2f times the last value's, and %.0f%% of %d readings "+
+			text += fmt.Sprintf("\n%s ahead: the error is %.2f times the last value's, and %.0f%% of %s "+
 				"are inside the 90%% interval.",
-				s.scene.Horizon(s.task.Ahead[horizon]), tally.ErrorRatio(), 100*tally.Inside(), tally.Count)
+				s.scene.Horizon(s.task.Ahead[horizon]), tally.ErrorRatio(), 100*tally.Inside(),
+				plural.Of(tally.Count, "reading"))
 		}
 	}
 	return text

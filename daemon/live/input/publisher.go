@@ -179,7 +179,7 @@ func (s *publishing) step() error {
 // send publishes the outbox's head, unless another node has seen to that sample.
 func (s *publishing) send(answer []byte) error {
 	var h heading
-	_ = json.Unmarshal(answer, &h) // What has no heading goes to the outlet's own topic.
+	_ = json.Unmarshal(answer, &h)                              // What has no heading goes to the outlet's own topic.
 	if s.standby != nil && !s.active.Load() && h.Column == "" { // An island has only one speaker for each column.
 		if err := s.awaitTurn(h); err != nil {
 			return err
