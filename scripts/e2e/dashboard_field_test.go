@@ -3,9 +3,12 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
+	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -89,7 +92,7 @@ func TestTheDashboardOfALiveMesh(t *testing.T) {
 	page.reads("#trouble", "door, attic")
 	page.reads("#sample", "Not heard: door, attic.")
 	page.click("#show-impact")
-	page.await(`/Repair|Check the sensor/.test(document.querySelector("#caption").textContent)`)
+	page.await(`/(Repair|Check the sensor).*Expect [\d.]+% to /.test(document.querySelector("#caption").textContent)`)
 	page.click("#show-answers")
 	stopHall()
 	page.reads("#readings", "0of 3")
@@ -101,6 +104,16 @@ func TestTheDashboardOfALiveMesh(t *testing.T) {
 	page.click("#coverage")
 	page.await(`document.querySelector("#from").value.endsWith(" UTC") && document.querySelector(".stretch.chosen")`)
 	page.picture("live")
+
+	// The page follows a manifest that gains a class.
+	path := filepath.Join(m.dir, "mesh.toml")
+	text, err := os.ReadFile(path)
+	edited := strings.Replace(string(text), busy+"'", busy+"', 'party'", 1)
+	sinktest.Must(t, cmp.Or(err, os.WriteFile(path, []byte(edited), 0o600)))
+	run(t, "sign", m.dir)
+	page.reads("#class", "party")
+	defer keepSensing(t, func(second int64) { send(hall, second, fmt.Sprint("noise=", second%7)) })()
+	page.reads("#sample strong", empty)
 
 	sinktest.Must(t, server.Signal(syscall.SIGSTOP))
 	page.reads("#trouble", "the dashboard does not answer")

@@ -46,8 +46,8 @@ func (d *Dashboard) serveAnswers(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	_, survey := d.snapshot()
-	page, err := query.read(d.ground.Collection, survey.Manifest)
+	b := d.basis()
+	page, err := query.read(b.collection, b.manifest)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return

@@ -24,6 +24,7 @@ import (
 	"patchwork/internal/labels"
 	"patchwork/manifest/kit"
 	"patchwork/sink"
+	"patchwork/sink/collection"
 )
 
 const (
@@ -61,6 +62,8 @@ type Dashboard struct {
 	mu     sync.Mutex
 	state  state
 	survey sink.Survey
+	// collection reads the sink's file by the survey's manifest.
+	collection *collection.Collection
 	// labels are those that the mesh holds, and take is that of the rows now in play.
 	labels labels.Set
 	take   uint64
@@ -84,7 +87,7 @@ func Listen(folder *kit.Folder, address string) (*Dashboard, error) {
 	return &Dashboard{
 		folder: folder.Clone(), token: rand.Text(), listener: listener, host: host,
 		flights: make(chan launch, 1), runs: make(chan struct{}, 1), state: state{Collecting: true},
-		survey: sink.Survey{Manifest: folder.Manifest}, stopFollowing: func() {},
+		survey: sink.Survey{Manifest: folder.Manifest}, collection: collection.Open(folder), stopFollowing: func() {},
 	}, nil
 }
 

@@ -218,7 +218,6 @@ func TestAProgramPagesThroughTheAnswers(t *testing.T) {
 	d, err := Listen(mesh.Start(0).Folder, "127.0.0.1:0")
 	sinktest.Must(t, err)
 	defer func() { _ = d.listener.Close() }()
-	d.ground = mesh.Sink()
 	get := func(query string) string {
 		reply, address := httptest.NewRecorder(), "http://localhost/answers?token="+d.token+"&"+query
 		d.handler().ServeHTTP(reply, httptest.NewRequest(http.MethodGet, address, nil))
@@ -239,7 +238,7 @@ func TestAProgramPagesThroughTheAnswers(t *testing.T) {
 	if got := get("last=1"); got != "0 false" {
 		t.Errorf("an empty sink gives %q", got)
 	}
-	sinktest.Collect(t, d.ground)
+	sinktest.Collect(t, sinktest.Open(t, mesh.Dir))
 	for query, want := range map[string]string{
 		"": "0 1 2 3 4 4001 false", "limit=2": "0 1 1001 true", "last=9": "0 1 2 3 4 4001 false",
 		"last=1&per_node=true": "a4 4001 false", fmt.Sprint("from=", noon+1001, "&to=", noon+3000): "2 3 3001 false",

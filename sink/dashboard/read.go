@@ -18,11 +18,19 @@ import (
 	"patchwork/topology"
 )
 
-// basis is what a history rests on, besides the collection. When it changes, the history is read anew.
+// basis is what a history rests on. When it changes, and not only the collection's contents,
+// the history is read anew.
 type basis struct {
-	manifest *manifest.Manifest
-	labels   labels.Set
-	take     uint64
+	manifest   *manifest.Manifest
+	collection *collection.Collection
+	labels     labels.Set
+	take       uint64
+}
+
+func (d *Dashboard) basis() basis {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return basis{manifest: d.survey.Manifest, collection: d.collection, labels: d.labels, take: d.take}
 }
 
 func (b basis) equal(other basis) bool {
@@ -34,8 +42,7 @@ func (b basis) equal(other basis) bool {
 // reader keeps a history up to date with the collection.
 type reader struct {
 	basis
-	history    history
-	collection *collection.Collection
+	history history
 	// revision is the last of the collection that the history has taken in.
 	revision uint64
 }
@@ -46,17 +53,16 @@ func (d *Dashboard) keepReading(ctx context.Context, s *sink.Sink) error {
 	if err != nil {
 		return err
 	}
-	r := reader{collection: s.Collection}
+	var r reader
 	return repeat(ctx, period/2, func() (err error) {
-		var present basis
-		var now int64
-		d.change(func(s *state) { present, now = basis{d.survey.Manifest, d.labels, d.take}, s.Now.Sample })
+		present := d.basis()
 		if present.equal(r.basis) {
 			err = r.catchUp(ctx)
 		} else {
 			err = r.restart(ctx, present, score.Truth)
 		}
-		summary := r.history.summary(now)
+		now, _ := d.snapshot()
+		summary := r.history.summary(now.Now.Sample)
 		d.change(func(s *state) { s.Answers = summary })
 		return err
 	})

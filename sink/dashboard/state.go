@@ -84,10 +84,10 @@ func (d *Dashboard) keepSurveying(ctx context.Context, s *sink.Sink) error {
 	s.AskLinks = true
 	for {
 		survey, silence := s.Refresh(ctx, s.Folder.Manifest.Members())
-		stale := s.Folder.Stale()
+		stale, held := s.Folder.Stale(), s.Collection
 		nodes := withSwitches(describeNodes(survey), fleet.Fleet{Folder: s.Folder})
 		d.change(func(s *state) {
-			d.survey = survey
+			d.survey, d.collection = survey, held
 			s.Manifest, s.Now = survey.Manifest.ID(), momentOf(meshTime(survey), survey.Manifest)
 			s.Nodes, s.Islands = nodes, survey.Graph().Islands(survey.Alive())
 			s.silence, s.stale = silence, stale

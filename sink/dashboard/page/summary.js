@@ -92,7 +92,8 @@ export function caption(mesh, state, { sample, impact, wantsImpact }) {
 
 function impactCaption(mesh, state, impact) {
   const [first] = impact.nodes, silent = state.nodes.filter(node => node.silent).map(node => node.name);
-  const expect = `Expect ${score(mesh, impact.fused)} at the sink and ${score(mesh, impact.own)} at a node`;
+  const range = `${score(mesh, impact.fused_range.low)} to ${score(mesh, impact.fused_range.high)}`;
+  const expect = `Expect ${range} at the sink and about ${score(mesh, impact.own)} at a node`;
   const legend = `Sound nodes show their Shapley value in ${unit(mesh)}`;
   if (first.gain !== undefined) {
     const gains = `${gain(mesh, first.gain)} at the sink, ${gain(mesh, first.own_gain)} at a node`;
