@@ -11,6 +11,7 @@ func TestSilenceIsReadByHowAColumnReports(t *testing.T) {
 	const window = 1_000_000
 	measures := func(i int) float32 { return 20 + float32(i) }
 	toggles := func(i int) float32 { return float32(i % 2) }
+	falls := func(i int) float32 { return float32(2 - i) }
 	for name, c := range map[string]struct {
 		windows    []int64
 		value      func(i int) float32
@@ -21,7 +22,7 @@ func TestSilenceIsReadByHowAColumnReports(t *testing.T) {
 		"a switch on a timer":              {[]int64{1, 2, 3}, func(int) float32 { return 0 }, 100 * window, 0},
 		"a light that rests only at night": {[]int64{1, 2, 3, 4, 5, 6, 7, 8, 9}, measures, 100 * window, 0},
 		"one value of a restless column":   {[]int64{1}, measures, 0, 0},
-		"a last value of 0":                {[]int64{1, 2, 3}, func(i int) float32 { return float32(2 - i) }, UnknownRest, 0},
+		"a last value of 0":                {[]int64{1, 2, 3}, falls, UnknownRest, 0},
 		"a slow sensor":                    {[]int64{10, 20, 30, 40}, measures, 0, 30 * window},
 		"a door's first report":            {[]int64{1}, toggles, 100 * window, 400 * window},
 		"a door that flaps":                {[]int64{1, 2, 3, 4, 5, 6, 7, 8, 9}, toggles, 100 * window, 400 * window},
