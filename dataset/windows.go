@@ -23,8 +23,9 @@ const (
 	DefaultLookback = 32
 	// MaxLookback caps the earlier windows, which a live node keeps in memory.
 	MaxLookback = 4096
-	// MinWindow is the shortest live window. A table with a shorter step gets DefaultWindow.
-	MinWindow     = 100 * time.Millisecond
+	// MinWindow is the shortest live window.
+	MinWindow = 100 * time.Millisecond
+	// DefaultWindow is the live window of a mesh that has no table, or one with a step under MinWindow.
 	DefaultWindow = time.Second
 )
 
