@@ -45,7 +45,7 @@ func newRadioMesh(t testing.TB, nodes int, window time.Duration, channel netnste
 	}
 	for row := range 1000 {
 		state := m.chance.IntN(len(radioStates))
-		fmt.Fprintf(&past, "\n%d,%s", 1_700_000_000+row, radioStates[state])
+		fmt.Fprintf(&past, "\n%d,%s", 1_700_000_040+row*int(window.Seconds()), radioStates[state])
 		for range nodes {
 			past.WriteString("," + m.reading(state))
 		}

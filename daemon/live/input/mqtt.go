@@ -25,8 +25,8 @@ func (in *Inputs) startMQTT(ctx context.Context) {
 	}
 	// The brokers at which the node only stands by are left out, so they get no login that does not name them.
 	all := slices.Clip(urls)
-	if in.Publish != "" {
-		all = append(all, in.Outlet.Broker)
+	if answers, err := manifest.ParseTopic(in.Publish); err == nil {
+		all = append(all, answers.Broker)
 	}
 	logins, err := broker.ReadLogins(all, in.memory.read().NeedsTLS)
 	in.faults.set("login", err)
