@@ -37,8 +37,8 @@ type catalogue struct {
 	routed map[wire.Kind]route
 	// digest is the XOR of the digests of the items that every node should hold.
 	digest uint32
-	// refused has the items that failed vetting. Its key is the hash of the whole entry, so that a false entry cannot bar
-	// a good body.
+	// refused has the items that failed vetting. Its key is the hash of the whole entry, so that a false entry
+	// cannot bar a good body.
 	refused map[wire.Hash]bool
 
 	// trouble is why the store refuses items, or nil. Meanwhile the node fetches only manifests, and reports itself as

@@ -28,8 +28,8 @@ type Store interface {
 	Put(record wire.Record)
 	// Holdings lists up to limit shared spans ([wire.Holding.Shared]) that start in [from, to), newest first.
 	Holdings(from, to int64, limit int) []wire.Holding
-	// Summarise returns the digest of all the shared spans that start in [from, to), over the narrowest stretch that has
-	// them all. If there are none, it returns the zero stretch.
+	// Summarise returns the digest of all the shared spans that start in [from, to), over the narrowest stretch
+	// that has them all. If there are none, it returns the zero stretch.
 	Summarise(from, to int64) wire.Stretch
 	// Floor returns the sample before which the store has no room for records.
 	Floor() int64

@@ -64,8 +64,8 @@ func commonWrites(tx *bolt.Tx, m meta, cursor wire.Cursor) (uint64, error) {
 		}
 	}
 	if cursor.Epoch != 0 {
-		// Either the epoch has been forgotten, or it began after the backup from which this store was restored. Only the
-		// writes that are gone anyway can safely count as seen.
+		// Either the epoch has been forgotten, or it began after the backup from which this store was restored.
+		// Only the writes that are gone anyway can safely count as seen.
 		end = m.Evicted
 	}
 	return min(end, cursor.Last()), nil

@@ -51,8 +51,8 @@ type Plan struct {
 	PartnerRows map[int]int
 	// Narrow sends one byte for each weight, and not four.
 	Narrow bool
-	// Slack is how many times as much work as this node a partner may have in a round, and stretches the wait for it. Less
-	// than 1 counts as 1.
+	// Slack is how many times as much work as this node a partner may have in a round, and stretches the wait for
+	// it. Less than 1 counts as 1.
 	Slack float64
 }
 

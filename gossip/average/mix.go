@@ -73,8 +73,8 @@ func weigh(terms []term, rows float64, self int, partners topology.Set) {
 		return // A node with no weights of its own takes the plain mean of its partners'.
 	}
 	for i, t := range terms {
-		// A partner lists the nodes that it expects. For those that are this node or its partners, the rows that really came
-		// count in place of the listed ones.
+		// A partner lists the nodes that it expects. For those that are this node or its partners, the rows that
+		// really came count in place of the listed ones.
 		theirs := t.Rows
 		for _, other := range t.Partners {
 			if other.Slot == self || partners.Has(other.Slot) {

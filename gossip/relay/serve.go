@@ -11,12 +11,12 @@ import (
 )
 
 const (
-	// The waits of incomplete spans are multiplied by one more for every crowdedSpans of them, up to maxSlowdown. The mesh
-	// is then behind, and repairs and early answers would put it further behind.
+	// The waits of incomplete spans are multiplied by one more for every crowdedSpans of them, up to maxSlowdown.
+	// The mesh is then behind, and repairs and early answers would put it further behind.
 	crowdedSpans = 32
 	maxSlowdown  = 10
-	// A node counts as tardy after tardySamples late samples in a row, and as punctual again after as many in time. Each
-	// change is flooded, so fewer would cost more than the waiting that they save.
+	// A node counts as tardy after tardySamples late samples in a row, and as punctual again after as many in time.
+	// Each change is flooded, so fewer would cost more than the waiting that they save.
 	tardySamples = 3
 )
 

@@ -75,8 +75,8 @@ func (e *Entry) Chosen() bool { return e != nil && e.Kind == KindHead && e.Sink 
 type Key struct {
 	Kind Kind
 	Slot int
-	// Batch is the hash of the body of a batch of labels, and zero for other items. Each batch has a place of its own, so
-	// none can displace another.
+	// Batch is the hash of the body of a batch of labels, and zero for other items. Each batch has a place of its
+	// own, so none can displace another.
 	Batch Hash
 }
 

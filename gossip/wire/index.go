@@ -111,7 +111,8 @@ type Summary struct {
 	_     struct{} `cbor:",toarray"`
 	Write uint64
 	Span  Span
-	// Model is the head that answered. Read has the slots whose parcels it used, which therefore come from its encoders.
+	// Model is the head that answered. Read has the slots whose parcels it used, which therefore come from its
+	// encoders.
 	// Unread are the other parcels that have latents.
 	Model        Hash
 	Read, Unread topology.Set

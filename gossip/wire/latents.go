@@ -60,8 +60,8 @@ type Latents struct {
 	// shows that links come and go, and Lossy passes that on.
 	Earlier int
 	Lossy   bool
-	// Level has those of the sender's neighbours that are level with it, which means that they also hold all of Have. The
-	// receiver may not hear them itself.
+	// Level has those of the sender's neighbours that are level with it, which means that they also hold all of
+	// Have. The receiver may not hear them itself.
 	Level topology.Set
 	// Fault travels with a faulty span, which may reach a node before its readings.
 	Fault *topology.Fault

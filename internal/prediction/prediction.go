@@ -62,12 +62,15 @@ func (r Row) Estimates(m *manifest.Manifest, task *forecast.Task, estimates []wi
 		if r.Column == "" { // Another command has learned of a new node, and collected from it.
 			r.Column = fmt.Sprintf("sensor %d", e.Sensor)
 		}
-		r.Reading, r.Suspect = e.Reading, e.Suspect
 		for horizon, windows := range task.Ahead {
+			row := r
+			if horizon == 0 {
+				row.Reading, row.Suspect = e.Reading, e.Suspect
+			}
 			value, low, high := e.At(horizon)
-			r.Ahead, r.Value, r.Low, r.High = new(m.Scene.Forecast.Horizon(windows).Seconds()), &value, &low, &high
-			rows = append(rows, r)
-			r.Reading, r.Suspect = nil, false
+			row.Ahead = new(m.Scene.Forecast.Horizon(windows).Seconds())
+			row.Value, row.Low, row.High = &value, &low, &high
+			rows = append(rows, row)
 		}
 	}
 	return rows
